@@ -1,0 +1,69 @@
+"""What a setting may be: a constant, a list of choices, or a range."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Generic, Literal, Self, TypeAlias, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+
+T = TypeVar("T")
+Number = TypeVar("Number", bound=float)
+High = TypeVar("High", bound=float | Literal["auto"])
+
+Value: TypeAlias = bool | int | float | str | tuple[int, ...]
+
+UNION_TAGS = ("<constant>", "<choices>", "<range>")
+"""Pydantic puts these in an error's location, where they are no key of the user's."""
+
+
+class Section(BaseModel):
+    """A mapping in a file that users write."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+
+class Choices(Section, Generic[T]):
+    choices: Annotated[tuple[T, ...], Field(min_length=1, max_length=1000)]
+    """The values to choose from."""
+
+
+class Range(Section, Generic[Number, High]):
+    low: Number
+    """The smallest value."""
+    high: High
+    """The largest value. For tau, `auto` is twice the imbalance ratio of the training rows."""
+    log: bool = False
+    """Whether to draw on a logarithmic scale."""
+
+    @model_validator(mode="after")
+    def _holds_values(self) -> Self:
+        if not isinstance(self.high, str) and self.low > self.high:
+            raise ValueError(f"the range is empty: low ({self.low}) is above high ({self.high})")
+        if self.log and self.low <= 0:
+            raise ValueError("a range with log: true needs a low above 0")
+        return self
+
+
+Domain: TypeAlias = Value | Choices[Any] | Range[Any, Any]
+
+
+def _shape_of(mappings_are: str) -> Callable[[object], str]:
+    def shape(value: object) -> str:
+        if isinstance(value, Choices) or (isinstance(value, dict) and "choices" in value):
+            return "<choices>"
+        return mappings_are if isinstance(value, Range | dict) else "<constant>"
+
+    return shape
+
+
+Pick: TypeAlias = Annotated[
+    Annotated[T, Tag("<constant>")] | Annotated[Choices[T], Tag("<choices>")],
+    Discriminator(_shape_of(mappings_are="<choices>")),
+]
+Span: TypeAlias = Annotated[
+    Annotated[Number, Tag("<constant>")]
+    | Annotated[Choices[Number], Tag("<choices>")]
+    | Annotated[Range[Number, High], Tag("<range>")],
+    Discriminator(_shape_of(mappings_are="<range>")),
+]

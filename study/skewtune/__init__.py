@@ -1,0 +1,1 @@
+"""Hyperparameter studies for imbalanced classification."""

@@ -1,0 +1,44 @@
+"""A data set that has been read."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from skewtune.data.schema import Schema
+from skewtune_trainables.arrays import Bools, Ints
+from skewtune_trainables.features import Features
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    schema: Schema
+    features: Features
+    labels: Ints
+    """`[rows]` int64 positions in `schema.classes`. Every class has a row."""
+    groups: Ints
+    """`[rows]` int64 from 0, with no gaps. Rows of one group are never split apart."""
+    given_test: Bools | None = None
+    """`[rows]`, true for the rows of the data's own test set, where it has one."""
+    notes: tuple[str, ...] = ()
+    """How the data was read, and what looks wrong with it: one sentence each."""
+
+    @property
+    def class_counts(self) -> dict[str, int]:
+        return dict(zip(self.schema.classes, np.bincount(self.labels).tolist(), strict=True))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the content, so the same however the file was saved."""
+        features, counts = self.features, self.features.term_counts
+        digest = hashlib.sha256(self.schema.model_dump_json().encode())
+        for array in (
+            *(features.numbers, features.categories, features.images),
+            *(() if counts is None else (counts.indptr, counts.indices, counts.data)),
+            *(self.labels, self.groups, self.given_test),
+        ):
+            if array is not None:
+                digest.update(np.ascontiguousarray(array).tobytes())
+        return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Everything that learns from rows: encoders, losses, networks, methods and metrics."""

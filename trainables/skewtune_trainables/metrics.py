@@ -1,0 +1,86 @@
+"""Scores of predictions, in NumPy, since every config is scored after every epoch."""
+
+from typing import Literal, get_args
+
+import numpy as np
+
+from skewtune_trainables.arrays import Floats, Ints
+
+Objective = Literal["gmean", "balanced_accuracy", "f1", "auc", "average_precision", "min_recall"]
+OBJECTIVES: tuple[Objective, ...] = get_args(Objective)
+RANKING_OBJECTIVES: tuple[Objective, ...] = ("auc", "average_precision")
+"""These read the scores themselves. The others read a confusion matrix."""
+
+
+def focus_classes(class_counts: Ints) -> Ints:
+    """Those that F1, AUC and average precision average over: the rarer of two, else all."""
+    if len(class_counts) == 2:
+        return np.array([int(class_counts[1] <= class_counts[0])])
+    return np.arange(len(class_counts))
+
+
+def confusion_matrix(labels: Ints, predicted: Ints, classes: int) -> Ints:
+    """`[true class, predicted class]` counts."""
+    return np.bincount(labels * classes + predicted, minlength=classes**2).reshape(classes, classes)
+
+
+def recalls(confusion: Floats | Ints) -> Floats:
+    """`[..., classes, classes]` to `[..., classes]`."""
+    return _ratio(np.diagonal(confusion, axis1=-2, axis2=-1), confusion.sum(-1))
+
+
+def confusion_score(objective: Objective, confusion: Floats | Ints, focus: Ints) -> Floats:
+    """`[..., classes, classes]` to `[...]`."""
+    hits = np.diagonal(confusion, axis1=-2, axis2=-1)
+    return count_score(objective, hits, confusion.sum(-1), confusion.sum(-2), focus)
+
+
+def count_score(
+    objective: Objective,
+    hits: Floats | Ints,
+    actual: Floats | Ints,
+    predicted: Floats | Ints,
+    focus: Ints,
+) -> Floats:
+    """The same from a confusion matrix's diagonal and margins, each `[..., classes]`."""
+    if objective == "f1":
+        return np.asarray(_ratio(2 * hits, actual + predicted)[..., focus].mean(-1))
+    recall = _ratio(hits, actual)
+    if objective == "gmean":
+        with np.errstate(divide="ignore"):
+            return np.asarray(np.exp(np.log(recall).mean(-1)))
+    return np.asarray({"balanced_accuracy": np.mean, "min_recall": np.min}[objective](recall, -1))
+
+
+def log_odds(scores: Floats) -> Floats:
+    """Each class against the rest, `[rows, classes]`. Unlike a softmax, it never saturates."""
+    scores = scores.astype(np.float64)
+    edge = np.full((len(scores), 1), -np.inf)
+    before = np.logaddexp.accumulate(np.hstack([edge, scores[:, :-1]]), axis=1)
+    after = np.logaddexp.accumulate(np.hstack([edge, scores[:, :0:-1]]), axis=1)[:, ::-1]
+    return np.asarray(scores - np.logaddexp(before, after))
+
+
+def ranking_score(objective: Objective, labels: Ints, scores: Floats, focus: Ints) -> float:
+    """AUC or average precision of `[rows, classes]` scores, one class against the rest."""
+    odds = log_odds(scores)
+    per_class = []
+    for label in focus:
+        _, level = np.unique(-odds[:, label], return_inverse=True)
+        positives = np.bincount(level, weights=labels == label)
+        negatives = np.bincount(level, weights=labels != label)
+        per_class.append(level_score(objective, positives, negatives))
+    return float(np.mean(per_class))
+
+
+def level_score(objective: Objective, positives: Floats, negatives: Floats) -> Floats:
+    """The same from the rows' weight at each distinct score, best first: `[..., levels]`."""
+    found, false_alarms = positives.cumsum(-1), negatives.cumsum(-1)
+    if objective == "auc":
+        ordered_pairs = (negatives * (found - positives / 2)).sum(-1)
+        return _ratio(ordered_pairs, found[..., -1] * false_alarms[..., -1])
+    return _ratio((positives * _ratio(found, found + false_alarms)).sum(-1), found[..., -1])
+
+
+def _ratio(part: Floats | Ints, whole: Floats | Ints) -> Floats:
+    return np.asarray(part / np.where(whole > 0, whole, 1))
