@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, Generic, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+from typing_extensions import TypeAliasType
 
 T = TypeVar("T")
 Number = TypeVar("Number", bound=float)
@@ -23,18 +24,19 @@ class Section(BaseModel):
     )
 
 
-class Choices(Section, Generic[T]):
-    choices: Annotated[tuple[T, ...], Field(min_length=1, max_length=1000)]
+# Pydantic cannot find the attribute docstrings of a parametrised model.
+class Choices(Section, Generic[T], use_attribute_docstrings=False):
     """The values to choose from."""
 
+    choices: Annotated[tuple[T, ...], Field(min_length=1, max_length=1000)]
 
-class Range(Section, Generic[Number, High]):
+
+class Range(Section, Generic[Number, High], use_attribute_docstrings=False):
+    """Both ends count. For tau, `high: auto` is twice the training rows' imbalance ratio."""
+
     low: Number
-    """The smallest value."""
     high: High
-    """The largest value. For tau, `auto` is twice the imbalance ratio of the training rows."""
     log: bool = False
-    """Whether to draw on a logarithmic scale."""
 
     @model_validator(mode="after")
     def _holds_values(self) -> Self:
@@ -57,13 +59,21 @@ def _shape_of(mappings_are: str) -> Callable[[object], str]:
     return shape
 
 
-Pick: TypeAlias = Annotated[
-    Annotated[T, Tag("<constant>")] | Annotated[Choices[T], Tag("<choices>")],
-    Discriminator(_shape_of(mappings_are="<choices>")),
-]
-Span: TypeAlias = Annotated[
-    Annotated[Number, Tag("<constant>")]
-    | Annotated[Choices[Number], Tag("<choices>")]
-    | Annotated[Range[Number, High], Tag("<range>")],
-    Discriminator(_shape_of(mappings_are="<range>")),
-]
+Pick = TypeAliasType(
+    "Pick",
+    Annotated[
+        Annotated[T, Tag("<constant>")] | Annotated[Choices[T], Tag("<choices>")],
+        Discriminator(_shape_of(mappings_are="<choices>")),
+    ],
+    type_params=(T,),
+)
+Span = TypeAliasType(
+    "Span",
+    Annotated[
+        Annotated[Number, Tag("<constant>")]
+        | Annotated[Choices[Number], Tag("<choices>")]
+        | Annotated[Range[Number, High], Tag("<range>")],
+        Discriminator(_shape_of(mappings_are="<range>")),
+    ],
+    type_params=(Number, High),
+)
