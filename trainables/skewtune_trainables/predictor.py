@@ -1,0 +1,81 @@
+"""A trained member: what it answers, how it is stored, and how it is found again."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pkgutil import resolve_name
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+from skewtune_trainables.arrays import Floats, Inputs, NamedArrays
+
+PREDICTORS = {
+    "mlp": "skewtune_trainables.predictor:MlpPredictor",
+    "module": "skewtune_trainables.networks:ModulePredictor",
+    "trees": "skewtune_trainables.trees:TreePredictor",
+}
+"""By `kind`. A stored model names only the kind, and a class is imported when it is needed."""
+
+
+class ModelError(ValueError):
+    """A stored model or a user's network cannot be used. The message is meant for the user."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Equal predictors give equal contents, byte for byte."""
+
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Goes into JSON."""
+    arrays: NamedArrays = field(default_factory=dict)
+    """Go into safetensors."""
+    blob: bytes = b""
+    """For a library's own format. Never a pickle."""
+
+
+class Predictor(Protocol):
+    kind: ClassVar[str]
+
+    def scores(self, inputs: Inputs) -> Floats:
+        """`[rows, classes]`, higher for a likelier class. A model averages its folds' scores."""
+
+    def store(self) -> Stored: ...
+
+    @classmethod
+    def restore(cls, stored: Stored, trust_code: bool) -> Self:
+        """It may import a user's code only if `trust_code` is set."""
+
+
+def restore_predictor(kind: str, stored: Stored, trust_code: bool) -> Predictor:
+    predictor: type[Predictor] = resolve_name(PREDICTORS[kind])
+    return predictor.restore(stored, trust_code)
+
+
+@dataclass(frozen=True, eq=False)
+class MlpPredictor:
+    """`x @ weight + bias` for each layer, with ReLU between them. It needs no torch."""
+
+    kind: ClassVar[str] = "mlp"
+    weights: tuple[Floats, ...]
+    """Each `[in, out]`."""
+    biases: tuple[Floats, ...]
+    """Each `[out]`."""
+
+    def scores(self, inputs: Inputs) -> Floats:
+        outputs: Floats = inputs @ self.weights[0] + self.biases[0]
+        for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            outputs = np.maximum(outputs, 0) @ weight + bias
+        return outputs
+
+    def store(self) -> Stored:
+        weights = {f"weight{layer}": weight for layer, weight in enumerate(self.weights)}
+        biases = {f"bias{layer}": bias for layer, bias in enumerate(self.biases)}
+        return Stored({"layers": len(self.weights)}, weights | biases)
+
+    @classmethod
+    def restore(cls, stored: Stored, trust_code: bool) -> Self:
+        layers = range(stored.settings["layers"])
+        return cls(
+            tuple(stored.arrays[f"weight{layer}"] for layer in layers),
+            tuple(stored.arrays[f"bias{layer}"] for layer in layers),
+        )

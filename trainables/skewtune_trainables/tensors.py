@@ -1,0 +1,64 @@
+"""Between NumPy's rows and torch's, and torch's process-wide state."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from skewtune_trainables.arrays import Floats, Inputs
+
+SCORED_AT_ONCE = 256
+
+
+def to_tensor(inputs: Inputs, device: str | torch.device) -> Tensor:
+    """`[rows, width]`. Sparse rows stay sparse."""
+    if isinstance(inputs, np.ndarray):
+        return torch.from_numpy(inputs).to(device)
+    entries = inputs.tocoo()
+    return torch.sparse_coo_tensor(
+        torch.from_numpy(np.stack(entries.coords, dtype=np.int64)),
+        torch.from_numpy(entries.data),
+        inputs.shape,
+        check_invariants=False,
+    ).to(device)
+
+
+def to_array(tensor: Tensor) -> Floats:
+    """A copy, on the CPU."""
+    return tensor.detach().to("cpu", copy=True).numpy()
+
+
+def outputs_of(network: nn.Module, inputs: Inputs, device: str) -> Tensor:
+    """`[rows, outputs]`. It leaves the network in evaluation mode."""
+    network.eval()
+    with torch.no_grad():
+        return torch.cat(
+            [
+                network(to_tensor(inputs[start : start + SCORED_AT_ONCE], device))
+                for start in range(0, inputs.shape[0], SCORED_AT_ONCE)
+            ]
+        )
+
+
+@contextmanager
+def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
+    """Seed torch's default generators, which dropout reads, and put them back afterwards."""
+    gpus = [device] if device.startswith("cuda") else []
+    with torch.random.fork_rng(gpus, device_type="cuda"):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+@contextmanager
+def denormals_flushed() -> Iterator[None]:
+    """Decaying weights and momenta pass through denormal numbers, on which a CPU is slow."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
