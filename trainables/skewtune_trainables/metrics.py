@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.arrays import Bools, Floats, Ints
 
 Objective = Literal["gmean", "balanced_accuracy", "f1", "auc", "average_precision", "min_recall"]
 OBJECTIVES: tuple[Objective, ...] = get_args(Objective)
@@ -64,13 +64,14 @@ def log_odds(scores: Floats) -> Floats:
 def ranking_score(objective: Objective, labels: Ints, scores: Floats, focus: Ints) -> float:
     """AUC or average precision of `[rows, classes]` scores, one class against the rest."""
     odds = log_odds(scores)
-    per_class = []
-    for label in focus:
-        _, level = np.unique(-odds[:, label], return_inverse=True)
-        positives = np.bincount(level, weights=labels == label)
-        negatives = np.bincount(level, weights=labels != label)
-        per_class.append(level_score(objective, positives, negatives))
-    return float(np.mean(per_class))
+    levels = (score_levels(labels == label, odds[:, label]) for label in focus)
+    return float(np.mean([level_score(objective, *counts) for _, *counts in levels]))
+
+
+def score_levels(positive: Bools, scores: Floats) -> tuple[Ints, Floats, Floats]:
+    """Each row's level among the distinct scores, best first; each level's positives, negatives."""
+    _, level = np.unique(-scores, return_inverse=True)
+    return level, np.bincount(level, positive), np.bincount(level, ~positive)
 
 
 def level_score(objective: Objective, positives: Floats, negatives: Floats) -> Floats:

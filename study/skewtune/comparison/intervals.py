@@ -1,0 +1,139 @@
+"""95 % intervals of a score and of a difference. `benchmarks/coverage.py` measures them."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from skewtune.comparison.model import Interval
+from skewtune.comparison.resampling import DRAWS, Resampler
+from skewtune.comparison.tally import Tally, combine
+from skewtune_trainables.arrays import Floats
+from skewtune_trainables.metrics import Objective
+
+_TAIL = 0.025
+_UNSEEN = 0.5
+"""Jeffreys' half a case: a miss for the lower end of an interval, a hit for the upper."""
+_TRAINING_NOISE = 0.4
+"""Variance that resampling test rows cannot see, as a share of what it sees in one repeat.
+
+Other training rows would give other models, and each fold's test rows train the other folds.
+"""
+
+
+@dataclass(frozen=True)
+class Draws:
+    """A resampled score. Every field may have a last axis of classes."""
+
+    value: Floats
+    low: Floats
+    """`[repeats, draws]`, with an unseen miss."""
+    high: Floats
+    """`[repeats, draws]`, with an unseen hit."""
+    without_each_fold: Floats
+    """`[folds]`"""
+
+    def __sub__(self, other: Self) -> "Draws":
+        return Draws(
+            self.value - other.value,
+            self.low - other.high,
+            self.high - other.low,
+            self.without_each_fold - other.without_each_fold,
+        )
+
+
+def class_draws(tally: Tally, resampler: Resampler, case_rows: Floats) -> Draws:
+    """Each class's own score."""
+    scores = tally.reweighted(resampler.weights)
+    unseen = _unseen(tally, resampler, case_rows, np.full(len(tally.classes), _UNSEEN), 0)
+    return Draws(
+        tally.scores.mean(0),
+        scores / (1 + unseen),
+        (scores + unseen) / (1 + unseen),
+        tally.without_each_fold(),
+    )
+
+
+def score_draws(
+    objective: Objective, tally: Tally, resampler: Resampler, case_rows: Floats
+) -> Draws:
+    """The classes share one unseen case, the smallest getting most: one each would add up."""
+    scores = tally.reweighted(resampler.weights)
+    need = (case_rows / np.maximum(resampler.rows, 1))[tally.classes] ** 2
+    share = need / need.sum()
+    unseen = _unseen(tally, resampler, case_rows, _UNSEEN * share, 0)
+    # Noise in a class lowers a product or a minimum. Half a hit each offsets the resampling's own.
+    lift: Floats | float = 0.0
+    if objective in ("gmean", "min_recall"):
+        lift = _unseen(tally, resampler, case_rows, _UNSEEN * (1 - share), 1)
+    return Draws(
+        combine(objective, tally.scores).mean(0),
+        combine(objective, (scores + lift) / (1 + lift + unseen)),
+        combine(objective, (scores + lift + unseen) / (1 + lift + unseen)),
+        combine(objective, tally.without_each_fold()),
+    )
+
+
+def rows_per_case(recall: Tally, resampler: Resampler) -> Floats:
+    """`[all classes]`: how many rows are right or wrong together, as copies of a row are.
+
+    It is the design effect, drawn towards the size of a group where there are few errors or
+    few groups to measure it on.
+    """
+    hits, actual = recall.by_unit
+    scores, size = recall.scores, resampler.group_size[recall.classes]
+    between_units = ((hits - scores[:, None] * actual) ** 2).sum(1).mean(0)
+    between_rows = (actual.sum(1) * scores * (1 - scores)).mean(0)
+    effect = (between_units + size) / (between_rows + 1) + size / resampler.cases[recall.classes]
+    rows = resampler.group_size.copy()
+    rows[recall.classes] = effect.clip(1, size)
+    return rows
+
+
+def score_interval(draws: Draws, claims: int = 1) -> tuple[Floats, Floats]:
+    """Widened on the arcsine scale, where a proportion's noise is the same everywhere."""
+    low, high = _ends(draws)
+    centre = np.arcsin(np.sqrt(draws.value))
+    widening = _widening(draws, claims)
+
+    def widen(end: Floats) -> Floats:
+        angle = centre + widening * (np.arcsin(np.sqrt(end.clip(0, 1))) - centre)
+        return np.asarray(np.sin(angle.clip(0, np.pi / 2)) ** 2)
+
+    return np.minimum(widen(low), draws.value), np.maximum(widen(high), draws.value)
+
+
+def difference_interval(difference: Draws, claims: int) -> Interval:
+    """One of `claims` intervals that hold together, 95 times in 100."""
+    ends = np.array(_ends(difference)) - difference.value
+    low, high = (difference.value + _widening(difference, claims) * ends).clip(-1, 1)
+    return float(low), float(high)
+
+
+def _unseen(
+    tally: Tally, resampler: Resampler, case_rows: Floats, cases: Floats, stream: int
+) -> Floats:
+    """`[draws, classes]`: the weight of so many unseen cases, beside that of the seen ones."""
+    random = resampler.random(3, stream)
+    seen = np.maximum(resampler.rows / case_rows, 1)[tally.classes]
+    shape = (DRAWS, len(cases))
+    return random.standard_gamma(cases, shape) / resampler.random(4).standard_gamma(seen, shape)
+
+
+def _ends(draws: Draws) -> tuple[Floats, Floats]:
+    low = np.quantile(draws.low.mean(0), _TAIL, axis=0)
+    high = np.quantile(draws.high.mean(0), 1 - _TAIL, axis=0)
+    return np.minimum(low, draws.value), np.maximum(high, draws.value)
+
+
+def _widening(draws: Draws, claims: int) -> Floats:
+    """For the noise of training, which is more where the folds disagree, and for many claims."""
+    middle = (draws.low + draws.high) / 2
+    of_mean = middle.mean(0).var(0) + 1e-12
+    of_one_repeat = middle.var(1).mean(0)
+    between_folds = (len(draws.without_each_fold) - 1) * draws.without_each_fold.var(0)
+    training = np.maximum(_TRAINING_NOISE * of_one_repeat, between_folds - of_one_repeat)
+    normal = NormalDist()
+    bonferroni = normal.inv_cdf(_TAIL / claims) / normal.inv_cdf(_TAIL)
+    return np.asarray(np.sqrt(1 + training / of_mean) * bonferroni)

@@ -1,0 +1,89 @@
+"""The methods across data sets: mean ranks, Friedman's test, and Wilcoxon's for each pair."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from math import floor, log2
+
+import numpy as np
+
+from skewtune.comparison.model import PairTest, Ranking
+from skewtune.comparison.wording import listing
+from skewtune_trainables.arrays import Floats
+
+_LEVEL = 0.05
+_DECIMALS = 10
+"""Scores that differ by rounding alone are equal."""
+
+
+def rank_methods(scores: Mapping[str, Mapping[str, float]]) -> Ranking | None:
+    """From the scores by data set and method. Ranks the methods that every data set scored."""
+    datasets = [name for name in scores if scores[name]]
+    seen = {method for name in datasets for method in scores[name]}
+    methods = sorted(m for m in seen if all(m in scores[name] for name in datasets))
+    if len(datasets) < 2 or len(methods) < 2:
+        return None
+    from scipy import stats
+
+    table = np.array([[scores[name][m] for m in methods] for name in datasets]).round(_DECIMALS)
+    ranks = stats.rankdata(-table, axis=1).mean(0)
+    order = np.lexsort((-table.mean(0), ranks))
+    mean_ranks = {methods[index]: float(ranks[index]) for index in order}
+    friedman = None
+    if len(methods) > 2:
+        varied = np.ptp(table, axis=1).any()
+        friedman = float(stats.friedmanchisquare(*table.T).pvalue) if varied else 1.0
+
+    indices = list(combinations(order, 2))
+    p_values = _holm(np.array([_wilcoxon(table[:, a] - table[:, b]) for a, b in indices]))
+    any_differ = friedman is None or friedman < _LEVEL
+    pairs = [
+        PairTest(first=methods[a], second=methods[b], p_value=p, tie=p >= _LEVEL or not any_differ)
+        for (a, b), p in zip(indices, p_values.tolist(), strict=True)
+    ]
+    verdict = _verdict(mean_ranks, pairs, len(datasets))
+    if left_out := sorted(seen - set(methods)):
+        verdict += f" Not ranked, for lack of a score on some data set: {listing(left_out)}."
+    return Ranking(
+        datasets=datasets,
+        mean_ranks=mean_ranks,
+        friedman_p_value=friedman,
+        pairs=pairs,
+        verdict=verdict,
+    )
+
+
+def _wilcoxon(differences: Floats) -> float:
+    from scipy import stats
+
+    differences = differences.round(_DECIMALS)
+    differences = differences[differences != 0]
+    return float(stats.wilcoxon(differences).pvalue) if len(differences) > 1 else 1.0
+
+
+def _holm(p_values: Floats) -> Floats:
+    order = p_values.argsort()
+    corrected = np.empty_like(p_values)
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1)
+
+
+def _verdict(mean_ranks: Mapping[str, float], pairs: list[PairTest], datasets: int) -> str:
+    leader, best = next(iter(mean_ranks.items()))
+    first = [name for name, rank in mean_ranks.items() if rank == best]
+    lead = (
+        f"{listing(first)} {'share' if len(first) > 1 else 'has'} the best mean rank "
+        f"({best:.2f}) over {datasets} data sets."
+    )
+    # A method that wins on all of n data sets has p = 2 / 2^n, which must pass Holm's first step.
+    needed = floor(log2(2 * len(pairs) / _LEVEL)) + 1
+    if datasets < needed:
+        return (
+            f"{lead} These are too few to tell {len(mean_ranks)} methods apart: "
+            f"that takes at least {needed} data sets."
+        )
+    beaten = [pair.second for pair in pairs if pair.first == leader and not pair.tie]
+    tied = [pair.second for pair in pairs if pair.first == leader and pair.tie]
+    if not beaten:
+        return f"{lead} No lead over another method is more than noise."
+    ties = f", and ties with {listing(tied)}" if tied else ""
+    return f"{lead} {leader} beats {listing(beaten)} by more than noise{ties}."

@@ -1,0 +1,72 @@
+"""Random weights for whole groups of rows. Every method meets the same ones, which pairs them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skewtune.comparison.model import FoldPredictions
+from skewtune_trainables.arrays import Floats, Ints
+
+DRAWS = 1000
+_UNITS_IN_ALL = 4000
+_UNITS_PER_CLASS = 50
+
+
+class Resampler:
+    """Resamples units. A unit is one group or, in a large class, a random bundle of groups.
+
+    Bundles are as independent as their groups, so they give the same spread at a bounded cost.
+    """
+
+    def __init__(
+        self, labels: Ints, groups: Ints, classes: int, folds: Sequence[FoldPredictions], seed: int
+    ) -> None:
+        self._seed = seed
+        tested = np.unique(np.concatenate([fold.rows for fold in folds]))
+        group = np.unique(groups[tested], return_inverse=True)[1]
+        cells, sizes = np.unique(group * classes + labels[tested], return_counts=True)
+        cell_class = cells % classes
+
+        self.rows: Floats = np.bincount(cell_class, sizes, classes)
+        """`[classes]`: the rows that were tested at least once."""
+        self.group_size: Floats = np.maximum(
+            np.bincount(cell_class, sizes**2, classes) / np.maximum(self.rows, 1), 1
+        )
+        """`[classes]`: how many rows of its class the average row's group holds."""
+        self.cases: Floats = self.rows / self.group_size
+        """`[classes]`: how many equal groups would tell as much."""
+
+        rarest_first = np.argsort(self.rows, kind="stable")
+        stratum = np.full(group.max() + 1, classes)
+        np.minimum.at(stratum, group, np.argsort(rarest_first)[labels[tested]])
+        unit_of_group, self._units_by_stratum = self._bundle(stratum, classes)
+        self.unit_of_row: Ints = np.zeros(len(labels), np.int64)
+        self.unit_of_row[tested] = unit_of_group[group]
+        self.units = sum(self._units_by_stratum)
+
+        self.weights: Floats = self.random(1).standard_exponential((DRAWS, self.units), np.float32)
+        """`[draws, units]` of the Bayesian bootstrap, which never loses a class."""
+
+    def random(self, *stream: int) -> np.random.Generator:
+        """The same numbers for the same stream, whatever else was drawn."""
+        return np.random.default_rng([self._seed % 2**64, *stream])
+
+    def draw_counts(self) -> Floats:
+        """`[draws, units]`: how often the plain bootstrap, within class, takes each unit."""
+        random = self.random(2)
+        counts = []
+        for units in self._units_by_stratum:
+            taken = random.integers(units, size=(DRAWS, units)) + units * np.arange(DRAWS)[:, None]
+            counts.append(np.bincount(taken.ravel(), minlength=taken.size).reshape(taken.shape))
+        return np.concatenate(counts, axis=1, dtype=np.float32)
+
+    def _bundle(self, stratum: Ints, classes: int) -> tuple[Ints, list[int]]:
+        random = self.random(0)
+        limit = max(_UNITS_IN_ALL // classes, _UNITS_PER_CLASS)
+        unit = np.empty_like(stratum)
+        units: list[int] = []
+        for value in np.unique(stratum):
+            members = np.flatnonzero(stratum == value)
+            unit[members] = sum(units) + random.permutation(len(members)) % limit
+            units.append(min(len(members), limit))
+        return unit, units

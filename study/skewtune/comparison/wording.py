@@ -1,0 +1,88 @@
+"""A comparison in plain sentences. They hold users' names, so show them as text, not markup."""
+
+from collections.abc import Mapping, Sequence
+
+from skewtune.comparison.model import Comparison
+from skewtune_trainables.arrays import Floats
+from skewtune_trainables.metrics import Objective
+
+METRIC_NAMES: dict[Objective, str] = {
+    "gmean": "G-mean",
+    "balanced_accuracy": "balanced accuracy",
+    "f1": "F1",
+    "auc": "AUC",
+    "average_precision": "average precision",
+    "min_recall": "lowest recall",
+}
+_ENOUGH_CASES = 20
+_MUCH_CHEAPER = 3
+_WORTH_SAVING_SECONDS = 1.0
+_NAMES_SHOWN = 5
+
+
+def verdict(comparison: Comparison, objective: Objective, seconds: Mapping[str, float]) -> str:
+    """Which method to use, and what to expect of it. `seconds` is each method's training time."""
+    leader, metric = comparison.selected.method, METRIC_NAMES[objective]
+    if comparison.selected.test is None:
+        return f"{leader} leads on validation rows. With no test rows, its {metric} is unproven."
+    score = comparison.scores[leader]
+    expect = f"Expect {metric} of about {comparison.selected.test[objective]:.3f} on new data"
+    if getattr(score, objective) == 0:
+        return f"No method can be recommended: none has a test {metric} above 0."
+    if not comparison.differences:
+        low, high = score.objective_interval
+        return (
+            f"{leader} is the only method scored. {expect} (95 % interval {low:.3f} to {high:.3f})."
+        )
+
+    others = comparison.differences
+    tied = [name for name, difference in others.items() if difference.tie]
+    if not tied:
+        beaten = listing(list(others)) if len(others) <= 2 else f"all {len(others)} other methods"
+        return f"Use {leader}: it beats {beaten} by more than noise. {expect}."
+    rivals = "any other method" if len(tied) == len(others) > 2 else listing(tied, "or")
+    return (
+        f"Use {leader}: it leads, though the test rows cannot tell it from {rivals}."
+        f"{_cheaper(leader, tied, seconds)} {expect}, once the luck of leading is taken out."
+    )
+
+
+def class_warnings(classes: Sequence[str], rows: Floats, cases: Floats) -> list[str]:
+    """From each class's test rows, and the number of independent cases that they amount to."""
+    untested, few = [], []
+    for index in cases.argsort(kind="stable"):
+        name, count, worth = repr(classes[index]), int(rows[index]), round(cases[index])
+        if not count:
+            untested.append(name)
+        elif worth < _ENOUGH_CASES:
+            grouped = f", worth {worth} as they come in groups" if worth < count else ""
+            few.append(f"{name} ({count}{grouped})")
+    warnings = []
+    if untested:
+        warnings.append(f"No test rows of {_classes(untested)}: the scores cover the rest only.")
+    if few:
+        warnings.append(
+            f"Too few test rows of {_classes(few)}: "
+            "recall there is rough, and only large differences between methods can show."
+        )
+    return warnings
+
+
+def listing(names: Sequence[str], conjunction: str = "and") -> str:
+    """`a, b and c`, cut short where there are many."""
+    if len(names) > _NAMES_SHOWN + 1:
+        names = [*names[:_NAMES_SHOWN], f"{len(names) - _NAMES_SHOWN} more"]
+    return f"{', '.join(names[:-1])} {conjunction} {names[-1]}" if len(names) > 1 else names[0]
+
+
+def _classes(names: Sequence[str]) -> str:
+    return f"{'classes' if len(names) > 1 else 'class'} {listing(names)}"
+
+
+def _cheaper(leader: str, tied: Sequence[str], seconds: Mapping[str, float]) -> str:
+    cost = seconds.get(leader, 0.0)
+    cheapest = min(tied, key=lambda name: seconds.get(name, cost))
+    least = seconds.get(cheapest, cost)
+    if least * _MUCH_CHEAPER > cost or cost - least < _WORTH_SAVING_SECONDS:
+        return ""
+    return f" If time matters, {cheapest} trained in {least:,.1f} s against {cost:,.1f} s."
