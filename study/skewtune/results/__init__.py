@@ -1,0 +1,1 @@
+"""Results, computed from a study directory's records."""

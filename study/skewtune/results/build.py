@@ -1,0 +1,123 @@
+"""Puts a study's results together."""
+
+from pathlib import Path
+
+from skewtune.comparison import METRIC_NAMES, compare, rank_methods, verdict
+from skewtune.comparison.model import FoldPredictions, Selected
+from skewtune.results.entry import Entry
+from skewtune.results.model import DatasetResult, DatasetSummary, Feature, MethodResult, Results
+from skewtune.store.directory import StudyDirectory
+from skewtune.store.manifest import DatasetPlan
+from skewtune.store.records import Status
+from skewtune_trainables.metrics import Objective
+
+
+def load_results(directory: str | Path) -> Results:
+    """The results in a study directory, of an unfinished study too. It needs no data."""
+    study = StudyDirectory(directory)
+    status = study.status()
+    if status.state in ("queued", "running") and not study.in_use:
+        status = status.model_copy(update={"state": "stopped"})
+    return build_results(study, status)
+
+
+def build_results(directory: StudyDirectory, status: Status) -> Results:
+    manifest = directory.manifest
+    objective = manifest.settings.objective
+    datasets = tuple(_dataset_result(directory, status, plan) for plan in manifest.datasets)
+    test_scores = {
+        dataset.name: {m.name: getattr(m.test, objective) for m in dataset.methods if m.test}
+        for dataset in datasets
+    }
+    return Results(
+        id=manifest.id,
+        name=manifest.name,
+        state=status.state,
+        error=status.error,
+        objective=objective,
+        trials=manifest.trials,
+        directory=str(directory.path),
+        tracking_uri=directory.tracking_uri,
+        datasets=datasets,
+        ranking=rank_methods({name: scores for name, scores in test_scores.items() if scores}),
+    )
+
+
+def summarise(plan: DatasetPlan) -> DatasetSummary:
+    return DatasetSummary(
+        name=plan.name,
+        rows=plan.rows,
+        features=tuple(
+            Feature(name=column.name, type=column.type, missing_share=column.missing_share)
+            for column in plan.data_schema.columns
+        ),
+        class_counts=plan.class_counts,
+        target=plan.data_schema.target,
+        evaluation=plan.evaluation,
+        notes=plan.notes,
+    )
+
+
+def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan) -> DatasetResult:
+    settings = directory.manifest.settings
+    methods: dict[str, MethodResult] = {}
+    predictions: dict[str, list[FoldPredictions]] = {}
+    for method in plan.methods:
+        entry = Entry(directory, status, plan, method)
+        methods[method.name] = entry.result()
+        if entry.state == "finished" and plan.evaluation != "none":
+            predictions[method.name] = entry.predictions()
+
+    warnings = []
+    if counted := status.counted_trials.get(plan.name):
+        asked = directory.manifest.trials
+        warnings.append(f"The time limit allowed {counted} of {asked} trials for every method.")
+    selected: Selected | None
+    if predictions:
+        splits = directory.splits(plan.name)
+        comparison = compare(
+            splits.labels,
+            splits.groups,
+            plan.data_schema.classes,
+            predictions,
+            settings.objective,
+            settings.seed,
+        )
+        for name, test in comparison.scores.items():
+            scored = {"test": test, "difference": comparison.differences.get(name)}
+            methods[name] = methods[name].model_copy(update=scored)
+        seconds = {name: method.seconds for name, method in methods.items()}
+        selected, sentence = comparison.selected, verdict(comparison, settings.objective, seconds)
+        warnings += comparison.warnings
+    else:
+        selected, sentence = _untested_verdict(list(methods.values()), settings.objective)
+
+    leader = selected.method if selected else None
+    ranked = sorted(
+        methods.values(),
+        key=lambda method: (method.name == leader, _standing(method, settings.objective)),
+        reverse=True,
+    )
+    return DatasetResult(
+        **dict(summarise(plan)),
+        selected=selected,
+        methods=tuple(ranked),
+        warnings=tuple(warnings),
+        verdict=sentence,
+    )
+
+
+def _standing(method: MethodResult, objective: Objective) -> tuple[bool, float]:
+    return method.state == "finished", getattr(method.test or method.validation, objective, -1.0)
+
+
+def _untested_verdict(
+    methods: list[MethodResult], objective: Objective
+) -> tuple[Selected | None, str]:
+    leader = max(methods, key=lambda method: _standing(method, objective))
+    if leader.state != "finished":
+        return None, "No method has finished, so there is no verdict."
+    return Selected(method=leader.name, test=None), (
+        f"{leader.name} has the best validation {METRIC_NAMES[objective]}. With no test rows "
+        "that score flatters it, and a real lead cannot be told from luck."
+    )

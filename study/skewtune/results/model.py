@@ -1,0 +1,88 @@
+"""A study's results, as `--json` prints them and `load_results` returns them."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from skewtune.comparison.model import Difference, HeldOutScore, Metrics, Ranking, Selected
+from skewtune.errors import InputError, spelling_hint
+from skewtune.spec.study import Mode
+from skewtune.store.files import FORMAT_VERSION
+from skewtune.store.records import State
+from skewtune_trainables.metrics import Objective
+
+Entry = TypeVar("Entry")
+
+
+class Feature(BaseModel, frozen=True):
+    name: str
+    type: str
+    missing_share: float
+
+
+class MethodResult(BaseModel, frozen=True):
+    name: str
+    method: str
+    state: State
+    error: str | None = None
+    trials: int
+    """Finished trials of its least advanced search."""
+    best_params: dict[str, Any] | None = None
+    best_epoch: int | None = None
+    validation: Metrics | None = None
+    """Of the search whose config is exported. It flatters: the config was picked by it."""
+    test: HeldOutScore | None = None
+    """None until the method has finished."""
+    difference: Difference | None = None
+    """From the leader, which has none."""
+    seconds: float
+    """Spent on training, over all its searches."""
+    diverged: int
+    pruned: int
+    notes: tuple[str, ...] = ()
+
+
+class DatasetSummary(BaseModel, frozen=True):
+    name: str
+    rows: int
+    features: tuple[Feature, ...]
+    class_counts: dict[str, int]
+    target: str
+    evaluation: Mode
+    notes: tuple[str, ...]
+
+
+class DatasetResult(DatasetSummary, frozen=True):
+    selected: Selected | None
+    """None until a method has finished."""
+    methods: tuple[MethodResult, ...]
+    """Best first."""
+    warnings: tuple[str, ...]
+    verdict: str
+
+    def method(self, name: str) -> MethodResult:
+        return _named(name, {method.name: method for method in self.methods}, "method")
+
+
+class Results(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    id: str
+    name: str
+    state: State
+    error: str | None = None
+    objective: Objective
+    trials: int
+    """Asked for, per search."""
+    directory: str
+    tracking_uri: str
+    datasets: tuple[DatasetResult, ...]
+    ranking: Ranking | None
+
+    def dataset(self, name: str) -> DatasetResult:
+        return _named(name, {dataset.name: dataset for dataset in self.datasets}, "data set")
+
+
+def _named(name: str, entries: dict[str, Entry], kind: str) -> Entry:
+    if name not in entries:
+        raise InputError(f"The study has no {kind} '{name}'. {spelling_hint(name, entries)}")
+    return entries[name]

@@ -1,0 +1,1 @@
+"""Runs a planned study to its end."""

@@ -1,0 +1,1 @@
+"""The study directory, the one source of truth."""

@@ -1,0 +1,96 @@
+"""`study.json`: the study with everything resolved, so that reading it needs no data."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from skewtune.data.schema import Schema
+from skewtune.spec.study import Evaluation, Mode
+from skewtune.store.files import FORMAT_VERSION
+from skewtune_spaces import Params
+from skewtune_trainables.metrics import Objective
+
+FINAL_FOLD = "final"
+
+
+class Search(NamedTuple):
+    dataset: str
+    method: str
+    fold: str
+
+
+class OuterFold(BaseModel, frozen=True):
+    name: str
+    """`r1f2` is the second fold of the first repeat. `final` is the search on all rows."""
+    repeat: int | None
+    """From 0. None if it has no test rows."""
+
+
+class MethodPlan(BaseModel, frozen=True):
+    name: str
+    method: str
+    space: Params
+    """Just the settings that the method reads."""
+    first_configs: tuple[dict[str, Any], ...] = ()
+    """Settings to try before any are drawn."""
+    round_size: int
+    trial_seconds: float
+    """An estimate for one config on all inner folds."""
+
+
+class DatasetPlan(BaseModel, frozen=True):
+    name: str
+    source: dict[str, Any]
+    """Its entry in the study file, with absolute paths and no credentials."""
+    fingerprint: str
+    data_schema: Schema
+    class_counts: dict[str, int]
+    notes: tuple[str, ...]
+    space: Params
+    """What all methods share."""
+    evaluation: Mode
+    folds: tuple[OuterFold, ...]
+    methods: tuple[MethodPlan, ...]
+
+    @property
+    def rows(self) -> int:
+        return sum(self.class_counts.values())
+
+    def searches(self, method: str) -> list[Search]:
+        return [Search(self.name, method, fold.name) for fold in self.folds]
+
+    def exported_search(self, method: str) -> Search:
+        """The search whose config and model are the method's result."""
+        names = [fold.name for fold in self.folds]
+        return Search(self.name, method, FINAL_FOLD if FINAL_FOLD in names else names[0])
+
+
+class Settings(BaseModel, frozen=True):
+    """Those that shape results, beside the data and the spaces."""
+
+    objective: Objective
+    pruning: bool
+    wave: int
+    evaluation: Evaluation
+    seed: int
+
+
+class Manifest(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    id: str
+    """Safe in a path or a URL."""
+    name: str
+    settings: Settings
+    trials: int
+    datasets: tuple[DatasetPlan, ...]
+    tracking_uri: str | None
+    """With no credentials. None stands for SQLite in the study directory."""
+    versions: dict[str, str]
+
+    def dataset(self, name: str) -> DatasetPlan:
+        return next(dataset for dataset in self.datasets if dataset.name == name)
+
+    def entries(self) -> Iterator[tuple[DatasetPlan, MethodPlan]]:
+        """Each method on each data set."""
+        return ((dataset, method) for dataset in self.datasets for method in dataset.methods)
