@@ -1,0 +1,95 @@
+"""imbalanced-learn's resamplers on one training fold, with a fallback for each class."""
+
+from typing import Literal
+
+import numpy as np
+from imblearn.over_sampling import ADASYN, SMOTE, BorderlineSMOTE, RandomOverSampler
+from imblearn.under_sampling import RandomUnderSampler
+from scipy import sparse
+
+from skewtune_trainables.arrays import Inputs, Ints
+from skewtune_trainables.method import Resampled
+
+Synthesiser = Literal["smote", "borderline_smote", "adasyn"]
+
+BORDER_NEIGHBOURS = 10
+"""Borderline-SMOTE judges by this many neighbours whether a row lies on the border."""
+
+FEWER_NEIGHBOURS = (
+    "A class has too few training rows for the neighbours asked for, so all of its rows served "
+    "as neighbours."
+)
+SINGLE_ROW = "A class has one row in a training fold, so that row was copied, not interpolated."
+NO_BORDER = "Borderline-SMOTE found no row of a class on the border, so SMOTE filled that class."
+NOTHING_TO_ADD = "ADASYN found no rows to add to a class, so SMOTE filled that class."
+
+
+def oversample(inputs: Inputs, labels: Ints, seed: int) -> Resampled:
+    """Copies rows until every class is as large as the largest."""
+    return _pick(RandomOverSampler(random_state=seed), inputs, labels)
+
+
+def undersample(inputs: Inputs, labels: Ints, seed: int) -> Resampled:
+    """Drops rows until every class is as small as the smallest."""
+    return _pick(RandomUnderSampler(random_state=seed), inputs, labels)
+
+
+def synthesise(
+    kind: Synthesiser, inputs: Inputs, labels: Ints, neighbours: int, seed: int
+) -> Resampled:
+    """Interpolates rows for every class but the largest. They follow the given rows."""
+    counts = np.bincount(labels)
+    random_state = np.random.RandomState(seed)
+    parts, part_labels, notes = [inputs], [labels], []
+    for label in np.flatnonzero((counts > 0) & (counts < counts.max())).tolist():
+        rows, class_notes = _fill_class(kind, inputs, labels, label, neighbours, random_state)
+        parts.append(rows)
+        part_labels.append(np.full(rows.shape[0], label, labels.dtype))
+        notes += class_notes
+    stacked = np.vstack(parts) if isinstance(inputs, np.ndarray) else sparse.vstack(parts, "csr")
+    return Resampled(stacked, np.concatenate(part_labels), tuple(dict.fromkeys(notes)))
+
+
+def _fill_class(
+    kind: Synthesiser,
+    inputs: Inputs,
+    labels: Ints,
+    label: int,
+    neighbours: int,
+    random_state: np.random.RandomState,
+) -> tuple[Inputs, list[str]]:
+    """The new rows of one class. A class at a time, so that one's fallback changes no other."""
+    own = np.flatnonzero(labels == label)
+    target = int(np.bincount(labels).max())
+    if len(own) == 1:
+        return inputs[own.repeat(target - 1)], [SINGLE_ROW]
+
+    notes = [FEWER_NEIGHBOURS] if neighbours >= len(own) else []
+    neighbours = min(neighbours, len(own) - 1)
+    shared = {"sampling_strategy": {label: target}, "random_state": random_state}
+
+    def added_by(sampler: SMOTE | BorderlineSMOTE | ADASYN) -> Inputs:
+        added: Inputs = sampler.fit_resample(inputs, labels)[0][len(labels) :]
+        return added
+
+    if kind == "borderline_smote":
+        judges = min(BORDER_NEIGHBOURS, len(labels) - 1)
+        rows = added_by(BorderlineSMOTE(k_neighbors=neighbours, m_neighbors=judges, **shared))
+        if rows.shape[0]:
+            return rows, notes
+        notes.append(NO_BORDER)
+    elif kind == "adasyn":
+        try:
+            return added_by(ADASYN(n_neighbors=neighbours, **shared)), notes
+        # No neighbour is of another class, or every row's share rounds to nothing.
+        except (RuntimeError, ValueError):
+            notes.append(NOTHING_TO_ADD)
+    return added_by(SMOTE(k_neighbors=neighbours, **shared)), notes
+
+
+def _pick(
+    sampler: RandomOverSampler | RandomUnderSampler, inputs: Inputs, labels: Ints
+) -> Resampled:
+    sampler.fit_resample(labels[:, None], labels)
+    rows = sampler.sample_indices_
+    return Resampled(inputs[rows], labels[rows])
