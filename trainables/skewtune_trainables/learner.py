@@ -79,7 +79,7 @@ class Member:
         """Equal for members that can share a pack. Their inputs may differ a little in width."""
         config = self.config
         batches = self.data.batch_shape(config.batch_size)
-        return config.network, config.hidden, config.optimizer, config.encoding, batches
+        return config.network, config.hidden, config.optimizer, config.encoding == "bins", batches
 
     def learning_rate(self, epoch: int) -> float:
         """Epochs count from 0."""

@@ -1,0 +1,102 @@
+"""The winner of a search, and its file."""
+
+import io
+import json
+import zipfile
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from skewtune_trainables.arrays import Floats, NamedArrays
+from skewtune_trainables.encoders import Encoder, row_chunks
+from skewtune_trainables.features import Features
+from skewtune_trainables.predictor import ModelError, Predictor, Stored, restore_predictor
+
+FORMAT_VERSION = 1
+MANIFEST = "model.json"
+ASSUMED_HIDDEN_WIDTH = 512
+
+
+@dataclass(frozen=True, eq=False)
+class FoldModel:
+    encoder: Encoder
+    predictor: Predictor
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The mean of its folds' scores, plus an offset for each class."""
+
+    folds: tuple[FoldModel, ...]
+    offsets: Floats
+    """`[classes]` float32: zeros, unless the decision was tuned."""
+
+    def scores(self, features: Features) -> Floats:
+        """`[rows, classes]` float32. The prediction is the argmax."""
+        total = np.zeros((len(features), len(self.offsets)), dtype=np.float32)
+        for fold in self.folds:
+            for rows in row_chunks(len(features), max(fold.encoder.width, ASSUMED_HIDDEN_WIDTH)):
+                total[rows] += fold.predictor.scores(fold.encoder.encode(features.take(rows)))
+        return total / len(self.folds) + self.offsets
+
+    def to_bytes(self) -> bytes:
+        """A zip of JSON and safetensors. Equal models give equal bytes."""
+        files, predictors = {}, []
+        for index, fold in enumerate(self.folds):
+            stored = fold.predictor.store()
+            predictors.append({"kind": fold.predictor.kind, "settings": dict(stored.settings)})
+            files[f"{index}/encoder.safetensors"] = _save(fold.encoder.arrays())
+            files[f"{index}/predictor.safetensors"] = _save(stored.arrays)
+            files[f"{index}/predictor.bin"] = stored.blob
+        manifest = {
+            "version": FORMAT_VERSION,
+            "offsets": self.offsets.tolist(),
+            "folds": predictors,
+        }
+        files[MANIFEST] = json.dumps(manifest, indent=1, sort_keys=True).encode()
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, contents in files.items():
+                archive.writestr(zipfile.ZipInfo(name), contents)
+        return buffer.getvalue()
+
+    @classmethod
+    def from_bytes(cls, contents: bytes, trust_code: bool = False) -> Self:
+        """A user's own network is rebuilt by importing its function, which takes `trust_code`."""
+        from safetensors import SafetensorError
+
+        try:
+            with zipfile.ZipFile(io.BytesIO(contents)) as archive:
+                return cls._read(archive, trust_code)
+        except ModelError:
+            raise
+        except (zipfile.BadZipFile, SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise ModelError(f"The model is damaged, or is no skewtune model: {error}") from error
+
+    @classmethod
+    def _read(cls, archive: zipfile.ZipFile, trust_code: bool) -> Self:
+        from safetensors.numpy import load
+
+        if any(entry.compress_type != zipfile.ZIP_STORED for entry in archive.infolist()):
+            raise ValueError("it is compressed, so its size in memory has no bound")
+        manifest = json.loads(archive.read(MANIFEST))
+        if manifest["version"] != FORMAT_VERSION:
+            raise ModelError(
+                f"The model has format version {manifest['version']}, and this skewtune reads "
+                f"version {FORMAT_VERSION}. Upgrade skewtune."
+            )
+        folds = []
+        for index, entry in enumerate(manifest["folds"]):
+            encoder = Encoder.from_arrays(load(archive.read(f"{index}/encoder.safetensors")))
+            arrays = load(archive.read(f"{index}/predictor.safetensors"))
+            stored = Stored(entry["settings"], arrays, archive.read(f"{index}/predictor.bin"))
+            folds.append(FoldModel(encoder, restore_predictor(entry["kind"], stored, trust_code)))
+        return cls(tuple(folds), np.array(manifest["offsets"], dtype=np.float32))
+
+
+def _save(arrays: NamedArrays) -> bytes:
+    from safetensors.numpy import save
+
+    # safetensors writes an array's memory as it lies, whatever its strides.
+    return save({name: np.asarray(array, order="C") for name, array in arrays.items()})

@@ -1,0 +1,122 @@
+"""SGD and Adam as `torch.optim` has them, with a learning rate and a decay for each member.
+
+A step is `begin_step()`, then `gradient * scale` added to each block of `sink`, then `end_step()`.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+MOMENTUM = 0.9
+LARGEST_SCALE = 1e4
+FLOATS_IN_CACHE_LINE = 16
+
+
+class Blocks:
+    """Zeroed `[M, rows, columns]` tensors that lie in one flat buffer."""
+
+    def __init__(self, shapes: Sequence[Sequence[int]], device: str | torch.device) -> None:
+        sizes = [math.prod(shape) for shape in shapes]
+        starts = [0, *accumulate(size + -size % FLOATS_IN_CACHE_LINE for size in sizes)]
+        self.flat = torch.zeros(starts.pop(), device=device)
+        self.blocks = [
+            self.flat[start : start + size].view(tuple(shape))
+            for start, size, shape in zip(starts, sizes, shapes, strict=True)
+        ]
+
+    def zeros_like(self) -> "Blocks":
+        return Blocks([block.shape for block in self.blocks], self.flat.device)
+
+
+class Sgd:
+    """Gradients go straight into the momentum.
+
+    Rather than shrink the momentum at each step, which is a pass over it, new gradients are scaled
+    up by as much. `sink` is the momentum times `scale`.
+    """
+
+    BUFFERS = 1
+
+    def __init__(self, weights: Blocks, decay: Tensor | None) -> None:
+        self.sink = weights.zeros_like()
+        self.scale = 1.0
+        self.state = [self.sink]
+        self._pairs = list(zip(weights.blocks, self.sink.blocks, strict=True))
+        self._decay = decay
+
+    def begin_epoch(self, learning_rate: Tensor, steps_done: int) -> None:
+        self._learning_rate = learning_rate
+
+    def begin_step(self) -> None:
+        if self.scale > LARGEST_SCALE:
+            self._undo_scale()
+        self.scale /= MOMENTUM
+        if self._decay is not None:
+            for weight, momentum in self._pairs:
+                momentum.addcmul_(weight, self._decay, value=self.scale)
+
+    def end_step(self) -> None:
+        for weight, momentum in self._pairs:
+            weight.addcmul_(momentum, self._learning_rate, value=-1 / self.scale)
+
+    def end_epoch(self) -> None:
+        self._undo_scale()
+
+    def _undo_scale(self) -> None:
+        self.sink.flat.div_(self.scale)
+        self.scale = 1.0
+
+
+class Adam:
+    """One fused call gives every member's step for a learning rate of 1."""
+
+    BUFFERS = 4
+
+    def __init__(self, weights: Blocks, decay: Tensor | None) -> None:
+        self.sink = weights.zeros_like()
+        self.scale = 1.0
+        self.state = [weights.zeros_like(), weights.zeros_like()]
+        self._weights, self._decay = weights, decay
+        self._unit_step = weights.zeros_like()
+        self._steps = torch.zeros((), device=weights.flat.device)
+
+    def begin_epoch(self, learning_rate: Tensor, steps_done: int) -> None:
+        self._learning_rate = learning_rate
+        self._steps.fill_(steps_done)
+
+    def begin_step(self) -> None:
+        if self._decay is None:
+            self.sink.flat.zero_()
+            return
+        for weight, gradient in zip(self._weights.blocks, self.sink.blocks, strict=True):
+            torch.mul(weight, self._decay, out=gradient)
+
+    def end_step(self) -> None:
+        mean, mean_square = self.state
+        # AdamW's own decay, at 1, wipes the last step from the buffer that stands in for weights.
+        torch._fused_adamw_(
+            [self._unit_step.flat],
+            [self.sink.flat],
+            [mean.flat],
+            [mean_square.flat],
+            [],
+            [self._steps.add_(1)],
+            lr=1.0,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=1.0,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+        for weight, step in zip(self._weights.blocks, self._unit_step.blocks, strict=True):
+            weight.addcmul_(step, self._learning_rate)
+
+    def end_epoch(self) -> None:
+        """Nothing is left over."""
+
+
+OPTIMIZERS: dict[str, type[Sgd | Adam]] = {"sgd": Sgd, "adam": Adam}
