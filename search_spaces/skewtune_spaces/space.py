@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from skewtune_spaces.domains import Domain, Section
+from skewtune_spaces.domains import Section
 from skewtune_spaces.params import Params
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
@@ -18,9 +18,16 @@ class Space(Section):
     """Overrides for a kind of data."""
     builtins: dict[str, Params] = {}
     """Overrides for built-in data sets, by name."""
+    methods: dict[str, Params] = {}
+    """Overrides for a method, by its name."""
 
-    def domains(
-        self, kind: Literal["table", "text", "image"], builtin: str | None
-    ) -> dict[str, Domain]:
-        layers = (self.params, self.kinds.get(kind), self.builtins.get(builtin or ""))
-        return {key: domain for layer in layers if layer for key, domain in layer.domains().items()}
+    def layers(
+        self, kind: Literal["table", "text", "image"], builtin: str | None, method: str | None
+    ) -> list[Params]:
+        """Those that apply, each overriding the ones before."""
+        overrides = (
+            self.kinds.get(kind),
+            self.builtins.get(builtin or ""),
+            self.methods.get(method or ""),
+        )
+        return [self.params, *filter(None, overrides)]

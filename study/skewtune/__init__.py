@@ -1,1 +1,30 @@
 """Hyperparameter studies for imbalanced classification."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from skewtune.errors import SkewtuneError
+    from skewtune.results.build import load_results
+    from skewtune.running.local import run
+    from skewtune.spec.study import StudySpec
+
+__all__ = ["SkewtuneError", "StudySpec", "load_results", "run"]
+
+# Imported on first use, so that `--help` and a worker's start stay quick.
+_HOMES = {
+    "SkewtuneError": "skewtune.errors",
+    "StudySpec": "skewtune.spec.study",
+    "load_results": "skewtune.results.build",
+    "run": "skewtune.running.local",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'skewtune' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Discriminator, Field, PrivateAttr, Tag, field_validator
 
 from skewtune.errors import spelling_hint
 from skewtune.spec.dataset import DatasetSpec
@@ -46,6 +46,10 @@ def _method_entry(entry: Any) -> Any:
 MethodEntry = Annotated[
     MethodSpec, BeforeValidator(_method_entry, json_schema_input_type=str | MethodSpec)
 ]
+SpaceEntry = Annotated[
+    Annotated[str, Tag("<name>")] | Annotated[Space, Tag("<space>")],
+    Discriminator(lambda entry: "<space>" if isinstance(entry, dict | Space) else "<name>"),
+]
 
 
 class Evaluation(Section):
@@ -79,7 +83,7 @@ class StudySpec(Section):
         MethodSpec(method=method) for method in DEFAULT_METHODS
     )
     """The ways of training to compare."""
-    search_space: str | Space = "default"
+    search_space: SpaceEntry = "default"
     """A preset's name, a file, or what such a file holds."""
     params: Params = Params()
     """Overrides of the search space."""
@@ -106,6 +110,8 @@ class StudySpec(Section):
     storage: str | None = None
     """On a cluster: a shared folder or S3 URI that keeps the study directory."""
 
+    _folder: Path | None = PrivateAttr(None)
+
     @field_validator("datasets", "methods")
     @classmethod
     def _names_differ(cls, entries: tuple[DatasetSpec | MethodSpec, ...]) -> Any:
@@ -118,10 +124,17 @@ class StudySpec(Section):
     def label(self) -> str:
         return self.name or self.datasets[0].label
 
+    @property
+    def folder(self) -> Path | None:
+        """Where the study file lies, and so a network's module is looked for."""
+        return self._folder
+
     def located_in(self, folder: Path) -> Self:
         """A copy whose relative paths are resolved against `folder`."""
         space = self.search_space
         if isinstance(space, str) and space not in PRESETS:
             space = str(folder / Path(space).expanduser())
         datasets = tuple(dataset.located_in(folder) for dataset in self.datasets)
-        return self.model_copy(update={"datasets": datasets, "search_space": space})
+        located = self.model_copy(update={"datasets": datasets, "search_space": space})
+        located._folder = folder
+        return located

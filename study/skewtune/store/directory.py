@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -51,7 +52,11 @@ class StudyDirectory:
     @property
     def tracking_uri(self) -> str:
         """With no credentials."""
-        return self.manifest.tracking_uri or f"sqlite:///{self.path / 'mlflow.db'}"
+        return self.manifest.tracking_uri or self.own_tracking_uri
+
+    @property
+    def own_tracking_uri(self) -> str:
+        return f"sqlite:///{quote((self.path / 'mlflow.db').as_posix(), safe='/: ')}"
 
     @contextmanager
     def locked(self, patience: float = 1.0) -> Iterator[None]:
@@ -96,6 +101,10 @@ class StudyDirectory:
         """In the order of their trials."""
         paths = sorted(self._search_folder(search).glob("[0-9]*.json"))
         return [read_stored(path, RoundRecord) for path in paths]
+
+    def round(self, search: Search, first: int) -> RoundRecord:
+        """The one that starts at this trial."""
+        return read_stored(self._round_file(search, first, ".json"), RoundRecord)
 
     def write_round(
         self, search: Search, record: RoundRecord, test_scores: Floats | None, model: bytes | None

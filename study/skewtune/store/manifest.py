@@ -52,6 +52,8 @@ class DatasetPlan(BaseModel, frozen=True):
     evaluation: Mode
     folds: tuple[OuterFold, ...]
     methods: tuple[MethodPlan, ...]
+    shelved: tuple[MethodPlan, ...] = ()
+    """Methods that were begun, then left out. Their records wait for them."""
 
     @property
     def rows(self) -> int:

@@ -1,0 +1,1 @@
+"""Everything that is settled before training starts: data, splits and spaces."""

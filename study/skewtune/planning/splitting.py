@@ -1,0 +1,131 @@
+"""Splits that keep groups whole and classes even."""
+
+import numpy as np
+
+from skewtune.data.dataset import Dataset
+from skewtune.errors import InputError
+from skewtune.spec.study import Evaluation, Mode
+from skewtune.store.manifest import FINAL_FOLD, OuterFold
+from skewtune.store.splits import TEST, TRAIN_ONLY, UNUSED, Splits
+from skewtune_trainables.arrays import Bools, Ints
+
+MOST_NESTED_ROWS = 20_000
+SINGLE_SPLIT_PARTS = 3
+MOST_CLASSES_NAMED = 10
+
+
+def evaluation_mode(dataset: Dataset, evaluation: Evaluation) -> Mode:
+    if evaluation.test == "given" and dataset.given_test is None:
+        raise InputError(
+            f"{dataset.name}: evaluation.test is 'given', but the data has no test set. "
+            "Name one with 'test_path'."
+        )
+    if evaluation.test != "auto":
+        return evaluation.test
+    if dataset.given_test is not None:
+        return "given"
+    return "nested" if len(dataset.labels) <= MOST_NESTED_ROWS else "holdout"
+
+
+def outer_folds(mode: Mode, evaluation: Evaluation) -> tuple[OuterFold, ...]:
+    per_repeat = {"nested": evaluation.folds, "holdout": 1, "given": 1, "none": 0}[mode]
+    tested = tuple(
+        OuterFold(name=f"r{repeat + 1}f{fold + 1}", repeat=repeat)
+        for repeat in range(evaluation.repeats)
+        for fold in range(per_repeat)
+    )
+    final = OuterFold(name=FINAL_FOLD, repeat=None)
+    return (*tested, final) if mode in ("nested", "none") else tested
+
+
+def make_splits(dataset: Dataset, mode: Mode, evaluation: Evaluation, seed: int) -> Splits:
+    labels, groups = dataset.labels, dataset.groups
+    roles: dict[str, Ints] = {}
+    outer_parts: dict[int, Ints] = {}
+    for position, fold in enumerate(outer_folds(mode, evaluation)):
+        role = np.zeros(len(labels), np.int8)
+        if fold.repeat is not None and mode == "given" and dataset.given_test is not None:
+            role[dataset.given_test] = TEST
+            role[_seen_in_training(groups, dataset.given_test)] = UNUSED
+        elif fold.repeat is not None:
+            if fold.repeat not in outer_parts:
+                rng = np.random.default_rng([seed, 0, fold.repeat])
+                outer_parts[fold.repeat] = deal(labels, groups, evaluation.folds, rng)
+            part = position % evaluation.folds if mode == "nested" else 0
+            role[outer_parts[fold.repeat] == part] = TEST
+
+        rows = np.flatnonzero(role == 0)
+        rng = np.random.default_rng([seed, 1, *fold.name.encode()])
+        parts = evaluation.inner_folds if evaluation.inner_folds > 1 else SINGLE_SPLIT_PARTS
+        inner = deal(labels[rows], groups[rows], parts, rng)
+        role[rows] = np.where(inner < evaluation.inner_folds, inner, TRAIN_ONLY)
+        roles[fold.name] = role
+    splits = Splits(labels, groups, roles)
+    _check_classes_everywhere(dataset, splits, mode, evaluation)
+    return splits
+
+
+def deal(labels: Ints, groups: Ints, parts: int, rng: np.random.Generator) -> Ints:
+    """`[rows]` part of each row. A group goes where its classes are scarcest so far.
+
+    scikit-learn's StratifiedGroupKFold does the like, but takes minutes on 100,000 groups.
+    """
+    if len(labels) == 0:
+        return labels
+    group_of = np.unique(groups, return_inverse=True)[1]
+    class_sizes = np.bincount(labels)
+    pairs, pair_rows = np.unique(group_of * len(class_sizes) + labels, return_counts=True)
+    pair_group, pair_class = np.divmod(pairs, len(class_sizes))
+    starts = np.searchsorted(pair_group, np.arange(group_of.max() + 2))
+    pair_share = pair_rows / class_sizes[pair_class]
+    weight = np.maximum.reduceat(pair_share, starts[:-1])
+
+    # Heavy groups go first, while there is room to even them out. Noise varies their order.
+    order = np.argsort(-weight * rng.uniform(0.5, 1.5, len(weight)))
+    filled = [[0.0] * len(class_sizes) for _ in range(parts)]
+    sizes = [0] * parts
+    part_of = np.empty(len(weight), np.int8)
+    content = list(zip(pair_class.tolist(), pair_share.tolist(), pair_rows.tolist(), strict=True))
+    for group in order.tolist():
+        held = content[starts[group] : starts[group + 1]]
+        part = min(
+            range(parts),
+            key=lambda p: (sum(filled[p][label] * share for label, share, _ in held), sizes[p]),
+        )
+        for label, share, rows in held:
+            filled[part][label] += share
+            sizes[part] += rows
+        part_of[group] = part
+    return np.asarray(rng.permutation(parts)[part_of[group_of]])
+
+
+def _seen_in_training(groups: Ints, is_test: Bools) -> Bools:
+    return is_test & np.isin(groups, groups[~is_test])
+
+
+def _check_classes_everywhere(
+    dataset: Dataset, splits: Splits, mode: Mode, evaluation: Evaluation
+) -> None:
+    classes = dataset.schema.classes
+    absent = np.zeros(len(classes), bool)
+    inner = range(evaluation.inner_folds) if evaluation.inner_folds > 1 else (0, TRAIN_ONLY)
+    for fold, role in splits.roles.items():
+        for needed in inner if fold == FINAL_FOLD else (*inner, TEST):
+            absent |= np.bincount(splits.labels[role == needed], minlength=len(classes)) == 0
+    if not absent.any():
+        return
+    problems = []
+    for label in np.flatnonzero(absent)[:MOST_CLASSES_NAMED]:
+        members = splits.groups[splits.labels == label]
+        grouped = len(np.unique(members))
+        size = f"{len(members)} row{'s' * (len(members) > 1)}"
+        if grouped < len(members):
+            size += f" in {grouped} group{'s' * (grouped > 1)} (by 'group' or 'equal_rows')"
+        problems.append(
+            f"{dataset.name}: class '{classes[label]}' of '{dataset.schema.target}' has {size}, "
+            f"too few to have one in every part of a '{mode}' evaluation. Merge or remove the "
+            "class, or lower evaluation.folds and evaluation.inner_folds."
+        )
+    if (more := int(absent.sum()) - MOST_CLASSES_NAMED) > 0:
+        problems.append(f"{dataset.name}: so have {more} more classes. Is this the right target?")
+    raise InputError(*problems)

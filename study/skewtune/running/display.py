@@ -1,0 +1,103 @@
+"""Progress on standard error: a live table on a terminal, plain lines elsewhere."""
+
+import time
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from skewtune.comparison import METRIC_NAMES
+from skewtune.running.watcher import Watcher
+from skewtune.spec.duration import spoken
+from skewtune.store.directory import StudyDirectory
+from skewtune.store.manifest import Search
+from skewtune.store.records import RoundRecord, Status
+
+PLAIN_LINE_SECONDS = 10.0
+MOST_ROWS = 16
+
+
+class Display(Watcher):
+    def __init__(self, directory: StudyDirectory) -> None:
+        self._directory = directory
+        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._live = Live(console=self._console, transient=True, auto_refresh=False)
+        self._trials: dict[tuple[str, str], int] = {}
+        self._best: dict[tuple[str, str], float] = {}
+        self._current = ""
+        self._line_due = 0.0
+
+    def started(self) -> None:
+        manifest, status = self._directory.manifest, self._directory.status()
+        for dataset, method in manifest.entries():
+            for search in dataset.searches(method.name):
+                for record in self._directory.rounds(search):
+                    self.round_recorded(search, record)
+        verb = "Resuming" if status.trials_done else "Running"
+        self._say(f"{verb} {manifest.name} in {self._directory.path}")
+        for dataset in manifest.datasets:
+            classes = len(dataset.class_counts)
+            self._say(
+                f"{dataset.name}: {dataset.rows:,} rows, {classes} classes, "
+                f"{dataset.evaluation} evaluation"
+            )
+            for note in dataset.notes:
+                self._say(f"  {note}")
+        if self._console.is_terminal:
+            self._live.start()
+
+    def round_recorded(self, search: Search, record: RoundRecord) -> None:
+        manifest, entry = self._directory.manifest, search[:2]
+        self._current = search.dataset
+        self._trials[entry] = self._trials.get(entry, 0) + len(record.trials)
+        exported = manifest.dataset(search.dataset).exported_search(search.method)
+        if search == exported and record.validation:
+            score = record.validation[manifest.settings.objective]
+            self._best[entry] = max(score, self._best.get(entry, score))
+
+    def status_changed(self, status: Status) -> None:
+        if self._console.is_terminal:
+            bar = ProgressBar(status.trials_total, status.trials_done, width=40)
+            self._live.update(Group(self._table(status), bar, Text(), _pace(status)), refresh=True)
+        elif time.monotonic() >= self._line_due:
+            self._line_due = time.monotonic() + PLAIN_LINE_SECONDS
+            self._say(f"{_pace(status)}{self._leader()}")
+
+    def ended(self, status: Status) -> None:
+        self._live.stop()
+
+    def _table(self, status: Status) -> Table:
+        manifest = self._directory.manifest
+        table = Table("data set", "method", "trials", self._score_name(), box=None, pad_edge=False)
+        entries = list(manifest.entries())
+        if len(entries) > MOST_ROWS:
+            shown = self._current or manifest.datasets[0].name
+            entries = [entry for entry in entries if entry[0].name == shown][:MOST_ROWS]
+        for dataset, method in entries:
+            key = (dataset.name, method.name)
+            trials = f"{self._trials.get(key, 0)}/{manifest.trials * len(dataset.folds)}"
+            failed = method.name in status.failures.get(dataset.name, ())
+            best = f"{self._best[key]:.3f}" if key in self._best else ""
+            table.add_row(*map(Text, (*key, "failed" if failed else trials, best)))
+        return table
+
+    def _leader(self) -> str:
+        scores = {method: s for (name, method), s in self._best.items() if name == self._current}
+        if not scores:
+            return ""
+        method = max(scores, key=scores.__getitem__)
+        return f"; {self._score_name()} on {self._current}: {scores[method]:.3f} ({method})"
+
+    def _score_name(self) -> str:
+        return f"best validation {METRIC_NAMES[self._directory.manifest.settings.objective]}"
+
+    def _say(self, line: str) -> None:
+        self._console.print(Text(line), soft_wrap=True)
+
+
+def _pace(status: Status) -> Text:
+    left = status.seconds_left
+    outlook = "starting workers" if left is None else f"about {spoken(left)} left"
+    return Text(f"{status.trials_done}/{status.trials_total} trials, {outlook}")

@@ -1,0 +1,79 @@
+"""From what a user names (a study file, a data file, a built-in, a dict) to a study."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from skewtune.errors import InputError
+from skewtune.spec.dataset import DatasetSpec
+from skewtune.spec.study import MethodSpec, StudySpec
+from skewtune.spec.validation import validated
+from skewtune.spec.yaml_file import read_yaml
+
+StudySource = StudySpec | Mapping[str, Any] | str | os.PathLike[str]
+
+BUILTIN_PREFIX = "builtin:"
+STUDY_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def read_study(
+    source: StudySource, target: str | int | None = None, **overrides: Any
+) -> StudySpec:
+    """With absolute paths. Overrides are the study file's top-level keys; None is not given."""
+    content, folder, file_name = _content(source, target)
+    if isinstance(chosen := overrides.get("methods"), list | tuple):
+        overrides["methods"] = _with_own_entries(chosen, content.get("methods"))
+    content |= {key: value for key, value in overrides.items() if value is not None}
+    try:
+        return validated(StudySpec, content, file_name).located_in(folder)
+    except InputError as error:
+        raise InputError(*error.problems, *_data_problems(content, folder)) from None
+
+
+def _content(source: StudySource, target: str | int | None) -> tuple[dict[str, Any], Path, str]:
+    if isinstance(source, str | os.PathLike):
+        named = os.fspath(source)
+        if named.startswith(BUILTIN_PREFIX):
+            return {"datasets": [{"builtin": named.removeprefix(BUILTIN_PREFIX)}]}, Path.cwd(), ""
+        if not named.lower().endswith(STUDY_SUFFIXES):
+            return {"datasets": [{"path": named, "target": target}]}, Path.cwd(), ""
+    if target is not None:
+        raise InputError("A target goes with a data file. In a study, each data set names its own.")
+    if isinstance(source, StudySpec):
+        return dict(source), source.folder or Path.cwd(), ""
+    if isinstance(source, Mapping):
+        return dict(source), Path.cwd(), ""
+    path = Path(source).expanduser()
+    content = read_yaml(path)
+    if not isinstance(content, dict):
+        raise InputError(f"{path} is no study file: it should hold keys, such as 'datasets'.")
+    return {**content, "name": content.get("name", path.stem)}, path.resolve().parent, path.name
+
+
+def _with_own_entries(chosen: list[Any] | tuple[Any, ...], listed: Any) -> list[Any]:
+    """A name that the study file defines stands for that entry, with its params."""
+    listed = listed if isinstance(listed, list | tuple) else ()
+    entries = [dict(entry) for entry in listed if isinstance(entry, dict | MethodSpec)]
+    by_name = {str(entry.get("name") or entry.get("method")): entry for entry in entries}
+    return [by_name.get(name, name) if isinstance(name, str) else name for name in chosen]
+
+
+def _data_problems(content: dict[str, Any], folder: Path) -> list[str]:
+    """So that one attempt shows what is wrong with the keys and with the data."""
+    from skewtune.data import load_dataset
+
+    problems: list[str] = []
+    entries = content.get("datasets")
+    for entry in entries if isinstance(entries, list | tuple) else ():
+        if isinstance(entry, dict):
+            entry = {k: v for k, v in entry.items() if k != "params"}
+        try:
+            spec = validated(DatasetSpec, entry)
+        except InputError:
+            continue
+        try:
+            load_dataset(spec.located_in(folder))
+        except InputError as error:
+            problems += error.problems
+    return problems

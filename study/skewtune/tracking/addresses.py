@@ -1,0 +1,90 @@
+"""Which tracking URIs work, and what to tell the user when one does not."""
+
+import socket
+import ssl
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from skewtune.credentials import without_credentials
+from skewtune.errors import InputError, SkewtuneError
+
+DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+LONGEST_CAUSE = 200
+
+_NETWORK_CAUSES = {
+    ConnectionRefusedError: "nothing listens there",
+    TimeoutError: "it does not answer",
+    socket.gaierror: "the host name is unknown",
+    ssl.SSLCertVerificationError: "its certificate is not trusted "
+    "(set MLFLOW_TRACKING_SERVER_CERT_PATH)",
+    ssl.SSLError: "it does not speak TLS (try http://)",
+    ConnectionError: "the connection broke",
+}
+_HTTP_CAUSES = {
+    401: "the credentials are wrong or missing (set MLFLOW_TRACKING_USERNAME and "
+    "MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN)",
+    403: "access is denied (check the user's permissions, and the server's --allowed-hosts)",
+    404: "what answers there is no MLflow server",
+}
+
+
+def is_server(tracking_uri: str) -> bool:
+    return tracking_uri.lower().startswith(("http://", "https://"))
+
+
+def check_tracking_uri(tracking_uri: str) -> None:
+    """Refuses one that can never work. It contacts nothing, and repeats nothing of the URI."""
+    if is_server(tracking_uri):
+        if not _is_web_address(tracking_uri):
+            raise InputError(
+                "The MLflow tracking URI should look like http://host:5000. In a password, "
+                "write / as %2F, ? as %3F and # as %23."
+            )
+    elif tracking_uri.partition("://")[0].partition("+")[0] not in DATABASES:
+        raise InputError(
+            "The MLflow tracking URI must name a server (http://host:5000) or a database "
+            "(sqlite:///mlflow.db, postgresql://host/mlflow)."
+        )
+
+
+def failure(tracking_uri: str, error: Exception) -> SkewtuneError:
+    """The error in one line, with no credentials."""
+    if isinstance(error, SkewtuneError):
+        return error
+    return SkewtuneError(
+        without_credentials(f"Cannot write to MLflow at {tracking_uri}: {_cause(error)}.")
+    )
+
+
+def _is_web_address(uri: str) -> bool:
+    try:
+        parts = urlsplit(uri)
+        rest = parts.path + parts.query + parts.fragment
+        return bool(parts.hostname) and parts.port != 0 and "@" not in rest
+    except ValueError:
+        return False
+
+
+def _cause(error: BaseException) -> str:
+    chain = list(_chain(error))
+    for kind, cause in _NETWORK_CAUSES.items():
+        if any(isinstance(link, kind) for link in chain):
+            return cause
+    if (status := _http_status(error)) in _HTTP_CAUSES:
+        return _HTTP_CAUSES[status]
+    words = without_credentials(str(chain[-1]) or repr(chain[-1])).split()
+    return " ".join(words)[:LONGEST_CAUSE].rstrip(".")
+
+
+def _http_status(error: BaseException) -> int:
+    if getattr(error, "error_code", None) == "RESOURCE_DOES_NOT_EXIST":
+        return 0  # A missing run is a 404 too.
+    if hasattr(error, "get_http_status_code"):
+        return int(error.get_http_status_code())
+    return getattr(getattr(error, "response", None), "status_code", 0)
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__

@@ -1,0 +1,116 @@
+"""MLflow's pages for a study."""
+
+import errno
+import signal
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from urllib.parse import urlencode
+
+from skewtune.credentials import without_credentials
+from skewtune.errors import InputError
+from skewtune.store.directory import StudyDirectory
+from skewtune.tracking.addresses import failure, is_server
+from skewtune.tracking.settings import mlflow_settings
+from skewtune.tracking.syncing import sync
+
+DEFAULT_PORT = 5000
+EVERY_ADDRESS = ("0.0.0.0", "::")
+
+
+def experiment_link(tracking_uri: str, study_id: str) -> str | None:
+    """The study's runs on an MLflow server; its front page if it does not answer.
+
+    A link needs the experiment's number, so the experiment is created if it is not there yet.
+    """
+    if not is_server(tracking_uri):
+        return None
+    address = without_credentials(tracking_uri).rstrip("/")
+    with mlflow_settings():
+        from mlflow.exceptions import MlflowException
+
+        from skewtune.tracking.experiment import find_or_create, server_store
+
+        try:
+            experiment = find_or_create(server_store(tracking_uri), study_id)
+        except MlflowException:
+            return address
+    return _runs_page(address, experiment.experiment_id)
+
+
+def serve_ui(
+    directory: StudyDirectory,
+    host: str = "127.0.0.1",
+    port: int | None = None,
+    *,
+    on_ready: Callable[[str], None],
+) -> None:
+    """Serves from this process until Ctrl-C or SIGTERM. Of a server, it just gives the link."""
+    tracking_uri = directory.tracking_uri
+    if link := experiment_link(tracking_uri, directory.manifest.id):
+        on_ready(link)
+        return
+    with _listen(host, port) as listener:
+        name = socket.gethostname() if host in EVERY_ADDRESS else host
+        authority = f"{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
+        with mlflow_settings(
+            MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
+            MLFLOW_SERVER_ALLOWED_HOSTS=f"localhost:*,127.0.0.1:*,{authority}",
+            MLFLOW_SERVER_CORS_ALLOWED_ORIGINS=f"http://{authority}",
+        ):
+            link = _runs_page(f"http://{authority}", _prepare_store(directory))
+            _serve(directory, listener, lambda: on_ready(link))
+
+
+def _runs_page(address: str, experiment_id: str) -> str:
+    # Only the first hundred runs are loaded, and only parents have a test score.
+    view = {
+        "workflowType": "machine_learning",
+        "orderByKey": "metrics.`test_gmean`",
+        "orderByAsc": "false",
+    }
+    return f"{address}/#/experiments/{experiment_id}/runs?{urlencode(view)}"
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, DEFAULT_PORT if port is None else port), family=family)
+    except (OSError, OverflowError) as error:
+        if getattr(error, "errno", None) != errno.EADDRINUSE:
+            raise InputError(f"Cannot listen on {host}: {error}") from None
+        if port is not None:
+            raise InputError(f"Port {port} is taken. Choose another, or leave it out.") from None
+    return _listen(host, 0)
+
+
+def _prepare_store(directory: StudyDirectory) -> str:
+    """Returns the experiment's id. A study that runs keeps its store up to date by itself."""
+    from skewtune.tracking.study_runs import open_experiment
+
+    if not directory.in_use:
+        sync(directory, directory.tracking_uri)
+    try:
+        with open_experiment(directory, directory.tracking_uri) as experiment:
+            return experiment.id
+    except Exception as error:
+        raise failure(directory.tracking_uri, error) from None
+
+
+def _serve(directory: StudyDirectory, listener: socket.socket, ready: Callable[[], None]) -> None:
+    import uvicorn
+    from mlflow.server.fastapi_app import app
+    from mlflow.server.handlers import initialize_backend_stores
+
+    from skewtune.tracking.experiment import ARTIFACTS
+
+    uri = directory.tracking_uri
+    initialize_backend_stores(uri, uri, (directory.path / ARTIFACTS).as_uri())
+    config = uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=2)
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            ready()
+            uvicorn.Server(config).run([listener])
+    finally:
+        signal.signal(signal.SIGTERM, before)
