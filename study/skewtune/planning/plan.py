@@ -66,7 +66,10 @@ def plan_study(spec: StudySpec) -> Plan:
         trials=spec.trials,
         datasets=tuple(plans),
         tracking_uri=None,
-        versions={"python": platform.python_version(), **{p: version(p) for p in RECORDED_VERSIONS}},
+        versions={
+            "python": platform.python_version(),
+            **{p: version(p) for p in RECORDED_VERSIONS},
+        },
     )
     return Plan(spec, manifest, datasets, splits)
 

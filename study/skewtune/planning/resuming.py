@@ -21,7 +21,9 @@ def continued(planned: Manifest, directory: StudyDirectory) -> Manifest:
             *(f"  {change}" for change in changes),
             "Undo the change to go on with it, or choose another directory with --out.",
         )
-    datasets = tuple(_extended(old, planned.dataset(old.name), directory) for old in stored.datasets)
+    datasets = tuple(
+        _extended(old, planned.dataset(old.name), directory) for old in stored.datasets
+    )
     return stored.model_copy(
         update={
             "trials": max(stored.trials, planned.trials),

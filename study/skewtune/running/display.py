@@ -2,7 +2,7 @@
 
 import time
 
-from rich.console import Console, Group
+from rich.console import Group
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -14,6 +14,7 @@ from skewtune.spec.duration import spoken
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
 from skewtune.store.records import RoundRecord, Status
+from skewtune.terminal import console, plain
 
 PLAIN_LINE_SECONDS = 10.0
 MOST_ROWS = 16
@@ -22,7 +23,7 @@ MOST_ROWS = 16
 class Display(Watcher):
     def __init__(self, directory: StudyDirectory) -> None:
         self._directory = directory
-        self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+        self._console = console(stderr=True)
         self._live = Live(console=self._console, transient=True, auto_refresh=False)
         self._trials: dict[tuple[str, str], int] = {}
         self._best: dict[tuple[str, str], float] = {}
@@ -80,7 +81,7 @@ class Display(Watcher):
             trials = f"{self._trials.get(key, 0)}/{manifest.trials * len(dataset.folds)}"
             failed = method.name in status.failures.get(dataset.name, ())
             best = f"{self._best[key]:.3f}" if key in self._best else ""
-            table.add_row(*map(Text, (*key, "failed" if failed else trials, best)))
+            table.add_row(*map(plain, (*key, "failed" if failed else trials, best)))
         return table
 
     def _leader(self) -> str:
@@ -94,7 +95,7 @@ class Display(Watcher):
         return f"best validation {METRIC_NAMES[self._directory.manifest.settings.objective]}"
 
     def _say(self, line: str) -> None:
-        self._console.print(Text(line), soft_wrap=True)
+        self._console.print(plain(line), soft_wrap=True)
 
 
 def _pace(status: Status) -> Text:

@@ -9,15 +9,13 @@ from typing import Any
 
 from skewtune.credentials import without_credentials
 from skewtune.engine.process import EngineProcess
-from skewtune.errors import InputError
-from skewtune.planning.plan import Plan, plan_study
+from skewtune.planning.plan import Plan
 from skewtune.results.model import Results
 from skewtune.running.display import Display
-from skewtune.running.needs import unmet_here
+from skewtune.running.needs import plan_here
 from skewtune.running.study import run_study
 from skewtune.running.watcher import Watcher
 from skewtune.spec.source import StudySource, read_study
-from skewtune.spec.study import StudySpec
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import folder_name
 from skewtune.tracking import Mirror
@@ -50,18 +48,6 @@ def run(
     watchers.append(Mirror(directory, tracking_uri))
     log = directory.path / "ray.log"
     return run_study(plan, directory, lambda: EngineProcess(log, cores), watchers, started)
-
-
-def plan_here(spec: StudySpec, cores: int | None = None) -> Plan:
-    """Also checks that this machine has what a round asks for."""
-    unmet = unmet_here(spec.resources, cores)
-    try:
-        plan = plan_study(spec)
-    except InputError as error:
-        raise InputError(*error.problems, *unmet) from None
-    if unmet:
-        raise InputError(*unmet)
-    return plan
 
 
 def with_tracking(plan: Plan, directory: StudyDirectory) -> tuple[Plan, str]:

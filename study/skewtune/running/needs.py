@@ -1,8 +1,10 @@
-"""What a round holds while it trains."""
+"""What a round holds while it trains, and whether this machine has it."""
 
 from skewtune.engine.cores import usable_cores
 from skewtune.engine.messages import Needs
-from skewtune.spec.study import Resources
+from skewtune.errors import InputError
+from skewtune.planning.plan import Plan, plan_study
+from skewtune.spec.study import Resources, StudySpec
 from skewtune.store.manifest import MethodPlan
 from skewtune_trainables.methods import METHODS
 
@@ -24,7 +26,23 @@ def round_needs(resources: Resources, plan: MethodPlan) -> Needs:
     )
 
 
-def unmet_here(resources: Resources, cores: int | None) -> list[str]:
+def plan_here(spec: StudySpec, cores: int | None = None) -> Plan:
+    """Also checks that this machine has what a round asks for."""
+    unmet = _unmet_here(spec.resources, cores)
+    try:
+        plan = plan_study(spec)
+    except InputError as error:
+        raise InputError(*error.problems, *unmet) from None
+    if unmet:
+        raise InputError(*unmet)
+    return plan
+
+
+def workers_here(resources: Resources, cores: int | None) -> int:
+    return int((cores or usable_cores()) / resources.cpu)
+
+
+def _unmet_here(resources: Resources, cores: int | None) -> list[str]:
     """What this machine cannot give a round."""
     problems = []
     if resources.cpu > (available := cores or usable_cores()):

@@ -52,7 +52,9 @@ class Proposer:
             if isinstance(domain, Choices | Range)
         }
 
-    def propose(self, earlier: Sequence[Observation], count: int, seed: int) -> list[dict[str, Any]]:
+    def propose(
+        self, earlier: Sequence[Observation], count: int, seed: int
+    ) -> list[dict[str, Any]]:
         """The next trials' params. Asking for more leaves the first ones as they are."""
         sampler = optuna.samplers.TPESampler(seed=seed % 2**32, n_startup_trials=RANDOM_TRIALS)
         study = optuna.create_study(direction="maximize", sampler=sampler)

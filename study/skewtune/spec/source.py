@@ -17,9 +17,7 @@ BUILTIN_PREFIX = "builtin:"
 STUDY_SUFFIXES = (".yaml", ".yml", ".json")
 
 
-def read_study(
-    source: StudySource, target: str | int | None = None, **overrides: Any
-) -> StudySpec:
+def read_study(source: StudySource, target: str | int | None = None, **overrides: Any) -> StudySpec:
     """With absolute paths. Overrides are the study file's top-level keys; None is not given."""
     content, folder, file_name = _content(source, target)
     if isinstance(chosen := overrides.get("methods"), list | tuple):

@@ -45,3 +45,13 @@ def folder_name(name: str) -> str:
     if safe == name:
         return name
     return f"{safe or 'name'}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:8]}"
+
+
+def write_for_user(path: Path, content: bytes | str) -> None:
+    """A file at a path that the user named, which may be one that cannot be written."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    try:
+        write_whole(path, content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from error

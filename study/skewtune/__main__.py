@@ -1,0 +1,3 @@
+from skewtune.cli import main
+
+main()

@@ -1,0 +1,68 @@
+"""The list of commands, and how each way of ending becomes an exit code."""
+
+import logging
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from skewtune.cli import browsing, preparing, running
+from skewtune.cli.output import BAD_INPUT, FAILED, show, show_json, tell
+from skewtune.credentials import without_credentials
+from skewtune.errors import InputError, SkewtuneError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_PANELS = {
+    "Run a study": (running.run, preparing.check, preparing.init, preparing.datasets),
+    "Look at it": (browsing.results, browsing.report, browsing.ui),
+}
+for _panel, _commands in _PANELS.items():
+    for _command in _commands:
+        app.command(rich_help_panel=_panel)(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        show(f"skewtune {version('skewtune')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _skewtune(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Which way of training is best for your imbalanced data, and how sure can you be?"""
+
+
+def main() -> None:
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, signal.default_int_handler)
+    logging.getLogger("skewtune").addHandler(logging.StreamHandler())
+    try:
+        app(prog_name="skewtune")
+    except InputError as error:
+        _refuse(error.problems, BAD_INPUT)
+    except (SkewtuneError, OSError) as error:
+        _refuse((str(error),), FAILED)
+    except MemoryError:
+        _refuse(("There is not enough memory.",), FAILED)
+
+
+def _refuse(problems: tuple[str, ...], code: int) -> None:
+    problems = tuple(map(without_credentials, problems))
+    tell("\n".join(problems))
+    if "--json" in sys.argv:
+        show_json({"errors": problems})
+    sys.exit(code)

@@ -1,0 +1,88 @@
+"""Commands for before a study: `check`, `init` and `datasets`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from skewtune.cli import options
+from skewtune.cli.output import show, show_json
+from skewtune.errors import InputError
+
+SCHEMA_FILE = "study.schema.json"
+
+
+def check(
+    study: options.Study,
+    target: options.Target = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also check that it can run in here.")
+    ] = None,
+    methods: options.Methods = None,
+    trials: options.Trials = None,
+    seed: options.Seed = None,
+    time_limit: options.TimeLimit = None,
+    cores: options.Cores = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show how the data is read, what would run, and for how long."""
+    from skewtune.cli.preview import preview_display
+    from skewtune.planning.preview import preview
+    from skewtune.planning.resuming import continued
+    from skewtune.running.needs import plan_here, workers_here
+    from skewtune.spec.source import read_study
+    from skewtune.store.directory import StudyDirectory
+
+    names = options.method_names(methods)
+    spec = read_study(study, target, methods=names, trials=trials, seed=seed, time_limit=time_limit)
+    manifest = plan_here(spec, cores).manifest
+    if out:
+        continued(manifest, StudyDirectory(out))
+    checked = preview(manifest, workers_here(spec.resources, cores))
+    if as_json:
+        show_json(checked)
+    else:
+        show(preview_display(checked))
+
+
+def init(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A data file, or builtin:NAME.")],
+    target: options.Target = None,
+    to: Annotated[Path, typer.Option(metavar="FILE", help="Where to write.")] = Path("study.yaml"),
+    as_json: options.Json = False,
+) -> None:
+    """Write a commented study file for a data file, and its schema for editors."""
+    from skewtune.data import load_dataset, starter_study
+    from skewtune.spec.source import read_study
+    from skewtune.spec.study import StudySpec
+    from skewtune.store.files import write_for_user
+
+    if to.exists():
+        raise InputError(f"{to} exists already. Choose another name with --to.")
+    entry = read_study(file, target).datasets[0]
+    write_for_user(to, starter_study(entry, load_dataset(entry), to.resolve().parent))
+    schema = to.with_name(SCHEMA_FILE)
+    write_for_user(schema, json.dumps(StudySpec.model_json_schema(), indent=1))
+    if as_json:
+        show_json({"path": str(to.resolve()), "schema": str(schema.resolve())})
+    else:
+        show(f"Wrote {to}. Look it over, then: skewtune run {to}")
+
+
+def datasets(as_json: options.Json = False) -> None:
+    """List the built-in data sets."""
+    from dataclasses import asdict
+
+    from rich.table import Table
+
+    from skewtune.data import builtin_datasets
+
+    listed = builtin_datasets()
+    if as_json:
+        show_json({"datasets": [asdict(dataset) for dataset in listed]})
+        return
+    table = Table("name", "kind", "what it is", box=None, pad_edge=False)
+    for dataset in listed:
+        table.add_row(dataset.name, dataset.kind, dataset.summary)
+    show(table)

@@ -1,0 +1,71 @@
+"""How `check` looks."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.table import Column, Table
+
+from skewtune.comparison import METRIC_NAMES
+from skewtune.planning.preview import DatasetPreview, Preview
+from skewtune.spec.duration import spoken
+from skewtune.terminal import plain
+
+MOST_ROWS = 100
+
+_EVALUATIONS = {
+    "nested": "outer folds give the test score, and a search on all rows the config to export",
+    "holdout": "one split gives the test score",
+    "given": "the data's own test set gives the test score",
+    "none": "there is no test score",
+}
+
+
+def preview_display(preview: Preview) -> RenderableType:
+    workers = f"{preview.workers} CPU worker{'s' * (preview.workers > 1)}"
+    return Group(
+        *(part for dataset in preview.datasets for part in _dataset(dataset)),
+        plain(
+            f"Each search tries {preview.trials} configs for the best "
+            f"{METRIC_NAMES[preview.objective]}. On {workers} the study takes about "
+            f"{spoken(preview.estimated_seconds)}, give or take a factor of two."
+        ),
+    )
+
+
+def _dataset(dataset: DatasetPreview) -> Iterator[RenderableType]:
+    yield plain(f"{dataset.name}: {dataset.rows:,} rows, target '{dataset.target}'", "bold")
+    yield from _table(
+        ("column", "type", _number("missing")),
+        [(f.name, f.type, _share(f.missing_share)) for f in dataset.features],
+    )
+    yield from _table(
+        ("class", _number("rows"), _number("share")),
+        [(name, f"{n:,}", _share(n / dataset.rows)) for name, n in dataset.class_counts.items()],
+    )
+    yield from (plain(note, "yellow") for note in dataset.notes)
+    yield plain(f"Evaluation is {dataset.evaluation}: {_EVALUATIONS[dataset.evaluation]}.")
+    yield ""
+    yield from _table(
+        ("method", "searches over", _number("core time")),
+        [(m.name, ", ".join(m.searched), spoken(m.estimated_seconds)) for m in dataset.methods],
+    )
+
+
+def _table(
+    columns: tuple[str | Column, ...], rows: list[tuple[str, ...]]
+) -> Iterator[RenderableType]:
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows[:MOST_ROWS]:
+        table.add_row(*map(plain, row))
+    yield table
+    if len(rows) > MOST_ROWS:
+        yield f"... and {len(rows) - MOST_ROWS:,} more, which --json lists."
+    yield ""
+
+
+def _number(header: str) -> Column:
+    return Column(header, justify="right", no_wrap=True)
+
+
+def _share(share: float) -> str:
+    return "" if not share else f"{share:.1%}" if share >= 0.001 else "<0.1%"

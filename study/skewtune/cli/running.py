@@ -1,0 +1,65 @@
+"""The command `run`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from skewtune.cli import options
+from skewtune.cli.output import FAILED, INTERRUPTED, show_results, tell
+
+
+def run(
+    study: options.Study,
+    target: options.Target = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The study directory. By default, studies/NAME."),
+    ] = None,
+    methods: options.Methods = None,
+    trials: options.Trials = None,
+    seed: options.Seed = None,
+    time_limit: options.TimeLimit = None,
+    cores: options.Cores = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run a study on this machine, or go on with it."""
+    try:
+        from skewtune.running import local
+
+        results = local.run(
+            study,
+            out,
+            target=target,
+            methods=options.method_names(methods),
+            trials=trials,
+            seed=seed,
+            time_limit=time_limit,
+            cores=cores,
+        )
+    except KeyboardInterrupt:
+        tell("Interrupted. Finished rounds are kept: the same command goes on from there.")
+        raise typer.Exit(INTERRUPTED) from None
+    show_results(results, as_json)
+    if results.error:
+        tell(results.error)
+    if any(dataset.selected for dataset in results.datasets):
+        tell(_next_steps(Path(results.directory)))
+    if results.state != "finished":
+        raise typer.Exit(FAILED)
+
+
+def _next_steps(directory: Path) -> str:
+    if directory.is_relative_to(Path.cwd()):
+        directory = directory.relative_to(Path.cwd())
+    typed = shlex.quote(str(directory))
+    steps = {
+        f"report {typed}": "one HTML file with all plots",
+        f"ui {typed}": "every learning curve, in MLflow",
+        f"export {typed} --to exports": "the best config and model",
+    }
+    width = max(map(len, steps))
+    return "\n".join(
+        ["\nNext:", *(f"  skewtune {step:{width}}  # {gives}" for step, gives in steps.items())]
+    )

@@ -1,0 +1,78 @@
+"""What `check` says of a study before it runs."""
+
+from pydantic import BaseModel
+
+from skewtune.results.build import summarise
+from skewtune.results.model import DatasetSummary
+from skewtune.store.files import FORMAT_VERSION
+from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
+from skewtune_spaces import Choices, Range
+from skewtune_trainables.metrics import Objective
+
+START_SECONDS = 15.0
+TRACKING_SECONDS_PER_TRIAL = 0.03
+SHARE_LEFT_BY_PRUNING = 0.6
+
+
+class MethodPreview(BaseModel, frozen=True):
+    name: str
+    method: str
+    searched: dict[str, object]
+    fixed: dict[str, object]
+    estimated_seconds: float
+    """On one core, for all its searches."""
+
+
+class DatasetPreview(DatasetSummary, frozen=True):
+    searches: int
+    """Per method."""
+    methods: tuple[MethodPreview, ...]
+
+
+class Preview(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    id: str
+    name: str
+    objective: Objective
+    trials: int
+    datasets: tuple[DatasetPreview, ...]
+    workers: int
+    estimated_seconds: float
+    """From start to end, on this many CPU workers."""
+
+
+def preview(manifest: Manifest, workers: int) -> Preview:
+    datasets = tuple(
+        DatasetPreview(
+            **dict(summarise(plan)),
+            searches=len(plan.folds),
+            methods=tuple(_method(manifest, plan, method) for method in plan.methods),
+        )
+        for plan in manifest.datasets
+    )
+    work = sum(method.estimated_seconds for dataset in datasets for method in dataset.methods)
+    side_by_side = manifest.settings.wave * sum(d.searches * len(d.methods) for d in datasets)
+    return Preview(
+        id=manifest.id,
+        name=manifest.name,
+        objective=manifest.settings.objective,
+        trials=manifest.trials,
+        datasets=datasets,
+        workers=workers,
+        estimated_seconds=round(START_SECONDS + work / min(workers, side_by_side)),
+    )
+
+
+def _method(manifest: Manifest, dataset: DatasetPlan, method: MethodPlan) -> MethodPreview:
+    pruned = manifest.settings.pruning and method.round_size > 1 and method.space.epochs != 1
+    training = method.trial_seconds * (SHARE_LEFT_BY_PRUNING if pruned else 1)
+    trials = manifest.trials * len(dataset.folds)
+    written = method.space.model_dump(mode="json", exclude_none=True)
+    searched = [key for key, d in method.space.domains().items() if isinstance(d, Choices | Range)]
+    return MethodPreview(
+        name=method.name,
+        method=method.method,
+        searched={key: written[key] for key in searched},
+        fixed={key: value for key, value in written.items() if key not in searched},
+        estimated_seconds=round(trials * (training + TRACKING_SECONDS_PER_TRIAL), 1),
+    )
