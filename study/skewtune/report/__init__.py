@@ -1,0 +1,15 @@
+"""Results for people to read: a leaderboard for the terminal, tables, and one HTML page."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from skewtune.store.directory import StudyDirectory
+
+__all__ = ["render_report"]
+
+
+def render_report(directory: "StudyDirectory") -> str:
+    """One HTML page that works offline, of an unfinished study too. It needs no data."""
+    from skewtune.report.page import render_page
+
+    return render_page(directory)

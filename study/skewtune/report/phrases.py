@@ -1,0 +1,132 @@
+"""Numbers and short phrases, worded alike wherever results are shown."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from skewtune.comparison import METRIC_NAMES
+from skewtune.comparison.model import Interval, Ranking
+from skewtune.results.model import DatasetResult, MethodResult, Results
+from skewtune.spec.duration import spoken
+from skewtune.spec.study import Mode
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_TEST_ROWS: dict[Mode, str] = {
+    "nested": "nested cross-validation",
+    "holdout": "one test split",
+    "given": "its own test set",
+    "none": "no test rows",
+}
+_USUALLY_SEARCHED = {
+    *("tau", "lr", "loss", "encoding", "neighbours", "gamo_loss", "adjustment"),
+    *("min_leaf", "feature_share", "leaves", "shrinkage"),
+}
+
+
+def visible(text: str) -> str:
+    """With control characters spelt out, so that they steer no terminal and reorder no line."""
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def score(value: float) -> str:
+    return f"{value:.3f}"
+
+
+def signed(value: float) -> str:
+    return f"{value:+.3f}" if value else "0.000"
+
+
+def span(interval: Interval) -> str:
+    return " to ".join(map(score, interval))
+
+
+def signed_span(interval: Interval) -> str:
+    return " to ".join(map(signed, interval))
+
+
+def cost(seconds: float) -> str:
+    return f"{seconds:.1f} s" if seconds < 10 else spoken(seconds)
+
+
+def p_value(value: float) -> str:
+    return "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def setting(value: Any) -> str:
+    """As a study file would have it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def telling_settings(method: MethodResult, dataset: DatasetResult) -> Mapping[str, Any]:
+    """Of its best config: those that are usually searched, or that another method sets apart."""
+    configs = [other.best_params or {} for other in dataset.methods]
+    return {
+        key: value
+        for key, value in (method.best_params or {}).items()
+        if key in _USUALLY_SEARCHED or any(config.get(key, value) != value for config in configs)
+    }
+
+
+def standing(method: MethodResult) -> str:
+    """One word: `leader`, `tie` or `worse`, or else its state."""
+    if method.test is None:
+        return method.state
+    if method.difference is None:
+        return "leader"
+    return "tie" if method.difference.tie else "worse"
+
+
+def describe(dataset: DatasetResult) -> str:
+    rows, classes = counted(dataset.rows, "row"), len(dataset.class_counts)
+    return f"{rows}, {classes} classes, {_TEST_ROWS[dataset.evaluation]}"
+
+
+def progress(results: Results) -> str:
+    return f"{results.state}, {counted(results.trials, 'trial')} per search"
+
+
+def caveat(results: Results) -> str | None:
+    """Why the verdict may yet change."""
+    states = [method.state for dataset in results.datasets for method in dataset.methods]
+    if all(state in ("finished", "failed") for state in states):
+        return None
+    return "The study is unfinished. Only methods that have finished are compared."
+
+
+def remarks(dataset: DatasetResult, trials: int) -> list[str]:
+    """What went wrong or was done otherwise. A remark that several methods share stands once."""
+    names: dict[str, list[str]] = {}
+    for method in dataset.methods:
+        own = [f": {note}" for note in method.notes]
+        if method.error:
+            own.insert(0, f" failed: {' '.join(method.error.split())}")
+        elif method.state != "finished":
+            own.insert(0, f": {method.trials} of {counted(trials, 'trial')} done.")
+        if method.diverged:
+            own.append(f": {counted(method.diverged, 'config')} diverged.")
+        for remark in own:
+            names.setdefault(remark, []).append(method.name)
+    return [", ".join(methods) + remark for remark, methods in names.items()]
+
+
+def expectation(dataset: DatasetResult) -> str | None:
+    """`selected`, in words."""
+    if not (dataset.selected and dataset.selected.test):
+        return None
+    scores = dataset.selected.test
+    return ", ".join(
+        f"{label} {score(scores[name])}" for name, label in METRIC_NAMES.items() if name in scores
+    )
+
+
+def friedman(ranking: Ranking) -> str | None:
+    if ranking.friedman_p_value is None:
+        return None
+    p = p_value(ranking.friedman_p_value)
+    return f"Friedman's test that all methods are alike: p {p if '<' in p else f'= {p}'}."
