@@ -18,7 +18,7 @@ from skewtune.running.watcher import Watcher
 from skewtune.spec.source import StudySource, read_study
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import folder_name
-from skewtune.tracking import Mirror
+from skewtune.tracking import Mirror, check_tracking_uri
 
 
 def run(
@@ -53,6 +53,8 @@ def run(
 def with_tracking(plan: Plan, directory: StudyDirectory) -> tuple[Plan, str]:
     """The plan with MLflow's address as it may be stored, and that address in full."""
     uri = plan.spec.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
+    if uri:
+        check_tracking_uri(uri)
     stored = without_credentials(uri) if uri else None
     manifest = plan.manifest.model_copy(update={"tracking_uri": stored})
     return replace(plan, manifest=manifest), uri or directory.own_tracking_uri

@@ -68,8 +68,9 @@ class SearchProgress:
         if unfinished_rounds(self._wave, self.observations):
             return []
         self._proposals = []
-        for self._wave in self._waves:
-            if rounds := unfinished_rounds(self._wave, self.observations):
+        for wave in self._waves:
+            self._wave = wave
+            if rounds := unfinished_rounds(wave, self.observations):
                 return rounds
         return []
 

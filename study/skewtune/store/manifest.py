@@ -32,8 +32,6 @@ class MethodPlan(BaseModel, frozen=True):
     method: str
     space: Params
     """Just the settings that the method reads."""
-    first_configs: tuple[dict[str, Any], ...] = ()
-    """Settings to try before any are drawn."""
     round_size: int
     trial_seconds: float
     """An estimate for one config on all inner folds."""

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: install demo test test-cluster lint bench cluster
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	@$(BIN)/skewtune run examples/demo.yaml
+	@echo 'To have the skewtune command in this shell: source $(BIN)/activate'
+
+test: install
+	$(BIN)/pytest -m 'not cluster' --numprocesses 2 --dist loadgroup
+
+test-cluster: install
+	$(BIN)/pytest -m cluster
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install
+	$(BIN)/python benchmarks/packing.py
+
+cluster: install
+	$(BIN)/python docker/native.py

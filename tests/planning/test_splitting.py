@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from skewtune.planning.plan import plan_study
+from skewtune.planning.splitting import deal
+from skewtune.spec.source import read_study
+from toy import toy_study, toy_table
+
+
+def splits_of(study):
+    return plan_study(read_study(study)).splits["toy"]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.integers(1, 60), min_size=2, max_size=6), st.integers(2, 6), st.integers(0, 99))
+def test_each_class_is_dealt_evenly(counts, parts, seed):
+    labels = np.repeat(np.arange(len(counts)), counts)
+    dealt = deal(labels, np.arange(len(labels)), parts, np.random.default_rng(seed))
+    for label in range(len(counts)):
+        assert np.ptp(np.bincount(dealt[labels == label], minlength=parts)) <= 1
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 15)), min_size=1), st.integers(2, 5))
+def test_a_group_is_never_parted(rows, parts):
+    labels, groups = np.array(rows).T
+    dealt = deal(labels, groups, parts, np.random.default_rng(0))
+    assert all(len(set(dealt[groups == group])) == 1 for group in groups)
+
+
+def test_nested_folds_test_each_row_once_per_repeat(tmp_path):
+    splits = splits_of(toy_study(tmp_path, evaluation={"repeats": 2}))
+    for repeat in (1, 2):
+        tested = np.concatenate([splits.test_rows(f"r{repeat}f{fold}") for fold in (1, 2, 3)])
+        assert sorted(tested) == list(range(120))
+    assert set(splits.test_rows("r1f1")) != set(splits.test_rows("r2f1"))
+    assert len(splits.search_rows("final")) == 120
+
+
+@pytest.mark.parametrize("mode", ["nested", "holdout", "none"])
+@pytest.mark.parametrize("inner_folds", [1, 3])
+def test_no_group_or_repeated_row_crosses_a_split(tmp_path, mode, inner_folds):
+    table = toy_table().assign(clinic=np.arange(120) // 2)
+    twins = table.iloc[::7].assign(clinic=np.arange(100, 118), kind="rare")
+    table = pd.concat([table, twins], ignore_index=True)
+    study = toy_study(tmp_path, table, evaluation={"test": mode, "inner_folds": inner_folds})
+    study["datasets"][0]["group"] = "clinic"
+    splits = splits_of(study)
+    for name in splits.roles:
+        assert len(splits.inner_folds(name)) == inner_folds
+        for fold in splits.inner_folds(name):
+            sides = [table.iloc[rows] for rows in (fold.train, fold.validation)]
+            sides.append(table.iloc[splits.test_rows(name)])
+            assert sum(map(len, sides)) == len(table)
+            for column in ("clinic", "a"):
+                assert sum(side[column].nunique() for side in sides) == table[column].nunique()

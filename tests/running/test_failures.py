@@ -1,0 +1,98 @@
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import pytest
+
+from inline import InlineEngine, run_inline
+from skewtune.engine.messages import Broken, Failed, Lost
+from skewtune.running import scheduler
+from toy import outcome, toy_study
+
+HOLDOUT = {"test": "holdout", "inner_folds": 2}
+
+
+@dataclass
+class Troubled(InlineEngine):
+    """Answers the first rounds of one method with trouble."""
+
+    method: str
+    trouble: type
+    times: int
+
+    def __post_init__(self):
+        super().__init__()
+
+    def do(self, job):
+        if job.task.method != self.method or not self.times:
+            return super().do(job)
+        self.times -= 1
+        return Broken("trouble") if self.trouble is Broken else self.trouble(job.attempt, "trouble")
+
+
+def test_a_diverging_config_is_recorded_and_the_study_goes_on(tmp_path):
+    params = {"optimizer": "sgd", "loss": "hinge3", "lr": {"choices": [0.01, 1e6]}}
+    study = toy_study(tmp_path, methods=["plain"], params=params, evaluation=HOLDOUT, trials=6)
+    results = run_inline(study, tmp_path / "out")
+    method = results.datasets[0].methods[0]
+    assert (results.state, method.best_params["lr"]) == ("finished", 0.01)
+    assert method.diverged >= 2
+
+
+def test_a_method_whose_configs_all_diverge_fails_alone(tmp_path):
+    wild = {"name": "plain", "params": {"optimizer": "sgd", "loss": "hinge3", "lr": 1e6}}
+    results = run_inline(toy_study(tmp_path, methods=[wild, "st1"]), tmp_path / "out")
+    assert results.state == "failed"
+    assert "diverged" in results.datasets[0].method("plain").error
+    assert results.datasets[0].selected.method == "st1"
+
+
+@pytest.mark.parametrize(("trouble", "times"), [(Failed, 1), (Lost, 100)])
+def test_a_failed_method_is_reported_and_tried_again_next_time(tmp_path, trouble, times):
+    study, out = toy_study(tmp_path, evaluation=HOLDOUT), tmp_path / "out"
+    results = run_inline(study, out, engine=Troubled("plain", trouble, times))
+    assert results.state == "failed"
+    assert [m.state for m in results.datasets[0].methods] == ["finished", "failed"]
+    assert "trouble" in results.datasets[0].method("plain").error
+    assert outcome(run_inline(study, out)) == outcome(run_inline(study, tmp_path / "calm"))
+
+
+def test_a_lost_round_is_run_again(tmp_path):
+    study = toy_study(tmp_path, evaluation=HOLDOUT)
+    results = run_inline(study, tmp_path / "out", engine=Troubled("plain", Lost, 2))
+    assert outcome(results) == outcome(run_inline(study, tmp_path / "calm"))
+
+
+def test_a_broken_engine_fails_the_study_with_its_cause(tmp_path):
+    results = run_inline(toy_study(tmp_path), tmp_path / "out", engine=Troubled("plain", Broken, 1))
+    assert (results.state, results.error) == ("failed", "trouble")
+
+
+class Slow(InlineEngine):
+    """Its clock runs out after so many rounds."""
+
+    def __init__(self, monkeypatch, rounds):
+        super().__init__()
+        self.left = rounds
+        clock = SimpleNamespace(monotonic=lambda: 0 if self.left else 1e18, time_ns=lambda: 0)
+        monkeypatch.setattr(scheduler, "time", clock)
+
+    def do(self, job):
+        self.left -= 1
+        return super().do(job)
+
+
+def test_a_time_limit_leaves_equal_trials_and_can_be_resumed(tmp_path, monkeypatch):
+    study, out = toy_study(tmp_path, evaluation=HOLDOUT, trials=16), tmp_path / "out"
+    limited = run_inline(study, out, engine=Slow(monkeypatch, rounds=5), time_limit="10m")
+    monkeypatch.undo()
+    assert limited.state == "finished"
+    assert "8 of 16 trials" in limited.datasets[0].warnings[0]
+    assert outcome(limited) == outcome(run_inline(study, tmp_path / "eight", trials=8))
+    assert outcome(run_inline(study, out)) == outcome(run_inline(study, tmp_path / "whole"))
+
+
+def test_a_time_limit_too_short_for_any_result_says_so(tmp_path, monkeypatch):
+    engine = Slow(monkeypatch, rounds=1)
+    results = run_inline(toy_study(tmp_path), tmp_path / "out", engine=engine, time_limit=60)
+    assert results.state == "stopped"
+    assert "time limit" in results.error
