@@ -1,0 +1,158 @@
+"""A round's packs against one `nn.Module` at a time, with the first paper's networks.
+
+    SKEWTUNE_DATA=data python benchmarks/packing.py [--device cuda] [--configs 8] [--only pid]
+
+Both sides train on one thread, on the same batches, with SGD, momentum and weight decay, and score
+their validation rows after each epoch. It needs torch and NumPy alone.
+"""
+
+import argparse
+import os
+import statistics
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import cycle, pairwise
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "trainables"))
+
+from skewtune_trainables.config import Config
+from skewtune_trainables.features import Features
+from skewtune_trainables.folds import FoldSource
+from skewtune_trainables.learner import Member
+from skewtune_trainables.method import ROW_LOSSES
+from skewtune_trainables.methods import METHODS
+from skewtune_trainables.packs.learner import PackedLearner
+from skewtune_trainables.rounds import Fold, RoundTask, Trial
+from skewtune_trainables.tensors import denormals_flushed
+
+FOLDS = 3
+
+
+@dataclass(frozen=True)
+class Table:
+    file: str
+    hidden: tuple[int, int]
+    batch_size: int
+    header_lines: int = 0
+    categorical: bool = False
+
+
+TABLES = {
+    "ionosphere": Table("ionosphere.csv", (500, 50), 5, header_lines=1),
+    "pid": Table("pid.csv", (200, 20), 5, header_lines=1),
+    "wdbc": Table("WP_Breast_Cancer.csv", (500, 50), 5),
+    "spectf": Table("SPECTF_Heart.csv", (650, 65), 5),
+    "yeast8": Table("yeast_8l.csv", (200, 100), 10),
+    "car": Table("car.csv", (150, 75), 10, header_lines=1, categorical=True),
+    "satimage": Table("satimage.csv", (600, 100), 50, header_lines=1),
+    "thyroid": Table("thyroid.csv", (350, 70), 50),
+}
+
+
+def round_members(table: Table, folder: Path, configs: int) -> list[Member]:
+    """Each config on each fold. The configs differ in tau, lr and loss, as those of a round do."""
+    cells = np.loadtxt(folder / table.file, delimiter=",", skiprows=table.header_lines)
+    names, labels = np.unique(cells[:, 0], return_inverse=True)
+    columns, none = cells[:, 1:], cells[:, :0]
+    numbers, categories = (none, columns) if table.categorical else (columns, none)
+    order = np.argsort(labels, kind="stable")
+    parts = [order[start::FOLDS] for start in range(FOLDS)]
+    folds = tuple(Fold(np.setdiff1d(order, part), part) for part in parts)
+    task = RoundTask("cost_sensitive", (), folds, order[:0], len(names), "gmean", False, 0, False)
+    features = Features(numbers, categories.astype(np.int32))
+    source = FoldSource(task, METHODS[task.method], features, labels)
+    members: list[Member] = []
+    encoded = source.folds(Config(encoding="minmax"))
+    for number, loss in zip(range(configs), cycle(ROW_LOSSES)):
+        config = Config(
+            tau=1 + number % 4,
+            lr=1e-3 * (1 + number % 3),
+            loss=loss,
+            hidden=table.hidden,
+            optimizer="sgd",
+            batch_size=table.batch_size,
+            weight_decay=5e-4,
+        )
+        members += source.members(Trial(number, config, number), encoded)
+    return members
+
+
+class OneModule:
+    """The loop of a tutorial, with the cheapest loss, and with its rows already on the device."""
+
+    def __init__(self, member: Member, device: str) -> None:
+        self.config, self.data, self.device = member.config, member.data, device
+        widths = (self.data.layout.width, *self.config.hidden, self.data.layout.classes)
+        layers = [part for ends in pairwise(widths) for part in (nn.Linear(*ends), nn.ReLU())]
+        self.network = nn.Sequential(*layers[:-1]).to(device)
+        self.optimizer = torch.optim.SGD(
+            self.network.parameters(), self.config.lr, 0.9, weight_decay=self.config.weight_decay
+        )
+        self.loss = nn.CrossEntropyLoss(self.tensor(member.class_weights).float())
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    @denormals_flushed()
+    def train_epoch(self, epoch: int) -> None:
+        data = self.data
+        rows = data.batches(self.config.batch_size, epoch)
+        inputs, labels = self.tensor(data.train_inputs[rows]), self.tensor(data.train_labels[rows])
+        for batch, batch_labels in zip(inputs, labels, strict=True):
+            self.optimizer.zero_grad()
+            self.loss(self.network(batch), batch_labels).backward()
+            self.optimizer.step()
+        with torch.no_grad():
+            scores = self.network(self.tensor(data.validation_inputs))
+            self.loss(scores, self.tensor(data.validation_labels)).item()
+
+
+def epoch_seconds(
+    sides: Sequence[Callable[[int], object]], epochs: int, device: str
+) -> list[float]:
+    """Each side's median. They take turns, so that a busy machine slows both alike."""
+    clock = time.process_time if device == "cpu" else time.perf_counter
+    spent: list[list[float]] = [[] for _ in sides]
+    for epoch in range(1 + epochs):
+        for train_epoch, seconds in zip(sides, spent, strict=True):
+            started = clock()
+            train_epoch(epoch)
+            seconds.append(clock() - started)
+    return [statistics.median(seconds[1:]) for seconds in spent]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--configs", type=int, default=8, help=f"each trains on {FOLDS} folds")
+    parser.add_argument("--epochs", type=int, default=7, help="timed, after one to warm up")
+    parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
+    options = parser.parse_args()
+    folder = Path(os.environ.get("SKEWTUNE_DATA", "")) / "sadouk"
+    if not folder.is_dir():
+        parser.error("SKEWTUNE_DATA must name a folder that holds the tables in sadouk/")
+    torch.set_num_threads(1)
+    print(f"ms for one network's epoch on {options.device}, {options.configs} configs a round")
+    print(f"{'':<16}{'alone':>8}{'packed':>8}{'ratio':>8}")
+    ratios = []
+    for name in options.only:
+        members = round_members(TABLES[name], folder, options.configs)
+        sides = OneModule(members[0], options.device), PackedLearner(members, options.device)
+        alone, packed = epoch_seconds(
+            [side.train_epoch for side in sides], options.epochs, options.device
+        )
+        packed /= len(members)
+        ratios.append(alone / packed)
+        print(f"{name:<16}{1e3 * alone:>8.2f}{1e3 * packed:>8.2f}{ratios[-1]:>8.1f}", flush=True)
+    print(f"{'geometric mean':<32}{statistics.geometric_mean(ratios):>8.1f}")
+
+
+if __name__ == "__main__":
+    main()
