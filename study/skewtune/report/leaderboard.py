@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from skewtune.comparison import METRIC_NAMES
-from skewtune.comparison.model import Ranking
+from skewtune.comparison.model import HeldOutScore, Ranking
 from skewtune.report import phrases
 from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune_trainables.metrics import Objective
@@ -39,7 +39,7 @@ def _dataset_blocks(dataset: DatasetResult, results: Results) -> Iterator[Render
         yield _test_table(dataset, results.objective)
     yield _search_table(dataset, results.objective)
     if leader.test:
-        yield _recall_table(dataset, leader)
+        yield _recall_table(dataset, leader, leader.test)
     notes = Table.grid(padding=(0, 1))
     notes.add_column(no_wrap=True)
     notes.add_column(overflow="fold")
@@ -54,9 +54,8 @@ def _dataset_blocks(dataset: DatasetResult, results: Results) -> Iterator[Render
     yield _text(dataset.verdict, "bold")
 
 
-def _test_table(dataset: DatasetResult, objective: Objective) -> Table:
+def _test_table(dataset: DatasetResult, objective: Objective) -> Group:
     table = _table("method", "test", "95 % interval", "vs leader", "paired interval", "")
-    table.title = _text(f"{_capital(METRIC_NAMES[objective])} on test rows", "italic")
     for method in dataset.methods:
         cells = ["", "", "", ""]
         if test := method.test:
@@ -67,41 +66,35 @@ def _test_table(dataset: DatasetResult, objective: Objective) -> Table:
         standing = phrases.standing(method)
         style = _STYLES.get(standing, "")
         table.add_row(_text(method.name, style), *map(_text, cells), _text(standing, style))
-    return table
+    return Group(_text(f"{phrases.capital(METRIC_NAMES[objective])} on test rows", "italic"), table)
 
 
-def _search_table(dataset: DatasetResult, objective: Objective) -> Table:
+def _search_table(dataset: DatasetResult, objective: Objective) -> Group:
     table = _table("method", "validation", "training")
     table.add_column("best settings", overflow="fold")
-    table.title = _text(f"Best config, by validation {METRIC_NAMES[objective]}", "italic")
     for method in dataset.methods:
         settings = phrases.telling_settings(method, dataset).items()
         table.add_row(
             _text(method.name),
-            _text(
-                phrases.score(getattr(method.validation, objective)) if method.validation else ""
-            ),
-            _text(phrases.cost(method.seconds) if method.seconds else ""),
+            _text(phrases.validation(method, objective)),
+            _text(phrases.cost(method.seconds)),
             _text(" ".join(f"{key}={phrases.setting(value)}" for key, value in settings)),
         )
-    return table
+    return Group(_text(f"Best config, by validation {METRIC_NAMES[objective]}", "italic"), table)
 
 
-def _recall_table(dataset: DatasetResult, leader: MethodResult) -> Table:
-    table = _table("class", "rows", "recall", "95 % interval")
-    if not (test := leader.test):
-        return table
-    tested = [name for name, row in zip(test.recall, test.confusion, strict=True) if sum(row)]
+def _recall_table(dataset: DatasetResult, leader: MethodResult, test: HeldOutScore) -> Group:
+    tested = list(phrases.recalls(leader))
     title = f"Test recall of {leader.name}"
     if len(tested) > MOST_CLASSES:
         title += f": the lowest {MOST_CLASSES} of {len(tested)} classes"
         tested = sorted(tested, key=test.recall.__getitem__)[:MOST_CLASSES]
-    table.title = _text(title, "italic")
+    table = _table("class", "rows", "recall", "95 % interval")
     for name in tested:
         rows, interval = f"{dataset.class_counts[name]:,}", test.recall_interval[name]
         cells = name, rows, phrases.score(test.recall[name]), phrases.span(interval)
         table.add_row(*map(_text, cells))
-    return table
+    return Group(_text(title, "italic"), table)
 
 
 def _ranking_blocks(ranking: Ranking) -> Iterator[RenderableType]:
@@ -123,13 +116,7 @@ def _ranking_blocks(ranking: Ranking) -> Iterator[RenderableType]:
 
 def _table(name: str, *numbers: str) -> Table:
     """A long name folds, so that the numbers beside it stay whole."""
-    table = Table(
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-        padding=(0, 1, 0, 0),
-        title_justify="left",
-    )
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     table.add_column(name, overflow="fold")
     for header in numbers:
         table.add_column(header, justify="right" if header else "left", no_wrap=True)
@@ -138,7 +125,3 @@ def _table(name: str, *numbers: str) -> Table:
 
 def _text(words: str, style: str = "") -> Text:
     return Text(phrases.visible(words), style, overflow="fold")
-
-
-def _capital(words: str) -> str:
-    return words[0].upper() + words[1:]

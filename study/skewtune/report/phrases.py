@@ -9,6 +9,8 @@ from skewtune.comparison.model import Interval, Ranking
 from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.spec.duration import spoken
 from skewtune.spec.study import Mode
+from skewtune_spaces import Params
+from skewtune_trainables.metrics import Objective
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _TEST_ROWS: dict[Mode, str] = {
@@ -45,11 +47,17 @@ def signed_span(interval: Interval) -> str:
 
 
 def cost(seconds: float) -> str:
+    if not seconds:
+        return ""
     return f"{seconds:.1f} s" if seconds < 10 else spoken(seconds)
 
 
 def p_value(value: float) -> str:
     return "< 0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def capital(words: str) -> str:
+    return words[:1].upper() + words[1:]
 
 
 def counted(count: int, one: str, many: str = "") -> str:
@@ -66,11 +74,25 @@ def setting(value: Any) -> str:
 def telling_settings(method: MethodResult, dataset: DatasetResult) -> Mapping[str, Any]:
     """Of its best config: those that are usually searched, or that another method sets apart."""
     configs = [other.best_params or {} for other in dataset.methods]
+    best = method.best_params or {}
+    varied = {key for key in best if any(c.get(key, best[key]) != best[key] for c in configs)}
     return {
-        key: value
-        for key, value in (method.best_params or {}).items()
-        if key in _USUALLY_SEARCHED or any(config.get(key, value) != value for config in configs)
+        key: best[key]
+        for key in Params.model_fields
+        if key in best.keys() & (varied | _USUALLY_SEARCHED)
     }
+
+
+def validation(method: MethodResult, objective: Objective) -> str:
+    return score(getattr(method.validation, objective)) if method.validation else ""
+
+
+def recalls(method: MethodResult) -> dict[str, float]:
+    """Of the classes that have test rows."""
+    if not (test := method.test):
+        return {}
+    rows = zip(test.recall.items(), test.confusion, strict=True)
+    return {name: recall for (name, recall), row in rows if sum(row)}
 
 
 def standing(method: MethodResult) -> str:
@@ -108,11 +130,12 @@ def remarks(dataset: DatasetResult, trials: int) -> list[str]:
             own.insert(0, f" failed: {' '.join(method.error.split())}")
         elif method.state != "finished":
             own.insert(0, f": {method.trials} of {counted(trials, 'trial')} done.")
-        if method.diverged:
-            own.append(f": {counted(method.diverged, 'config')} diverged.")
         for remark in own:
             names.setdefault(remark, []).append(method.name)
-    return [", ".join(methods) + remark for remark, methods in names.items()]
+    lines = [", ".join(methods) + remark for remark, methods in names.items()]
+    if diverged := [f"{m.name} {m.diverged}" for m in dataset.methods if m.diverged]:
+        lines.append(f"Configs that diverged: {', '.join(diverged)}.")
+    return lines
 
 
 def expectation(dataset: DatasetResult) -> str | None:

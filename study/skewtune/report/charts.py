@@ -1,0 +1,181 @@
+"""The report's plots."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import get_args
+
+import numpy as np
+from rich.text import Text
+
+from skewtune.comparison.model import Ranking
+from skewtune.report.canvas import Canvas, Chart
+from skewtune.report.palette import Style, loss_styles
+from skewtune.report.phrases import visible
+from skewtune.report.searches import Learning, Searched, Tried
+from skewtune_spaces.params import Loss
+
+MOST_POINTS = 250
+_MARGINS = (26, 14, 40, 40)
+_INK = "#1c2430"
+_NAME_CELLS = 24
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The score against one setting."""
+
+    methods: list[str]
+    losses: dict[str, Style]
+    configs: int
+    shown: int
+    chart: Chart
+
+
+def learning_chart(
+    learnings: Mapping[str, Learning], styles: Mapping[str, Style], y_title: str
+) -> Chart | None:
+    """The first method lies on top. One that has no epochs, as a forest, is a level line."""
+    epochs = max((len(learning.curve) for learning in learnings.values()), default=0)
+    if epochs < 2:
+        return None
+    canvas = Canvas(580, max(320, min(440, 30 * len(learnings))), _MARGINS)
+    for name, learning in reversed(list(learnings.items())):
+        style, curve = styles[name], np.array(learning.curve)
+        if len(curve) == 1:
+            xs, ys, width, dots = np.array([1, epochs]), curve[[0, 0]], 1.2, []
+        else:
+            thinned = np.linspace(1, len(curve), min(len(curve), MOST_POINTS)).round().astype(int)
+            xs = np.union1d(thinned, [learning.converged, learning.kept])
+            ys, width, dots = curve[xs - 1], 2.0, [int(np.searchsorted(xs, learning.converged))]
+        canvas.axes.plot(
+            xs,
+            ys,
+            color=style.colour,
+            linestyle=style.dash,
+            linewidth=width,
+            marker=style.marker,
+            markevery=dots,
+            markersize=9,
+            markerfacecolor=style.colour,
+            markeredgecolor="white",
+            gid=style.key,
+        )
+    # The first epochs may lie far below the rest, where the methods differ.
+    settled = min(min(c.curve[len(c.curve) // 5 :]) for c in learnings.values())
+    lowest = min(min(c.curve) for c in learnings.values())
+    highest = max(max(c.curve) for c in learnings.values())
+    _limit_scores(canvas, max(lowest, settled - 0.1), highest)
+    canvas.frame("epoch", y_title, whole_x=True)
+    return canvas.chart()
+
+
+def sweep(searches: Sequence[Searched], key: str, y_title: str) -> Sweep | None:
+    """For the first method that varied the setting, and its variants under other names."""
+    candidates = [s for s in searches if any(key in config.params for config in s.tried)]
+    for kind in dict.fromkeys(searched.method for searched in candidates):
+        variants = [searched for searched in candidates if searched.method == kind]
+        tried = [config for s in variants for config in s.tried if key in config.params]
+        if len({config.params[key] for config in tried}) > 1:
+            return _sweep(variants, tried, key, y_title)
+    return None
+
+
+def _sweep(variants: list[Searched], tried: list[Tried], key: str, y_title: str) -> Sweep:
+    shown = tried[:: ceil(len(tried) / MOST_POINTS)]
+    used = dict.fromkeys(_loss(config) for config in shown)
+    losses = {
+        k: style
+        for k, style in loss_styles(dict.fromkeys([*get_args(Loss), *used])).items()
+        if k in used
+    }
+    canvas = Canvas(480, 300, _MARGINS)
+    values = [config.params[key] for config in shown]
+    if min(values) > 0 and any(getattr(s.domains.get(key), "log", key == "lr") for s in variants):
+        canvas.axes.set_xscale("log")
+    for pruned in (True, False):
+        for loss, style in losses.items():
+            own = [config for config in shown if (_loss(config), config.pruned) == (loss, pruned)]
+            canvas.axes.plot(
+                [config.params[key] for config in own],
+                [config.score for config in own],
+                linestyle="none",
+                marker=style.marker,
+                markersize=5.5 if pruned else 8,
+                markerfacecolor="none" if pruned else style.colour,
+                markeredgecolor=style.colour if pruned else "white",
+                markeredgewidth=1 if pruned else 0.6,
+                gid=style.key,
+            )
+    scores = [config.score for config in shown]
+    _limit_scores(canvas, min(scores), max(scores))
+    canvas.frame(key, y_title)
+    return Sweep([s.name for s in variants], losses, len(tried), len(shown), canvas.chart())
+
+
+def critical_difference_chart(ranking: Ranking, styles: Mapping[str, Style]) -> Chart:
+    """Demšar's diagram, with its bars from the pairwise tests."""
+    names, ranks = list(ranking.mean_ranks), list(ranking.mean_ranks.values())
+    count, on_left, runs = len(names), ceil(len(names) / 2), tied_runs(ranking)
+    first_name = 30 + 10 * len(runs)
+    depth = first_name + 24 * on_left - 10
+    canvas = Canvas(980, depth + 44, (44, 250, 0, 250))
+    axes, overhang = canvas.axes, (count - 1) * 0.04
+    axes.set(xlim=(1 - overhang, count + overhang), ylim=(depth, 0))
+    axes.hlines(0, 1, count, _INK, linewidth=1, clip_on=False)
+    ticks = range(1, count + 1, ceil(count / 20))
+    axes.vlines(ticks, -6, 0, _INK, linewidth=1, clip_on=False)
+    for tick in ticks:
+        canvas.label((tick, 0), str(tick), (0, -16))
+    canvas.label((1, 0), "mean rank (1 is best)", (-4, -36), "start", "title")
+    for place, (name, rank) in enumerate(zip(names, ranks, strict=True)):
+        left, style = place < on_left, styles[name]
+        y = first_name + 24 * (place if left else count - 1 - place)
+        end = 1 - overhang if left else count + overhang
+        axes.plot(
+            [rank, rank, end],
+            [0, y, y],
+            color=style.colour,
+            linestyle="solid",
+            linewidth=1.4,
+            marker=style.marker,
+            markevery=[0, 2],
+            markersize=7,
+            clip_on=False,
+        )
+        side = -1 if left else 1
+        canvas.label((end, y), f"{rank:.2f}", (10 * side, 0), "end" if left else "start")
+        canvas.label((end, y), _short(name), (48 * side, 0), "end" if left else "start", "name")
+    for level, (first, last) in enumerate(runs):
+        ends = ranks[first] - overhang / 4, ranks[last] + overhang / 4
+        axes.hlines(16 + 10 * level, *ends, _INK, linewidth=4, capstyle="round", zorder=3)
+    return canvas.chart()
+
+
+def tied_runs(ranking: Ranking) -> list[tuple[int, int]]:
+    """First and last place of each longest run of methods in which every pair ties."""
+    names = list(ranking.mean_ranks)
+    tied = {frozenset((pair.first, pair.second)) for pair in ranking.pairs if pair.tie}
+    runs: list[tuple[int, int]] = []
+    for first in range(len(names)):
+        end = first + 1
+        while end < len(names) and all({n, names[end]} in tied for n in names[first:end]):
+            end += 1
+        if end - 1 > max(first, runs[-1][1] if runs else 0):
+            runs.append((first, end - 1))
+    return runs
+
+
+def _limit_scores(canvas: Canvas, low: float, high: float) -> None:
+    room = max(0.05 * (high - low), 0.01)
+    canvas.axes.set_ylim(low - room, high + room)
+
+
+def _loss(config: Tried) -> str:
+    return str(config.params.get("loss", config.params.get("gamo_loss", "default")))
+
+
+def _short(name: str) -> str:
+    text = Text(visible(name))
+    text.truncate(_NAME_CELLS, overflow="ellipsis")
+    return text.plain

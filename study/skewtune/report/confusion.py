@@ -1,0 +1,53 @@
+"""A confusion matrix: as numbers for a few classes, as a picture for many."""
+
+import base64
+import io
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from skewtune.comparison.model import HeldOutScore
+from skewtune_trainables.arrays import Floats
+
+MOST_CLASSES_AS_NUMBERS = 12
+_MISTAKES_LISTED = 5
+_RIGHT, _WRONG = (0, 114, 178), (213, 94, 0)
+
+
+@dataclass(frozen=True)
+class Mistake:
+    actual: str
+    predicted: str
+    count: int
+    share: float
+
+
+class Confusion:
+    def __init__(self, test: HeldOutScore) -> None:
+        self.classes = list(test.recall)
+        self.counts = np.array(test.confusion)
+        self.shares: Floats = self.counts / np.maximum(self.counts.sum(1, keepdims=True), 1)
+
+    @property
+    def fits_as_numbers(self) -> bool:
+        return len(self.classes) <= MOST_CLASSES_AS_NUMBERS
+
+    def picture(self) -> str:
+        """A PNG address with one pixel per cell. A square root lets small shares show."""
+        right = np.eye(len(self.classes), dtype=bool)[..., None]
+        strength = np.sqrt(self.shares)[..., None]
+        pixels = 255 + strength * (np.where(right, _RIGHT, _WRONG) - 255)
+        png = io.BytesIO()
+        Image.fromarray(pixels.round().astype(np.uint8)).save(png, "png")
+        return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+
+    def mistakes(self) -> list[Mistake]:
+        """Those that take the largest share of a class."""
+        wrong = np.where(np.eye(len(self.classes), dtype=bool), 0, self.shares)
+        worst = np.argsort(-wrong, axis=None, kind="stable")[:_MISTAKES_LISTED]
+        return [
+            Mistake(self.classes[i], self.classes[j], int(self.counts[i, j]), float(wrong[i, j]))
+            for i, j in zip(*np.unravel_index(worst, wrong.shape), strict=True)
+            if wrong[i, j]
+        ]

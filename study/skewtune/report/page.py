@@ -1,0 +1,115 @@
+"""Gathers what the HTML report shows, and fills in its templates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import ceil, floor
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from skewtune.comparison import METRIC_NAMES
+from skewtune.report import charts, phrases, searches
+from skewtune.report.canvas import Chart
+from skewtune.report.confusion import Confusion
+from skewtune.report.palette import Style, method_styles
+from skewtune.report.searches import Searched
+from skewtune.results.build import load_results
+from skewtune.results.entry import Entry
+from skewtune.results.model import DatasetResult, MethodResult
+from skewtune.store.directory import StudyDirectory
+
+_AXIS_STEPS = 20
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: str
+    best: str
+    share: float | None
+
+
+@dataclass(frozen=True)
+class Section:
+    """One data set."""
+
+    dataset: DatasetResult
+    searches: dict[str, Searched]
+    """By method, best first."""
+    learning_chart: Chart | None
+    sweeps: dict[str, charts.Sweep]
+
+    @property
+    def tested(self) -> list[MethodResult]:
+        return [method for method in self.dataset.methods if method.test]
+
+    @property
+    def axis(self) -> tuple[float, float]:
+        """Round numbers that hold every test interval."""
+        ends = [end for m in self.dataset.methods if m.test for end in m.test.objective_interval]
+        low = min(floor(min(ends) * _AXIS_STEPS), _AXIS_STEPS - 1)
+        return low / _AXIS_STEPS, max(ceil(max(ends) * _AXIS_STEPS), low + 1) / _AXIS_STEPS
+
+    def settings(self, method: MethodResult) -> list[Setting]:
+        """The best config's searched settings, those that mattered most first."""
+        searched = self.searches[method.name]
+        settings = [
+            Setting(key, phrases.setting(value), searched.share(key))
+            for key, value in (method.best_params or {}).items()
+            if key in searched.domains
+        ]
+        return sorted(settings, key=lambda setting: -(setting.share or 0))
+
+    def constants(self, method: MethodResult) -> dict[str, str]:
+        domains, best = self.searches[method.name].domains, method.best_params or {}
+        return {key: phrases.setting(value) for key, value in best.items() if key not in domains}
+
+
+def render_page(directory: StudyDirectory) -> str:
+    results, manifest = load_results(directory.path), directory.manifest
+    styles = method_styles(method.name for _, method in manifest.entries())
+    ranking = results.ranking
+    environment = Environment(
+        loader=PackageLoader("skewtune.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_visible,
+    )
+    environment.globals.update(
+        say=phrases,
+        searches=searches,
+        Confusion=Confusion,
+        results=results,
+        manifest=manifest,
+        styles=styles,
+        objective=results.objective,
+        metric=METRIC_NAMES[results.objective],
+    )
+    return environment.get_template("report.html").render(
+        sections=[_section(directory, dataset, styles) for dataset in results.datasets],
+        ranking_chart=charts.critical_difference_chart(ranking, styles) if ranking else None,
+    )
+
+
+def _section(
+    directory: StudyDirectory, dataset: DatasetResult, styles: Mapping[str, Style]
+) -> Section:
+    plan, status = directory.manifest.dataset(dataset.name), directory.status()
+    by_name = {m.name: Searched.of(Entry(directory, status, plan, m)) for m in plan.methods}
+    ranked = [by_name[method.name] for method in dataset.methods]
+    y_title = f"validation {METRIC_NAMES[directory.manifest.settings.objective]}"
+    learnings = {searched.name: searched.learning for searched in ranked if searched.learning}
+    # The two sweeps stand side by side, so they are of one method if that can be.
+    tau_first = sorted(ranked, key=lambda searched: "tau" not in searched.domains)
+    return Section(
+        dataset,
+        {searched.name: searched for searched in ranked},
+        charts.learning_chart(learnings, styles, y_title),
+        {key: sweep for key in ("tau", "lr") if (sweep := charts.sweep(tau_first, key, y_title))},
+    )
+
+
+def _visible(value: object) -> object:
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return phrases.visible(str(value)) if is_text else value

@@ -1,0 +1,54 @@
+"""Colours that stay apart for colour-blind readers, and shapes for when colours run out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_OKABE_ITO = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
+_TOL_MUTED = (
+    *("#332288", "#cc6677", "#117733", "#ddaa33"),
+    *("#882255", "#44aa99", "#999933", "#aa4499"),
+)
+_SHAPES = {
+    "circle": "o",
+    "diamond": "D",
+    "square": "s",
+    "up": "^",
+    "down": "v",
+    "plus": "P",
+    "left": "<",
+    "right": ">",
+}
+_DASHES = ("solid", "dashed", "dotted", "dashdot")
+
+
+@dataclass(frozen=True)
+class Style:
+    key: str
+    """Its CSS class."""
+    colour: str
+    shape: str
+    dash: str = "solid"
+
+    @property
+    def marker(self) -> str:
+        return _SHAPES[self.shape]
+
+
+def method_styles(names: Iterable[str]) -> dict[str, Style]:
+    """By the study's order, so that a method keeps its look whatever its rank."""
+    styles = {}
+    for index, name in enumerate(dict.fromkeys(names)):
+        lap, place = divmod(index, len(_OKABE_ITO))
+        shape, dash = list(_SHAPES)[lap % len(_SHAPES)], _DASHES[lap % len(_DASHES)]
+        styles[name] = Style(f"method{index}", _OKABE_ITO[place], shape, dash)
+    return styles
+
+
+def loss_styles(losses: Iterable[str]) -> dict[str, Style]:
+    shapes = list(_SHAPES)
+    return {
+        loss: Style(
+            f"loss{index}", _TOL_MUTED[index % len(_TOL_MUTED)], shapes[index % len(shapes)]
+        )
+        for index, loss in enumerate(losses)
+    }

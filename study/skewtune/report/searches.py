@@ -1,0 +1,116 @@
+"""What a method's searches show: how its best config learnt, and which settings mattered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from skewtune.results.entry import Entry
+from skewtune.store.records import TrialRecord
+from skewtune_spaces import Choices, Range
+from skewtune_trainables.arrays import Floats, Ints
+
+CONVERGED_WITHIN = 0.01
+FEWEST_CONFIGS = 12
+_MOST_BINS = 4
+
+
+@dataclass(frozen=True)
+class Tried:
+    """A config that did not diverge, with its validation score at the epoch that was kept."""
+
+    search: int
+    params: dict[str, Any]
+    score: float
+    pruned: bool
+
+
+@dataclass(frozen=True)
+class Learning:
+    """The validation score of a method's best config, by epoch. Epochs count from 1."""
+
+    curve: list[float]
+    kept: int
+
+    @property
+    def converged(self) -> int:
+        enough = max(self.curve) - CONVERGED_WITHIN
+        return next(epoch for epoch, score in enumerate(self.curve, 1) if score >= enough)
+
+
+@dataclass(frozen=True)
+class Searched:
+    """One method on one data set, without the curves that a large study could not hold at once."""
+
+    name: str
+    method: str
+    domains: dict[str, Choices[Any] | Range[Any, Any]]
+    """The settings that were not constant."""
+    tried: list[Tried]
+    learning: Learning | None
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Searched":
+        domains = entry.method.space.domains()
+        tried = [
+            Tried(search, trial.params, _kept_score(trial), trial.state == "pruned")
+            for search, rounds in enumerate(entry.rounds.values())
+            for record in rounds
+            for trial in record.trials
+            if trial.best_epoch
+        ]
+        best = entry.winner[1] if entry.winner else None
+        return cls(
+            entry.method.name,
+            entry.method.method,
+            {key: d for key, d in domains.items() if isinstance(d, Choices | Range)},
+            tried,
+            Learning(best.curves.val_objective, best.best_epoch or 1) if best else None,
+        )
+
+    def share(self, key: str) -> float | None:
+        """How much of the scores' variance this setting explains, if there are configs enough."""
+        tried = [config for config in self.tried if key in config.params]
+        if len(tried) < FEWEST_CONFIGS or key not in self.domains:
+            return None
+        values = [config.params[key] for config in tried]
+        return variance_share(
+            np.array([config.score for config in tried]),
+            _bins(values) if isinstance(self.domains[key], Range) else _codes(values),
+            _codes([config.search for config in tried]),
+        )
+
+
+def variance_share(scores: Floats, levels: Ints, searches: Ints) -> float | None:
+    """Of the variance within searches, what the levels explain beyond chance (epsilon squared)."""
+
+    def unexplained(*factors: Ints) -> tuple[float, int]:
+        design = np.hstack([factor[:, None] == np.unique(factor) for factor in factors]) * 1.0
+        weights, _, rank, _ = np.linalg.lstsq(design, scores)
+        return float(np.square(scores - design @ weights).sum()), len(scores) - int(rank)
+
+    (before, free_before), (after, free_after) = (
+        unexplained(searches),
+        unexplained(searches, levels),
+    )
+    if not 0 < free_after < free_before:
+        return None
+    if before < 1e-12:
+        return 0.0
+    return max(0.0, 1 - (after / free_after) / (before / free_before))
+
+
+def _kept_score(trial: TrialRecord) -> float:
+    return trial.curves.val_objective[(trial.best_epoch or 1) - 1]
+
+
+def _bins(values: Sequence[float]) -> Ints:
+    """Equally full, as far as equal values allow."""
+    if len(set(values)) <= _MOST_BINS:
+        return _codes(values)
+    return np.searchsorted(np.quantile(values, np.arange(1, _MOST_BINS) / _MOST_BINS), values)
+
+
+def _codes(values: Sequence[object]) -> Ints:
+    return np.unique([str(value) for value in values], return_inverse=True)[1]
