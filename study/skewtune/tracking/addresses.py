@@ -34,16 +34,17 @@ def is_server(tracking_uri: str) -> bool:
 
 def check_tracking_uri(tracking_uri: str) -> None:
     """Refuses one that can never work. It contacts nothing, and repeats nothing of the URI."""
-    if is_server(tracking_uri):
-        if not _is_web_address(tracking_uri):
-            raise InputError(
-                "The MLflow tracking URI should look like http://host:5000. In a password, "
-                "write / as %2F, ? as %3F and # as %23."
-            )
-    elif tracking_uri.partition("://")[0].partition("+")[0] not in DATABASES:
+    scheme, _, rest = tracking_uri.partition("://")
+    kind = scheme.partition("+")[0]
+    if not (rest and (is_server(tracking_uri) or kind in DATABASES)):
         raise InputError(
-            "The MLflow tracking URI must name a server (http://host:5000) or a database "
-            "(sqlite:///mlflow.db, postgresql://host/mlflow)."
+            "The MLflow tracking URI (tracking_uri, or MLFLOW_TRACKING_URI) must name a server, "
+            "as http://host:5000, or a database, as sqlite:///mlflow.db or postgresql://host/mlflow."
+        )
+    if kind != "sqlite" and not _has_clear_host(tracking_uri):
+        raise InputError(
+            f"The MLflow tracking URI should look like {scheme}://host:port. In a password, "
+            "write / as %2F, ? as %3F, # as %23 and a space as %20."
         )
 
 
@@ -56,11 +57,13 @@ def failure(tracking_uri: str, error: Exception) -> SkewtuneError:
     )
 
 
-def _is_web_address(uri: str) -> bool:
+def _has_clear_host(uri: str) -> bool:
+    """Where it has not, a password cannot be told from the rest, and so not be kept secret."""
     try:
         parts = urlsplit(uri)
         rest = parts.path + parts.query + parts.fragment
-        return bool(parts.hostname) and parts.port != 0 and "@" not in rest
+        named = bool(parts.hostname) or not is_server(uri)
+        return named and parts.port != 0 and "@" not in rest and len(uri.split()) == 1
     except ValueError:
         return False
 

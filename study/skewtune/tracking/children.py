@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
-from skewtune.store.records import LiveRound, RoundRecord, TrialRecord
+from skewtune.store.records import LiveRound, RoundRecord
 from skewtune.tracking.content import (
     ATTEMPT,
     FAMILY,
@@ -53,15 +53,17 @@ class Children:
         trials = {child_key(fold, trial.number): trial for trial in record.trials}
         self._discard_other_attempts(trials, record.attempt)
 
-        def complete(pair: tuple[Child, TrialRecord]) -> None:
-            child, trial = pair
-            run = self._describer.ended_child(fold, record, trial, child.epochs_sent)
-            self._experiment.log(child.run_id, run.params, run.points, {"state": trial.state})
-            self._experiment.set_state(child.run_id, run.state, run.ended_ms)
+        begun = {key: child for key in trials if (child := self._running(key))}
+        self._experiment.extend(
+            {
+                child.run_id: self._describer.ended_child(
+                    fold, record, trials[key], child.epochs_sent
+                )
+                for key, child in begun.items()
+            }
+        )
+        for child in begun.values():
             child.ended = True
-
-        begun = [(c, t) for key, t in trials.items() if (c := self._known.get(key)) and not c.ended]
-        self._experiment.each(complete, begun)
         missing = [trial for key, trial in trials.items() if key not in self._known]
         self._add(parent_id, [self._describer.ended_child(fold, record, t) for t in missing])
         self._written["configs"] += len(begun) + len(missing)
@@ -69,20 +71,19 @@ class Children:
     def write_live(self, parent_id: str, fold: str, live: LiveRound) -> None:
         numbers = {child_key(fold, number): number for number in live.curves}
         self._discard_other_attempts(numbers, live.attempt)
-        starts = [
-            self._describer.child(fold, number, live.params[number], live.attempt, live.started_ms)
-            for key, number in numbers.items()
-            if key not in self._known
-        ]
-        self._add(parent_id, starts)
-
-        def extend(key: str) -> None:
-            child, curves = self._known[key], live.curves[numbers[key]]
-            points = self._describer.curves(curves, live.started_ms, child.epochs_sent)
-            self._experiment.log(child.run_id, points=points)
-            child.epochs_sent = max(child.epochs_sent, len(curves.val_gmean))
-
-        self._experiment.each(extend, list(numbers))
+        starts = {
+            key: self._describer.child(fold, n, live.params[n], live.attempt, live.started_ms)
+            for key, n in numbers.items()
+        }
+        self._add(parent_id, [run for key, run in starts.items() if key not in self._known])
+        grown = {}
+        for key, number in numbers.items():
+            child, curves = self._running(key), live.curves[number]
+            if child and len(curves.val_gmean) > child.epochs_sent:
+                points = self._describer.curves(curves, live.started_ms, child.epochs_sent)
+                grown[child.run_id] = RunContent(starts[key].name, live.started_ms, {}, {}, points)
+                child.epochs_sent = len(curves.val_gmean)
+        self._experiment.extend(grown)
 
     def keep_only(self, keys: Collection[str]) -> None:
         self._discard([self._known.pop(key).run_id for key in list(self._known) if key not in keys])
@@ -93,6 +94,10 @@ class Children:
             child.parent_id = parent_id
 
         self._experiment.each(move, [c for c in self._known.values() if c.parent_id != parent_id])
+
+    def _running(self, key: str) -> Child | None:
+        child = self._known.get(key)
+        return child if child and not child.ended else None
 
     def _add(self, parent_id: str, runs: list[RunContent]) -> None:
         runs = [replace(run, tags={**run.tags, PARENT: parent_id}) for run in runs]

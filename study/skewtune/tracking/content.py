@@ -51,6 +51,10 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
 
 
+def family_digest(dataset: str, method: str) -> str:
+    return digest(dataset, method)
+
+
 def child_key(fold: str, number: int) -> str:
     return f"{fold}/{number}"
 
@@ -72,7 +76,7 @@ class Describer:
 
     @cached_property
     def family(self) -> str:
-        return digest(self.dataset.name, self.method.name)
+        return family_digest(self.dataset.name, self.method.name)
 
     @cached_property
     def class_keys(self) -> list[str]:

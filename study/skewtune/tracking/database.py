@@ -1,12 +1,16 @@
-"""An MLflow store that is a database, with no server in between."""
+"""An MLflow store that is a database, with no server in between.
 
-import uuid
-from collections.abc import Sequence
+Child runs are written as rows, a round to a transaction. MLflow's own calls would build an object
+for every point of a curve, which can cost as much as the training did.
+"""
+
+import secrets
+import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy
-from filelock import FileLock
 from mlflow.store.tracking.dbmodels.models import (
     SqlExperiment,
     SqlLatestMetric,
@@ -18,10 +22,14 @@ from mlflow.store.tracking.dbmodels.models import (
 )
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 from mlflow.utils.mlflow_tags import MLFLOW_RUN_NAME
+from sqlalchemy import bindparam
 
-from skewtune.store.files import PARTIAL_SUFFIX
 from skewtune.tracking.content import RunContent
 from skewtune.tracking.experiment import ARTIFACTS, USER, Experiment
+from skewtune.tracking.sqlite_file import create_if_missing
+
+Rows = dict[Any, list[dict[str, Any]]]
+"""By MLflow's model of a table."""
 
 
 class DatabaseExperiment(Experiment):
@@ -39,55 +47,40 @@ class DatabaseExperiment(Experiment):
         self._engine.dispose()
 
     def add(self, runs: Sequence[RunContent]) -> list[str]:
-        """Writes the rows that MLflow's calls would, in one transaction.
-
-        Those calls build an object for every point of a curve, which can cost as much as training.
-        """
         self.checkpoint()
-        run_ids = [uuid.uuid4().hex for _ in runs]
-        rows: dict[Any, list[dict[str, Any]]] = {
-            model: [] for model in (SqlRun, SqlTag, SqlParam, SqlMetric, SqlLatestMetric)
-        }
-        for run_id, run in zip(run_ids, runs, strict=True):
-            rows[SqlRun].append(
-                {
-                    "run_uuid": run_id,
-                    "experiment_id": int(self.id),
-                    "name": run.name,
-                    "user_id": USER,
-                    "status": run.state,
-                    "start_time": run.started_ms,
-                    "end_time": run.ended_ms,
-                    "artifact_uri": f"{self.artifact_root}/{run_id}/artifacts",
-                    "source_type": "UNKNOWN",
-                    "source_name": "",
-                    "source_version": "",
-                    "entry_point_name": "",
-                }
-            )
-            tags = {**run.tags, MLFLOW_RUN_NAME: run.name}
-            for model, pairs in ((SqlTag, tags), (SqlParam, run.params)):
-                rows[model] += [
-                    {"run_uuid": run_id, "key": k, "value": v} for k, v in pairs.items()
-                ]
-            points = [
-                {
-                    "run_uuid": run_id,
-                    "key": key,
-                    "value": value,
-                    "timestamp": timestamp,
-                    "step": step,
-                    "is_nan": False,
-                }
-                for key, value, timestamp, step in run.points
-            ]
-            rows[SqlMetric] += points
-            rows[SqlLatestMetric] += {point["key"]: point for point in points}.values()
+        by_id = {_new_run_id(): run for run in runs}
+        run_rows = [self._run_row(run_id, run) for run_id, run in by_id.items()]
         with self._engine.begin() as connection:
-            for model, values in rows.items():
-                if values:
-                    connection.execute(model.__table__.insert(), values)
-        return run_ids
+            _insert(connection, {SqlRun: run_rows, **_content_rows(by_id)})
+        return list(by_id)
+
+    def extend(self, runs: Mapping[str, RunContent]) -> None:
+        self.checkpoint()
+        rows = _content_rows(runs)
+        with self._engine.begin() as connection:
+            _delete_replaced(connection, rows)
+            _insert(connection, rows)
+            for run_id, run in runs.items():
+                if run.state != "RUNNING":
+                    ending = {"status": run.state, "end_time": run.ended_ms}
+                    update = sqlalchemy.update(SqlRun).where(SqlRun.run_uuid == run_id)
+                    connection.execute(update, ending)
+
+    def _run_row(self, run_id: str, run: RunContent) -> dict[str, Any]:
+        return {
+            "run_uuid": run_id,
+            "experiment_id": int(self.id),
+            "name": run.name,
+            "user_id": USER,
+            "status": run.state,
+            "start_time": run.started_ms,
+            "end_time": run.ended_ms,
+            "artifact_uri": f"{self.artifact_root}/{run_id}/artifacts",
+            "source_type": "UNKNOWN",
+            "source_name": "",
+            "source_version": "",
+            "entry_point_name": "",
+        }
 
     def _move_artifact_root(self, root: str) -> None:
         """MLflow stores absolute paths, and has no call that changes them."""
@@ -109,22 +102,49 @@ class DatabaseExperiment(Experiment):
 def _open(uri: str, artifact_root: str) -> SqlAlchemyStore:
     url = sqlalchemy.make_url(uri)
     if url.get_backend_name() == "sqlite" and url.database:
-        _create_sqlite(Path(url.database), artifact_root)
-    # MLflow would go on trying a dead database for minutes.
-    with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
-        sqlalchemy.inspect(connection).has_table("runs")
+        create_if_missing(Path(url.database))
+    else:
+        # MLflow would go on trying a dead database for minutes.
+        sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect().close()
     return SqlAlchemyStore(uri, artifact_root)
 
 
-def _create_sqlite(path: Path, artifact_root: str) -> None:
-    """Under another name first: MLflow cannot finish a schema that was left half made."""
-    if path.exists():
-        return
-    partial = path.with_name(path.name + PARTIAL_SUFFIX)
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        if not path.exists():
-            for leftover in (partial, partial.with_name(f"{partial.name}-journal")):
-                leftover.unlink(missing_ok=True)
-            url = sqlalchemy.URL.create("sqlite", database=str(partial))
-            SqlAlchemyStore(url.render_as_string(), artifact_root).engine.dispose()
-            partial.replace(path)
+def _new_run_id() -> str:
+    """Ids that rise with time keep inserts at the end of each index, however large it is."""
+    return f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}"
+
+
+def _content_rows(runs: Mapping[str, RunContent]) -> Rows:
+    rows: Rows = {SqlTag: [], SqlParam: [], SqlMetric: [], SqlLatestMetric: []}
+    for run_id, run in runs.items():
+        tags = {**run.tags, MLFLOW_RUN_NAME: run.name}
+        for model, pairs in ((SqlTag, tags), (SqlParam, run.params)):
+            rows[model] += [{"run_uuid": run_id, "key": k, "value": v} for k, v in pairs.items()]
+        points = [
+            {
+                "run_uuid": run_id,
+                "key": key,
+                "value": value,
+                "timestamp": timestamp,
+                "step": step,
+                "is_nan": False,
+            }
+            for key, value, timestamp, step in run.points
+        ]
+        rows[SqlMetric] += points
+        rows[SqlLatestMetric] += {point["key"]: point for point in points}.values()
+    return rows
+
+
+def _insert(connection: sqlalchemy.Connection, rows: Rows) -> None:
+    for model, values in rows.items():
+        if values:
+            connection.execute(model.__table__.insert(), values)
+
+
+def _delete_replaced(connection: sqlalchemy.Connection, rows: Rows) -> None:
+    for model, values in rows.items():
+        if values:
+            names = ["run_uuid", "key", "step"] if model is SqlMetric else ["run_uuid", "key"]
+            same = [model.__table__.c[name] == bindparam(name) for name in names]
+            connection.execute(model.__table__.delete().where(*same), values)

@@ -1,9 +1,6 @@
 """A study's experiment, and the few things that the mirror does to its runs."""
 
-import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
-from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,8 +8,6 @@ from mlflow import entities
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.store.tracking.abstract_store import AbstractStore
-from mlflow.store.tracking.rest_store import RestStore
-from mlflow.utils.credentials import get_default_host_creds
 from mlflow.utils.validation import MAX_METRICS_PER_BATCH, MAX_PARAMS_TAGS_PER_BATCH
 
 from skewtune.tracking.content import Point, RunContent, RunState
@@ -27,10 +22,6 @@ EXPERIMENT_TAGS = {
     "mlflow.experimentKind": "custom_model_development",
     "skewtune.format_version": "1",
 }
-
-
-def server_store(tracking_uri: str) -> AbstractStore:
-    return RestStore(partial(get_default_host_creds, tracking_uri))
 
 
 def find_or_create(store: AbstractStore, name: str, artifact_root: str | None = None) -> Any:
@@ -93,6 +84,10 @@ class Experiment:
         """Writes whole runs, and returns their ids."""
         return self.each(self._add, runs)
 
+    def extend(self, runs: Mapping[str, RunContent]) -> None:
+        """Adds to RUNNING runs, given by id, and ends those whose content says so."""
+        self.each(lambda run_id: self._fill(run_id, runs[run_id], runs[run_id].tags), list(runs))
+
     def log(
         self,
         run_id: str,
@@ -127,36 +122,10 @@ class Experiment:
 
     def _add(self, run: RunContent) -> str:
         run_id: str = self.create(run).run_id
-        self.log(run_id, run.params, run.points)
-        if run.state != "RUNNING":
-            self.set_state(run_id, run.state, run.ended_ms)
+        self._fill(run_id, run, tags={})
         return run_id
 
-
-class ServerExperiment(Experiment):
-    """A run takes three requests, so several are under way at once."""
-
-    LANES = 4
-
-    def __init__(self, tracking_uri: str, name: str) -> None:
-        super().__init__(server_store(tracking_uri), tracking_uri, name)
-        # Unlike an executor's, these threads cannot hold up the interpreter's exit.
-        self._pool = ThreadPool(self.LANES)
-
-    def close(self) -> None:
-        self._pool.close()
-
-    def each(self, action: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
-        failed = threading.Event()
-
-        def attempt(item: Item) -> Any:
-            if failed.is_set():
-                return None
-            try:
-                self.checkpoint()
-                return action(item)
-            except Exception:
-                failed.set()
-                raise
-
-        return self._pool.map(attempt, items, chunksize=1)
+    def _fill(self, run_id: str, run: RunContent, tags: Mapping[str, str]) -> None:
+        self.log(run_id, run.params, run.points, tags)
+        if run.state != "RUNNING":
+            self.set_state(run_id, run.state, run.ended_ms)

@@ -33,12 +33,14 @@ class Mirror(Watcher):
     """Whatever goes wrong, the study goes on: the mirror connects again and catches up."""
 
     def __init__(self, directory: StudyDirectory, tracking_uri: str) -> None:
+        check_tracking_uri(tracking_uri)
         self._directory, self._tracking_uri = directory, tracking_uri
         self._backlog = Backlog()
         self._thread = threading.Thread(target=self._run, name="skewtune-mlflow", daemon=True)
         self._settings = ExitStack()
         self._written: Counter[str] = Counter()
         self._ending = threading.Event()
+        self._connected = False
         self._final_status = Status()
         self._write_until = float("inf")
         self._warning: str | None = self._behind("MLflow lacks the latest rounds.")
@@ -84,7 +86,7 @@ class Mirror(Watcher):
                     self._warning = self._behind(str(failure(self._tracking_uri, error)))
                 if self._progress() > before:
                     pause = FIRST_PAUSE_SECONDS
-                elif last_try:
+                elif last_try or (self._ending.is_set() and not self._connected):
                     return
                 self._ending.wait(pause)
                 pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
@@ -93,10 +95,11 @@ class Mirror(Watcher):
         return self._written["configs"] + self._written["methods"]
 
     def _follow(self) -> None:
-        check_tracking_uri(self._tracking_uri)
         from skewtune.tracking.study_runs import StudyRuns, open_experiment
 
+        self._connected = False
         with open_experiment(self._directory, self._tracking_uri) as experiment:
+            self._connected = True
             runs = StudyRuns(experiment, self._directory, self._written)
             self._warning = self._behind("MLflow lacks the latest rounds.")
             experiment.checkpoint = self._checkpoint

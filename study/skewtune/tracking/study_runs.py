@@ -6,12 +6,15 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from mlflow.entities import RunInfo
+
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import Status
 from skewtune.tracking.addresses import is_server
-from skewtune.tracking.content import FAMILY, ROLE, Describer, digest
-from skewtune.tracking.experiment import Experiment, ServerExperiment
+from skewtune.tracking.content import FAMILY, ROLE, Describer, digest, family_digest
+from skewtune.tracking.experiment import Experiment
 from skewtune.tracking.family import Family, Parent
+from skewtune.tracking.server import ServerExperiment
 
 
 @contextmanager
@@ -25,6 +28,13 @@ def open_experiment(directory: StudyDirectory, tracking_uri: str) -> Iterator[Ex
         experiment = DatabaseExperiment(tracking_uri, directory.manifest.id, directory.path)
     with closing(experiment):
         yield experiment
+
+
+def parent_run(experiment: Experiment, dataset: str, method: str) -> RunInfo | None:
+    """The run that holds the method's result, if it has finished. It has the `run_id`."""
+    family = f"tags.`{FAMILY}` = '{family_digest(dataset, method)}'"
+    runs = experiment.search(f"{family} and tags.{ROLE} = 'method' and status = 'FINISHED'")
+    return next((run.info for run in runs), None)
 
 
 class StudyRuns:

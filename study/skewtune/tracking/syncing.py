@@ -31,14 +31,14 @@ def sync(directory: StudyDirectory, tracking_uri: str) -> SyncReport:
     check_tracking_uri(tracking_uri)
     study_id = directory.manifest.id
     written: Counter[str] = Counter()
-    with directory.locked(), mlflow_settings():
-        from skewtune.tracking.study_runs import StudyRuns, open_experiment
+    try:
+        with directory.locked(), mlflow_settings():
+            from skewtune.tracking.study_runs import StudyRuns, open_experiment
 
-        try:
             with open_experiment(directory, tracking_uri) as experiment:
                 warning = StudyRuns(experiment, directory, written).finish(directory.status())
-        except Exception as error:
-            raise failure(tracking_uri, error) from None
+    except Exception as error:
+        raise failure(tracking_uri, error) from None
     return SyncReport(
         tracking_uri=without_credentials(tracking_uri),
         experiment=study_id,

@@ -25,31 +25,28 @@ def experiment_link(tracking_uri: str, study_id: str) -> str | None:
     """
     if not is_server(tracking_uri):
         return None
-    address = without_credentials(tracking_uri).rstrip("/")
-    with mlflow_settings():
-        from mlflow.exceptions import MlflowException
-
-        from skewtune.tracking.experiment import find_or_create, server_store
-
-        try:
-            experiment = find_or_create(server_store(tracking_uri), study_id)
-        except MlflowException:
-            return address
-    return _runs_page(address, experiment.experiment_id)
+    front_page = without_credentials(tracking_uri).rstrip("/")
+    return _link_on_server(tracking_uri, study_id, create=True) or front_page
 
 
 def serve_ui(
     directory: StudyDirectory,
     host: str = "127.0.0.1",
     port: int | None = None,
-    *,
-    on_ready: Callable[[str], None],
+    on_ready: Callable[[str], None] = print,
 ) -> None:
-    """Serves from this process until Ctrl-C or SIGTERM. Of a server, it just gives the link."""
-    tracking_uri = directory.tracking_uri
-    if link := experiment_link(tracking_uri, directory.manifest.id):
+    """Serves from this process until Ctrl-C or SIGTERM, and gives `on_ready` the link.
+
+    If the study's own MLflow server has it, there is nothing to serve but the link.
+    """
+    tracking_uri, running = directory.tracking_uri, directory.in_use
+    if is_server(tracking_uri) and (
+        link := _link_on_server(tracking_uri, directory.manifest.id, create=running)
+    ):
         on_ready(link)
         return
+    if not running:
+        tracking_uri = directory.own_tracking_uri
     with _listen(host, port) as listener:
         name = socket.gethostname() if host in EVERY_ADDRESS else host
         authority = f"{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
@@ -58,8 +55,31 @@ def serve_ui(
             MLFLOW_SERVER_ALLOWED_HOSTS=f"localhost:*,127.0.0.1:*,{authority}",
             MLFLOW_SERVER_CORS_ALLOWED_ORIGINS=f"http://{authority}",
         ):
-            link = _runs_page(f"http://{authority}", _prepare_store(directory))
-            _serve(directory, listener, lambda: on_ready(link))
+            if not running:
+                sync(directory, tracking_uri)
+            page = _runs_page(f"http://{authority}", _experiment_id(directory, tracking_uri))
+            _serve(directory, tracking_uri, listener, lambda: on_ready(page))
+
+
+def _link_on_server(tracking_uri: str, study_id: str, create: bool) -> str | None:
+    with mlflow_settings():
+        from mlflow.exceptions import MlflowException
+
+        from skewtune.tracking.experiment import find_or_create
+        from skewtune.tracking.server import server_store
+
+        try:
+            store = server_store(tracking_uri)
+            found = (
+                find_or_create(store, study_id)
+                if create
+                else store.get_experiment_by_name(study_id)
+            )
+        except MlflowException:
+            return None
+    if not found or found.lifecycle_stage != "active":
+        return None
+    return _runs_page(without_credentials(tracking_uri).rstrip("/"), found.experiment_id)
 
 
 def _runs_page(address: str, experiment_id: str) -> str:
@@ -84,29 +104,28 @@ def _listen(host: str, port: int | None) -> socket.socket:
     return _listen(host, 0)
 
 
-def _prepare_store(directory: StudyDirectory) -> str:
-    """Returns the experiment's id. A study that runs keeps its store up to date by itself."""
+def _experiment_id(directory: StudyDirectory, tracking_uri: str) -> str:
     from skewtune.tracking.study_runs import open_experiment
 
-    if not directory.in_use:
-        sync(directory, directory.tracking_uri)
     try:
-        with open_experiment(directory, directory.tracking_uri) as experiment:
+        with open_experiment(directory, tracking_uri) as experiment:
             return experiment.id
     except Exception as error:
-        raise failure(directory.tracking_uri, error) from None
+        raise failure(tracking_uri, error) from None
 
 
-def _serve(directory: StudyDirectory, listener: socket.socket, ready: Callable[[], None]) -> None:
+def _serve(
+    directory: StudyDirectory, uri: str, listener: socket.socket, ready: Callable[[], None]
+) -> None:
     import uvicorn
     from mlflow.server.fastapi_app import app
     from mlflow.server.handlers import initialize_backend_stores
 
     from skewtune.tracking.experiment import ARTIFACTS
 
-    uri = directory.tracking_uri
     initialize_backend_stores(uri, uri, (directory.path / ARTIFACTS).as_uri())
-    config = uvicorn.Config(app, log_level="critical", timeout_graceful_shutdown=2)
+    # The app's start-up tidies Docker containers and folders that belong to other MLflow servers.
+    config = uvicorn.Config(app, lifespan="off", log_level="critical", timeout_graceful_shutdown=2)
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with suppress(KeyboardInterrupt):

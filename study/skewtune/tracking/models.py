@@ -1,0 +1,102 @@
+"""A winner as an MLflow model: logged with its parent run, and registered under a name."""
+
+import platform
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from mlflow import MlflowClient, entities
+from mlflow.exceptions import MlflowException
+from mlflow.models import Model, ModelSignature
+from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
+
+from skewtune.export.folder import ExportFolder
+from skewtune.export.winner import Winner
+from skewtune.spec.yaml_file import to_yaml
+from skewtune.tracking.content import as_params
+from skewtune.tracking.experiment import Experiment
+
+NAME = "model"
+"""Makes `runs:/<parent run>/model` its address."""
+LOADER = "skewtune.tracking.model_loader"
+DATA = "export"
+PINNED = ("skewtune", "mlflow", "numpy", "scikit-learn", "torch")
+READY = entities.LoggedModelStatus.READY
+
+
+def log_model(experiment: Experiment, run_id: str, winner: Winner) -> str:
+    """The model's id. A parent run has one winner for good, so a second call only looks it up."""
+    store = experiment.store
+    found = store.search_logged_models([experiment.id], f"source_run_id = '{run_id}'")
+    model = next((each for each in found if each.name == NAME), None)
+    if model is None:
+        params = as_params(winner.config.params)
+        model = store.create_logged_model(
+            experiment.id,
+            NAME,
+            run_id,
+            tags=[
+                entities.LoggedModelTag("dataset", winner.dataset.name),
+                entities.LoggedModelTag("method", winner.method.name),
+            ],
+            params=[entities.LoggedModelParameter(*pair) for pair in params.items()],
+        )
+    if model.status != READY:
+        with TemporaryDirectory() as folder:
+            _save(Path(folder), winner, run_id, model.model_id)
+            experiment.upload(model.artifact_location, Path(folder))
+        if not store.get_run(run_id).outputs.model_outputs:
+            store.log_outputs(run_id, [entities.LoggedModelOutput(model.model_id, step=0)])
+        store.finalize_logged_model(model.model_id, READY)
+    return str(model.model_id)
+
+
+def register_model(tracking_uri: str, name: str, run_id: str, model_id: str) -> str:
+    """Its version, which is a new one unless this very model has one under the name."""
+    client = MlflowClient(tracking_uri, registry_uri=tracking_uri)
+    try:
+        client.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    source = f"models:/{model_id}"
+    for version in client.search_model_versions(f"run_id = '{run_id}'"):
+        if (version.name, version.source) == (name, source):
+            return str(version.version)
+    return str(client.create_model_version(name, source, run_id, model_id=model_id).version)
+
+
+def _save(folder: Path, winner: Winner, run_id: str, model_id: str) -> None:
+    """What `mlflow.pyfunc.save_model` would write, which also copies files from the working folder."""
+    ExportFolder(folder / DATA).write(winner.model_files(), winner.contents)
+    versions = winner.manifest.versions
+    requirements = [f"{name}=={versions[name].partition('+')[0]}" for name in PINNED]
+    (folder / "requirements.txt").write_text("\n".join(requirements) + "\n")
+    python = platform.python_version()
+    environments = {
+        "virtualenv": {
+            "python": python,
+            "build_dependencies": ["pip"],
+            "dependencies": ["-r requirements.txt"],
+        },
+        "conda": {"name": NAME, "dependencies": [f"python={python}", "pip", {"pip": requirements}]},
+    }
+    names = {"virtualenv": "python_env.yaml", "conda": "conda.yaml"}
+    for manager, content in environments.items():
+        (folder / names[manager]).write_text(to_yaml(content))
+    model = Model(run_id=run_id, model_id=model_id, model_uuid=model_id)
+    model.signature = _signature(winner)
+    model.add_flavor(
+        "python_function", loader_module=LOADER, data=DATA, env=names, python_version=python
+    )
+    model.save(str(folder / "MLmodel"))
+
+
+def _signature(winner: Winner) -> ModelSignature:
+    schema = winner.plan.data_schema
+    # Cells are read as `predict` reads them. Declared `double`, whole numbers would be refused.
+    inputs = Schema([ColSpec(AnyType(), column.name) for column in schema.columns])
+    if schema.image_shape:
+        inputs = Schema([TensorSpec(np.dtype(np.float32), (-1, *schema.image_shape))])
+    scores = [ColSpec("float", f"score_{name}") for name in schema.classes]
+    return ModelSignature(inputs, Schema([ColSpec("string", "prediction"), *scores]))

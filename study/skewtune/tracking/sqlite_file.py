@@ -1,0 +1,53 @@
+"""Creates MLflow's SQLite file, whole or not at all: MLflow cannot finish a half-made schema."""
+
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import mlflow
+import sqlalchemy
+from filelock import FileLock
+from mlflow.store.db.utils import _initialize_tables
+from platformdirs import user_cache_path
+
+from skewtune.store.files import write_whole
+
+
+def create_if_missing(path: Path) -> None:
+    if _exists(path):
+        return
+    with _lock(path):
+        if not _exists(path):
+            # SQLite would play the journal of a deleted file back into the new one.
+            path.with_name(f"{path.name}-journal").unlink(missing_ok=True)
+            write_whole(path, _empty_database())
+
+
+def _empty_database() -> bytes:
+    """Cached, since MLflow makes its schema by replaying some seventy migrations."""
+    cached = user_cache_path("skewtune") / f"mlflow-{mlflow.__version__}.db"
+    with suppress(OSError):
+        return cached.read_bytes()
+    content = _migrated()
+    with suppress(OSError), _lock(cached):
+        write_whole(cached, content)
+    return content
+
+
+def _migrated() -> bytes:
+    engine = sqlalchemy.create_engine("sqlite://", poolclass=sqlalchemy.StaticPool)
+    _initialize_tables(engine)
+    with TemporaryDirectory() as folder, engine.connect() as connection:
+        copy = Path(folder, "empty.db")
+        connection.exec_driver_sql("VACUUM INTO ?", (str(copy),))
+        content = copy.read_bytes()
+    engine.dispose()
+    return content
+
+
+def _exists(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def _lock(path: Path) -> FileLock:
+    return FileLock(path.with_name(f".{path.name}.lock"))
