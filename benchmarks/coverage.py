@@ -1,20 +1,20 @@
 """Do the 95 % intervals cover the truth, and are equal methods called ties?
 
-    python benchmarks/coverage.py [--runs 400] [--only WORD]
+    python benchmarks/coverage.py [--runs 150] [--only WORD]
 
 Each run draws a new data set, splits it and refits every model. A method is a learner on its own
 noisy view of the rows, so methods with equally good views are exactly equal. The true score is
-that of the fitted models on fresh rows, averaged over all runs.
+that of the fitted models on fresh rows, averaged over all runs. Every run compares by G-mean, and
+by one of the other objectives in turn.
 """
 
 import argparse
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
-from skewtune.comparison import compare, method_metrics
-from skewtune.comparison.model import Comparison, FoldPredictions
+from skewtune.comparison import METRIC_NAMES, compare, method_metrics
+from skewtune.comparison.model import Comparison, FoldPredictions, Interval
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.metrics import (
     OBJECTIVES,
@@ -26,9 +26,9 @@ from skewtune_trainables.metrics import (
 
 FOLDS = 3
 WIDTH = 6
-METHODS = (2, 6, 14)
 FRESH_ROWS = 2000
-WEAKER = 0.5
+OTHER_OBJECTIVES = OBJECTIVES[1:]
+WEAKER = 0.6
 """The share of the signal that the truly worse method sees."""
 
 
@@ -38,6 +38,8 @@ class Case:
     counts: tuple[int, ...]
     signal: float = 2.0
     """The distance between class means, in standard deviations."""
+    methods: int = 6
+    """How many equal ones there are."""
     copies: int = 1
     clinics: int = 0
     """Groups that hold all classes, each with its own shift."""
@@ -51,35 +53,37 @@ class Case:
 
 CASES = (
     Case("400 + 100 rows", (400, 100)),
-    Case("3 repeats", (400, 100), repeats=3),
-    Case("holdout", (400, 100), holdout=True),
-    Case("holdout, 3 repeats", (400, 100), holdout=True, repeats=3),
-    Case("nearest neighbours", (200, 50), neighbours=7),
-    Case("random labels", (200, 50), signal=0),
-    Case("random labels, 3 repeats", (200, 50), signal=0, repeats=3),
-    Case("every row three times", (200, 50), copies=3),
-    Case("12 clinics", (480, 120), clinics=12),
-    Case("a class of ten", (200, 10)),
-    Case("a class of ten, 3 repeats", (200, 10), repeats=3),
-    Case("an easy class of five", (200, 5), signal=4),
-    Case("5 classes, one of ten", (150, 80, 40, 20, 10), signal=3),
-    Case("20 classes of 15", (15,) * 20, signal=4.5),
-    Case("noisy tuning, 2,000 + 500 rows", (2000, 500), jitter=0.4),
+    Case("400 + 100, 14 methods", (400, 100), methods=14),
+    Case("400 + 100, 3 repeats", (400, 100), repeats=3),
+    Case("400 + 100, holdout", (400, 100), holdout=True),
+    Case("400 + 100 in 12 clinics", (400, 100), clinics=12),
+    Case("200 + 50, nearest neighbours", (200, 50), neighbours=7),
+    Case("200 + 50, random labels", (200, 50), signal=0),
+    Case("200 + 50, every row three times", (200, 50), copies=3),
+    Case("200 + 10", (200, 10)),
+    Case("200 + 5, easy", (200, 5), signal=4),
+    Case("5 classes, 150 down to 10", (150, 80, 40, 20, 10), signal=3),
+    Case("12 classes of 15", (15,) * 12, signal=4),
+    Case("noisy tuning", (400, 100), jitter=0.7),
+    Case("noisy tuning, 3 repeats", (400, 100), jitter=0.7, repeats=3),
+    Case("noisy tuning, holdout", (400, 100), jitter=0.7, holdout=True),
+    Case("noisy tuning, holdout, 3 repeats", (400, 100), jitter=0.7, holdout=True, repeats=3),
 )
 
 
 @dataclass(frozen=True)
-class Result:
-    """Shares of the runs, but for the last two, which are differences of G-mean."""
+class Run:
+    """One data set's comparisons, and what its models do on fresh rows."""
 
-    covered: dict[str, float]
-    told_apart: dict[int, float]
-    """Equal methods, by their number."""
-    told_apart_otherwise: float
-    """Two equal methods, averaged over the other objectives."""
-    power: float
-    leader_bias: float
-    selected_bias: float
+    all_equal: Comparison
+    two_equal: Comparison
+    unequal: Comparison
+    objective: Objective
+    by_objective: Comparison
+    """Of two equal methods."""
+    fresh_metrics: dict[str, float]
+    fresh_recalls: Floats
+    """`[better and worse method, classes]`"""
 
 
 def draw_rows(
@@ -118,111 +122,123 @@ def split(case: Case, labels: Ints, groups: Ints, random: np.random.Generator) -
     return [np.flatnonzero(fold == index) for index in range(1 if case.holdout else FOLDS)]
 
 
-def run_once(
-    case: Case, methods: int, random: np.random.Generator
-) -> tuple[Ints, Ints, list[list[FoldPredictions]], Ints, Floats]:
-    """Labels, groups, predictions (the weaker method's last), and one model's on fresh rows."""
+def run_once(case: Case, seed: int) -> Run:
+    random = np.random.default_rng([seed, *case.name.encode()])
     classes = np.arange(len(case.counts))
     labels = np.repeat(classes, case.counts)
-    groups = np.arange(len(labels))
-    if case.clinics:
-        groups = random.permutation(len(labels)) % case.clinics
-    rows = draw_rows(case, labels, groups, [case.signal] * methods + [case.signal * WEAKER], random)
-    labels, groups, rows = (
-        labels.repeat(case.copies),
-        groups.repeat(case.copies),
-        rows.repeat(case.copies, axis=1),
-    )
-    predictions: list[list[FoldPredictions]] = [[] for _ in rows]
+    groups = random.permutation(len(labels)) % (case.clinics or len(labels))
+    signals = [case.signal] * case.methods + [case.signal * WEAKER]
+    views = draw_rows(case, labels, groups, signals, random).repeat(case.copies, axis=1)
+    labels, groups = labels.repeat(case.copies), groups.repeat(case.copies)
+
+    predictions: list[list[FoldPredictions]] = [[] for _ in views]
     for repeat in range(case.repeats):
         for test in split(case, labels, groups, random):
             train = np.setdiff1d(np.arange(len(labels)), test)
-            for view, folds in zip(rows, predictions, strict=True):
+            for view, folds in zip(views, predictions, strict=True):
                 scores = fit_and_score(case, view[train], labels[train], view[test], random)
                 folds.append(FoldPredictions(repeat, test, scores))
-    fresh_labels = np.repeat(
-        classes, np.array(case.counts) * max(FRESH_ROWS // sum(case.counts), 1)
-    )
-    fresh = draw_rows(case, fresh_labels, np.arange(len(fresh_labels)), [case.signal], random)[0]
-    fresh_scores = fit_and_score(case, rows[0, train], labels[train], fresh, random)
-    return labels, groups, predictions, fresh_labels, fresh_scores
 
+    def compared(methods: list[int], objective: Objective = "gmean") -> Comparison:
+        named = {"worse" if index < 0 else str(index): predictions[index] for index in methods}
+        return compare(labels, groups, classes.astype(str).tolist(), named, objective, seed)
 
-def simulate(
-    case: Case,
-    runs: int,
-    methods: tuple[int, ...] = METHODS,
-    objectives: tuple[Objective, ...] = OBJECTIVES,
-) -> Result:
-    random = np.random.default_rng(0)
-    classes = [str(label) for label in range(len(case.counts))]
+    fresh_labels = np.repeat(classes, np.array(case.counts) * (FRESH_ROWS // sum(case.counts)))
+    fresh_views = draw_rows(case, fresh_labels, np.arange(len(fresh_labels)), signals[-2:], random)
+    fresh = [
+        fit_and_score(case, view[train], labels[train], fresh_view, random)
+        for view, fresh_view in zip(views[-2:], fresh_views, strict=True)
+    ]
+    confusions = [confusion_matrix(fresh_labels, one.argmax(1), len(classes)) for one in fresh]
     focus = focus_classes(np.array(case.counts))
-    fresh_metrics, fresh_recalls = [], []
-    studies: dict[tuple[Objective, int], list[Comparison]] = defaultdict(list)
-    unequal = []
-    for seed in range(runs):
-        labels, groups, predictions, fresh_labels, fresh = run_once(case, max(methods), random)
-        fresh_metrics.append(method_metrics(fresh_labels, fresh, focus).model_dump())
-        fresh_recalls.append(recalls(confusion_matrix(fresh_labels, fresh.argmax(1), len(classes))))
-        for objective in objectives:
-            for count in methods if objective == "gmean" else (2,):
-                equal = {str(index): folds for index, folds in enumerate(predictions[:count])}
-                studies[objective, count] += [
-                    compare(labels, groups, classes, equal, objective, seed)
-                ]
-        pair = {"better": predictions[0], "worse": predictions[-1]}
-        unequal.append(compare(labels, groups, classes, pair, "gmean", seed).differences)
-
-    recall = np.mean(fresh_recalls, axis=0)
-    truth = {name: np.mean([metrics[name] for metrics in fresh_metrics]) for name in OBJECTIVES}
-    truth |= {"gmean": np.exp(np.log(recall).mean()), "min_recall": recall.min()}
-    largest = studies["gmean", max(methods)]
-    covered = {}
-    for name in objectives:
-        scores = [
-            s for c in (largest if name == "gmean" else studies[name, 2]) for s in c.scores.values()
-        ]
-        covered[name] = share_covering([score.objective_interval for score in scores], truth[name])
-    rarest = [s.recall_interval[classes[-1]] for c in largest for s in c.scores.values()]
-    covered["recall"] = share_covering(rarest, recall[-1])
-    otherwise = [c for name in objectives if name != "gmean" for c in studies[name, 2]]
-    return Result(
-        covered=covered,
-        told_apart={count: share_told_apart(studies["gmean", count]) for count in methods},
-        told_apart_otherwise=share_told_apart(otherwise),
-        power=float(np.mean(["worse" in found and not found["worse"].tie for found in unequal])),
-        leader_bias=np.mean([c.scores[c.selected.method].gmean for c in largest]) - truth["gmean"],
-        selected_bias=np.mean([c.selected.test["gmean"] for c in largest]) - truth["gmean"],
+    objective = OTHER_OBJECTIVES[seed % len(OTHER_OBJECTIVES)]
+    return Run(
+        all_equal=compared(list(range(case.methods))),
+        two_equal=compared([0, 1]),
+        unequal=compared([0, -1]),
+        objective=objective,
+        by_objective=compared([0, 1], objective),
+        fresh_metrics=method_metrics(fresh_labels, fresh[0], focus).model_dump(),
+        fresh_recalls=recalls(np.array(confusions)),
     )
 
 
-def share_covering(intervals: list[tuple[float, float]], truth: float) -> float:
+def coverage(runs: list[Run]) -> dict[str, float]:
+    """The share of each kind of interval that holds the truth."""
+    recall = np.mean([run.fresh_recalls[0] for run in runs], axis=0)
+    gmean, worse_gmean = true_gmeans(runs)
+    scores = [score for run in runs for score in run.all_equal.scores.values()]
+    leads = [lead_interval(run.unequal) for run in runs]
+    rarest = str(len(recall) - 1)
+    shares = {
+        "G-mean": covering([score.gmean_interval for score in scores], gmean),
+        "rare recall": covering([score.recall_interval[rarest] for score in scores], recall[-1]),
+        "difference": covering(leads, gmean - worse_gmean),
+    }
+    for name in OTHER_OBJECTIVES:
+        mean = np.mean([run.fresh_metrics[name] for run in runs])
+        turns = [run.by_objective for run in runs if run.objective == name]
+        intervals = [score.objective_interval for turn in turns for score in turn.scores.values()]
+        truth = recall.min() if name == "min_recall" else mean
+        shares[METRIC_NAMES[name]] = covering(intervals, truth)
+    return shares
+
+
+def decisions(runs: list[Run]) -> dict[str, float]:
+    """How often a difference is claimed. The ideal test is told how much differences vary."""
+    leads = np.array([r.unequal.scores["0"].gmean - r.unequal.scores["worse"].gmean for r in runs])
+    return {
+        "2 equal": told_apart([run.two_equal for run in runs]),
+        "all equal": told_apart([run.all_equal for run in runs]),
+        "2 equal, other objectives": told_apart([run.by_objective for run in runs]),
+        "found": float(np.mean([lead_interval(run.unequal)[0] > 0 for run in runs])),
+        "ideal test": float(np.mean(leads > 1.96 * leads.std())),
+    }
+
+
+def gaps(runs: list[Run]) -> dict[str, float]:
+    """In G-mean: the real difference, and how far two estimates of the leader overshoot."""
+    gmean, worse_gmean = true_gmeans(runs)
+    studies = [run.all_equal for run in runs]
+    return {
+        "real gap": gmean - worse_gmean,
+        "leader bias": np.mean([s.scores[s.selected.method].gmean for s in studies]) - gmean,
+        "selected bias": np.mean([s.selected.test["gmean"] for s in studies]) - gmean,
+    }
+
+
+def true_gmeans(runs: list[Run]) -> Floats:
+    """Of the better and the worse method."""
+    return np.exp(np.log(np.mean([run.fresh_recalls for run in runs], axis=0)).mean(1))
+
+
+def lead_interval(unequal: Comparison) -> Interval:
+    """Of the better method over the worse, whichever of them led."""
+    ((trailing, difference),) = unequal.differences.items()
+    low, high = difference.interval
+    return (-high, -low) if trailing == "worse" else (low, high)
+
+
+def covering(intervals: list[Interval], truth: float) -> float:
     return float(np.mean([low <= truth <= high for low, high in intervals]))
 
 
-def share_told_apart(comparisons: list[Comparison]) -> float:
-    apart = sum(
-        not all(d.tie for d in comparison.differences.values()) for comparison in comparisons
-    )
-    return apart / max(len(comparisons), 1)
+def told_apart(comparisons: list[Comparison]) -> float:
+    return float(np.mean([any(not d.tie for d in c.differences.values()) for c in comparisons]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=150)
     parser.add_argument("--only", default="", help="run the cases whose name holds this word")
     arguments = parser.parse_args()
-    print(
-        "case", *OBJECTIVES, "recall", *(f"{count} equal" for count in METHODS), sep=" | ", end=""
-    )
-    print(" | 2 equal, other objectives | power | leader bias | selected bias")
-    for case in CASES:
-        if arguments.only in case.name:
-            result = simulate(case, arguments.runs)
-            shares = [*result.covered.values(), *result.told_apart.values()]
-            shares += [result.told_apart_otherwise, result.power]
-            biases = [f"{bias:+.3f}" for bias in (result.leader_bias, result.selected_bias)]
-            print(case.name, *(f"{100 * s:.1f}" for s in shares), *biases, sep=" | ", flush=True)
+    for index, case in enumerate(case for case in CASES if arguments.only in case.name):
+        runs = [run_once(case, seed) for seed in range(arguments.runs)]
+        cells = {name: f"{100 * s:.1f}" for name, s in (coverage(runs) | decisions(runs)).items()}
+        cells |= {name: f"{gap:+.3f}" for name, gap in gaps(runs).items()}
+        if not index:
+            print("case", *cells, sep=" | ")
+        print(case.name, *cells.values(), sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

@@ -54,11 +54,19 @@ def count_score(
 
 def log_odds(scores: Floats) -> Floats:
     """Each class against the rest, `[rows, classes]`. Unlike a softmax, it never saturates."""
-    scores = scores.astype(np.float64)
-    edge = np.full((len(scores), 1), -np.inf)
-    before = np.logaddexp.accumulate(np.hstack([edge, scores[:, :-1]]), axis=1)
-    after = np.logaddexp.accumulate(np.hstack([edge, scores[:, :0:-1]]), axis=1)[:, ::-1]
-    return np.asarray(scores - np.logaddexp(before, after))
+    top = scores.argmax(1), np.arange(len(scores))
+    by_class = np.array(scores.T, np.float64, order="C")
+    by_class -= by_class[top]
+    by_class[top] = -np.inf
+    # The top class is left out of the sum, where it would drown the others.
+    second = by_class.max(0).clip(min=np.finfo(np.float64).min)
+    shares = by_class - second
+    total = np.exp(shares, out=shares).sum(0)
+    rest = np.subtract(total, shares, out=shares)
+    rest *= np.exp(second)
+    by_class -= np.log1p(rest, out=rest)
+    by_class[top] = -second - np.log(total.clip(min=1))
+    return by_class.T
 
 
 def ranking_score(objective: Objective, labels: Ints, scores: Floats, focus: Ints) -> float:
@@ -69,13 +77,22 @@ def ranking_score(objective: Objective, labels: Ints, scores: Floats, focus: Int
 
 
 def score_levels(positive: Bools, scores: Floats) -> tuple[Ints, Floats, Floats]:
-    """Each row's level among the distinct scores, best first; each level's positives, negatives."""
-    _, level = np.unique(-scores, return_inverse=True)
-    return level, np.bincount(level, positive), np.bincount(level, ~positive)
+    """Each row's level, best first, and each level's positives and negatives.
+
+    The positives' distinct scores are the odd levels, and the gaps around them the even ones.
+    """
+    order = np.argsort(-scores)
+    ranked, steps = -scores[order], np.unique(-scores[positive])
+    edges = np.column_stack([ranked.searchsorted(steps), ranked.searchsorted(steps, "right")])
+    rows = np.diff(edges.ravel(), prepend=0, append=len(scores))
+    level = np.empty_like(order)
+    level[order] = np.repeat(np.arange(len(rows)), rows)
+    positives = np.bincount(level[positive], minlength=len(rows)).astype(np.float64)
+    return level, positives, rows - positives
 
 
 def level_score(objective: Objective, positives: Floats, negatives: Floats) -> Floats:
-    """The same from the rows' weight at each distinct score, best first: `[..., levels]`."""
+    """The same from the rows' weight at each level, best first: `[..., levels]`."""
     found, false_alarms = positives.cumsum(-1), negatives.cumsum(-1)
     if objective == "auc":
         ordered_pairs = (negatives * (found - positives / 2)).sum(-1)

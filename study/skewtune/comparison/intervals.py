@@ -1,10 +1,10 @@
 """95 % intervals of a score and of a difference. `benchmarks/coverage.py` measures them."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from skewtune.comparison.model import Interval
 from skewtune.comparison.resampling import DRAWS, Resampler
@@ -132,8 +132,12 @@ def _widening(draws: Draws, claims: int) -> Floats:
     middle = (draws.low + draws.high) / 2
     of_mean = middle.mean(0).var(0) + 1e-12
     of_one_repeat = middle.var(1).mean(0)
-    between_folds = (len(draws.without_each_fold) - 1) * draws.without_each_fold.var(0)
-    training = np.maximum(_TRAINING_NOISE * of_one_repeat, between_folds - of_one_repeat)
-    normal = NormalDist()
-    bonferroni = normal.inv_cdf(_TAIL / claims) / normal.inv_cdf(_TAIL)
-    return np.asarray(np.sqrt(1 + training / of_mean) * bonferroni)
+    training = _TRAINING_NOISE * of_one_repeat
+    freedom = len(draws.without_each_fold) - 1
+    between_folds = freedom * draws.without_each_fold.var(0)
+    excess = np.maximum(between_folds - (of_one_repeat + training) / len(middle), 0)
+    variance = of_mean + training + excess
+    # A few folds measure the excess poorly: Student's t, with Satterthwaite's degrees of freedom.
+    student = stdtrit(max(freedom, 1) / np.maximum(excess / variance, 0.01) ** 2, _TAIL)
+    bonferroni = ndtri(_TAIL / claims) / ndtri(_TAIL)
+    return np.asarray(np.sqrt(variance / of_mean) * student / ndtri(_TAIL) * bonferroni)

@@ -65,6 +65,8 @@ def _expected_of_leader(
             [combine(name, m.tallies[name].reweighted(weights)).mean(0) for m in ranked]
         )
 
+    if len(ranked) == 1:
+        return {name: getattr(ranked[0].score, name) for name in ranked[0].tallies}
     counts = resampler.draw_counts()
     picks = resampled(objective, counts).argmax(0)
     left_out = (counts == 0).astype(counts.dtype)
@@ -75,7 +77,5 @@ def _expected_of_leader(
         on_rest = resampled(name, left_out)
         luck = on_rest - on_rest.mean(1, keepdims=True)
         estimate = (scores[picks] + luck[picks, np.arange(len(picks))]).mean()
-        expected[name] = float(
-            np.clip(estimate, scores.min() if len(ranked) == 1 else 0, scores.max())
-        )
+        expected[name] = float(np.clip(estimate, 0, scores.max()))
     return expected

@@ -69,6 +69,7 @@ class Comparison(BaseModel, frozen=True):
 
 class PairTest(BaseModel, frozen=True):
     first: str
+    """The winner or, in a tie, the method of better mean rank."""
     second: str
     p_value: float
     """Wilcoxon's signed-rank test, Holm-corrected."""

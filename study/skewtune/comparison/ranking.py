@@ -34,12 +34,16 @@ def rank_methods(scores: Mapping[str, Mapping[str, float]]) -> Ranking | None:
         friedman = float(stats.friedmanchisquare(*table.T).pvalue) if varied else 1.0
 
     indices = list(combinations(order, 2))
-    p_values = _holm(np.array([_wilcoxon(table[:, a] - table[:, b]) for a, b in indices]))
+    tests = np.array([_wilcoxon(table[:, a] - table[:, b]) for a, b in indices])
     any_differ = friedman is None or friedman < _LEVEL
-    pairs = [
-        PairTest(first=methods[a], second=methods[b], p_value=p, tie=p >= _LEVEL or not any_differ)
-        for (a, b), p in zip(indices, p_values.tolist(), strict=True)
-    ]
+    pairs = []
+    for (a, b), p_value, lead in zip(indices, _holm(tests[:, 0]), tests[:, 1], strict=True):
+        tie = bool(p_value >= _LEVEL or not any_differ)
+        # Many narrow wins give the better mean rank, yet can lose the test to fewer wide ones.
+        first, second = (a, b) if tie or lead > 0 else (b, a)
+        pairs.append(
+            PairTest(first=methods[first], second=methods[second], p_value=p_value, tie=tie)
+        )
     verdict = _verdict(mean_ranks, pairs, len(datasets))
     if left_out := sorted(seen - set(methods)):
         verdict += f" Not ranked, for lack of a score on some data set: {listing(left_out)}."
@@ -52,12 +56,16 @@ def rank_methods(scores: Mapping[str, Mapping[str, float]]) -> Ranking | None:
     )
 
 
-def _wilcoxon(differences: Floats) -> float:
+def _wilcoxon(differences: Floats) -> tuple[float, float]:
+    """The two-sided p-value, and the sum of the signed ranks."""
     from scipy import stats
 
     differences = differences.round(_DECIMALS)
     differences = differences[differences != 0]
-    return float(stats.wilcoxon(differences).pvalue) if len(differences) > 1 else 1.0
+    if len(differences) < 2:
+        return 1.0, 0.0
+    lead = np.sign(differences) @ stats.rankdata(np.abs(differences))
+    return float(stats.wilcoxon(differences).pvalue), float(lead)
 
 
 def _holm(p_values: Floats) -> Floats:
@@ -81,6 +89,8 @@ def _verdict(mean_ranks: Mapping[str, float], pairs: list[PairTest], datasets: i
             f"{lead} These are too few to tell {len(mean_ranks)} methods apart: "
             f"that takes at least {needed} data sets."
         )
+    if better := [pair.first for pair in pairs if pair.second == leader]:
+        return f"{lead} Yet by the size of the differences, {leader} loses to {listing(better)}."
     beaten = [pair.second for pair in pairs if pair.first == leader and not pair.tie]
     tied = [pair.second for pair in pairs if pair.first == leader and pair.tie]
     if not beaten:

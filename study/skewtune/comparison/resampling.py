@@ -44,8 +44,8 @@ class Resampler:
         self.unit_of_row[tested] = unit_of_group[group]
         self.units = sum(self._units_by_stratum)
 
-        self.weights: Floats = self.random(1).standard_exponential((DRAWS, self.units), np.float32)
-        """`[draws, units]` of the Bayesian bootstrap, which never loses a class."""
+        self.weights: Floats = self._draw_weights()
+        """`[draws, units]` of the Bayesian bootstrap, within class. It never loses a class."""
 
     def random(self, *stream: int) -> np.random.Generator:
         """The same numbers for the same stream, whatever else was drawn."""
@@ -59,6 +59,14 @@ class Resampler:
             taken = random.integers(units, size=(DRAWS, units)) + units * np.arange(DRAWS)[:, None]
             counts.append(np.bincount(taken.ravel(), minlength=taken.size).reshape(taken.shape))
         return np.concatenate(counts, axis=1, dtype=np.float32)
+
+    def _draw_weights(self) -> Floats:
+        weights = self.random(1).standard_exponential((DRAWS, self.units), np.float32)
+        for stratum in np.split(weights, np.cumsum(self._units_by_stratum)[:-1], axis=1):
+            # A float32 draw can be exactly 0.
+            stratum += 1e-6
+            stratum /= stratum.mean(1, keepdims=True)
+        return weights
 
     def _bundle(self, stratum: Ints, classes: int) -> tuple[Ints, list[int]]:
         random = self.random(0)

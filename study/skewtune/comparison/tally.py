@@ -115,7 +115,7 @@ def _auc_credit(positives: Floats, negatives: Floats) -> tuple[Floats, Floats]:
 def _precision_credit(positives: Floats, negatives: Floats) -> tuple[Floats, Floats]:
     """A row moves the precision at every positive below it. The moves sum to zero."""
     found, false_alarms = positives.cumsum(), negatives.cumsum()
-    flagged = found + false_alarms
+    flagged = np.maximum(found + false_alarms, 1)
     step = positives / (flagged * np.maximum(flagged - 1, 1))
     harm = (step * found)[::-1].cumsum()[::-1]
     gain = (step * false_alarms)[::-1].cumsum()[::-1]

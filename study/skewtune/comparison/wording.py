@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from skewtune.comparison.model import Comparison
+from skewtune.comparison.tally import RECALL_OBJECTIVES
 from skewtune_trainables.arrays import Floats
 from skewtune_trainables.metrics import Objective
 
@@ -26,24 +27,26 @@ def verdict(comparison: Comparison, objective: Objective, seconds: Mapping[str, 
     if comparison.selected.test is None:
         return f"{leader} leads on validation rows. With no test rows, its {metric} is unproven."
     score = comparison.scores[leader]
-    expect = f"Expect {metric} of about {comparison.selected.test[objective]:.3f} on new data"
     if getattr(score, objective) == 0:
-        return f"No method can be recommended: none has a test {metric} above 0."
+        return f"No method can be recommended: every test {metric} is 0."
+    low, high = score.objective_interval
+    expected = comparison.selected.test[objective]
+    expect = f"Expect its {metric} on new data to be about {expected:.3f}"
+    guess = _by_guessing(objective, len(score.recall))
+    doubt = f" That is not clearly above the {guess:.3f} of guessing." if low < guess else ""
     if not comparison.differences:
-        low, high = score.objective_interval
-        return (
-            f"{leader} is the only method scored. {expect} (95 % interval {low:.3f} to {high:.3f})."
-        )
+        interval = f"95 % interval {low:.3f} to {high:.3f}"
+        return f"{leader} is the only method scored. {expect} ({interval}).{doubt}"
 
     others = comparison.differences
     tied = [name for name, difference in others.items() if difference.tie]
     if not tied:
         beaten = listing(list(others)) if len(others) <= 2 else f"all {len(others)} other methods"
-        return f"Use {leader}: it beats {beaten} by more than noise. {expect}."
+        return f"Use {leader}: it beats {beaten} by more than noise. {expect}.{doubt}"
     rivals = "any other method" if len(tied) == len(others) > 2 else listing(tied, "or")
     return (
         f"Use {leader}: it leads, though the test rows cannot tell it from {rivals}."
-        f"{_cheaper(leader, tied, seconds)} {expect}, once the luck of leading is taken out."
+        f"{_cheaper(leader, tied, seconds)} {expect}, once the luck of leading is taken out.{doubt}"
     )
 
 
@@ -77,6 +80,13 @@ def listing(names: Sequence[str], conjunction: str = "and") -> str:
 
 def _classes(names: Sequence[str]) -> str:
     return f"{'classes' if len(names) > 1 else 'class'} {listing(names)}"
+
+
+def _by_guessing(objective: Objective, classes: int) -> float:
+    """0 for the objectives where it depends on the classes' shares."""
+    if objective in RECALL_OBJECTIVES:
+        return 1 / classes
+    return 0.5 if objective == "auc" else 0.0
 
 
 def _cheaper(leader: str, tied: Sequence[str], seconds: Mapping[str, float]) -> str:

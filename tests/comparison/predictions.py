@@ -1,0 +1,41 @@
+"""Made-up test predictions."""
+
+import numpy as np
+
+from skewtune.comparison import compare
+from skewtune.comparison.model import FoldPredictions
+
+
+def labels_of(*counts):
+    return np.repeat(np.arange(len(counts)), counts)
+
+
+def in_folds(scores, folds=1, repeat=0):
+    rows = np.arange(len(scores))
+    return [FoldPredictions(repeat, rows[at::folds], scores[at::folds]) for at in range(folds)]
+
+
+def with_hits(labels, *hits):
+    """Scores that get the first so many rows of each class right."""
+    place = np.arange(len(labels)) - np.searchsorted(labels, labels)
+    right = place < np.array(hits)[labels]
+    return np.eye(len(hits))[np.where(right, labels, (labels + 1) % len(hits))]
+
+
+def noisy(labels, signal, seed):
+    truth = np.eye(labels.max() + 1)[labels]
+    return signal * truth + np.random.default_rng(seed).normal(size=truth.shape)
+
+
+def compared(labels, predictions, objective="gmean", groups=None):
+    groups = np.arange(len(labels)) if groups is None else groups
+    classes = [f"c{label}" for label in range(labels.max() + 1)]
+    return compare(labels, groups, classes, predictions, objective, 0)
+
+
+def score_of(labels, folds, objective="gmean", groups=None):
+    return compared(labels, {"only": folds}, objective, groups).scores["only"]
+
+
+def width(interval):
+    return interval[1] - interval[0]
