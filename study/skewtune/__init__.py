@@ -5,16 +5,30 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from skewtune.errors import SkewtuneError
+    from skewtune.estimator import SkewtuneClassifier
+    from skewtune.export.loading import load_model
     from skewtune.results.build import load_results
     from skewtune.running.local import run
     from skewtune.spec.study import StudySpec
+    from skewtune_trainables.losses import CostSensitiveLoss
 
-__all__ = ["SkewtuneError", "StudySpec", "load_results", "run"]
+__all__ = [
+    "CostSensitiveLoss",
+    "SkewtuneClassifier",
+    "SkewtuneError",
+    "StudySpec",
+    "load_model",
+    "load_results",
+    "run",
+]
 
 # Imported on first use, so that `--help` and a worker's start stay quick.
 _HOMES = {
+    "CostSensitiveLoss": "skewtune_trainables.losses",
+    "SkewtuneClassifier": "skewtune.estimator",
     "SkewtuneError": "skewtune.errors",
     "StudySpec": "skewtune.spec.study",
+    "load_model": "skewtune.export.loading",
     "load_results": "skewtune.results.build",
     "run": "skewtune.running.local",
 }

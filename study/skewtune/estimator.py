@@ -1,0 +1,166 @@
+"""A scikit-learn classifier that trains one config, just as a study's round does."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.preprocessing import OrdinalEncoder
+from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skewtune.errors import InputError, SkewtuneError, spelling_hint
+from skewtune.export.config import CONFIG, ExportedConfig
+from skewtune.planning.splitting import SINGLE_SPLIT_PARTS, deal
+from skewtune.spec.validation import validated
+from skewtune.store.files import read_stored
+from skewtune_spaces import Choices, Params, Range
+from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.config import Config
+from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY, Features
+from skewtune_trainables.methods import METHODS, obstacle
+from skewtune_trainables.model import FoldModel, Model
+from skewtune_trainables.predictor import MlpPredictor
+from skewtune_trainables.rounds import DataShape, Fold, RoundTask, Trial
+from skewtune_trainables.training import run_round
+
+
+class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Trains on inner folds of the rows, keeps the best epoch, and averages the folds' models.
+
+    `config` is an export's folder, its `config.json`, or a dict of the same keys, such as
+    `{"method": "cost_sensitive", "tau": 2, "lr": 0.01}`. `random_state` replaces its `seed`.
+    Rows are numbers, with NaN for a missing one, or a DataFrame whose other columns are
+    categories. There is no `predict_proba`: the scores are not calibrated probabilities.
+    """
+
+    def __init__(
+        self,
+        config: Mapping[str, Any] | str | os.PathLike[str] | None = None,
+        *,
+        random_state: int | np.random.RandomState | None = None,
+        device: str = "cpu",
+    ) -> None:
+        self.config = config
+        self.random_state = random_state
+        self.device = device
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        exported = _read_config(self.config)
+        y = validate_data(self, y=y)
+        features = self._features(X, fitting=True)
+        check_consistent_length(features.numbers, y)
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y holds one class only, and it takes at least two.")
+
+        seed = exported.seed
+        if self.random_state is not None:
+            seed = int(check_random_state(self.random_state).randint(2**31))
+        task = _task(exported, labels, self.n_features_in_, seed)
+        outcome = run_round(task, features, labels, self.device)
+        if outcome.winner is None or outcome.winner.model is None:
+            raise SkewtuneError("The training diverged. Try a lower lr.")
+        model = Model.from_bytes(outcome.winner.model, trust_code=True)
+        self.model_ = replace(model, folds=tuple(map(_in_float64, model.folds)))
+        self.best_epoch_ = outcome.trials[0].best_epoch
+        return self
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        best = self._scores(X).argmax(1)
+        return np.asarray(self.classes_[best])
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """`[rows, classes]`; of two classes `[rows]`, above 0 for the second."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _scores(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self, "model_")
+        return self.model_.scores(self._features(X, fitting=False))
+
+    def _features(self, X: Any, fitting: bool) -> Features:
+        if fitting:
+            dtypes = X.dtypes if isinstance(X, pd.DataFrame) else ()
+            self._is_number = np.array([pd.api.types.is_numeric_dtype(d) for d in dtypes], bool)
+        as_numbers = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+        if self._is_number.all():
+            numbers = validate_data(self, X, reset=fitting, **as_numbers)
+            return Features(numbers, np.zeros((len(numbers), 0), np.int32))
+
+        table = pd.DataFrame(validate_data(self, X, reset=fitting, skip_check_array=True))
+        numbers = np.zeros((len(table), 0))
+        if self._is_number.any():
+            numbers = check_array(table.loc[:, self._is_number], **as_numbers)
+        words = table.loc[:, ~self._is_number]
+        cells = words.to_numpy(object).astype(str)
+        if fitting:
+            self._codes = OrdinalEncoder(
+                dtype=np.int32, handle_unknown="use_encoded_value", unknown_value=UNSEEN_CATEGORY
+            ).fit(cells)
+        return Features(
+            numbers, np.where(words.isna(), MISSING_CATEGORY, self._codes.transform(cells))
+        )
+
+
+def _read_config(config: Mapping[str, Any] | str | os.PathLike[str] | None) -> ExportedConfig:
+    if config is None or isinstance(config, Mapping):
+        return validated(ExportedConfig, dict(config or {}), "config")
+    path = Path(config).expanduser()
+    path = path / CONFIG if path.is_dir() else path
+    if not path.is_file():
+        raise InputError(f"config: there is no file {path}.")
+    return read_stored(path, ExportedConfig)
+
+
+def _task(exported: ExportedConfig, labels: Ints, inputs: int, seed: int) -> RoundTask:
+    if (name := exported.method) not in METHODS:
+        raise InputError(f"config: unknown method '{name}'. {spelling_hint(name, METHODS)}")
+    params = validated(Params, exported.params, "config").domains()
+    if searched := [key for key, value in params.items() if isinstance(value, Choices | Range)]:
+        raise InputError(f"config: {', '.join(searched)} must have one value. A study searches.")
+    config, counts = Config.from_params(params), np.bincount(labels)
+    if reason := obstacle(METHODS[name], config, DataShape("table", tuple(counts), inputs)):
+        raise InputError(reason)
+    return RoundTask(
+        method=name,
+        trials=(Trial(0, config, seed),),
+        folds=_folds(labels, exported.inner_folds, seed),
+        test_rows=np.arange(0),
+        classes=len(counts),
+        objective=exported.objective,
+        pruning=False,
+        seed=seed,
+        keep_model=True,
+    )
+
+
+def _folds(labels: Ints, folds: int, seed: int) -> tuple[Fold, ...]:
+    """A class with too few rows to split trains and validates on all of them."""
+    parts = folds if folds > 1 else SINGLE_SPLIT_PARTS
+    part = deal(labels, np.arange(len(labels)), parts, np.random.default_rng(seed))
+    scarce = np.bincount(labels)[labels] < parts
+    return tuple(
+        Fold(np.flatnonzero((part != fold) | scarce), np.flatnonzero((part == fold) | scarce))
+        for fold in range(folds)
+    )
+
+
+def _in_float64(fold: FoldModel) -> FoldModel:
+    """In float32, the last digit of a row's score depends on its place among the rows."""
+    if not isinstance(fold.predictor, MlpPredictor):
+        return fold
+    weights = tuple(weight.astype(np.float64) for weight in fold.predictor.weights)
+    return replace(fold, predictor=replace(fold.predictor, weights=weights))

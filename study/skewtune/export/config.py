@@ -1,0 +1,25 @@
+"""`config.json`: a winning config, and what else it takes to train it again."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field
+
+from skewtune.store.files import FORMAT_VERSION
+from skewtune_trainables.metrics import Objective
+
+CONFIG = "config.json"
+
+
+class ExportedConfig(BaseModel, frozen=True, extra="allow"):
+    """The settings, such as `tau`, `lr` and `loss`, stand beside these keys."""
+
+    format_version: int = FORMAT_VERSION
+    dataset: str | None = None
+    method: str = "cost_sensitive"
+    objective: Objective = "gmean"
+    inner_folds: Annotated[int, Field(ge=1, le=100)] = 3
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})

@@ -1,0 +1,105 @@
+"""The method to export on one data set, and the files that hold its config and model."""
+
+import io
+import zipfile
+from dataclasses import dataclass
+from functools import cached_property
+
+from skewtune.errors import InputError, spelling_hint
+from skewtune.export.config import CONFIG, ExportedConfig
+from skewtune.export.folder import MODEL_FOLDER, Contents, Files
+from skewtune.results.entry import Entry
+from skewtune.results.model import DatasetResult, MethodResult, Results
+from skewtune.spec.yaml_file import to_yaml
+from skewtune.store.directory import StudyDirectory
+from skewtune.store.manifest import DatasetPlan, Manifest
+from skewtune.store.records import RoundRecord
+
+
+@dataclass(frozen=True)
+class Winner:
+    entry: Entry
+    record: RoundRecord
+    dataset: DatasetResult
+    method: MethodResult
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.entry.directory.manifest
+
+    @property
+    def plan(self) -> DatasetPlan:
+        return self.entry.dataset
+
+    @cached_property
+    def config(self) -> ExportedConfig:
+        settings = self.manifest.settings
+        return ExportedConfig(
+            dataset=self.dataset.name,
+            method=self.method.method,
+            objective=settings.objective,
+            inner_folds=settings.evaluation.inner_folds,
+            seed=settings.seed,
+            **(self.method.best_params or {}),
+        )
+
+    @property
+    def contents(self) -> Contents:
+        network = self.config.params.get("network", "")
+        return Contents(
+            study=self.manifest.id,
+            own_network=network if ":" in network else None,
+            data_schema=self.plan.data_schema,
+        )
+
+    def stored_model(self) -> bytes:
+        try:
+            return self.entry.directory.model(self.entry.exported_search, self.record)
+        except OSError as error:
+            raise InputError(f"Cannot read the model {error.filename}: {error.strerror}.") from None
+
+    def model_files(self) -> Files:
+        """The config, and the study's model unpacked: all that it takes to predict."""
+        try:
+            with zipfile.ZipFile(io.BytesIO(self.stored_model())) as archive:
+                if any(entry.compress_type != zipfile.ZIP_STORED for entry in archive.infolist()):
+                    raise zipfile.BadZipFile("it is compressed")
+                files = {f"{MODEL_FOLDER}/{n}": archive.read(n) for n in archive.namelist()}
+        except zipfile.BadZipFile as error:
+            raise InputError(f"The model of '{self.dataset.name}' is damaged: {error}") from None
+        return {CONFIG: (self.config.model_dump_json(indent=2) + "\n").encode(), **files}
+
+    def study_file(self) -> str:
+        """A study of this one config, on the same splits."""
+        return "# One config, with nothing left to search.\n" + to_yaml(
+            {
+                "version": 1,
+                "name": f"{self.dataset.name}-{self.method.name}"[-200:],
+                "datasets": [{"name": self.dataset.name, **self.plan.source}],
+                "methods": [{"name": self.method.name, "method": self.method.method}],
+                "search_space": {},
+                "params": self.config.params,
+                "trials": 1,
+                **self.manifest.settings.model_dump(mode="json", exclude={"pruning", "wave"}),
+            }
+        )
+
+
+def find_winners(
+    directory: StudyDirectory, results: Results, method: str | None = None
+) -> dict[str, Winner | None]:
+    """By data set: the named method, else the leading one. None where it has not finished."""
+    names = {plan.name: plan for _, plan in directory.manifest.entries()}
+    if method is not None and method not in names:
+        raise InputError(f"The study has no method '{method}'. {spelling_hint(method, names)}")
+    return {dataset.name: _winner(directory, dataset, method) for dataset in results.datasets}
+
+
+def _winner(directory: StudyDirectory, dataset: DatasetResult, name: str | None) -> Winner | None:
+    method = dataset.method(name) if name else dataset.methods[0]
+    plan = directory.manifest.dataset(dataset.name)
+    method_plan = next(each for each in plan.methods if each.name == method.name)
+    entry = Entry(directory, directory.status(), plan, method_plan)
+    if method.state != "finished" or entry.winner is None:
+        return None
+    return Winner(entry, entry.winner[0], dataset, method)

@@ -1,0 +1,82 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_classification
+from sklearn.decomposition import PCA
+from sklearn.metrics import recall_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import check_estimator
+
+from skewtune import SkewtuneClassifier, SkewtuneError
+
+QUICK = {"lr": 0.03, "epochs": 4, "hidden": [16], "inner_folds": 2}
+
+
+@pytest.fixture(scope="module")
+def skewed():
+    return make_classification(900, 8, weights=[0.93], flip_y=0, class_sep=0.7, random_state=0)
+
+
+def test_passes_scikit_learns_checks():
+    results = check_estimator(SkewtuneClassifier({"lr": 0.01, "epochs": 4}), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 45
+
+
+def test_tau_finds_more_of_the_rare_class(skewed):
+    X, y = skewed
+    plain, weighted = (
+        SkewtuneClassifier({**QUICK, "tau": tau}).fit(X[:500], y[:500]).predict(X[500:])
+        for tau in (0, 15)
+    )
+    assert recall_score(y[500:], weighted) > recall_score(y[500:], plain) + 0.1
+
+
+def test_works_in_a_pipeline_and_a_grid_search(skewed):
+    configs = [{**QUICK, "lr": 1e-9, "tau": 1e4, "epochs": 1}, {**QUICK, "tau": 10}]
+    pipeline = make_pipeline(PCA(6), SkewtuneClassifier())
+    grid = {"skewtuneclassifier__config": configs}
+    search = GridSearchCV(pipeline, grid, scoring="roc_auc", cv=2).fit(*skewed)
+    assert search.best_index_ == 1
+    assert search.best_score_ > 0.75
+
+
+def test_reads_categories_and_missing_values_in_a_dataframe():
+    rng = np.random.default_rng(0)
+    colour = rng.choice(np.array(["red", "blue", None]), 300)
+    X = pd.DataFrame({"colour": colour, "size": np.where(rng.random(300) < 0.2, np.nan, 1.0)})
+    y = np.where(X["colour"].isna(), "unknown", "known")
+    classifier = SkewtuneClassifier(QUICK).fit(X, y)
+    assert classifier.score(X, y) == 1
+    unseen = pd.DataFrame({"colour": ["green"], "size": [np.nan]})
+    assert np.isfinite(classifier.decision_function(unseen)).all()
+    with pytest.raises(ValueError, match="feature names"):
+        classifier.predict(X[["size"]])
+
+
+def test_the_seed_is_the_configs_unless_one_is_given(skewed, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({**QUICK, "seed": 3}))
+    by_folder, by_dict, other = (
+        SkewtuneClassifier(config, random_state=state).fit(*skewed).decision_function(skewed[0])
+        for config, state in [(tmp_path, None), ({**QUICK, "seed": 3}, None), (tmp_path, 1)]
+    )
+    assert np.array_equal(by_folder, by_dict)
+    assert not np.array_equal(by_folder, other)
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"tua": 1}, "Did you mean 'tau'"),
+        ({"method": "smot"}, "Did you mean 'smote'"),
+        ({"lr": {"low": 0.1, "high": 1.0}}, "lr must have one value"),
+        ({"network": "cnn"}, "needs images"),
+        ({"optimizer": "sgd", "lr": 1e6, "loss": "hinge3"}, "diverged"),
+        ("no/such/config.json", "there is no file"),
+    ],
+)
+def test_a_bad_config_is_explained(skewed, config, message):
+    with pytest.raises(SkewtuneError, match=message):
+        SkewtuneClassifier(config).fit(*skewed)

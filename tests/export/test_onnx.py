@@ -1,0 +1,138 @@
+"""The ONNX graph against the model that it was made from, run by onnxruntime."""
+
+import json
+import sys
+
+import numpy as np
+import onnxruntime
+import pytest
+from scipy import sparse
+
+from skewtune.data.schema import Column, Schema
+from skewtune.export.onnx_model import NoOnnxError, to_onnx
+from skewtune_trainables.config import Config
+from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY, Features
+from skewtune_trainables.model import Model
+from skewtune_trainables.rounds import Fold, RoundTask, Trial
+from skewtune_trainables.training import run_round
+
+ROWS = 120
+CLASSES = ("<=50K", "süß", "None")
+LABELS = np.arange(ROWS) % 5 % 3
+COLOURS = ("blue", "grün", "red")
+NETWORKS = """
+import torch
+from torch import nn
+
+def normed(shape, classes):
+    return nn.Sequential(nn.Linear(shape[0], 6), nn.BatchNorm1d(6), nn.GELU(), nn.Linear(6, classes))
+
+class Branching(nn.Linear):
+    def forward(self, rows):
+        return super().forward(rows if rows.abs().sum() == 0 else -rows)
+
+def branching(shape, classes):
+    return Branching(shape[0], classes)
+
+class Unusual(nn.Linear):
+    def forward(self, rows):
+        return super().forward(torch.special.bessel_j0(rows))
+
+def unusual(shape, classes):
+    return Unusual(shape[0], classes)
+"""
+
+
+def trained(features, method="cost_sensitive", **params):
+    rows = np.arange(ROWS)
+    folds = tuple(Fold(rows[rows % 2 != k], rows[rows % 2 == k]) for k in range(2))
+    trial = Trial(0, Config(**{"epochs": 1, "hidden": (8, 4), "lr": 0.01, **params}), 0)
+    task = RoundTask(method, (trial,), folds, rows[:0], 3, "gmean", False, 0, keep_model=True)
+    return Model.from_bytes(run_round(task, features, LABELS).winner.model, trust_code=True)
+
+
+def table(seed, numbers=4, categories=2):
+    """With a timestamp, a constant column, missing cells and, unless the seed is 0, wild ones."""
+    rng = np.random.default_rng(seed)
+    values = rng.normal(LABELS[:, None], 1, (ROWS, 4)) * [1, 5, 0, 1e-4] + [0, 1.7e9, 3, 0]
+    values[rng.random(ROWS) < 0.2, 0] = np.nan
+    codes = rng.integers(MISSING_CATEGORY, len(COLOURS), (ROWS, 2))
+    if seed:
+        values[:4], codes[4] = [[np.nan], [1e300], [-np.inf], [1e40]], UNSEEN_CATEGORY
+    columns = [Column(name=f"n{i}", type="number") for i in range(numbers)]
+    columns += [
+        Column(name=f"c{i}", type="category", categories=COLOURS) for i in range(categories)
+    ]
+    features = Features(values[:, :numbers], codes[:, :categories])
+    words = np.array([*COLOURS, "purple", ""], dtype=object)[features.categories]
+    schema = Schema(target="y", classes=CLASSES, columns=columns)
+    return features, schema, {"numbers": features.numbers, "categories": words}
+
+
+def assert_same_answers(model, features, schema, inputs):
+    session = onnxruntime.InferenceSession(to_onnx(model, schema))
+    declared = {each.name: inputs[each.name] for each in session.get_inputs()}
+    scores, predictions = session.run(["scores", "prediction"], declared)
+    np.testing.assert_allclose(scores, model.scores(features), rtol=1e-4, atol=1e-5)
+    assert predictions.tolist() == [CLASSES[best] for best in scores.argmax(1)]
+    return session
+
+
+@pytest.mark.parametrize("encoding", ["minmax", "standard", "bins"])
+@pytest.mark.parametrize(("numbers", "categories"), [(4, 2), (4, 0), (0, 2)])
+def test_a_table_goes_in_as_it_is(encoding, numbers, categories):
+    model = trained(table(0, numbers, categories)[0], encoding=encoding, decision="tuned")
+    assert_same_answers(model, *table(1, numbers, categories))
+
+
+@pytest.mark.parametrize(
+    "settings", [{"hidden": ()}, {"ensemble": False}, {"method": "gamo"}, {"method": "smote"}]
+)
+def test_other_networks_and_methods(settings):
+    assert_same_answers(trained(table(0)[0], **settings), *table(1))
+
+
+def test_the_graph_names_its_columns_and_classes():
+    session = assert_same_answers(trained(table(0)[0]), *table(1))
+    metadata = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
+    assert metadata["classes"] == list(CLASSES)
+    assert (metadata["numbers"], metadata["categories"]) == (["n0", "n1", "n2", "n3"], ["c0", "c1"])
+
+
+def test_text_goes_in_as_term_counts():
+    counts = np.random.default_rng(0).poisson(np.linspace(0, 1, 30), (ROWS, 30)).astype(np.float32)
+    counts[0] = 0
+    plain, schema, inputs = table(0)
+    features = Features(plain.numbers, plain.categories, sparse.csr_array(counts))
+    schema = schema.model_copy(update={"terms": tuple(f"t{i:02}" for i in range(30))})
+    assert_same_answers(trained(features), features, schema, {**inputs, "term_counts": counts})
+
+
+@pytest.mark.parametrize(("network", "side"), [("mlp", 5), ("cnn", 7), ("cnn", 17)])
+def test_images_go_in_as_pixels(network, side):
+    images = np.random.default_rng(0).integers(0, 256, (ROWS, 2, side, side), np.uint8)
+    features = Features(np.zeros((ROWS, 0)), np.zeros((ROWS, 0), int), images=images)
+    columns = [Column(name="pixels", type="number")]
+    schema = Schema(target="y", classes=CLASSES, columns=columns, image_shape=(2, side, side))
+    model = trained(features, network=network)
+    assert_same_answers(model, features, schema, {"pixels": images.astype(np.float32)})
+
+
+@pytest.fixture
+def own_networks(tmp_path, monkeypatch):
+    (tmp_path / "traced_networks.py").write_text(NETWORKS)
+    monkeypatch.syspath_prepend(tmp_path)
+    yield "traced_networks"
+    del sys.modules["traced_networks"]
+
+
+def test_an_own_network_is_traced(own_networks):
+    assert_same_answers(trained(table(0)[0], network=f"{own_networks}:normed"), *table(1))
+
+
+@pytest.mark.parametrize(("name", "cause"), [("branching", "other scores"), ("unusual", "bessel")])
+def test_a_network_that_cannot_be_traced_is_refused_quietly(own_networks, capfd, name, cause):
+    features, schema, _ = table(0)
+    with pytest.raises(NoOnnxError, match=cause):
+        to_onnx(trained(features, network=f"{own_networks}:{name}"), schema)
+    assert capfd.readouterr().out == ""
