@@ -1,18 +1,71 @@
 """One entry of a study file's `datasets`."""
 
+import codecs
+import io
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import unquote, urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from skewtune_spaces import Params, Section
 
+ColumnType = Literal["number", "category", "text"]
+Positive = Annotated[int, Field(ge=1, strict=True)]
+Side = Annotated[int, Field(ge=1, le=1024)]
 
-class DatasetSpec(Section):
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+class ReadOptions(Section, coerce_numbers_to_str=True):
+    """How to read a file. A key is needed only where the file leaves room for doubt."""
+
+    separator: str | None = None
+    """What stands between the cells of a text file: one character, `tab` or `space`."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. The other of the two may then group thousands."""
+    encoding: str = "utf-8"
+    """A text file's encoding, such as `cp1252` or `utf-16`. It is never guessed."""
+    sheet: str | Positive | None = None
+    """A workbook's sheet: its name, or its position from 1."""
+    header: StrictBool | Positive | None = None
+    """The line that holds the column names, or `false` where none does."""
+    types: dict[str, ColumnType] = Field(default_factory=dict)
+    """Types by column name, for columns that are not what they look like."""
+    missing: tuple[str, ...] = ()
+    """More spellings of a missing value, such as `-999`. They count in the target too."""
+    case_sensitive: bool = False
+    """Keep apart classes and categories that differ only in letter case or spaces."""
+    image_size: tuple[Side, Side] | None = None
+    """The height and width to which a folder's images are scaled."""
+
+    @field_validator("separator")
+    @classmethod
+    def _is_one_character(cls, separator: str | None) -> str | None:
+        separator = _SEPARATOR_NAMES.get(separator or "", separator)
+        if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+            raise ValueError("should be one character, 'tab' or 'space'")
+        return separator
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_text_encoding(cls, encoding: str) -> str:
+        try:
+            return codecs.lookup(io.TextIOWrapper(io.BytesIO(), encoding).encoding).name
+        except LookupError:
+            raise ValueError("unknown encoding. Common ones are utf-8, cp1252 and utf-16") from None
+
+
+class DatasetSpec(ReadOptions):
+    """A data set: where it is, and which column is to be predicted."""
+
     builtin: str | None = None
     """The name of a built-in data set. `skewtune datasets` lists them."""
     path: str | None = None
-    """A data file, relative to the study file."""
+    """A data file or a folder per class, relative to the study file, or a file's URI."""
+    data: SkipJsonSchema[Any] = Field(default=None, exclude=True, repr=False)
+    """In Python only: a DataFrame that holds `target`, or a pair of arrays `(X, y)`."""
     test_path: str | None = None
     """A second file of the same layout that holds the test rows, for `test: given`."""
     target: str | int | None = None
@@ -26,28 +79,63 @@ class DatasetSpec(Section):
     equal_rows: Literal["together", "separate"] = "together"
     """Whether rows that are equal in every feature stay on one side of every split."""
     rare_share: Annotated[float, Field(gt=0, le=1)] | None = None
-    """Thin the rarest class to this share of the largest."""
+    """Thin the rarest class to this share of the largest, in a given test set too."""
+    rows_per_class: dict[str, Positive] = Field(default_factory=dict)
+    """Thin the named classes to this many rows each. A given test set stays whole."""
     params: Params = Params()
     """Overrides for this data set."""
 
+    @field_validator("data")
+    @classmethod
+    def _is_in_memory(cls, data: Any) -> Any:
+        is_pair = isinstance(data, tuple) and len(data) == 2
+        if not (data is None or is_pair or hasattr(data, "columns")):
+            raise ValueError("takes a DataFrame or a pair (X, y), in Python. For a file use 'path'")
+        return data
+
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if (self.builtin is None) == (self.path is None):
-            raise ValueError("give either 'builtin' or 'path'")
+        if sum(source is not None for source in (self.builtin, self.path, self.data)) != 1:
+            raise ValueError("give either 'builtin' or 'path' (or, in Python, 'data')")
         return self
 
     @property
     def label(self) -> str:
         """The data set's name in results."""
-        return self.name or self.builtin or Path((self.path or "").removesuffix(".gz")).stem
+        stem = Path(file_name(self.path or "").removesuffix(".gz")).stem
+        return self.name or self.builtin or stem or "data"
 
     def located_in(self, folder: Path) -> Self:
         """A copy whose relative paths are resolved against `folder`."""
         paths = {"path": self.path, "test_path": self.test_path}
         return self.model_copy(
             update={
-                key: str((folder / Path(path).expanduser()).resolve())
+                key: str((folder / local).resolve())
                 for key, path in paths.items()
-                if path and "://" not in path
+                if path and (local := local_path(path))
             }
         )
+
+    def local_files(self) -> tuple[Path, ...]:
+        """The files and folders that must travel with the study to a cluster."""
+        paths = (self.path, self.test_path)
+        return tuple(local for path in paths if path and (local := local_path(path)))
+
+
+def local_path(location: str) -> Path | None:
+    """None for the URI of a file that lies elsewhere."""
+    if location.startswith("file://"):
+        from urllib.request import url2pathname
+
+        return Path(url2pathname(location.removeprefix("file://").removeprefix("localhost")))
+    if "://" in location:
+        return None
+    return Path(location).expanduser() if location.startswith("~/") else Path(location)
+
+
+def file_name(location: str) -> str:
+    """The last part of a path or URI, and so free of credentials."""
+    if "://" not in location:
+        return Path(location).name
+    after_host = location.partition("://")[2].partition("/")[2]
+    return Path(unquote(urlsplit(f"/{after_host.lstrip('/')}").path)).name

@@ -1,0 +1,143 @@
+"""From rows of text, as a CSV file or a sheet has them, to a table."""
+
+from array import array
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skewtune.data import limits
+from skewtune.data.formats.header import find_start
+from skewtune.data.table import Table, distinct_names, renamings
+from skewtune.data.wording import counted, quoted
+from skewtune.errors import InputError
+
+Row = tuple[int, list[str]]
+"""Where it stands, from 1, and its cells."""
+
+HEAD_ROWS = 300
+CELLS_AT_ONCE = 250_000
+MOST_FOOTER_ROWS = 10
+
+
+def read_grid(
+    rows: Iterable[Row], header: bool | int | None, expected: Collection[str], row_word: str
+) -> Table:
+    first_line = 1 if header is None or isinstance(header, bool) else header
+    filled = (row for row in rows if row[0] >= first_line and any(map(str.strip, row[1])))
+    head = _head(filled)
+    if not head:
+        raise InputError("it is empty." if first_line == 1 else "header: nothing stands there.")
+    start, has_header = find_start([cells for _, cells in head], expected)
+    if header is not None:
+        start, has_header = start if isinstance(header, bool) else 0, bool(header)
+
+    notes = []
+    if start:
+        notes.append(f"Skipped the title above {row_word} {head[start][0]}.")
+    if header is None and not has_header:
+        notes.append(
+            f"Read {row_word} {head[start][0]} as data. If it names the columns, set 'header: true'."
+        )
+    spelled = head[start][1] if has_header else []
+    body = head[start + has_header :]
+    usual = Counter(len(cells) for _, cells in body or head).most_common(1)[0][0]
+    named = max((at for at, name in enumerate(spelled, 1) if name.strip()), default=0)
+    is_unnamed = usual == len(spelled) + 1 and all(cells[-1].strip() for _, cells in body)
+    if has_header and is_unnamed and row_word == "line":
+        raise InputError(
+            f"{row_word} {head[start][0]} names {len(spelled)} columns, but the rows below have "
+            f"{usual} cells. Add the missing name, or set 'separator' or 'header'."
+        )
+    width = max(named, min(usual, len(spelled))) if has_header else usual
+    if row_word == "row":
+        width = max(len(cells) for _, cells in head)
+    checked = _even_rows(chain(body, filled), width, spelled, row_word, notes)
+    cells = columns_of(checked, width)
+
+    spelled = (spelled + [""] * width)[:width]
+    used = [at for at in range(width) if spelled[at].strip() or _has_content(cells[at])]
+    spelled = [spelled[at] for at in used]
+    return Table(
+        cells[used].set_axis(distinct_names(spelled), axis=1),
+        tuple(spelled) if has_header else None,
+        row_word,
+        notes=(*notes, *renamings(spelled)),
+    )
+
+
+def columns_of(rows: Iterable[Row], width: int) -> pd.DataFrame:
+    """Moves cells to Arrow a block at a time: as Python strings they take ten times the memory."""
+    places, block = array("q"), []
+    columns: list[list[pa.Array]] = [[] for _ in range(width)]
+
+    def flush() -> None:
+        limits.check_shape(len(places), width)
+        count = len(block) // width
+        by_column = np.arange(len(block)).reshape(count, width).T.ravel()
+        flat = pa.array(block, pa.large_string()).take(by_column)
+        for position, chunks in enumerate(columns):
+            chunks.append(flat.slice(position * count, count))
+        block.clear()
+
+    limits.check_shape(0, width)
+    at_once = max(CELLS_AT_ONCE, 100 * width)
+    for place, cells in rows:
+        places.append(place)
+        block += cells
+        if len(block) >= at_once:
+            flush()
+    flush()
+    arrays = {at: pd.array(pa.chunked_array(chunks), "str") for at, chunks in enumerate(columns)}
+    return pd.DataFrame(arrays, index=np.array(places), copy=False)
+
+
+def _head(rows: Iterator[Row]) -> list[Row]:
+    head, cells = [], 0
+    for row in rows:
+        limits.check_shape(0, len(row[1]))
+        head.append(row)
+        cells += len(row[1])
+        if len(head) >= HEAD_ROWS or cells > CELLS_AT_ONCE:
+            break
+    return head
+
+
+def _even_rows(
+    rows: Iterable[Row], width: int, header: list[str], row_word: str, notes: list[str]
+) -> Iterator[Row]:
+    """A sheet leaves out a row's last empty cells. In a text file, that is a row cut short."""
+    footer: list[Row] = []
+    repeated_headers = 0
+    for row in rows:
+        place, cells = row
+        if cells == header:
+            repeated_headers += 1
+            continue
+        if len(cells) != width:
+            if row_word == "row" or len(cells) > width:
+                if not any(map(str.strip, cells[width:])):
+                    cells = (cells + [""] * width)[:width]
+            elif len(cells) <= width / 2 and len(footer) < MOST_FOOTER_ROWS:
+                footer.append(row)
+                continue
+        if footer or len(cells) != width:
+            place, cells = footer[0] if footer else row
+            raise InputError(
+                f"{row_word} {place} has {counted(len(cells), 'cell')}, and the table "
+                f"{counted(width, 'column')}. It starts with {quoted(cells[0])}. Mend it, or set "
+                "'separator' or 'header'."
+            )
+        yield place, cells
+    if footer:
+        notes.append(f"Skipped the end, from {row_word} {footer[0][0]}: {quoted(footer[0][1][0])}.")
+    if repeated_headers:
+        notes.append(f"Skipped {counted(repeated_headers, 'repetition')} of the header.")
+
+
+def _has_content(column: "pd.Series[str]") -> bool:
+    return bool(pc.any(pc.not_equal(pc.utf8_trim_whitespace(pa.array(column)), "")).as_py())

@@ -1,0 +1,60 @@
+"""Finds where a table starts, and whether its first row names the columns."""
+
+from collections.abc import Collection, Sequence
+from statistics import median_low
+
+from skewtune.data.cells import MISSING
+from skewtune.data.numbers import is_number
+from skewtune.data.table import folded
+
+MOST_TITLE_ROWS = 50
+
+
+def find_start(rows: Sequence[list[str]], expected: Collection[str]) -> tuple[int, bool]:
+    """The position of the table's first row among `rows`, and whether that is a header."""
+    filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
+    usual = median_low(filled[len(filled) // 2 :])
+    full = [at for at, count in enumerate(filled[:MOST_TITLE_ROWS]) if count > usual / 2]
+    start = full[0] if full else 0
+    names = {folded(name) for name in expected if not is_number(name)}
+    for at in full:
+        if not names.isdisjoint(map(folded, rows[at])) and not _is_data(rows, at):
+            return at, True
+    # A title of two cells, such as "Exported, 3 May", can pass for a narrow table's row.
+    while start + 1 < len(rows) and len(rows[start]) < len(rows[start + 1]) == len(rows[-1]):
+        if not _is_header(rows[start + 1], rows[start + 2 :]):
+            break
+        start += 1
+    return start, _is_header(rows[start], rows[start + 1 :])
+
+
+def _is_data(rows: Sequence[list[str]], at: int) -> bool:
+    """Whether a column's name stands in this row as a mere value."""
+    above = rows[:at]
+    is_under_a_row = any(sum(map(bool, cells)) >= sum(map(bool, rows[at])) for cells in above)
+    return is_under_a_row and not _is_header(rows[at], rows[at + 1 :])
+
+
+def _is_header(first: list[str], below: Sequence[list[str]]) -> bool:
+    if not below:
+        return not any(is_number(cell.strip()) for cell in first)
+    words_over_numbers = recurring = 0
+    numbers = []
+    for position, spelled in enumerate(first[:200]):
+        cell = spelled.strip()
+        column = [cells[position].strip() for cells in below if position < len(cells)]
+        column = [value for value in column if value not in MISSING]
+        if cell in MISSING or not column:
+            continue
+        if is_number(cell):
+            numbers.append(cell)
+        elif sum(map(is_number, column[:50])) > 0.8 * len(column[:50]):
+            words_over_numbers += 1
+        else:
+            recurring += cell in column
+    counts_up = any(numbers == [str(n + i) for i in range(len(numbers))] for n in (0, 1))
+    if len(numbers) > 2 and counts_up and not recurring:
+        return True
+    if words_over_numbers or numbers:
+        return words_over_numbers >= len(numbers)
+    return not recurring

@@ -1,0 +1,91 @@
+"""Excel's xlsx."""
+
+import warnings
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+from skewtune.data import limits
+from skewtune.data.cells import as_text
+from skewtune.data.formats.grid import Row, read_grid
+from skewtune.data.table import Table, folded
+from skewtune.data.wording import listed, printable, quoted
+from skewtune.errors import InputError, spelling_hint
+from skewtune.spec.dataset import ReadOptions
+
+MOST_SHARED_BYTES = 2**27
+"""Of the parts that openpyxl holds in memory whole, which are all but the sheets."""
+ROWS_SEARCHED = 50
+
+
+def read_workbook(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
+    import openpyxl
+
+    _check_size(path)
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=UserWarning),
+            closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
+        ):
+            sheet = _sheet(book.worksheets, options.sheet, expected)
+            return read_grid(_rows(sheet, options.decimal or "."), options.header, expected, "row")
+    except (KeyError, IndexError, ValueError, TypeError, SyntaxError) as error:
+        raise InputError(f"it is no readable workbook: {printable(str(error))}") from None
+
+
+def _check_size(path: Path) -> None:
+    with ZipFile(path) as archive:
+        sizes = {member.filename: member.file_size for member in archive.infolist()}
+    limits.check_bytes(sum(sizes.values()), "unpacked, the file")
+    shared = (size for name, size in sizes.items() if "/worksheets/" not in name)
+    if sum(shared) > MOST_SHARED_BYTES:
+        raise InputError(
+            f"its texts and styles take more than the limit of {MOST_SHARED_BYTES // 2**20} MiB. "
+            "Save it as CSV."
+        )
+
+
+def _sheet(sheets: list[Any], wanted: str | int | None, expected: Collection[str]) -> Any:
+    titles = [sheet.title for sheet in sheets]
+    if wanted is not None:
+        for position, sheet in enumerate(sheets, 1):
+            if folded(sheet.title) == folded(str(wanted)) and isinstance(wanted, str):
+                return sheet
+            if str(position) == str(wanted) and wanted not in titles:
+                return sheet
+        hint = printable(spelling_hint(str(wanted), titles))
+        raise InputError(f"sheet: there is no sheet {quoted(wanted)}. {hint}")
+    names = {folded(name) for name in expected}
+    tops = [(sheet, _top_cells(sheet)) for sheet in sheets if sheet.sheet_state == "visible"]
+    filled = [sheet for sheet, cells in tops if cells]
+    fitting = [sheet for sheet, cells in tops if cells & names] or filled or sheets[:1]
+    if len(fitting) > 1:
+        titles = [sheet.title for sheet in fitting]
+        raise InputError(f"it has several sheets: {listed(titles)}. Choose one with 'sheet'.")
+    return fitting[0]
+
+
+def _top_cells(sheet: Any) -> set[str]:
+    cells: set[str] = set()
+    for number, row in _rows(sheet, "."):
+        if number > ROWS_SEARCHED:
+            break
+        cells.update(map(folded, row))
+    return cells - {""}
+
+
+def _rows(sheet: Any, mark: str) -> Iterator[Row]:
+    # Some programs state a wrong extent, which would cut the sheet or pad it a millionfold.
+    sheet.reset_dimensions()
+    characters = 0
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        cells = [
+            as_text(value).replace(".", mark) if isinstance(value, float) else as_text(value)
+            for value in values
+        ]
+        characters += sum(map(len, cells)) + len(cells)
+        limits.check_bytes(characters, "unpacked, the file")
+        limits.check_shape(number, 1)
+        yield number, cells

@@ -1,0 +1,99 @@
+"""Writes a first study file for a data set."""
+
+import json
+import os
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from skewtune.credentials import without_credentials
+from skewtune.data.dataset import Dataset
+from skewtune.data.suspicions import suspect_columns
+from skewtune.data.wording import counted, printable, quoted
+from skewtune.spec.dataset import DatasetSpec, local_path
+
+MOST_CLASSES_SHOWN = 20
+MOST_COLUMNS_SHOWN = 60
+_LEADING_KEYS = ("builtin", "path", "test_path", "target", "name")
+_SUSPICIONS = {
+    "id": "an id",
+    "constant": "constant",
+    "date": "dates",
+    "leak": "gives the label away",
+}
+
+_SETTINGS = """
+# The keys below show their defaults. Remove a '#' to change one.
+# methods: [cost_sensitive, plain, oversample, smote, gamo, balanced_forest]
+# objective: gmean        # or balanced_accuracy, f1, auc, average_precision, min_recall
+# trials: 32              # configs to try, for each method and fold
+# search_space: default   # a preset or a file
+# evaluation: {test: auto, folds: 3, inner_folds: 3, repeats: 1}
+# seed: 0
+"""
+
+
+def starter_study(spec: DatasetSpec, dataset: Dataset, relative_to: Path) -> str:
+    """A study file that is to lie in the folder `relative_to`. Its advice stays in comments."""
+    lines = [
+        "# yaml-language-server: $schema=study.schema.json",
+        "version: 1",
+        f"name: {_yaml(spec.label)}",
+        "",
+        *_description(dataset),
+        "datasets:",
+    ]
+    for position, (key, value) in enumerate(_entry(spec, dataset, relative_to).items()):
+        lines.append(f"  {' ' if position else '-'} {key}: {_yaml(value)}")
+    lines += [f"    # {line}" for line in _advice(spec, dataset)]
+    return "\n".join(lines) + "\n" + _SETTINGS
+
+
+def _entry(spec: DatasetSpec, dataset: Dataset, folder: Path) -> dict[str, Any]:
+    given = spec.model_dump(mode="json", exclude_defaults=True)
+    if spec.builtin is None:
+        given["target"] = dataset.schema.target
+    for key in ("path", "test_path"):
+        if key in given and (local := local_path(given[key])):
+            given[key] = Path(os.path.relpath(local.resolve(), folder.resolve())).as_posix()
+        elif key in given:
+            given[key] = without_credentials(given[key])
+    return {key: given[key] for key in (*_LEADING_KEYS, *given) if key in given}
+
+
+def _description(dataset: Dataset) -> list[str]:
+    counts, columns = dataset.class_counts, dataset.schema.columns
+    lines = [f"{counted(len(dataset.labels), 'row')}, in these classes:"]
+    lines += [f"  {rows:>9,}  {quoted(name)}" for name, rows in counts.items()][:MOST_CLASSES_SHOWN]
+    lines += ["  ..."] * (len(counts) > MOST_CLASSES_SHOWN)
+    lines.append(f"{counted(len(columns), 'column')} to predict from:")
+    for column in columns[:MOST_COLUMNS_SHOWN]:
+        missing = f", {column.missing_share:.1%} missing" if column.missing_share else ""
+        lines.append(f"  {column.type:>9}  {quoted(column.name)}{missing}")
+    lines += ["  ..."] * (len(columns) > MOST_COLUMNS_SHOWN)
+    for note in dataset.notes:
+        lines += textwrap.wrap(printable(note), 96, initial_indent="Note: ", subsequent_indent="  ")
+    return [f"# {line}" for line in lines]
+
+
+def _advice(spec: DatasetSpec, dataset: Dataset) -> list[str]:
+    if dataset.features.kind == "image" or spec.builtin:
+        return ["rare_share: 0.1   # thin the rarest class to this share of the largest"]
+    lines = []
+    if (suspects := suspect_columns(dataset)) and not spec.drop:
+        lines.append("drop:")
+        for kind, names in suspects.items():
+            lines += [f"  - {_yaml(name)}   # {_SUSPICIONS[kind]}" for name in names]
+    elif not spec.drop:
+        lines.append("drop: []   # columns to leave out")
+    if spec.group is None:
+        lines.append("group: null   # a column, such as a patient, whose rows must not be split up")
+    if not spec.types:
+        lines.append("types: {}   # number, category or text, by column name")
+    return lines
+
+
+def _yaml(value: Any) -> str:
+    """JSON is YAML, and its strings stay strings. Characters that do not show are escaped."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(c if c.isprintable() else f"\\U{ord(c):08x}" for c in text)

@@ -1,0 +1,120 @@
+"""What looks wrong with a data set that could be read."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skewtune.data.dataset import Dataset
+from skewtune.data.schema import Column
+from skewtune.data.wording import counted, listed
+from skewtune_trainables.arrays import Ints
+
+Suspicion = Literal["id", "constant", "date", "leak"]
+
+FEWEST_ROWS = 20
+ROWS_PER_CLASS_TRIED = 2000
+LEAK_AGREEMENT = 0.97
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|nr|no)\.?$|^id[\W_]|^unnamed)|[a-z]I[dD]$")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?"
+    rf"|\d\d?[-. ]+{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})($|[T, ])",
+    re.IGNORECASE,
+)
+_ADVICE: dict[Suspicion, str] = {
+    "id": "Looks like an id: {}. An id teaches nothing and hides repeated rows, so 'drop' it.",
+    "constant": "Constant, and so of no use: {}.",
+    "date": "Looks like dates: {}. Each date is read as a category, and splits ignore time: "
+    "'drop' it, or turn it into a number.",
+    "leak": "Gives the label away: {}. It alone predicts the class almost perfectly, "
+    "so 'drop' it unless it is known before the label is.",
+}
+
+
+def suspect_columns(dataset: Dataset) -> dict[Suspicion, list[str]]:
+    found: dict[Suspicion, list[str]] = {}
+    sample = _sample(dataset.labels)
+    for column, values in _columns(dataset):
+        if suspicion := _suspicion(column, values, dataset.labels, sample):
+            found.setdefault(suspicion, []).append(column.name)
+    return found
+
+
+def column_notes(dataset: Dataset) -> list[str]:
+    return [_ADVICE[kind].format(listed(names)) for kind, names in suspect_columns(dataset).items()]
+
+
+def repeated_row_notes(equal_ids: Ints, labels: Ints, together: bool) -> list[str]:
+    rows, distinct = len(labels), int(equal_ids.max()) + 1
+    if distinct == rows:
+        return []
+    note = f"Found {counted(rows - distinct, 'repeated row')}, equal to another in every feature"
+    if conflicts := len(np.unique(equal_ids * (labels.max() + 1) + labels)) - distinct:
+        note += f", {conflicts:,} of them with another label"
+    if not together:
+        return [f"{note}. They count as separate cases: if they are copies, scores will flatter."]
+    notes = [f"{note}. Equal rows stay on one side of every split."]
+    if distinct < rows / 2:
+        notes.append(
+            f"Only {distinct:,} of {rows:,} rows are distinct, so models are tested only on "
+            "combinations that they never saw. If equal rows are separate cases, as in a table "
+            "of a few categories, that understates the scores: set 'equal_rows: separate'."
+        )
+    return notes
+
+
+def _columns(dataset: Dataset) -> Iterator[tuple[Column, NDArray[Any]]]:
+    if dataset.features.images is None:
+        values = {
+            "number": iter(dataset.features.numbers.T),
+            "category": iter(dataset.features.categories.T),
+        }
+        yield from ((c, next(values[c.type])) for c in dataset.schema.columns if c.type in values)
+
+
+def _suspicion(column: Column, values: NDArray[Any], labels: Ints, rows: Ints) -> Suspicion | None:
+    distinct = np.unique(values)
+    if len(distinct) == 1:
+        return "constant"
+    dates = [bool(_DATE.match(category)) for category in column.categories[:100]]
+    if dates and np.mean(dates) > 0.8:
+        return "date"
+    if len(values) < FEWEST_ROWS:
+        return None
+    if _is_id(column, distinct, len(values)):
+        return "id"
+    return "leak" if _gives_label_away(values[rows], labels[rows]) else None
+
+
+def _is_id(column: Column, distinct: NDArray[Any], rows: int) -> bool:
+    is_named_so = bool(_ID_NAME.search(column.name))
+    if len(distinct) < rows * (0.3 if is_named_so else 0.9):
+        return False
+    if column.type == "category":
+        return True
+    is_whole = bool((distinct[np.isfinite(distinct)] % 1 == 0).all())
+    return is_whole and (is_named_so or distinct[-1] - distinct[0] < 1.2 * rows)
+
+
+def _gives_label_away(values: NDArray[Any], labels: Ints) -> bool:
+    """Whether, in the column's order, the rows of every class stand together."""
+    ordered = labels[np.argsort(values, kind="stable")]
+    neighbours = np.bincount(labels) - 1
+    agreeing = np.bincount(ordered[1:][ordered[1:] == ordered[:-1]], minlength=len(neighbours))
+    counts = neighbours > 0
+    return bool(
+        counts.sum() > 1 and (agreeing[counts] / neighbours[counts]).mean() > LEAK_AGREEMENT
+    )
+
+
+def _sample(labels: Ints) -> Ints:
+    """Shuffled, so that the file's order breaks no tie."""
+    rows = np.random.default_rng(0).permutation(len(labels))
+    by_class = np.argsort(labels[rows], kind="stable")
+    sorted_labels = labels[rows][by_class]
+    rank = np.arange(len(rows)) - np.searchsorted(sorted_labels, sorted_labels)
+    return rows[np.sort(by_class[rank < ROWS_PER_CLASS_TRIED])]

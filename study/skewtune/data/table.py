@@ -1,0 +1,132 @@
+"""A file's content, whatever its format, before any cell is interpreted."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from skewtune.data.wording import printable, quoted
+from skewtune.errors import InputError, spelling_hint
+from skewtune.spec.dataset import ColumnType
+from skewtune_trainables.arrays import Bools, Ints
+
+LABEL_COLUMN = "label"
+"""The target of a format that has no column names."""
+
+
+@dataclass(frozen=True)
+class Table:
+    cells: pd.DataFrame
+    """Columns have distinct, trimmed names. The index says where each row stood, from 1."""
+    header: tuple[str, ...] | None = None
+    """The columns' names as they were spelled. None where the source names none."""
+    row_word: str = "row"
+    separator: str | None = None
+    target: str | None = None
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
+    """With `target` and `is_test`: what the format itself declares."""
+    is_test: Bools | None = None
+    images: NDArray[Any] | None = None
+    """`[rows, channels, height, width]`. With images, no column of `cells` is a feature."""
+    extras: tuple[str, ...] = ()
+    """Columns that only say which row is which."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.cells.columns)
+
+    def place(self, row: int) -> str:
+        return f"{self.row_word} {self.cells.index[row]}"
+
+    def take(self, rows: Ints) -> Self:
+        if len(rows) == len(self.cells):
+            return self
+        return replace(
+            self,
+            cells=self.cells.iloc[rows],
+            is_test=None if self.is_test is None else self.is_test[rows],
+            images=None if self.images is None else self.images[rows],
+        )
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, or else the only one that differs in case or spaces."""
+        if name in self.cells.columns:
+            return name
+        alike = [known for known in self.names if folded(known) == folded(name)]
+        return alike[0] if len(alike) == 1 else None
+
+    def column(self, key: str, wanted: str | int) -> str:
+        """The column that a key of the study file means, by its name or its position."""
+        if isinstance(wanted, str) and (name := self.find(wanted)) is not None:
+            return name
+        names = self.names
+        if isinstance(wanted, int) or (wanted.isdecimal() and len(wanted) < 10):
+            if 1 <= int(wanted) <= len(names):
+                return names[int(wanted) - 1]
+            hint = f"Positions go from 1 to {len(names)}."
+        elif self.header is None:
+            hint = f"No column names were found: give a position from 1 to {len(names)}."
+        else:
+            hint = printable(spelling_hint(wanted, names))
+        raise InputError(f"{key}: there is no column {quoted(wanted)}. {hint}")
+
+
+def folded(text: str) -> str:
+    """Equal for spellings that differ only in letter case or spaces."""
+    return "".join(text.split()).casefold()
+
+
+def distinct_names(header: Iterable[str]) -> list[str]:
+    names: dict[str, None] = {}
+    for position, spelled in enumerate(header, 1):
+        name = " ".join(spelled.split()) or f"column_{position}"
+        while name in names:
+            name = f"{name}_{position}"
+        names[name] = None
+    return list(names)
+
+
+def from_frame(frame: pd.DataFrame, named: bool = True) -> Table:
+    header = [str(name) if named else "" for name in frame.columns]
+    names = distinct_names(header)
+    types: dict[str, ColumnType] = {
+        name: "category"
+        for name, dtype in zip(names, frame.dtypes, strict=True)
+        if isinstance(dtype, pd.CategoricalDtype)
+    }
+    cells = frame.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
+    return Table(cells, tuple(header) if named else None, types=types, notes=renamings(header))
+
+
+def renamings(header: Sequence[str]) -> tuple[str, ...]:
+    return tuple(
+        f"A second column is named {quoted(spelled.strip())}: it goes by {quoted(name)}."
+        for spelled, name in zip(header, distinct_names(header), strict=True)
+        if spelled.strip() and name != " ".join(spelled.split())
+    )[:5]
+
+
+def with_test_rows(train: Table, test: Table) -> Table:
+    """Both in one table. `test` has the columns of `train`, under the same names."""
+    images = None
+    if train.images is not None or test.images is not None:
+        if train.images is None or test.images is None:
+            raise InputError("test_path: one of the two files holds images, and the other a table.")
+        if train.images.shape[1:] != test.images.shape[1:]:
+            raise InputError(
+                f"test_path: its images have the shape {test.images.shape[1:]}, "
+                f"and the training images {train.images.shape[1:]}."
+            )
+        images = np.concatenate([train.images, test.images])
+    test_cells = test.cells.set_axis([f"{place} of the test file" for place in test.cells.index])
+    return replace(
+        train,
+        cells=pd.concat([train.cells, test_cells]),
+        images=images,
+        is_test=np.repeat([False, True], [len(train.cells), len(test.cells)]),
+        notes=(*train.notes, *(f"Test file: {note}" for note in test.notes)),
+    )
