@@ -32,6 +32,7 @@ seed: 0
 tracking_uri: null
 storage: null
 """
+DOUBLING_ALIASES = "- &a0 []\n" + "".join(f"- &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40))
 
 
 def read_text(folder, text, **overrides):
@@ -126,13 +127,13 @@ def test_a_class_too_small_to_split_is_named(tmp_path):
         ("", "no study file"),
         ("a: " + "[" * 5000, "nested deeper"),
         ("a: &a [*a]", "aliases"),
-        ("a0: &a0 [1, 1]\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}, *a{i}]\n" for i in range(40)), "aliases"),
+        (DOUBLING_ALIASES, "aliases"),
         ("#" * 1_000_001, "larger than"),
         ("a: !!python/object/apply:os.getcwd []", "not valid YAML"),
         (b"name: caf\xe9", "not valid YAML"),
     ],
     ids=lambda value: repr(value[:12]),
-)  # fmt: skip
+)
 def test_a_broken_file_is_refused(tmp_path, text, words):
     with pytest.raises(InputError, match=words):
         read_text(tmp_path, text)

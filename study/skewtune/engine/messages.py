@@ -65,6 +65,7 @@ class Failed:
 
     attempt: str
     cause: str
+    traceback: str = ""
 
 
 @dataclass(frozen=True)

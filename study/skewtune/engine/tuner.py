@@ -10,7 +10,7 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
-from skewtune.engine.messages import Capacity, Job, Lost, Report, Rows
+from skewtune.engine.messages import Capacity, Failed, Job, Lost, Report, Rows
 from skewtune.engine.placement import Placement
 from skewtune.engine.trainable import Parcel, RoundTrainable
 
@@ -64,6 +64,8 @@ class Dispatch:
         self._released = max(0, self._released - 1)
 
     def reported(self, trial_id: str, report: Report | None, idle: bool) -> None:
+        if isinstance(report, Failed):
+            print(report.traceback, flush=True)  # The engine's output is the study's log.
         if report:
             self._send(report)
         if idle:

@@ -31,5 +31,5 @@ def work(job: Job, rows: Rows, on_gpu: bool, report: Callable[[Progressed], None
         )
         return Done(job.attempt, outcome, torch.cuda.get_device_name() if on_gpu else "cpu")
     except Exception as error:
-        traceback.print_exc()
-        return Failed(job.attempt, f"{type(error).__name__}: {error}".strip().splitlines()[0])
+        cause = f"{type(error).__name__}: {error}".strip().splitlines()[0]
+        return Failed(job.attempt, cause, traceback.format_exc())

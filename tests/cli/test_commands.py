@@ -1,0 +1,134 @@
+import csv
+import json
+import signal
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from inline import InlineEngine, run_inline
+from skewtune.cli import main
+from skewtune.running.watcher import Watcher
+from toy import toy_study, toy_table
+
+HEAVY = ("numpy", "pandas", "torch", "ray", "mlflow", "optuna", "sklearn", "pydantic")
+
+
+@pytest.fixture
+def skewtune(monkeypatch, capsys, tmp_path):
+    """Calls the command line in this process, with neither Ray nor MLflow."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr("skewtune.running.local.EngineProcess", lambda *_: InlineEngine())
+    monkeypatch.setattr("skewtune.running.local.Mirror", lambda *_: Watcher())
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["skewtune", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=ended.value.code, out=out, err=err)
+
+    return call
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("finished")
+    return run_inline(toy_study(folder), folder / "out").directory
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "skewtune", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert imported.isdisjoint(HEAVY)
+
+
+def test_run_prints_the_promised_json_and_results_repeats_it(skewtune):
+    toy_table().to_csv("cases.csv", index=False)
+    options = ["--target", "kind", "--methods", "cost_sensitive, plain", "--trials", 2, "--json"]
+    ran = skewtune("run", "cases.csv", *options)
+    printed = json.loads(ran.out)
+    assert (ran.code, printed["name"], printed["state"]) == (0, "cases", "finished")
+    assert printed["tracking_uri"].startswith("sqlite:///")
+    (dataset,) = printed["datasets"]
+    assert (dataset["rows"], dataset["class_counts"]) == (120, {"common": 90, "rare": 30})
+    assert [(f["name"], f["type"]) for f in dataset["features"]] == [(c, "number") for c in "abcd"]
+    assert 0 < dataset["selected"]["test"]["gmean"] < 1
+    for method in dataset["methods"]:
+        assert {"lr", "loss"} <= method["best_params"].keys()
+        assert {"gmean", "gmean_interval", "recall", "confusion"} <= method["test"].keys()
+    assert "skewtune ui studies/cases" in ran.err
+    assert json.loads(skewtune("results", "studies/cases", "--json").out) == printed
+
+
+def test_a_partly_failed_study_exits_1(skewtune, tmp_path):
+    wild = {"name": "plain", "params": {"optimizer": "sgd", "loss": "hinge3", "lr": 1e6}}
+    (tmp_path / "s.yaml").write_text(json.dumps(toy_study(tmp_path, methods=[wild, "st1"])))
+    ran = skewtune("run", "s.yaml")
+    assert ran.code == 1
+    assert "diverged" in ran.out
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_bad_input_exits_2_and_writes_nothing(skewtune, tmp_path, command):
+    toy_table().to_csv("cases.csv", index=False)
+    ran = skewtune(command, "cases.csv", "--target", "knd", "--methods", "smot", "--json")
+    assert ran.code == 2
+    assert "'kind'" in ran.err
+    assert "'smote'" in ran.err
+    assert len(json.loads(ran.out)["errors"]) == 2
+    assert [path.name for path in tmp_path.iterdir()] == ["cases.csv"]
+
+
+@pytest.mark.parametrize("command", ["results", "report", "ui"])
+def test_a_folder_without_a_study_exits_2(skewtune, command):
+    ran = skewtune(command, ".")
+    assert (ran.code, ran.out) == (2, "")
+    assert "no study directory" in ran.err
+
+
+def test_check_shows_the_data_as_text_and_estimates_the_time(skewtune):
+    table = toy_table(names=("[bold]no", "\x1b[2Jyes")).assign(site=["north", None] * 60)
+    table.to_csv("cases.csv", index=False)
+    shown = skewtune("check", "cases.csv", "--target", "kind").out
+    assert all(word in shown for word in ("[bold]no", "50.0%", "category", "gamo", "takes about"))
+    assert "\x1b" not in shown
+
+    def estimate(trials):
+        checked = skewtune("check", "cases.csv", "--target", "kind", "--trials", trials, "--json")
+        return json.loads(checked.out)["estimated_seconds"]
+
+    assert 5 * estimate(100) < estimate(1000) < 11 * estimate(100)
+
+
+def test_init_writes_a_study_that_checks_and_never_overwrites(skewtune, tmp_path):
+    toy_table().to_csv("cases.csv", index=False)
+    assert skewtune("init", "cases.csv", "--target", "kind", "--to", "sub/s.yaml").code == 0
+    assert json.loads(skewtune("check", "sub/s.yaml", "--json").out)["datasets"][0]["rows"] == 120
+    schema = json.loads((tmp_path / "sub/study.schema.json").read_text())
+    assert schema["required"] == ["datasets"]
+    assert skewtune("init", "cases.csv", "--target", "kind", "--to", "sub/s.yaml").code == 2
+
+
+def test_results_writes_tables(skewtune, finished, tmp_path):
+    rows = list(csv.DictReader(skewtune("results", finished, "--format", "csv").out.splitlines()))
+    assert {row["method"] for row in rows} == {"cost_sensitive", "plain"}
+    assert skewtune("results", finished, "--to", "table.tex").code == 0
+    assert r"cost\_sensitive" in (tmp_path / "table.tex").read_text()
+    assert skewtune("results", finished, "--to", "table.doc").code == 2
+
+
+def test_report_is_written_where_asked(skewtune, finished, tmp_path):
+    assert skewtune("report", finished, "--to", "mail/report.html").code == 0
+    assert "cost_sensitive" in (tmp_path / "mail/report.html").read_text()
+    assert skewtune("report", finished, "--to", "mail").code == 2
+
+
+def test_datasets_lists_the_built_ins(skewtune):
+    listed = json.loads(skewtune("datasets", "--json").out)["datasets"]
+    assert {"pid", "mnist50", "doc5", "fashion_mnist"} <= {entry["name"] for entry in listed}
+    assert "yeast8" in skewtune("datasets").out
