@@ -100,7 +100,6 @@ class OneModule:
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.device)
 
-    @denormals_flushed()
     def train_epoch(self, epoch: int) -> None:
         data = self.data
         rows = data.batches(self.config.batch_size, epoch)
@@ -114,6 +113,7 @@ class OneModule:
             self.loss(scores, self.tensor(data.validation_labels)).item()
 
 
+@denormals_flushed()
 def epoch_seconds(
     sides: Sequence[Callable[[int], object]], epochs: int, device: str
 ) -> list[float]:

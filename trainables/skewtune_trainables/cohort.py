@@ -9,6 +9,7 @@ from skewtune_trainables.looped import SoloNetwork
 from skewtune_trainables.method import Method
 from skewtune_trainables.model import FoldModel
 from skewtune_trainables.packs.learner import PackedLearner
+from skewtune_trainables.tensors import denormals_flushed
 from skewtune_trainables.trial_run import TrialRun
 
 
@@ -37,7 +38,8 @@ class Cohort:
         ended = [run for run in self._members if run.state]
         if ended:
             self._learner.drop({member for run in ended for member in self._members.pop(run)})
-        results = self._learner.train_epoch(self.epochs_done)
+        with denormals_flushed():
+            results = self._learner.train_epoch(self.epochs_done)
         self.notes.update(note for result in results.values() for note in result.notes)
         for run, members in self._members.items():
             if run.epochs_done == self.epochs_done:

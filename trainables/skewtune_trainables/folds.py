@@ -1,11 +1,11 @@
 """A round's folds, encoded and resampled once for all the configs that share them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-from skewtune_trainables.arrays import Ints
+from skewtune_trainables.arrays import Inputs, Ints
 from skewtune_trainables.config import Config
 from skewtune_trainables.encoders import Encoder
 from skewtune_trainables.features import Features
@@ -13,6 +13,9 @@ from skewtune_trainables.learner import FoldData, Member
 from skewtune_trainables.method import Method, Resampled
 from skewtune_trainables.rounds import RoundTask, Trial
 from skewtune_trainables.seeds import derive_seed
+
+LARGE_CELLS = 2**21
+SPARSE_SHARE = 1 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +69,14 @@ class FoldSource:
                 seed = derive_seed(task.seed, "resample", index)
                 train = self._method.resample(train.inputs, train.labels, neighbours, seed)
             encoders.append(encoder)
-            trained.append(train)
+            trained.append(replace(train, inputs=self._compact(train.inputs)))
         data = tuple(
             FoldData(
-                train_inputs=trained[index].inputs.astype(np.float32, copy=False),
+                train_inputs=trained[index].inputs,
                 train_labels=trained[index].labels.astype(np.int64, copy=False),
-                validation_inputs=encoders[index].encode(self._features.take(fold.validation)),
+                validation_inputs=self._compact(
+                    encoders[index].encode(self._features.take(fold.validation))
+                ),
                 validation_labels=self._labels[fold.validation].astype(np.int64),
                 layout=encoders[index].layout(task.classes),
                 epoch_rows=max(len(train.labels) for train in trained),
@@ -81,3 +86,22 @@ class FoldSource:
         )
         notes = tuple(note for train in trained for note in train.notes)
         return EncodedFolds(tuple(encoders), data, notes)
+
+    def _compact(self, inputs: Inputs) -> Inputs:
+        """A large table of one-hot columns is held sparse, and filled out a few batches at a time.
+
+        A method's own learner gets its rows as they were encoded.
+        """
+        inputs = inputs.astype(np.float32, copy=False)
+        if self._method.learner or self._features.kind != "table" or inputs.size < LARGE_CELLS:
+            return inputs
+        filled = inputs != 0
+        if np.count_nonzero(filled) > SPARSE_SHARE * inputs.size:
+            return inputs
+        from scipy.sparse import csr_array
+
+        # Several times as quick as SciPy's own conversion.
+        cells = np.flatnonzero(filled)
+        starts = np.searchsorted(cells, np.arange(len(inputs) + 1) * inputs.shape[1])
+        columns = (cells % inputs.shape[1]).astype(np.int32)
+        return csr_array((inputs.take(cells), columns, starts.astype(np.int32)), inputs.shape)

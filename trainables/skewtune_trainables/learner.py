@@ -27,6 +27,7 @@ class Layout:
     image: tuple[int, int, int] | None = None
     """`(channels, height, width)`, where the rows are flattened images."""
     sparse: bool = False
+    """Whether the rows hold terms, and so are too wide to fill out."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from skewtune_trainables.networks import build_network, snapshot_network
 from skewtune_trainables.packs.optimizers import MOMENTUM
 from skewtune_trainables.predictor import Predictor
 from skewtune_trainables.seeds import derive_seed
-from skewtune_trainables.tensors import denormals_flushed, outputs_of, seeded, to_array, to_tensor
+from skewtune_trainables.tensors import outputs_of, seeded, to_array, to_tensor
 
 
 class SoloNetwork:
@@ -28,7 +28,6 @@ class SoloNetwork:
         else:
             self._optimizer = torch.optim.Adam(weights, weight_decay=decay, fused=True)
 
-    @denormals_flushed()
     def train_epoch(self, epoch: int) -> EpochResult:
         member, data, device = self._member, self._member.data, self._device
         self._optimizer.param_groups[0]["lr"] = member.learning_rate(epoch)

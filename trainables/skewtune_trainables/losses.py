@@ -64,8 +64,10 @@ class CostSensitiveLoss(nn.Module):
         counts = np.array(torch.as_tensor(class_counts).tolist())
         if form not in LOSSES:
             raise ValueError(f"Unknown loss form '{form}'. Choose from: {', '.join(LOSSES)}.")
-        if counts.ndim != 1 or len(counts) < 2 or not (counts.min() >= 0 < counts.max()):
+        if counts.ndim != 1 or len(counts) < 2 or not 0 <= counts.min() <= counts.max() < math.inf:
             raise ValueError("class_counts must give the rows of each of at least two classes.")
+        if not counts.any():
+            raise ValueError("class_counts must not all be 0.")
         if not 0 <= tau < math.inf:
             raise ValueError(f"tau must be a number from 0 up, not {tau}.")
         if tau and form in BATCH_LOSSES:

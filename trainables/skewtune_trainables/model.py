@@ -86,6 +86,8 @@ class Model:
                 f"The model has format version {manifest['version']}, and this skewtune reads "
                 f"version {FORMAT_VERSION}. Upgrade skewtune."
             )
+        if not manifest["folds"]:
+            raise ValueError("it holds no network or trees")
         folds = []
         for index, entry in enumerate(manifest["folds"]):
             encoder = Encoder.from_arrays(load(archive.read(f"{index}/encoder.safetensors")))

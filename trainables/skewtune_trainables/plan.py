@@ -38,10 +38,11 @@ class Plan:
         if self.fits and len(self.groups) > 1:
             self.fits = False
             return True
-        if len(running) < 2:
+        # Even its last running config gets a fresh start: the others may still have held memory.
+        if len(failed) < 2:
             return False
         index, half = self.groups.index(failed), len(running) // 2
-        self.groups[index : index + 1] = [running[:half], running[half:]]
+        self.groups[index : index + 1] = filter(None, [running[:half], running[half:]])
         self.fits = False
         return True
 

@@ -1,5 +1,6 @@
 """Between NumPy's rows and torch's, and torch's process-wide state."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,7 +16,8 @@ SCORED_AT_ONCE = 256
 def to_tensor(inputs: Inputs, device: str | torch.device) -> Tensor:
     """`[rows, width]`. Sparse rows stay sparse."""
     if isinstance(inputs, np.ndarray):
-        return torch.from_numpy(inputs).to(device)
+        # A product's rounding can depend on where its rows lie, and only torch's memory is aligned.
+        return torch.tensor(inputs, device=device)
     entries = inputs.tocoo()
     return torch.sparse_coo_tensor(
         torch.from_numpy(np.stack(entries.coords, dtype=np.int64)),
@@ -56,9 +58,13 @@ def seeded(seed: int, device: str = "cpu") -> Iterator[None]:
 
 @contextmanager
 def denormals_flushed() -> Iterator[None]:
-    """Decaying weights and momenta pass through denormal numbers, on which a CPU is slow."""
+    """Decaying weights and momenta pass through denormal numbers, on which a CPU is slow.
+
+    The setting is the calling thread's own.
+    """
+    flushed_before = sys.float_info.min / 2 == 0
     torch.set_flush_denormal(True)
     try:
         yield
     finally:
-        torch.set_flush_denormal(False)
+        torch.set_flush_denormal(flushed_before)

@@ -76,6 +76,8 @@ class _Round:
                 if run.trial.number in behind and not run.state:
                     run.end("pruned")
         self._advance_all(longest)
+        self._cohorts.clear()
+        self._plan.encoded.clear()
 
     def notes(self) -> tuple[str, ...]:
         return tuple(sorted(self._notes))

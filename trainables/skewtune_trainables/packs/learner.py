@@ -13,7 +13,6 @@ from skewtune_trainables.packs.optimizers import OPTIMIZERS
 from skewtune_trainables.packs.pack import Pack
 from skewtune_trainables.packs.rows import FoldRows
 from skewtune_trainables.predictor import Predictor
-from skewtune_trainables.tensors import denormals_flushed
 
 # Constants, not this machine's cache: rounding may depend on a pack's size, and results must not
 # depend on the worker that a round lands on.
@@ -36,7 +35,6 @@ class PackedLearner:
             pack.start_from(position, Mlp(widths, member.config.init, generator))
 
     @torch.inference_mode()
-    @denormals_flushed()
     def train_epoch(self, epoch: int) -> Mapping[Member, EpochResult]:
         for fold in self._folds.values():
             fold.shuffle(self._batch_size, epoch)

@@ -1,20 +1,42 @@
 """The folds' rows on the device, handed out side by side and padded with zeros to one width."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from skewtune_trainables.arrays import Inputs
 from skewtune_trainables.learner import FoldData
 from skewtune_trainables.losses import one_hot
 
 
-class FoldRows:
-    """On a CPU it shares the fold's memory."""
+class DeviceRows:
+    """On a CPU it shares the fold's memory, and rows that are held sparse stay so until taken."""
 
+    def __init__(self, inputs: Inputs, device: str) -> None:
+        self.width: int = inputs.shape[1]
+        if not isinstance(inputs, np.ndarray) and device != "cpu":
+            inputs = inputs.toarray()
+        dense = isinstance(inputs, np.ndarray)
+        self._rows = torch.as_tensor(inputs, device=device) if dense else inputs
+
+    def take(self, rows: Tensor) -> Tensor:
+        """`[steps, B]` to `[steps, B, width]`."""
+        if isinstance(self._rows, Tensor):
+            return torch.embedding(self._rows, rows)
+        return torch.from_numpy(self._rows[rows.numpy().ravel()].toarray()).unflatten(0, rows.shape)
+
+    def stretch(self, start: int, rows: int) -> Tensor:
+        """`[rows or as many as are left, width]`."""
+        part = self._rows[start : start + rows]
+        return part if isinstance(part, Tensor) else torch.from_numpy(part.toarray())
+
+
+class FoldRows:
     def __init__(self, data: FoldData, device: str) -> None:
         self.data = data
-        self.inputs = torch.as_tensor(data.train_inputs, device=device)
+        self.inputs = DeviceRows(data.train_inputs, device)
         self.labels = torch.as_tensor(data.train_labels, device=device)
-        self.validation_inputs = torch.as_tensor(data.validation_inputs, device=device)
+        self.validation_inputs = DeviceRows(data.validation_inputs, device)
         self.validation_labels = torch.as_tensor(data.validation_labels, device=device)
 
     def shuffle(self, batch_size: int, epoch: int) -> None:
@@ -36,21 +58,19 @@ class PackRows:
     def training(self, start: int, steps: int) -> tuple[Tensor, Tensor]:
         """Inputs `[steps, F, B, width]` and labels `[steps, M, B]`."""
         chosen = [fold.batches[start : start + steps] for fold in self._folds]
-        inputs = self._folds[0].inputs.new_zeros(
-            steps, len(chosen), chosen[0].shape[1], self._width
-        )
+        inputs = self._zeros(steps, len(chosen), chosen[0].shape[1])
         labels = []
         for position, (fold, rows) in enumerate(zip(self._folds, chosen, strict=True)):
-            inputs[:, position, :, : fold.inputs.shape[1]] = torch.embedding(fold.inputs, rows)
+            inputs[:, position, :, : fold.inputs.width] = fold.inputs.take(rows)
             labels.append(fold.labels[rows])
         return inputs, torch.stack(labels, 1).index_select(1, self.fold_of)
 
     def validation_inputs(self, start: int, rows: int) -> Tensor:
         """`[M, rows or as many as are left, width]`."""
         rows = min(rows, self.validation_rows - start)
-        inputs = self._folds[0].inputs.new_zeros(len(self._folds), rows, self._width)
+        inputs = self._zeros(len(self._folds), rows)
         for padded, fold in zip(inputs, self._folds, strict=True):
-            part = fold.validation_inputs[start : start + rows]
+            part = fold.validation_inputs.stretch(start, rows)
             padded[: len(part), : part.shape[1]] = part
         return inputs.index_select(0, self.fold_of)
 
@@ -60,3 +80,6 @@ class PackRows:
         targets = [one_hot(fold.validation_labels, classes) for fold in self._folds]
         padded = torch.nn.utils.rnn.pad_sequence(targets, batch_first=True)
         return padded.index_select(0, self.fold_of)
+
+    def _zeros(self, *shape: int) -> Tensor:
+        return torch.zeros(*shape, self._width, device=self.fold_of.device)
