@@ -18,7 +18,7 @@ Anchor = Literal["start", "middle", "end"]
 
 GRID = "#e6e9ee"
 _POINTS_PER_INCH = 72
-_MOST_TICKS = 7
+_MOST_TICKS = 8
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Canvas:
 
 
 def _ticks(low: float, high: float, log: bool = False, whole: bool = False) -> list[float]:
-    even = MaxNLocator(_MOST_TICKS - 1, steps=[1, 2, 5, 10], integer=whole)
+    even = MaxNLocator(_MOST_TICKS, steps=[1, 2, 5, 10], integer=whole)
     if not log or high < 5 * low:
         return [round(t, 12) for t in even.tick_values(low, high) if low <= t <= high]
     for multiples in ((1, 2, 5), (1, 3), (1,)):

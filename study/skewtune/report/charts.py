@@ -145,9 +145,9 @@ def critical_difference_chart(ranking: Ranking, styles: Mapping[str, Style]) -> 
         )
         side = -1 if left else 1
         canvas.label((end, y), f"{rank:.2f}", (10 * side, 0), "end" if left else "start")
-        canvas.label((end, y), _short(name), (48 * side, 0), "end" if left else "start", "name")
+        canvas.label((end, y), _short(name), (50 * side, 0), "end" if left else "start", "name")
     for level, (first, last) in enumerate(runs):
-        ends = ranks[first] - overhang / 4, ranks[last] + overhang / 4
+        ends = ranks[first] - overhang / 12, ranks[last] + overhang / 12
         axes.hlines(16 + 10 * level, *ends, _INK, linewidth=4, capstyle="round", zorder=3)
     return canvas.chart()
 

@@ -124,4 +124,4 @@ def _table(name: str, *numbers: str) -> Table:
 
 
 def _text(words: str, style: str = "") -> Text:
-    return Text(phrases.visible(words), style, overflow="fold")
+    return Text(phrases.visible(words), style)

@@ -1,0 +1,125 @@
+"""The numbers behind the report's figures."""
+
+import base64
+import io
+from itertools import combinations
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import stats
+
+from skewtune.comparison.model import PairTest, Ranking
+from skewtune.report.canvas import Canvas
+from skewtune.report.charts import MOST_POINTS, learning_chart, sweep, tied_runs
+from skewtune.report.confusion import Confusion
+from skewtune.report.palette import method_styles
+from skewtune.report.searches import Learning, Searched, Tried, variance_share
+from skewtune_spaces import Params
+
+DOMAINS = Params(
+    lr={"low": 1e-4, "high": 1.0, "log": True}, tau={"low": 0.0, "high": 9.0}
+).domains()
+
+
+def searched(configs, name="a", method="cost_sensitive"):
+    tried = [Tried(0, params, score, pruned=False) for params, score in configs]
+    return Searched(name, method, DOMAINS, tried, None)
+
+
+def test_the_variance_share_is_that_of_scipys_anova():
+    random = np.random.default_rng(0)
+    levels = random.integers(0, 4, 60)
+    scores = levels * 0.5 + random.normal(size=60)
+    f = stats.f_oneway(*(scores[levels == level] for level in range(4))).statistic
+    epsilon_squared = (f - 1) / (f + 56 / 3)
+    assert variance_share(scores, levels, np.zeros(60, int)) == pytest.approx(epsilon_squared)
+
+
+def test_an_easy_fold_lends_no_weight_to_the_values_tried_there():
+    random = np.random.default_rng(1)
+    searches = np.repeat([0, 1], 100)
+    levels = np.where(random.random(200) < 0.8, searches, 1 - searches)
+    assert variance_share(searches + random.normal(0, 0.1, 200), levels, searches) < 0.03
+
+
+def test_a_peak_in_mid_range_matters_and_an_idle_setting_does_not():
+    logs, taus = np.random.default_rng(2).uniform([-4, 0], [0, 9], (80, 2)).T
+    search = searched(
+        ({"lr": 10**log, "tau": tau}, -((log + 2) ** 2))
+        for log, tau in zip(logs, taus, strict=True)
+    )
+    assert search.share("lr") > 0.4
+    assert search.share("tau") < 0.1
+
+
+def test_no_share_is_given_without_evidence():
+    assert searched(({"lr": n}, n) for n in range(11)).share("lr") is None
+    assert searched(({"lr": 1}, n) for n in range(20)).share("lr") is None
+    assert searched(({"lr": n}, 0.5) for n in range(20)).share("lr") == 0
+
+
+def test_a_curve_converges_where_it_first_nears_its_best():
+    assert Learning([0.2, 0.78, 0.795, 0.7, 0.8], kept=5).converged == 3
+
+
+def test_a_long_or_flat_curve_makes_a_small_chart():
+    learnings = {"a": Learning(np.linspace(0, 1, 50_000).tolist(), 7), "b": Learning([0, 0], 1)}
+    assert len(learning_chart(learnings, method_styles("ab"), "score").shapes) < 20_000
+
+
+def test_a_sweep_joins_the_variants_of_one_method_and_thins_its_points():
+    configs = [({"tau": n / 100, "loss": "l2"}, 0.5) for n in range(900)]
+    searches = [
+        searched([({"tau": 2}, 0.5)], "fixed", "other"),
+        searched(configs, "wide"),
+        searched([({"tau": 1, "loss": "hinge"}, 0.5), ({"loss": "mfe"}, 0.5)], "paper"),
+    ]
+    found = sweep(searches, "tau", "score")
+    assert (found.methods, found.configs) == (["wide", "paper"], 901)
+    assert found.chart.shapes.count("<use") == found.shown <= MOST_POINTS
+    assert sweep(searches, "lr", "score") is None
+
+
+@pytest.mark.parametrize("limits", [(1e-4, 0.1), (0.011, 0.012), (2.1, 11), (1e-30, 1e6)])
+def test_a_log_axis_has_a_few_numbers_each_in_its_place(limits):
+    canvas = Canvas(400, 100, (0, 0, 0, 0))
+    canvas.axes.set(xscale="log", xlim=limits)
+    canvas.frame("x", "y")
+    ticks = [label for label in canvas.chart().labels if label.anchor == "middle"]
+    assert 2 <= len(ticks) <= 9
+    for tick in ticks:
+        across = np.log(float(tick.text) / limits[0]) / np.log(limits[1] / limits[0])
+        assert tick.x == pytest.approx(400 * across, abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_bars_are_the_longest_runs_of_mutual_ties(seed):
+    random = np.random.default_rng(seed)
+    ties = {pair: random.random() < 0.75 for pair in combinations(range(7), 2)}
+    ranking = Ranking(
+        datasets=[],
+        mean_ranks={str(place): place for place in range(7)},
+        friedman_p_value=None,
+        pairs=[PairTest(first=str(a), second=str(b), p_value=1, tie=ties[a, b]) for a, b in ties],
+        verdict="",
+    )
+    runs = [(a, b) for a, b in ties if all(map(ties.get, combinations(range(a, b + 1), 2)))]
+    longest = [(a, b) for a, b in runs if sum(c <= a and b <= d for c, d in runs) == 1]
+    assert tied_runs(ranking) == longest
+
+
+def test_no_two_of_many_methods_look_alike():
+    styles = method_styles(map(str, range(56))).values()
+    assert len({(style.colour, style.shape) for style in styles}) == 56
+
+
+def test_a_confusion_picture_has_true_classes_as_rows():
+    counts = [[90, 10, 0], [0, 2, 2], [0, 0, 0]]
+    confusion = Confusion(SimpleNamespace(recall=dict.fromkeys("abc"), confusion=counts))
+    listed = [(m.actual, m.predicted, m.count, m.share) for m in confusion.mistakes()]
+    assert listed == [("b", "c", 2, 0.5), ("a", "b", 10, 0.1)]
+    png = base64.b64decode(confusion.picture().partition(",")[2])
+    coloured = np.asarray(Image.open(io.BytesIO(png))).min(2) < 255
+    assert coloured.tolist() == (np.array(counts) > 0).tolist()
