@@ -1,4 +1,7 @@
-"""A rough model of training time, which sizes rounds and tells how long a study will take."""
+"""A rough model of training time, which sizes rounds and tells how long a study will take.
+
+Its constants are CPU seconds, fitted to whole rounds on one core of an AMD EPYC with AVX2.
+"""
 
 import math
 from itertools import pairwise
@@ -11,38 +14,35 @@ MULTIPLY_ADD = 3e-11
 WEIGHT_UPDATE = 1e-9
 PACKED_STEP = 2e-5
 LONE_STEP = 5e-4
-TERMS_PER_ROW = 150
+EPOCH = 3e-4
+"""Scoring it, and keeping it if it is the best so far."""
+
+TERMS_PER_ROW = 100
+BOOSTED_TERMS = 500
+"""Of sparse rows, boosted trees read this many columns."""
 
 
 def trial_seconds(method: Method, config: Config, shape: DataShape) -> float:
     """One config on one fold, unpruned, on one CPU core. Expect it to be off by a factor of two."""
-    counts = shape.class_counts
-    if method.name == "balanced_forest":
-        rows = min(counts) * len(counts)
-        return config.trees * (4e-4 + 5e-8 * rows * math.log2(rows) * min(shape.inputs, 800))
-    if method.name == "boosted_trees":
-        trees = config.trees * (len(counts) if len(counts) > 2 else 1)
-        return trees * (1e-3 + 1e-8 * sum(counts) * min(shape.inputs, 800))
-    rows = training_rows(method, shape)
+    if method.seconds:
+        return method.seconds(config, shape)
+    return network_seconds(config, shape, training_rows(method, shape))
+
+
+def network_seconds(config: Config, shape: DataShape, rows: int) -> float:
+    """The study's network, trained on so many rows."""
+    packed = config.network == "mlp" and shape.kind != "text"
+    step = (PACKED_STEP if packed else LONE_STEP) + network_weights(config, shape) * WEIGHT_UPDATE
+    # Backward costs twice what forward does, and about half as many rows are validated.
+    products = (3 * rows + sum(shape.class_counts) / 2) * products_per_row(config, shape)
     steps = math.ceil(rows / config.batch_size)
-    weights = network_weights(config, shape)
-    uses, step = weights, PACKED_STEP if config.network == "mlp" else LONE_STEP
-    if config.network == "cnn":
-        uses += 2500 * shape.inputs
-    if method.name == "gamo":
-        weights += 80_000 + 256 * shape.inputs
-        uses, step = 2 * (uses + 80_000 + 256 * shape.inputs), 10 * step
-    return config.epochs * (
-        3 * rows * uses * MULTIPLY_ADD + steps * (step + weights * WEIGHT_UPDATE)
-    )
+    return config.epochs * (EPOCH + steps * step + products * MULTIPLY_ADD)
 
 
 def training_rows(method: Method, shape: DataShape) -> int:
     """After resampling."""
     counts = shape.class_counts
-    if method.resample is None:
-        return sum(counts)
-    return len(counts) * (min(counts) if method.name == "undersample" else max(counts))
+    return method.resampled_rows(counts) if method.resample else sum(counts)
 
 
 def network_weights(config: Config, shape: DataShape) -> int:
@@ -51,3 +51,17 @@ def network_weights(config: Config, shape: DataShape) -> int:
         return 25_500 + 500 * (shape.inputs + len(shape.class_counts))
     widths = (shape.inputs, *config.hidden, len(shape.class_counts))
     return sum(before * after for before, after in pairwise(widths))
+
+
+def products_per_row(config: Config, shape: DataShape) -> float:
+    """The multiply-adds of a forward pass."""
+    weights = network_weights(config, shape)
+    if config.network == "cnn":
+        return weights + 2500 * shape.inputs
+    first_layer = shape.inputs * (*config.hidden, len(shape.class_counts))[0]
+    return weights - first_layer * (1 - read_share(shape))
+
+
+def read_share(shape: DataShape) -> float:
+    """The cost of a product with these rows, over that with dense ones."""
+    return min(1, 4 * TERMS_PER_ROW / max(shape.inputs, 1)) if shape.kind == "text" else 1

@@ -7,6 +7,7 @@ from typing import Any
 from skewtune_trainables.arrays import Floats, Inputs, Ints
 from skewtune_trainables.config import Config
 from skewtune_trainables.learner import Learner, Member
+from skewtune_trainables.rounds import DataShape
 
 ROW_LOSSES = ("l2", "l2_sigmoid", "hinge", "hinge2", "hinge3", "cross_entropy")
 """A mean over rows, each weighted by its class."""
@@ -39,6 +40,11 @@ class Resampled:
     """Where the resampler had to do something else than usual: one sentence each."""
 
 
+def filled_up(counts: Sequence[int]) -> int:
+    """The rows of a fold once every class is as large as the largest."""
+    return len(counts) * max(counts)
+
+
 @dataclass(frozen=True)
 class Method:
     """With no hook at all, it trains the study's network on the rows as they are.
@@ -65,3 +71,9 @@ class Method:
     """`(encoded training rows, labels, neighbours, seed)`. A round's configs share the result."""
     learner: Callable[[Sequence[Member], str], Learner] | None = None
     """`(members, device)`, for a method that trains something else, or in another way."""
+    resampled_rows: Callable[[Sequence[int]], int] = filled_up
+    """From the class counts, how many rows `resample` gives."""
+    extra_weights: Callable[[int, Sequence[int]], int] = lambda width, counts: 0
+    """From the inputs' width and the class counts, the weights that train beside the network's."""
+    seconds: Callable[[Config, DataShape], float] | None = None
+    """One config on one fold, on one core, if the cost is not that of the study's network."""

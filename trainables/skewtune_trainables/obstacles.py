@@ -19,6 +19,7 @@ def obstacle(method: Method, config: Config, shape: DataShape) -> str | None:
         kind = "a table" if shape.kind == "table" else "text"
         return f"The network 'cnn' needs images, and this is {kind}: use 'network: mlp'."
     weights = network_weights(config, shape)
+    weights += method.extra_weights(shape.inputs, shape.class_counts)
     if weights > MOST_WEIGHTS:
         way_out = "smaller images" if config.network == "cnn" else "fewer 'hidden' units"
         return (

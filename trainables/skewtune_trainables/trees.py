@@ -14,12 +14,13 @@ from threadpoolctl import ThreadpoolController
 
 from skewtune_trainables.arrays import Floats, Inputs, Ints
 from skewtune_trainables.config import Config
+from skewtune_trainables.cost import BOOSTED_TERMS
 from skewtune_trainables.learner import EpochResult, FoldData, Member
-from skewtune_trainables.predictor import ModelError, Stored
-from skewtune_trainables.tree_storage import dump_trees, load_trees
+from skewtune_trainables.predictor import Stored
+from skewtune_trainables.tree_storage import Ensemble, dump_trees, load_trees
 
 ROWS_FOR_TRAIN_LOSS = 2000
-BOOSTED_TERMS = 500
+BINS = 255
 FEWER_TERMS = (
     f"Boosted trees need dense rows, so they read only the {BOOSTED_TERMS} inputs whose means "
     "differ most between the classes."
@@ -33,7 +34,7 @@ class TreePredictor:
     """Its scores are log probabilities."""
 
     kind: ClassVar[str] = "trees"
-    ensemble: list[DecisionTreeClassifier] | HistGradientBoostingClassifier
+    ensemble: Ensemble
     columns: Ints | None = None
     """The columns of sparse rows that boosted trees read."""
 
@@ -52,17 +53,14 @@ class TreePredictor:
 
     @classmethod
     def restore(cls, stored: Stored, trust_code: bool) -> Self:
-        ensemble = load_trees(stored.blob)
-        if not isinstance(ensemble, list | HistGradientBoostingClassifier):
-            raise ModelError("The stored model holds something other than trees.")
-        return cls(ensemble, stored.arrays.get("columns"))
+        return cls(load_trees(stored.blob), stored.arrays.get("columns"))
 
 
 class BalancedForest:
     """Each tree grows on as many rows of every class as the smallest has, drawn with replacement.
 
-    That is imbalanced-learn's `BalancedRandomForestClassifier`, which on small tables spends two
-    thirds of its time on cloning estimators and checking the same rows again for each tree.
+    That is imbalanced-learn's `BalancedRandomForestClassifier`, which on small tables spends most
+    of its time on cloning estimators and checking the same rows again for each tree.
     """
 
     def __init__(self, member: Member) -> None:
@@ -112,6 +110,7 @@ class BoostedTrees:
     def __init__(self, member: Member) -> None:
         self._config, self._data = member.config, member.data
         self._columns = _telling_columns(member.data) if member.data.layout.sparse else None
+        self._inputs = _coarsened(_dense(member.data.train_inputs, self._columns))
         self._scored = _ScoredRows(member.data)
         self._booster = HistGradientBoostingClassifier(
             learning_rate=member.config.shrinkage,
@@ -130,7 +129,7 @@ class BoostedTrees:
         data = self._data
         self._booster.max_iter = _trees_by(epoch, self._config)
         with _THREADS.limit(limits=1, user_api="openmp"):
-            self._booster.fit(_dense(data.train_inputs, self._columns), data.train_labels)
+            self._booster.fit(self._inputs, data.train_labels)
         scores = TreePredictor(self._booster, self._columns).scores(self._scored.inputs)
         cut = data.layout.sparse and data.layout.width > BOOSTED_TERMS
         return self._scored.result(scores, (FEWER_TERMS,) if cut else ())
@@ -182,6 +181,20 @@ def _log_shares(votes: Floats) -> Floats:
 
 def _dense(inputs: Inputs, columns: Ints | None) -> Floats:
     return inputs if isinstance(inputs, np.ndarray) else inputs[:, columns].toarray()
+
+
+def _coarsened(inputs: Floats) -> Floats:
+    """Each value moved to the nearest of its column's `BINS` quantiles.
+
+    scikit-learn then has no bins to find, which with class weights costs more than the trees do.
+    """
+    coarse = inputs.copy()
+    for column in coarse.T:
+        if len(np.unique(column)) > BINS:
+            ranks = np.linspace(0, len(column) - 1, BINS).round().astype(int)
+            levels = np.unique(np.sort(column)[ranks])
+            column[:] = levels[np.searchsorted(levels[:-1] / 2 + levels[1:] / 2, column)]
+    return coarse
 
 
 def _telling_columns(data: FoldData) -> Ints:

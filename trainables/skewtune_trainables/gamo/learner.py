@@ -1,26 +1,32 @@
 """GAMO as a `Learner`: it seats the members at as few games as pays."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from functools import cache, partial
 
 from skewtune_trainables.gamo.game import Game
-from skewtune_trainables.gamo.supply import samples_per_step
+from skewtune_trainables.gamo.mixers import mixes_by_class
+from skewtune_trainables.gamo.sizes import adversary_weights, samples_per_step
+from skewtune_trainables.gamo.supply import Supply
 from skewtune_trainables.learner import EpochResult, Member
 from skewtune_trainables.predictor import Predictor
 
-LARGEST_CPU_PACK = 12
+CPU_PACK_WEIGHTS = 2**20
+"""Of generators and discriminators. A larger pack falls out of the cache."""
 
 
 class GamoLearner:
     def __init__(self, members: Sequence[Member], device: str) -> None:
+        supply = cache(partial(Supply, device=device))
         alike: dict[Hashable, list[Member]] = defaultdict(list)
         for member in members:
-            samples = samples_per_step(member.data, member.config.batch_size)
-            alike[member.shape, member.data.layout, samples].append(member)
-        self.games = []
-        for group in alike.values():
-            size = _pack_size(group, device)
-            self.games += [Game(group[at : at + size], device) for at in range(0, len(group), size)]
+            alike[_game_key(member)].append(member)
+        self.games = [
+            Game(pack, [supply(each.data, each.config.batch_size) for each in pack], device)
+            for group in alike.values()
+            for pack in _packs(group, device)
+        ]
 
     def train_epoch(self, epoch: int) -> Mapping[Member, EpochResult]:
         return {m: result for game in self.games for m, result in game.train_epoch(epoch).items()}
@@ -36,7 +42,22 @@ class GamoLearner:
                 game.drop(dropped)
 
 
-def _pack_size(group: Sequence[Member], device: str) -> int:
-    if group[0].config.network != "mlp":
-        return 1
-    return LARGEST_CPU_PACK if device == "cpu" else len(group)
+def _game_key(member: Member) -> Hashable:
+    """Equal for members that can share a game."""
+    data = member.data
+    if member.config.network != "mlp" or data.layout.sparse:
+        return member
+    _, batch = data.batch_shape(member.config.batch_size)
+    samples = samples_per_step(data.class_counts.tolist(), batch)
+    return member.shape, samples, data if mixes_by_class(member) else None
+
+
+def _packs(group: list[Member], device: str) -> list[list[Member]]:
+    """A GPU is bound by its launches, so it takes all members at once."""
+    if device != "cpu":
+        return [group]
+    data = group[0].data
+    weights = adversary_weights(data.layout.width, data.class_counts.tolist())
+    packs = math.ceil(len(group) / max(1, CPU_PACK_WEIGHTS // weights))
+    size = math.ceil(len(group) / packs)
+    return [group[start : start + size] for start in range(0, len(group), size)]

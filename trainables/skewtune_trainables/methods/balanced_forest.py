@@ -1,9 +1,13 @@
 """A balanced random forest: is a network worth it at all?"""
 
+import math
 from collections.abc import Sequence
 
+from skewtune_trainables.config import Config
+from skewtune_trainables.cost import read_share
 from skewtune_trainables.learner import Learner, Member, OneByOne
 from skewtune_trainables.method import Method
+from skewtune_trainables.rounds import DataShape
 
 
 def _learner(members: Sequence[Member], device: str) -> Learner:
@@ -12,13 +16,21 @@ def _learner(members: Sequence[Member], device: str) -> Learner:
     return OneByOne({member: BalancedForest(member) for member in members})
 
 
+def _seconds(config: Config, shape: DataShape) -> float:
+    rows = min(shape.class_counts) * len(shape.class_counts)
+    columns = max(1, shape.inputs * config.feature_share * read_share(shape))
+    growing = 1e-8 * columns * rows * math.log2(rows) ** 2
+    return config.trees * (5e-4 + growing + 5e-8 * sum(shape.class_counts))
+
+
 METHOD = Method(
     name="balanced_forest",
     summary="A random forest whose trees each see equally many rows of every class.",
     settings=("trees", "min_leaf", "feature_share", "ensemble", "decision"),
-    # An epoch adds a quarter of the trees, which gives pruning a curve to read.
+    # An epoch adds a quarter of the trees, so validation also picks their number.
     fixed={"epochs": 4, "encoding": "standard"},
     uses_gpu=False,
     packs=False,
     learner=_learner,
+    seconds=_seconds,
 )

@@ -1,9 +1,14 @@
 """Generative adversarial minority oversampling (Mullick, Datta and Das, ICCV 2019)."""
 
+import math
 from collections.abc import Sequence
 
+from skewtune_trainables import cost
+from skewtune_trainables.config import Config
+from skewtune_trainables.gamo import sizes
 from skewtune_trainables.learner import Learner, Member
 from skewtune_trainables.method import NETWORK_SETTINGS, Method
+from skewtune_trainables.rounds import DataShape
 
 
 def _learner(members: Sequence[Member], device: str) -> Learner:
@@ -12,10 +17,25 @@ def _learner(members: Sequence[Member], device: str) -> Learner:
     return GamoLearner(members, device)
 
 
+def _seconds(config: Config, shape: DataShape) -> float:
+    counts, width = shape.class_counts, shape.inputs
+    batch = min(config.batch_size, sum(counts))
+    samples = sizes.samples_per_step(counts, batch)
+    judging = sizes.discriminator_weights(round(width * cost.read_share(shape)), counts)
+    products = (3 * batch + 5 * samples) * judging + 3 * samples * sizes.generator_weights(counts)
+    updates = sizes.adversary_weights(width, counts)
+    step = 5e-4 + products * cost.MULTIPLY_ADD + updates * cost.WEIGHT_UPDATE
+    steps = math.ceil(sum(counts) / batch)
+    classifying = cost.network_seconds(config, shape, sum(counts) + steps * samples)
+    return classifying + config.epochs * steps * step
+
+
 METHOD = Method(
     name="gamo",
     summary="A generator mixes rare rows that the classifier finds hard, as both train.",
     settings=(*(key for key in NETWORK_SETTINGS if key != "optimizer"), "gamo_loss"),
     fixed={"optimizer": "adam"},
     learner=_learner,
+    extra_weights=sizes.adversary_weights,
+    seconds=_seconds,
 )

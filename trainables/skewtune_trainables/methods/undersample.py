@@ -16,4 +16,5 @@ METHOD = Method(
     settings=(*NETWORK_SETTINGS, "loss"),
     losses=ROW_LOSSES,
     resample=_resample,
+    resampled_rows=lambda counts: len(counts) * min(counts),
 )
