@@ -63,7 +63,8 @@ def plan_round(runs: Sequence[TrialRun], source: FoldSource, method: Method, dev
         if key not in held and sum(row_bytes.values()) > budget:
             held.clear()
         held[key] = source.folds(run.trial.config)
-        shape, row_bytes[key], weight_bytes[run] = _measure(source.members(run.trial, held[key]))
+        members = source.members(run.trial, held[key])
+        shape, row_bytes[key], weight_bytes[run] = _measure(members, method)
         alike = groups.setdefault(shape if method.packs else run, [])
         if alike and size([*alike[-1], run]) <= budget:
             alike[-1].append(run)
@@ -75,10 +76,13 @@ def plan_round(runs: Sequence[TrialRun], source: FoldSource, method: Method, dev
     return Plan(flat, fits, list(held.values()) if worth_holding else [])
 
 
-def _measure(members: Sequence[Member]) -> tuple[Hashable, int, int]:
+def _measure(members: Sequence[Member], method: Method) -> tuple[Hashable, int, int]:
     """A config's shape, and the bytes of its rows and of its networks."""
     rows = sum(_bytes(m.data.train_inputs) + _bytes(m.data.validation_inputs) for m in members)
-    return members[0].shape, rows, BYTES_PER_WEIGHT * sum(map(_weights, members))
+    extra = (
+        method.extra_weights(m.data.layout.width, m.data.class_counts.tolist()) for m in members
+    )
+    return members[0].shape, rows, BYTES_PER_WEIGHT * (sum(map(_weights, members)) + sum(extra))
 
 
 def _bytes(inputs: Inputs) -> int:
