@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from skewtune.cli import browsing, preparing, running
+from skewtune.cli import browsing, cluster, models, preparing, running
 from skewtune.cli.output import BAD_INPUT, FAILED, show, show_json, tell
 from skewtune.credentials import without_credentials
 from skewtune.errors import InputError, SkewtuneError
@@ -22,6 +22,11 @@ app = typer.Typer(
 _PANELS = {
     "Run a study": (running.run, preparing.check, preparing.init, preparing.datasets),
     "Look at it": (browsing.results, browsing.report, browsing.ui),
+    "Use its models": (models.export, models.predict),
+    "On a cluster": (
+        *(cluster.submit, cluster.status, cluster.logs),
+        *(cluster.stop, cluster.fetch, cluster.sync),
+    ),
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:

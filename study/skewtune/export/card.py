@@ -24,7 +24,7 @@ def model_card(winner: Winner) -> str:
     warnings = [*dataset.notes, *dataset.warnings, *method.notes]
     blocks = [
         f"# {_text(method.name)} on {_text(dataset.name)}",
-        f"Predicts {_text(dataset.target)}. It won {method.trials} trial"
+        f"Predicts {_text(dataset.target)}. It is the best of {method.trials} config"
         f"{'s' * (method.trials > 1)} of the method `{method.method}` on {dataset.rows:,} rows, "
         f"in the study {_text(manifest.id)} (skewtune {_text(manifest.versions['skewtune'])}).",
         "## Score",

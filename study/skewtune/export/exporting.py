@@ -1,52 +1,88 @@
-"""Writes a study's winners to a folder, one subfolder for each data set."""
+"""What `skewtune export` does: a study's winners go to a folder, to MLflow, or to Optuna."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from skewtune.errors import InputError
-from skewtune.export.card import CARD, model_card
-from skewtune.export.folder import ExportFolder, Files
-from skewtune.export.onnx_model import ONNX, NoOnnxError, to_onnx
-from skewtune.export.restoring import UntrustedCodeError, restore_model
-from skewtune.export.winner import Winner
-from skewtune.store.files import folder_name
-from skewtune_trainables.methods import METHODS
-
-STUDY_FILE = "study.yaml"
-MOST_OBSTACLES_NAMED = 10
+from skewtune.export.winner import Winner, find_winners
+from skewtune.results.build import load_results
+from skewtune.store.directory import StudyDirectory
+from skewtune.store.files import FORMAT_VERSION
 
 
-def write_exports(
-    winners: Sequence[Winner], to: Path, trust_code: bool = False
-) -> tuple[dict[str, Path], list[str]]:
-    """Each data set's folder, and notes. If anything is in the way, nothing is written."""
-    folders = [ExportFolder(to / folder_name(winner.dataset.name)) for winner in winners]
+class ExportedDataset(BaseModel, frozen=True):
+    name: str
+    method: str
+    best_params: dict[str, object]
+    folder: str | None
+    model_uri: str | None
+
+
+class Exported(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    datasets: tuple[ExportedDataset, ...]
+    unfinished: tuple[str, ...]
+    """Data sets that have nothing to export."""
+    tracking_uri: str
+    optuna_storage: str | None
+    notes: tuple[str, ...]
+
+
+def export_study(
+    directory: Path,
+    to: Path | None = None,
+    *,
+    method: str | None = None,
+    register: str | None = None,
+    optuna: str | None = None,
+    trust_code: bool = False,
+) -> Exported:
+    study = StudyDirectory(directory)
+    wants_models = to is not None or register is not None
+    found = _winners(study, method) if wants_models else {}
+    winners = [winner for winner in found.values() if winner]
+    folders: dict[str, str] = {}
+    model_uris: dict[str, str] = {}
     notes: list[str] = []
-    contents = [_files(winner, trust_code, notes) for winner in winners]
-    exports = list(zip(winners, folders, contents, strict=True))
-    obstacles = dict.fromkeys(p for _, folder, files in exports for p in folder.obstacles(files))
-    if obstacles:
+    if register is not None:
+        from skewtune.tracking.model_registry import check_model_name, register_winners
+
+        check_model_name(register)
+    if to is not None:
+        from skewtune.export.writing import write_exports
+
+        folders, notes = write_exports(winners, to, trust_code)
+    if register is not None:
+        model_uris = register_winners(study, winners, register)
+    if optuna is not None:
+        from skewtune.search.optuna_storage import write_optuna_storage
+
+        optuna = write_optuna_storage(study, optuna)
+    return Exported(
+        datasets=tuple(
+            ExportedDataset(
+                name=winner.dataset.name,
+                method=winner.method.name,
+                best_params=winner.config.params,
+                folder=folders.get(winner.dataset.name),
+                model_uri=model_uris.get(winner.dataset.name),
+            )
+            for winner in winners
+        ),
+        unfinished=tuple(name for name, winner in found.items() if not winner),
+        tracking_uri=study.tracking_uri,
+        optuna_storage=optuna,
+        notes=tuple(notes),
+    )
+
+
+def _winners(study: StudyDirectory, method: str | None) -> dict[str, Winner | None]:
+    found = find_winners(study, load_results(study.path), method)
+    if not any(found.values()):
+        subject = f"'{method}' has not" if method else "no method has"
         raise InputError(
-            *(
-                f"{path} is in the way: no export wrote it, or it was changed since."
-                for path in list(obstacles)[:MOST_OBSTACLES_NAMED]
-            ),
-            "Nothing was written. Move what is in the way, or export to another folder.",
+            f"There is nothing to export: {subject} finished. `skewtune results` shows why, "
+            "and running the study again goes on with it."
         )
-    for winner, folder, files in exports:
-        folder.write(files, winner.contents)
-    return {winner.dataset.name: folder.path for winner, folder, _ in exports}, notes
-
-
-def _files(winner: Winner, trust_code: bool, notes: list[str]) -> Files:
-    files = winner.model_files()
-    files[STUDY_FILE] = winner.study_file().encode()
-    files[CARD] = model_card(winner).encode()
-    if "network" in METHODS[winner.method.method].settings:
-        try:
-            network = winner.contents.own_network
-            model = restore_model(winner.stored_model(), network, trust_code, Path.cwd())
-            files[ONNX] = to_onnx(model, winner.plan.data_schema)
-        except (NoOnnxError, UntrustedCodeError) as error:
-            notes.append(f"{winner.dataset.name} has no {ONNX}: {error}")
-    return files
+    return found

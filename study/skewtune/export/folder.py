@@ -27,8 +27,11 @@ class Contents(BaseModel, frozen=True):
     """Its id."""
     own_network: str | None
     """The user's `module:function`, which loading the model imports."""
+    missing: tuple[str, ...]
+    case_sensitive: bool
+    """The data set's keys of these names, which hold for new rows too."""
     files: dict[InnerPath, str] = {}
-    """The SHA-256 of each."""
+    """The SHA-256 of each. An empty one is listed, but not written."""
     data_schema: Schema
 
 
@@ -51,8 +54,8 @@ class ExportFolder:
                 folder, _, inner = name.partition("/")
                 if folder != MODEL_FOLDER:
                     continue
-                content = self._read(name)
-                if content is None or _digest(content) != digest:
+                content = self._read(name) or b""
+                if _digest(content) != digest:
                     raise InputError(f"{self.path / name} is missing or damaged. Export again.")
                 archive.writestr(zipfile.ZipInfo(inner), content)
         return buffer.getvalue()
@@ -75,13 +78,14 @@ class ExportFolder:
     def write(self, files: Files, contents: Contents) -> None:
         """The list of files comes last, so that the same call mends an interrupted one."""
         digests = {name: _digest(content) for name, content in files.items()}
+        written = {name: content for name, content in files.items() if content}
         contents = contents.model_copy(update={"files": digests})
         try:
-            for stale in (self._earlier_files() or {}).keys() - files.keys():
+            for stale in (self._earlier_files() or {}).keys() - written.keys():
                 (self.path / stale).unlink(missing_ok=True)
                 with suppress(OSError):
                     (self.path / stale).parent.rmdir()
-            for name, content in files.items():
+            for name, content in written.items():
                 write_whole(self.path / name, content)
             write_whole(self.path / CONTENTS, contents.model_dump_json(indent=1))
         except OSError as error:

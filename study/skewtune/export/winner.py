@@ -49,6 +49,8 @@ class Winner:
         return Contents(
             study=self.manifest.id,
             own_network=network if ":" in network else None,
+            missing=self.plan.source.get("missing", ()),
+            case_sensitive=self.plan.source.get("case_sensitive", False),
             data_schema=self.plan.data_schema,
         )
 
@@ -71,11 +73,20 @@ class Winner:
 
     def study_file(self) -> str:
         """A study of this one config, on the same splits."""
-        return "# One config, with nothing left to search.\n" + to_yaml(
+        comments = ["One config, with nothing left to search."]
+        dataset = {"name": self.dataset.name, **self.plan.source}
+        if not dataset.keys() & {"builtin", "path"}:
+            schema = self.plan.data_schema
+            dataset["path"] = "data.npz" if schema.image_shape else "data.parquet"
+            dataset["target"] = schema.target
+            comments.append(f"The data was in memory. Save it beside this as {dataset['path']}.")
+        if self.contents.own_network:
+            comments.append("The network's module must be installed, or lie beside this.")
+        return "".join(f"# {comment}\n" for comment in comments) + to_yaml(
             {
                 "version": 1,
                 "name": f"{self.dataset.name}-{self.method.name}"[-200:],
-                "datasets": [{"name": self.dataset.name, **self.plan.source}],
+                "datasets": [dataset],
                 "methods": [{"name": self.method.name, "method": self.method.method}],
                 "search_space": {},
                 "params": self.config.params,

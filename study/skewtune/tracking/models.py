@@ -10,11 +10,14 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
 
+from skewtune.errors import SkewtuneError
 from skewtune.export.folder import ExportFolder
+from skewtune.export.loading import PREDICTION, score_column
 from skewtune.export.winner import Winner
 from skewtune.spec.yaml_file import to_yaml
 from skewtune.tracking.content import as_params
 from skewtune.tracking.experiment import Experiment
+from skewtune.tracking.study_runs import parent_run
 
 NAME = "model"
 """Makes `runs:/<parent run>/model` its address."""
@@ -24,9 +27,12 @@ PINNED = ("skewtune", "mlflow", "numpy", "scikit-learn", "torch")
 READY = entities.LoggedModelStatus.READY
 
 
-def log_model(experiment: Experiment, run_id: str, winner: Winner) -> str:
-    """The model's id. A parent run has one winner for good, so a second call only looks it up."""
-    store = experiment.store
+def log_model(experiment: Experiment, winner: Winner) -> entities.LoggedModel:
+    """A parent run has one winner for good, so a second call only looks the model up."""
+    run = parent_run(experiment, winner.dataset.name, winner.method.name)
+    if run is None:
+        raise SkewtuneError(f"MLflow has no finished run of '{winner.method.name}'.")
+    store, run_id = experiment.store, run.run_id
     found = store.search_logged_models([experiment.id], f"source_run_id = '{run_id}'")
     model = next((each for each in found if each.name == NAME), None)
     if model is None:
@@ -48,10 +54,10 @@ def log_model(experiment: Experiment, run_id: str, winner: Winner) -> str:
         if not store.get_run(run_id).outputs.model_outputs:
             store.log_outputs(run_id, [entities.LoggedModelOutput(model.model_id, step=0)])
         store.finalize_logged_model(model.model_id, READY)
-    return str(model.model_id)
+    return model
 
 
-def register_model(tracking_uri: str, name: str, run_id: str, model_id: str) -> str:
+def register_model(tracking_uri: str, name: str, model: entities.LoggedModel) -> str:
     """Its version, which is a new one unless this very model has one under the name."""
     client = MlflowClient(tracking_uri, registry_uri=tracking_uri)
     try:
@@ -59,15 +65,15 @@ def register_model(tracking_uri: str, name: str, run_id: str, model_id: str) -> 
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    source = f"models:/{model_id}"
+    run_id, source = model.source_run_id, f"models:/{model.model_id}"
     for version in client.search_model_versions(f"run_id = '{run_id}'"):
         if (version.name, version.source) == (name, source):
             return str(version.version)
-    return str(client.create_model_version(name, source, run_id, model_id=model_id).version)
+    return str(client.create_model_version(name, source, run_id, model_id=model.model_id).version)
 
 
 def _save(folder: Path, winner: Winner, run_id: str, model_id: str) -> None:
-    """What `mlflow.pyfunc.save_model` would write, which also copies files from the working folder."""
+    """Not by `mlflow.pyfunc.save_model`, which also copies files from the working folder."""
     ExportFolder(folder / DATA).write(winner.model_files(), winner.contents)
     versions = winner.manifest.versions
     requirements = [f"{name}=={versions[name].partition('+')[0]}" for name in PINNED]
@@ -98,5 +104,5 @@ def _signature(winner: Winner) -> ModelSignature:
     inputs = Schema([ColSpec(AnyType(), column.name) for column in schema.columns])
     if schema.image_shape:
         inputs = Schema([TensorSpec(np.dtype(np.float32), (-1, *schema.image_shape))])
-    scores = [ColSpec("float", f"score_{name}") for name in schema.classes]
-    return ModelSignature(inputs, Schema([ColSpec("string", "prediction"), *scores]))
+    scores = [ColSpec("float", score_column(name)) for name in schema.classes]
+    return ModelSignature(inputs, Schema([ColSpec("string", PREDICTION), *scores]))

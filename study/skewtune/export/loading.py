@@ -1,0 +1,86 @@
+"""An exported model, ready to predict."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from skewtune.data.new_rows import NewRows, read_new_rows
+from skewtune.errors import InputError
+from skewtune.export.folder import Contents, ExportFolder
+from skewtune.export.restoring import restore_model
+from skewtune.spec.dataset import ReadOptions
+from skewtune.spec.validation import validated
+from skewtune_trainables.arrays import Floats
+from skewtune_trainables.model import Model
+
+PREDICTION = "prediction"
+
+logger = logging.getLogger("skewtune")
+
+
+class ExportedModel:
+    """`rows` are a DataFrame, an array, or a file in any format that a study reads.
+
+    `reading` are a data set's keys for reading a file, such as `encoding` and `decimal`.
+    """
+
+    def __init__(self, model: Model, contents: Contents) -> None:
+        self._model, self._contents = model, contents
+        self.classes = contents.data_schema.classes
+        """As the training data spelled them, in the order of the scores."""
+        self.columns = tuple(column.name for column in contents.data_schema.columns)
+
+    def scores(self, rows: Any, **reading: Any) -> Floats:
+        """`[rows, classes]`. The highest is the prediction. They are not probabilities."""
+        new_rows = self.read(rows, **reading)
+        for note in new_rows.notes:
+            logger.warning(note)
+        return self._model.scores(new_rows.features)
+
+    def predict(self, rows: Any, **reading: Any) -> NDArray[np.object_]:
+        """`[rows]` class names."""
+        return self._labels(self.scores(rows, **reading))
+
+    def read(self, rows: Any, **reading: Any) -> NewRows:
+        """What a cell means is settled as it was in the study, and a file's format by the file."""
+        contents = self._contents
+        options = validated(ReadOptions, {"case_sensitive": contents.case_sensitive, **reading})
+        options = options.model_copy(update={"missing": (*contents.missing, *options.missing)})
+        return read_new_rows(rows, contents.data_schema, options)
+
+    def answers(self, rows: NewRows) -> pd.DataFrame:
+        """The column `prediction`, and `score_<class>` for each class."""
+        scores = self._model.scores(rows.features)
+        table = pd.DataFrame(scores, columns=[score_column(name) for name in self.classes])
+        table.insert(0, PREDICTION, self._labels(scores))
+        return table
+
+    def __repr__(self) -> str:
+        return f"<ExportedModel of {self._contents.study}: {len(self.classes)} classes>"
+
+    def _labels(self, scores: Floats) -> NDArray[np.object_]:
+        return np.asarray(np.array(self.classes, dtype=object)[scores.argmax(1)])
+
+
+def load_model(folder: str | os.PathLike[str], *, trust_code: bool = False) -> ExportedModel:
+    """The model in one data set's folder of an export.
+
+    A network of the user's own loads only with `trust_code`, since its module is imported: an
+    installed one, else one in the export's folder or the working folder.
+    """
+    export = ExportFolder(Path(folder))
+    contents = export.contents()
+    stored = export.stored_model(contents)
+    model = restore_model(stored, contents.own_network, trust_code, export.path, Path.cwd())
+    if len(model.offsets) != len(contents.data_schema.classes):
+        raise InputError(f"{export.path} is damaged: its classes are not those of its model.")
+    return ExportedModel(model, contents)
+
+
+def score_column(name: str) -> str:
+    return f"score_{name}"

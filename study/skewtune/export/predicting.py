@@ -1,0 +1,51 @@
+"""From a file of new rows to the same file with predictions."""
+
+from collections.abc import Iterable, Mapping
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+from skewtune.data.writing import write_table
+from skewtune.errors import InputError
+from skewtune.export.loading import PREDICTION, ExportedModel
+from skewtune.spec.dataset import local_path
+from skewtune.store.files import FORMAT_VERSION
+
+
+class Predicted(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    path: str
+    rows: int
+    class_counts: dict[str, int]
+    """How often each was predicted."""
+    notes: tuple[str, ...]
+
+
+def predict_file(
+    model: ExportedModel, source: str, to: Path, reading: Mapping[str, Any]
+) -> Predicted:
+    given = local_path(source)
+    if given and given.exists() and to.exists() and to.samefile(given):
+        raise InputError(f"--to: {to} is the file to read. Name another.")
+    rows = model.read(source, **reading)
+    answers, notes = model.answers(rows), list(rows.notes)
+    counts = answers[PREDICTION].value_counts()
+    if suffix := _free_suffix(answers.columns, rows.table.columns):
+        answers = answers.add_suffix(suffix)
+        notes.append(f"The file has such columns already, so the new ones end in '{suffix}'.")
+    write_table(pd.concat([rows.table, answers], axis=1), to, set(answers.columns), rows.separator)
+    return Predicted(
+        path=str(to.resolve()),
+        rows=len(answers),
+        class_counts={name: int(counts.get(name, 0)) for name in model.classes},
+        notes=tuple(notes),
+    )
+
+
+def _free_suffix(added: Iterable[str], present: Iterable[object]) -> str:
+    taken = {str(name).strip() for name in present}
+    suffixes = (f"_{number}" if number > 1 else "" for number in count(1))
+    return next(end for end in suffixes if taken.isdisjoint(name + end for name in added))

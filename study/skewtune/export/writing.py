@@ -1,0 +1,52 @@
+"""Writes a study's winners to a folder, one subfolder for each data set."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from skewtune.errors import InputError
+from skewtune.export.card import CARD, model_card
+from skewtune.export.folder import ExportFolder, Files
+from skewtune.export.onnx_model import ONNX, NoOnnxError, to_onnx
+from skewtune.export.restoring import UntrustedCodeError, restore_model
+from skewtune.export.winner import Winner
+from skewtune.store.files import folder_name
+from skewtune_trainables.methods import METHODS
+
+STUDY_FILE = "study.yaml"
+MOST_OBSTACLES_NAMED = 10
+
+
+def write_exports(
+    winners: Sequence[Winner], to: Path, trust_code: bool = False
+) -> tuple[dict[str, str], list[str]]:
+    """Each data set's folder, and notes. If anything is in the way, nothing is written."""
+    folders = [ExportFolder(to / folder_name(winner.dataset.name)) for winner in winners]
+    notes: list[str] = []
+    contents = [_files(winner, trust_code, notes) for winner in winners]
+    exports = list(zip(winners, folders, contents, strict=True))
+    obstacles = dict.fromkeys(p for _, folder, files in exports for p in folder.obstacles(files))
+    if obstacles:
+        raise InputError(
+            *(
+                f"{path} is in the way: no export wrote it, or it was changed since."
+                for path in list(obstacles)[:MOST_OBSTACLES_NAMED]
+            ),
+            "Nothing was written. Move what is in the way, or export to another folder.",
+        )
+    for winner, folder, files in exports:
+        folder.write(files, winner.contents)
+    return {winner.dataset.name: str(folder.path) for winner, folder, _ in exports}, notes
+
+
+def _files(winner: Winner, trust_code: bool, notes: list[str]) -> Files:
+    files = winner.model_files()
+    files[STUDY_FILE] = winner.study_file().encode()
+    files[CARD] = model_card(winner).encode()
+    if "network" in METHODS[winner.method.method].settings:
+        try:
+            network = winner.contents.own_network
+            model = restore_model(winner.stored_model(), network, trust_code, Path.cwd())
+            files[ONNX] = to_onnx(model, winner.plan.data_schema)
+        except (NoOnnxError, UntrustedCodeError) as error:
+            notes.append(f"{winner.dataset.name} has no {ONNX}: {error}")
+    return files

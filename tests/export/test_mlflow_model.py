@@ -1,0 +1,74 @@
+import shutil
+from urllib.error import HTTPError
+
+import mlflow
+import numpy as np
+import pandas as pd
+import pytest
+
+from skewtune import load_model
+from skewtune.errors import InputError
+from skewtune.store.directory import StudyDirectory
+
+
+@pytest.fixture(scope="module")
+def directory(study, tmp_path_factory):
+    return StudyDirectory(shutil.copytree(study.directory, tmp_path_factory.mktemp("own") / "a b"))
+
+
+@pytest.fixture(scope="module")
+def register(directory, skewtune_json):
+    def register(name, method="net"):
+        report = skewtune_json("export", directory.path, "--register", name, "--method", method)
+        return report["datasets"][0]["model_uri"]
+
+    return register
+
+
+@pytest.fixture
+def client(directory, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", directory.tracking_uri)
+    return mlflow.MlflowClient()
+
+
+def test_a_model_gets_one_version_however_often_it_is_registered(register, client):
+    uris = [register("screening", method) for method in ("net", "balanced_forest", "net")]
+    assert uris == ["models:/screening/1", "models:/screening/2", "models:/screening/1"]
+    run = client.get_run(client.get_model_version("screening", "1").run_id)
+    assert run.info.run_name == "net on patients"
+    assert len(run.outputs.model_outputs) == 1
+    assert len(client.search_logged_models([run.info.experiment_id])) == 2
+
+
+@pytest.mark.parametrize("name", ["", "a/b", "a@b"])
+def test_a_name_that_fits_no_model_uri_is_refused(register, name):
+    with pytest.raises(InputError, match="--register"):
+        register(name)
+
+
+def test_pyfunc_takes_what_pandas_reads(register, client, exported, patients, tmp_path):
+    run_id = client.get_model_version("loaded", register("loaded")[-1]).run_id
+    model = mlflow.pyfunc.load_model(f"runs:/{run_id}/model", dst_path=str(tmp_path))
+    assert model.metadata.get_input_schema().input_names() == ["age", "level", "site", "smokes"]
+    answers = model.predict(pd.read_csv(patients))
+    assert list(answers) == model.metadata.get_output_schema().input_names()
+    assert np.array_equal(answers.iloc[:, 1:], load_model(exported).scores(patients))
+    suffixes = {path.suffix for path in tmp_path.rglob("*")}
+    assert suffixes == {"", ".json", ".safetensors", ".txt", ".yaml"}
+
+
+def test_it_answers_through_mlflow_models_serve(register, client, serve, exported):
+    command = ["mlflow", "models", "serve", "-m", register("served"), "--env-manager", "local"]
+    ask = serve(command, ready="/ping")
+    rows = [
+        {"smokes": "no", "age": 25, "level": 0.1, "site": "Zürich"},
+        {"smokes": "yes", "age": 80, "level": None, "site": "Atlantis"},
+        {"smokes": None, "age": "?", "level": 2, "site": None},
+    ]
+    answers = pd.DataFrame(ask("/invocations", {"dataframe_records": rows})["predictions"])
+    model = load_model(exported)
+    assert answers["prediction"].tolist() == model.predict(pd.DataFrame(rows)).tolist()
+    np.testing.assert_allclose(answers.iloc[:, 1:], model.scores(pd.DataFrame(rows)), rtol=1e-6)
+    with pytest.raises(HTTPError, match="400") as refusal:
+        ask("/invocations", {"dataframe_records": [{"age": 1, "level": 1, "site": "Oslo"}]})
+    assert b"smokes" in refusal.value.read()
