@@ -4,23 +4,26 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from skewtune.data import limits, spellings, terms
 from skewtune.data.cells import MISSING, Cells, holds_numbers
-from skewtune.data.numbers import decimal_marks, parse_numbers
+from skewtune.data.numbers import Mark, decimal_marks, parse_numbers
 from skewtune.data.schema import Column
 from skewtune.data.table import Table
 from skewtune.data.wording import counted, listed, quoted
 from skewtune.errors import InputError
 from skewtune.spec.dataset import ColumnType, ReadOptions
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.features import Features
+from skewtune_trainables.features import UNSEEN_CATEGORY, Features
 
 FEW_STRAYS = 0.05
 FEW_VALUES = 10
 FEW_WORDS = 3
 WORDS_OF_A_TEXT = 4
 SAMPLED_TEXTS = 1000
+
+_WITH_UNIT = r"^[<>~]? ?-?[0-9][0-9.,]* ?[^0-9 ]{1,8}$"
 
 
 class ColumnReader:
@@ -40,6 +43,7 @@ class ColumnReader:
         numeric = {n: c.texts for n, c in self._cells.items() if types[n] in (None, "number")}
         marks = decimal_marks(numeric, options.decimal, table.separator)
         self._values = {name: parse_numbers(texts, marks[name]) for name, texts in numeric.items()}
+        self.decimal: Mark = "," if "," in marks.values() else "."
         self._missing_values = parse_numbers(pa.array(options.missing, pa.string()), ".")
 
     def learn(self) -> tuple[tuple[Column, ...], tuple[str, ...], Features]:
@@ -71,7 +75,17 @@ class ColumnReader:
         """Features with the categories and terms of another table."""
         texts = {c.name: self._cells[c.name] for c in columns if c.type == "text"}
         counts = terms.count_terms(texts, vocabulary) if texts else None
-        return Features(*self._matrices(columns), counts)
+        numbers, categories = self._matrices(columns)
+        nominal = [column.name for column in columns if column.type == "category"]
+        for name, unseen in zip(nominal, (categories == UNSEEN_CATEGORY).T, strict=True):
+            if unseen.any():
+                cells = self._cells[name]
+                strangers = cells.texts.take(np.unique(cells.codes[unseen])).to_pylist()
+                self.notes.append(
+                    f"Column {quoted(name)} has {counted(int(unseen.sum()), 'cell')} of categories "
+                    f"that training never saw: {listed(strangers)}."
+                )
+        return Features(numbers, categories, counts)
 
     def _type(self, name: str) -> ColumnType:
         if name not in self._cells:
@@ -88,6 +102,14 @@ class ColumnReader:
             self.notes.append(
                 f"Column {quoted(name)} mixes numbers with {self._words(name)}, and is read as "
                 "categories. If the words are missing values, make it a 'number' under 'types'."
+            )
+        elif (
+            words > 2 * FEW_VALUES
+            and pc.all(pc.match_substring_regex(cells.texts, _WITH_UNIT)).as_py()
+        ):
+            self.notes.append(
+                f"Column {quoted(name)} is read as categories, but may be numbers with a unit: "
+                f"{self._words(name)}. If so, remove the unit."
             )
         return "category"
 

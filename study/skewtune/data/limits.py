@@ -22,10 +22,15 @@ def check_bytes(size: int, what: str = "its content") -> None:
 
 
 def check_shape(rows: int, columns: int) -> None:
-    for count, limit, unit in (
-        (columns, MOST_COLUMNS, "columns"),
-        (rows, MOST_ROWS, "rows"),
-        (rows * columns, MOST_CELLS, "cells"),
-    ):
-        if count > limit:
-            raise InputError(f"it has more than the limit of {limit:,} {unit}. Use a part of it.")
+    _check_count(columns, MOST_COLUMNS, "columns")
+    _check_count(rows, MOST_ROWS, "rows")
+    check_cells(rows * columns)
+
+
+def check_cells(cells: int) -> None:
+    _check_count(cells, MOST_CELLS, "cells")
+
+
+def _check_count(count: int, limit: int, unit: str) -> None:
+    if count > limit:
+        raise InputError(f"it has more than the limit of {limit:,} {unit}. Use a part of it.")

@@ -22,6 +22,7 @@ from skewtune_trainables.arrays import Ints
 from skewtune_trainables.features import Features
 
 MOST_COLUMN_NOTES = 20
+UNTHINNED_NOTE = "Both classes are whole. Wang et al. thin one: 'rare_share' of 0.2, 0.1 or 0.05."
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,10 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
         builtin = find_builtin(spec.builtin)
         counts = {**builtin.rows_per_class, **spec.rows_per_class}
         thinned = spec.model_copy(update={"rows_per_class": counts})
-        return _interpret(builtin.read(), thinned, builtin.rare_class)
+        dataset = _interpret(builtin.read(), thinned, builtin.rare_class)
+    if builtin.rare_class and spec.rare_share is None and not spec.rows_per_class:
+        return replace(dataset, notes=(UNTHINNED_NOTE, *dataset.notes))
+    return dataset
 
 
 def _interpret(table: Table, spec: DatasetSpec, rare_class: str | None = None) -> Dataset:

@@ -16,7 +16,7 @@ from skewtune.data.table import Table
 from skewtune.data.wording import counted, listed, printable, quoted
 from skewtune.errors import InputError, spelling_hint
 from skewtune.spec.dataset import ReadOptions, file_name
-from skewtune_trainables.features import UNSEEN_CATEGORY, Features
+from skewtune_trainables.features import Features
 
 MOST_COLUMNS_NAMED = 20
 _GREY_WEIGHTS = (0.299, 0.587, 0.114)
@@ -29,7 +29,8 @@ class NewRows:
     """Every column as the user spelled it, row for row with `features`."""
     notes: tuple[str, ...] = ()
     separator: str = ","
-    """That of the file, so that an answer can be written in the same way."""
+    decimal: str = "."
+    """With `separator`, that of the file, so that an answer can be written in the same way."""
 
 
 def read_new_rows(source: Any, schema: Schema, options: ReadOptions | None = None) -> NewRows:
@@ -40,33 +41,27 @@ def read_new_rows(source: Any, schema: Schema, options: ReadOptions | None = Non
     is_file = isinstance(source, str | os.PathLike)
     with about(file_name(os.fspath(source)) if is_file else "new rows"):
         table = read_table(source, options, [column.name for column in schema.columns])
+        notes, decimal = list(table.notes), "."
         if schema.image_shape:
             nothing = np.empty((len(table.cells), 0))
             images = _images(table, schema.image_shape)
-            features, notes = Features(nothing, nothing.astype(np.int32), images=images), []
+            features = Features(nothing, nothing.astype(np.int32), images=images)
         else:
-            features, notes = _features(table, schema, options)
+            reader = _reader(table, schema, options)
+            features, decimal = reader.apply(schema.columns, schema.terms), reader.decimal
+            notes += reader.notes
     spelled = table.cells.set_axis(list(table.header or table.names), axis=1)
     spelled = source if isinstance(source, pd.DataFrame) else spelled.reset_index(drop=True)
-    return NewRows(features, spelled, (*table.notes, *notes), table.separator or ",")
+    return NewRows(features, spelled, tuple(notes), table.separator or ",", decimal)
 
 
-def _features(table: Table, schema: Schema, options: ReadOptions) -> tuple[Features, list[str]]:
+def _reader(table: Table, schema: Schema, options: ReadOptions) -> ColumnReader:
     if table.images is not None:
         raise InputError("it holds images, but the model was trained on a table.")
     names = [column.name for column in schema.columns]
     cells = table.cells[_matching_columns(table, names)].set_axis(names, axis=1)
     types = {column.name: column.type for column in schema.columns}
-    reader = ColumnReader(replace(table, cells=cells), types, options)
-    features = reader.apply(schema.columns, schema.terms)
-    nominal = [name for name in names if types[name] == "category"]
-    for name, codes in zip(nominal, features.categories.T, strict=True):
-        if (unseen := codes == UNSEEN_CATEGORY).any():
-            reader.notes.append(
-                f"Column {quoted(name)} has {counted(int(unseen.sum()), 'cell')} of categories "
-                f"that training never saw: {listed(cells[name][unseen].unique())}."
-            )
-    return features, reader.notes
+    return ColumnReader(replace(table, cells=cells), types, options)
 
 
 def _matching_columns(table: Table, names: list[str]) -> list[str]:
@@ -82,7 +77,7 @@ def _matching_columns(table: Table, names: list[str]) -> list[str]:
             f"it has {counted(len(inputs), 'column')} and no header, but the model takes "
             f"{len(names)}: {listed(names)}."
         )
-    spare = [name for name in table.names if name not in found]
+    spare = sorted(set(table.names) - set(found))
     problems = []
     for name in absent[:MOST_COLUMNS_NAMED]:
         hint = printable(spelling_hint(name, spare))

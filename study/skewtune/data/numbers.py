@@ -25,7 +25,9 @@ def _pattern(mark: str, other: str) -> str:
     grouped = f"[1-9][0-9]{{0,2}}(?:[{other}{_GROUPING}][0-9]{{3}})+"
     digits = f"(?:(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][-+]?[0-9]+)?"
     sign, unit = f"[-+{_MINUS}]", f"(?:{_UNITS})?"
-    return f"^(?:(?:{sign}?{unit}|{unit}{sign}){digits}{unit}|[(]{unit}{digits}{unit}[)])$"
+    signed = f"(?:{sign}?{unit}|{unit}{sign}){digits}{unit}"
+    as_in_accounts = f"[(]{unit}{digits}{unit}[)]|{digits}-"
+    return f"^(?:{signed}|{as_in_accounts})$"
 
 
 _PATTERNS: dict[Mark, str] = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -46,8 +48,8 @@ def parse_numbers(texts: pa.Array, mark: Mark) -> Floats:
     texts = pc.if_else(pc.match_substring_regex(texts, _PATTERNS[mark]), texts, "nan")
     plain = pc.replace_substring_regex(texts, f"[({_MINUS}]", "-")
     plain = pc.replace_substring_regex(plain, f"[^-+0-9eEna{mark}]", "")
+    plain = pc.replace_substring_regex(pc.replace_substring(plain, ",", "."), "^(.+)-$", r"-\1")
     # As an exponent, so that 7% is the very float that 0.07 is.
-    plain = pc.replace_substring(plain, ",", ".")
     percent = pc.match_substring_regex(texts, "^[^eE]*%[^eE]*$")
     plain = pc.if_else(percent, pc.replace_substring_regex(plain, "^(.+)$", r"\1e-2"), plain)
     return np.array(pc.cast(plain, pa.float64()))

@@ -55,8 +55,13 @@ def in_natural_order(names: Sequence[str]) -> tuple[str, ...]:
 
 
 def _meaning(text: str) -> str | Decimal:
-    """1, 1.0 and 1,00 are one value. 01 is a code, and 1.10 may be a version."""
+    """1, 1.0 and 1,00 are one value. 01 is a code, and 1.10 may be a version.
+
+    A final full stop counts for nothing: test files from UCI end each label with one.
+    """
     whole, _, zeros = text.replace(",", ".").partition(".")
     digits = whole[1:] if whole[:1] in "+-" else whole
     is_whole = digits.isascii() and digits.isdecimal() and (digits == "0" or digits[0] != "0")
-    return Decimal(whole) if is_whole and zeros in ("", "0", "00") else folded(text)
+    return (
+        Decimal(whole) if is_whole and zeros in ("", "0", "00") else folded(text).removesuffix(".")
+    )

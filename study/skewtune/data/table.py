@@ -1,7 +1,9 @@
 """A file's content, whatever its format, before any cell is interpreted."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -56,14 +58,22 @@ class Table:
         """The column of this name, or else the only one that differs in case or spaces."""
         if name in self.cells.columns:
             return name
-        alike = [known for known in self.names if folded(known) == folded(name)]
+        alike = self._by_loose_name.get(loose_name(name), [])
         return alike[0] if len(alike) == 1 else None
+
+    @cached_property
+    def _by_loose_name(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name in self.names:
+            names.setdefault(loose_name(name), []).append(name)
+        return names
 
     def column(self, key: str, wanted: str | int) -> str:
         """The column that a key of the study file means, by its name or its position."""
-        if isinstance(wanted, str) and (name := self.find(wanted)) is not None:
-            return name
         names = self.names
+        is_position = isinstance(wanted, int) and 1 <= wanted <= len(names)
+        if not is_position and (name := self.find(str(wanted))) is not None:
+            return name
         if isinstance(wanted, int) or (wanted.isdecimal() and len(wanted) < 10):
             if 1 <= int(wanted) <= len(names):
                 return names[int(wanted) - 1]
@@ -76,8 +86,13 @@ class Table:
 
 
 def folded(text: str) -> str:
-    """Equal for spellings that differ only in letter case or spaces."""
-    return "".join(text.split()).casefold()
+    """Equal for spellings that differ only in letter case, spaces or Unicode's form."""
+    return "".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
+def loose_name(name: str) -> str:
+    """Equal for `blood_pressure` and `Blood Pressure`."""
+    return folded(name).replace("_", "")
 
 
 def distinct_names(header: Iterable[str]) -> list[str]:

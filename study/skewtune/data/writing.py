@@ -19,7 +19,11 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write_table(
-    table: pd.DataFrame, path: Path, added: Collection[str] = (), separator: str = ","
+    table: pd.DataFrame,
+    path: Path,
+    added: Collection[str] = (),
+    separator: str = ",",
+    decimal: str = ".",
 ) -> None:
     """CSV or TSV (also gzipped), xlsx or Parquet. The file appears whole or not at all.
 
@@ -27,6 +31,10 @@ def write_table(
     formula gets an apostrophe in front. The user's own columns stay as they are.
     """
     name = path.name.lower()
+    if name.endswith((".arff", ".npz", ".npy", ".json", ".xls", ".ods")):
+        raise InputError(
+            f"{path.suffix} files are not written. Choose .csv, .tsv, .xlsx or .parquet."
+        )
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -38,7 +46,9 @@ def write_table(
                 _write_workbook(table, partial, added)
             else:
                 separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else separator
-                _write_text(_defused(table, added), partial, separator, name.endswith(".gz"))
+                opened = gzip.open if name.endswith(".gz") else open
+                with opened(partial, "wt", encoding="utf-8", newline="") as file:
+                    _defused(table, added).to_csv(file, sep=separator, decimal=decimal, index=False)
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
@@ -57,11 +67,6 @@ def _defused(table: pd.DataFrame, added: Collection[str]) -> pd.DataFrame:
 def _inert(cell: Any) -> Any:
     is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
     return f"'{cell}" if is_formula and not is_number(cell) else cell
-
-
-def _write_text(table: pd.DataFrame, path: Path, separator: str, is_packed: bool) -> None:
-    with (gzip.open if is_packed else open)(path, "wt", encoding="utf-8", newline="") as file:
-        table.to_csv(file, sep=separator, index=False)
 
 
 def _write_workbook(table: pd.DataFrame, path: Path, added: Collection[str]) -> None:

@@ -1,7 +1,9 @@
 """Finds a built-in data set's files: under SKEWTUNE_DATA, in the cache, or at the publisher."""
 
+import gzip
 import hashlib
 import os
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +21,8 @@ class PublishedFile:
     """The algorithm, a colon and the digest."""
     installed: Path | None = None
     """Where a system package puts it."""
+    unpacked_checksum: str | None = None
+    """For a gzipped file that such a package packs anew."""
 
     def find(self) -> Path | None:
         found = local_file(self.name)
@@ -26,14 +30,20 @@ class PublishedFile:
 
     def fetch(self) -> Path:
         path = self.find() or self._download()
-        algorithm, _, digest = self.checksum.partition(":")
-        with path.open("rb") as file:
-            actual = hashlib.file_digest(
-                file, lambda: hashlib.new(algorithm, usedforsecurity=False)
-            )
-        if actual.hexdigest() != digest:
+        if not self._is_intact(path):
             raise InputError(f"{path} is not the published file: its checksum differs. Delete it.")
         return path
+
+    def _is_intact(self, path: Path) -> bool:
+        algorithm, _, expected = (self.unpacked_checksum or self.checksum).partition(":")
+        digest = hashlib.new(algorithm, usedforsecurity=False)
+        try:
+            with gzip.open(path) if self.unpacked_checksum else path.open("rb") as file:
+                while block := file.read(2**20):
+                    digest.update(block)
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            return False
+        return digest.hexdigest() == expected
 
     def _download(self) -> Path:
         import pooch

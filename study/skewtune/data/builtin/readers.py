@@ -22,9 +22,7 @@ CIFAR_RECORD_BYTES = 2 + 3 * 32 * 32
 
 
 def sadouk_table(file: str, skip: int, names: Sequence[str], categorical: bool) -> Table:
-    frame = pd.read_csv(
-        sources.SADOUK[file].fetch(), header=None, skiprows=skip, float_precision="round_trip"
-    )
+    frame = pd.DataFrame(np.loadtxt(sources.SADOUK[file].fetch(), delimiter=",", skiprows=skip))
     inputs = frame.iloc[:, 1:]
     inputs.columns = pd.Index(names or [f"x{position}" for position in inputs.columns])
     table = from_frame(inputs.astype("category") if categorical else inputs)

@@ -24,10 +24,22 @@ SADOUK = {
 }
 
 _FASHION_MD5 = {
-    "train-images-idx3-ubyte.gz": "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
-    "train-labels-idx1-ubyte.gz": "25c81989df183df01b3e8a0aad5dffbe",
-    "t10k-images-idx3-ubyte.gz": "bef4ecab320f06d8554ea6380940ec79",
-    "t10k-labels-idx1-ubyte.gz": "bb300cfdad3c16e7a12a480ee83cd310",
+    "train-images-idx3-ubyte.gz": (
+        "8d4fb7e6c68d591d4c3dfef9ec88bf0d",
+        "f4a8712d7a061bf5bd6d2ca38dc4d50a",
+    ),
+    "train-labels-idx1-ubyte.gz": (
+        "25c81989df183df01b3e8a0aad5dffbe",
+        "9018921c3c673c538a1fc5bad174d6f9",
+    ),
+    "t10k-images-idx3-ubyte.gz": (
+        "bef4ecab320f06d8554ea6380940ec79",
+        "8181f5470baa50b63fa0f6fddb340f0a",
+    ),
+    "t10k-labels-idx1-ubyte.gz": (
+        "bb300cfdad3c16e7a12a480ee83cd310",
+        "15d484375f8d13e6eb1aabb0c3f46965",
+    ),
 }
 FASHION = tuple(
     PublishedFile(
@@ -35,8 +47,9 @@ FASHION = tuple(
         f"http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/{name}",
         f"md5:{digest}",
         Path("/usr/share/datasets/fashion-mnist", name),
+        f"md5:{unpacked_digest}",
     )
-    for name, digest in _FASHION_MD5.items()
+    for name, (digest, unpacked_digest) in _FASHION_MD5.items()
 )
 
 # The binary edition, since the usual one is a pickle.

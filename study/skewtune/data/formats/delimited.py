@@ -26,11 +26,12 @@ def read_delimited(lines: Lines, options: ReadOptions, expected: Collection[str]
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
-    padded_quote = re.compile(rf'(?<!")" +(?={re.escape(separator)}|$)')
+    edge = re.escape(separator)
+    padded_quote = re.compile(rf'((?:^|{edge}) *""|(?<!")") +(?={edge}|$)')
     if separator == " ":
         lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
     else:
-        lines = (padded_quote.sub('"', line) if '" ' in line else line for line in lines)
+        lines = (padded_quote.sub(r"\1", line) if '" ' in line else line for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     start = 1
     try:

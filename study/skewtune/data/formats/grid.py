@@ -41,7 +41,7 @@ def read_grid(
         notes.append(f"Skipped the title above {row_word} {head[start][0]}.")
     if header is None and not has_header:
         notes.append(
-            f"Read {row_word} {head[start][0]} as data. If it names the columns, set 'header: true'."
+            f"Read {row_word} {head[start][0]} as data. If it names columns, set 'header: true'."
         )
     spelled = head[start][1] if has_header else []
     body = head[start + has_header :]

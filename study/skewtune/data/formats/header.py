@@ -5,7 +5,7 @@ from statistics import median_low
 
 from skewtune.data.cells import MISSING
 from skewtune.data.numbers import is_number
-from skewtune.data.table import folded
+from skewtune.data.table import loose_name
 
 MOST_TITLE_ROWS = 50
 
@@ -16,9 +16,9 @@ def find_start(rows: Sequence[list[str]], expected: Collection[str]) -> tuple[in
     usual = median_low(filled[len(filled) // 2 :])
     full = [at for at, count in enumerate(filled[:MOST_TITLE_ROWS]) if count > usual / 2]
     start = full[0] if full else 0
-    names = {folded(name) for name in expected if not is_number(name)}
+    names = {loose_name(name) for name in expected if not is_number(name)}
     for at in full:
-        if not names.isdisjoint(map(folded, rows[at])) and not _is_data(rows, at):
+        if not names.isdisjoint(map(loose_name, rows[at])) and not _is_data(rows, at):
             return at, True
     # A title of two cells, such as "Exported, 3 May", can pass for a narrow table's row.
     while start + 1 < len(rows) and len(rows[start]) < len(rows[start + 1]) == len(rows[-1]):

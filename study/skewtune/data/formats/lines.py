@@ -12,7 +12,7 @@ from skewtune.errors import InputError
 
 HEAD_LINES = 1000
 HEAD_CHARACTERS = 2**20
-MOST_LINES = 4 * limits.MOST_ROWS
+LINES_PER_QUOTED_ROW = 4
 
 
 class Lines:
@@ -50,13 +50,17 @@ def opened(path: Path, encoding: str) -> Iterator[Lines]:
 
 def _check_size(path: Path, is_packed: bool) -> None:
     """In constant memory, and far sooner than parsing would tell."""
-    size = lines = 0
+    size, counts, has_quotes = 0, dict.fromkeys(b"\n\r,;\t", 0), False
     with gzip.open(path) if is_packed else path.open("rb") as stream:
         while block := stream.read(2**20):
-            size, lines = size + len(block), lines + block.count(b"\n")
+            size, has_quotes = size + len(block), has_quotes or b'"' in block
             limits.check_bytes(size, "unpacked, the file")
-            if lines > MOST_LINES:
-                limits.check_shape(lines, 1)
+            for byte in counts:
+                counts[byte] += block.count(byte) if byte in block else 0
+            feeds, returns, *separators = counts.values()
+            lines = max(feeds, returns) // (LINES_PER_QUOTED_ROW if has_quotes else 1)
+            limits.check_shape(lines - HEAD_LINES, 1)
+            limits.check_cells(max(separators))
 
 
 def _checked(stream: IO[str]) -> Iterator[str]:

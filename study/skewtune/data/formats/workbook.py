@@ -50,11 +50,11 @@ def _check_size(path: Path) -> None:
 def _sheet(sheets: list[Any], wanted: str | int | None, expected: Collection[str]) -> Any:
     titles = [sheet.title for sheet in sheets]
     if wanted is not None:
-        for position, sheet in enumerate(sheets, 1):
-            if folded(sheet.title) == folded(str(wanted)) and isinstance(wanted, str):
-                return sheet
-            if str(position) == str(wanted) and wanted not in titles:
-                return sheet
+        by_position = {str(position): sheet for position, sheet in enumerate(sheets, 1)}
+        by_title = {folded(sheet.title): sheet for sheet in sheets}
+        known = by_title | by_position if isinstance(wanted, int) else by_position | by_title
+        if folded(str(wanted)) in known:
+            return known[folded(str(wanted))]
         hint = printable(spelling_hint(str(wanted), titles))
         raise InputError(f"sheet: there is no sheet {quoted(wanted)}. {hint}")
     names = {folded(name) for name in expected}
@@ -79,13 +79,16 @@ def _top_cells(sheet: Any) -> set[str]:
 def _rows(sheet: Any, mark: str) -> Iterator[Row]:
     # Some programs state a wrong extent, which would cut the sheet or pad it a millionfold.
     sheet.reset_dimensions()
-    characters = 0
+    characters = count = 0
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
         cells = [
             as_text(value).replace(".", mark) if isinstance(value, float) else as_text(value)
             for value in values
         ]
-        characters += sum(map(len, cells)) + len(cells)
+        characters, count = characters + sum(map(len, cells)), count + len(cells)
         limits.check_bytes(characters, "unpacked, the file")
+        limits.check_cells(count)
         limits.check_shape(number, 1)
+        while cells and not cells[-1]:
+            cells.pop()
         yield number, cells
