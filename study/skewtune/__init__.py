@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from skewtune.cluster.submitting import submit
     from skewtune.errors import SkewtuneError
     from skewtune.estimator import SkewtuneClassifier
     from skewtune.export.loading import load_model
@@ -20,6 +21,7 @@ __all__ = [
     "load_model",
     "load_results",
     "run",
+    "submit",
 ]
 
 # Imported on first use, so that `--help` and a worker's start stay quick.
@@ -31,6 +33,7 @@ _HOMES = {
     "load_model": "skewtune.export.loading",
     "load_results": "skewtune.results.build",
     "run": "skewtune.running.local",
+    "submit": "skewtune.cluster.submitting",
 }
 
 

@@ -117,6 +117,10 @@ class StudyDirectory:
             write_whole(self._round_file(search, record.first, MODEL), model)
         write_whole(self._round_file(search, record.first, ".json"), record.model_dump_json())
 
+    def round_files(self, search: Search, first: int) -> list[Path]:
+        """Those that a round may have, in the order of their writing."""
+        return [self._round_file(search, first, suffix) for suffix in (SCORES, MODEL, ".json")]
+
     def test_scores(self, search: Search, record: RoundRecord) -> Floats:
         """`[test rows, classes]` of a search's best round."""
         return np.asarray(np.load(self._round_file(search, record.first, SCORES)))

@@ -50,7 +50,7 @@ class Splits:
         return buffer.getvalue()
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path | io.BytesIO) -> Self:
         with np.load(path) as stored:
             roles = dict(zip(stored["folds"].tolist(), stored["roles"], strict=True))
             return cls(stored["labels"], stored["groups"], roles)

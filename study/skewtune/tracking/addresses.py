@@ -1,25 +1,14 @@
 """Which tracking URIs work, and what to tell the user when one does not."""
 
-import socket
-import ssl
-from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from skewtune.credentials import without_credentials
 from skewtune.errors import InputError, SkewtuneError
+from skewtune.network import error_chain, network_cause
 
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 LONGEST_CAUSE = 200
 
-_NETWORK_CAUSES = {
-    ConnectionRefusedError: "nothing listens there",
-    TimeoutError: "it does not answer",
-    socket.gaierror: "the host name is unknown",
-    ssl.SSLCertVerificationError: "its certificate is not trusted "
-    "(set MLFLOW_TRACKING_SERVER_CERT_PATH)",
-    ssl.SSLError: "it does not speak TLS (try http://)",
-    ConnectionError: "the connection broke",
-}
 _HTTP_CAUSES = {
     401: "the credentials are wrong or missing (set MLFLOW_TRACKING_USERNAME and "
     "MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN)",
@@ -53,7 +42,7 @@ def failure(tracking_uri: str, error: Exception) -> SkewtuneError:
     if isinstance(error, SkewtuneError):
         return error
     return SkewtuneError(
-        without_credentials(f"Cannot write to MLflow at {tracking_uri}: {_cause(error)}.")
+        without_credentials(f"Cannot write to MLflow at {tracking_uri}: {cause_of(error)}.")
     )
 
 
@@ -68,11 +57,10 @@ def _has_clear_host(uri: str) -> bool:
         return False
 
 
-def _cause(error: BaseException) -> str:
-    chain = list(_chain(error))
-    for kind, cause in _NETWORK_CAUSES.items():
-        if any(isinstance(link, kind) for link in chain):
-            return cause
+def cause_of(error: BaseException) -> str:
+    if cause := network_cause(error, "MLFLOW_TRACKING_SERVER_CERT_PATH"):
+        return cause
+    chain = list(error_chain(error))
     if (status := _http_status(error)) in _HTTP_CAUSES:
         return _HTTP_CAUSES[status]
     words = without_credentials(str(chain[-1]) or repr(chain[-1])).split()
@@ -85,9 +73,3 @@ def _http_status(error: BaseException) -> int:
     if hasattr(error, "get_http_status_code"):
         return int(error.get_http_status_code())
     return getattr(getattr(error, "response", None), "status_code", 0)
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__

@@ -32,7 +32,9 @@ class _OutOfTimeError(Exception):
 class Mirror(Watcher):
     """Whatever goes wrong, the study goes on: the mirror connects again and catches up."""
 
-    def __init__(self, directory: StudyDirectory, tracking_uri: str) -> None:
+    def __init__(self, directory: StudyDirectory, tracking_uri: str, remedy: str = "") -> None:
+        """`remedy` is the command that catches up, where the user has no access to `directory`."""
+        self._remedy = remedy or f"skewtune sync {shlex.quote(str(directory.path))}"
         check_tracking_uri(tracking_uri)
         self._directory, self._tracking_uri = directory, tracking_uri
         self._backlog = Backlog()
@@ -135,5 +137,4 @@ class Mirror(Watcher):
             raise _OutOfTimeError
 
     def _behind(self, cause: str) -> str:
-        command = f"skewtune sync {shlex.quote(str(self._directory.path))}"
-        return f"{cause} Nothing is lost: `{command}` brings MLflow up to date."
+        return f"{cause} Nothing is lost: `{self._remedy}` brings MLflow up to date."

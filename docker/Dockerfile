@@ -1,0 +1,35 @@
+# From the project's root:
+#   docker build -f docker/Dockerfile -t skewtune:cpu .
+#   docker build -f docker/Dockerfile -t skewtune:cuda --build-arg DEVICE=cuda .
+ARG DEVICE=cpu
+
+FROM python:3.11-slim-bookworm AS base
+ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_CONSTRAINT=/src/constraints.txt
+# KubeRay's probes call wget.
+RUN apt-get update && apt-get install -y --no-install-recommends wget \
+    && rm -rf /var/lib/apt/lists/*
+COPY constraints.txt /src/
+
+FROM base AS cpu
+RUN pip install --no-deps torch --index-url https://download.pytorch.org/whl/cpu
+
+# torch's usual wheel brings CUDA's libraries. The driver is the host's.
+FROM base AS cuda
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+RUN pip install torch
+
+FROM ${DEVICE}
+COPY pyproject.toml README.md /src/
+COPY study /src/study
+COPY trainables /src/trainables
+COPY search_spaces /src/search_spaces
+RUN pip install '/src[server]'
+COPY docker/start /usr/local/bin/start
+RUN useradd --create-home --uid 1000 skewtune
+USER 1000
+ENV HOME=/home/skewtune RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
+WORKDIR /home/skewtune
+# KubeRay starts Ray itself, so what `start head` does about the cloud metadata is done here too.
+RUN echo '{}' > ray_bootstrap_config.yaml
+ENTRYPOINT ["start"]
+CMD ["skewtune", "--help"]

@@ -1,0 +1,126 @@
+"""Where a study directory outlives its job: a shared folder, S3, or MLflow's artifacts."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol
+from urllib.parse import parse_qsl, urlsplit
+
+from skewtune.credentials import without_credentials
+from skewtune.errors import InputError
+from skewtune.store.files import write_whole
+
+S3_OPTIONS = ("endpoint_override", "scheme", "region")
+S3_CONNECT_SECONDS = 4
+S3_SILENCE_SECONDS = 20
+
+
+class Storage(Protocol):
+    """One study's files, by their relative names. Every failure is an OSError."""
+
+    def names(self) -> list[str]:
+        """Of all files, at any depth."""
+
+    def read(self, name: str) -> bytes: ...
+
+    def write(self, name: str, content: bytes) -> None:
+        """Readers see all of it, or none."""
+
+    def delete(self, name: str) -> None: ...
+
+
+def checked_storage(storage: str, folder: Path) -> str:
+    """An S3 URI, or an absolute path. Contacts nothing."""
+    if "://" not in storage or storage.startswith("file://"):
+        return os.path.normpath(folder / Path(storage.removeprefix("file://")).expanduser())
+    if without_credentials(storage) != storage or "@" in storage:
+        raise InputError(
+            "storage: it takes no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
+            "here and on the cluster's head."
+        )
+    if not storage.startswith("s3://") or "[" in storage.partition("?")[0]:
+        raise InputError(f"storage: '{storage}' is neither a folder nor such as s3://bucket/path.")
+    parts = urlsplit(storage)
+    if not parts.netloc or not dict(parse_qsl(parts.query)).keys() <= set(S3_OPTIONS):
+        raise InputError(f"storage: an S3 URI has a bucket, and at most {', '.join(S3_OPTIONS)}.")
+    return storage
+
+
+@contextmanager
+def open_storage(location: str, study_id: str) -> Iterator[Storage]:
+    """`location` is what `checked_storage` returns, or an MLflow server's address."""
+    if location.startswith("s3://"):
+        yield Bucket(location, study_id)
+    elif "://" in location:
+        from skewtune.tracking.artifacts import study_artifacts
+
+        with study_artifacts(location, study_id) as artifacts:
+            yield artifacts
+    else:
+        yield Folder(Path(location, study_id))
+
+
+def cause_of(error: OSError) -> str:
+    words = without_credentials(error.strerror or str(error)).split()
+    return " ".join(words)[:300].rstrip(".")
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def names(self) -> list[str]:
+        """Links are left out, as they may lead to what is not the study's."""
+        paths = (
+            Path(folder, name)
+            for folder, _, names in os.walk(self._root, onerror=_raise_unless_missing)
+            for name in names
+        )
+        return [path.relative_to(self._root).as_posix() for path in paths if not path.is_symlink()]
+
+    def read(self, name: str) -> bytes:
+        return (self._root / name).read_bytes()
+
+    def write(self, name: str, content: bytes) -> None:
+        write_whole(self._root / name, content)
+
+    def delete(self, name: str) -> None:
+        (self._root / name).unlink(missing_ok=True)
+
+
+def _raise_unless_missing(error: OSError) -> None:
+    if not isinstance(error, FileNotFoundError):
+        raise error
+
+
+class Bucket:
+    def __init__(self, uri: str, study_id: str) -> None:
+        from pyarrow import fs
+
+        parts = urlsplit(uri)
+        self._root = f"{parts.netloc}{parts.path.rstrip('/')}/{study_id}"
+        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        self._everything = fs.FileSelector(self._root, recursive=True, allow_not_found=True)
+        self._s3 = fs.S3FileSystem(
+            connect_timeout=S3_CONNECT_SECONDS,
+            request_timeout=S3_SILENCE_SECONDS,
+            retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=2),
+            allow_delayed_open=True,  # A small file then takes one request.
+            **{"endpoint_override": endpoint, **dict(parse_qsl(parts.query))},
+        )
+
+    def names(self) -> list[str]:
+        found = self._s3.get_file_info(self._everything)
+        return [entry.path.removeprefix(f"{self._root}/") for entry in found if entry.is_file]
+
+    def read(self, name: str) -> bytes:
+        with self._s3.open_input_file(f"{self._root}/{name}") as file:
+            return bytes(file.read())
+
+    def write(self, name: str, content: bytes) -> None:
+        with self._s3.open_output_stream(f"{self._root}/{name}", compression=None) as file:
+            file.write(content)
+
+    def delete(self, name: str) -> None:
+        self._s3.delete_file(f"{self._root}/{name}")
