@@ -89,6 +89,14 @@ def test_few_test_rows_or_groups_get_a_warning():
     assert by_signal(1).warnings == []
 
 
+def test_a_win_on_one_split_gets_a_warning():
+    (warning,) = by_signal(2, 0).warnings
+    assert warning.startswith("One test split")
+    assert by_signal(2, 2).warnings == []
+    nested = {str(signal): in_folds(noisy(LABELS, signal, 0), 3) for signal in (0, 2)}
+    assert compared(LABELS, nested).warnings == []
+
+
 def test_a_warning_about_many_classes_stays_short():
     labels = labels_of(*[3] * 50)
     (warning,) = compared(labels, {"a": in_folds(noisy(labels, 1, 0))}).warnings

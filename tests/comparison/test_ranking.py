@@ -45,6 +45,12 @@ def test_scores_that_differ_by_rounding_share_a_rank():
     assert ranking.verdict.startswith("a, b and c share the best mean rank (2.00)")
 
 
+@pytest.mark.parametrize("leads", [[1, 1, 2, 3, -3, 4, 5, 0], [1, -1], [1, 2, 2, -1, 3] * 3])
+def test_tied_differences_get_scipys_p_value(leads):
+    (pair,) = ranked(a=0.5 + np.array(leads) / 100, b=[0.5] * len(leads)).pairs
+    assert pair.p_value == pytest.approx(stats.wilcoxon(leads).pvalue)
+
+
 def test_many_narrow_wins_do_not_beat_wide_losses():
     leads = np.r_[np.linspace(0.001, 0.002, 31), -np.linspace(0.1, 0.2, 29)]
     ranking = ranked(narrow=0.5 + leads, wide=[0.5] * 60)

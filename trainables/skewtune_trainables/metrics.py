@@ -26,12 +26,12 @@ def confusion_matrix(labels: Ints, predicted: Ints, classes: int) -> Ints:
 
 def recalls(confusion: Floats | Ints) -> Floats:
     """`[..., classes, classes]` to `[..., classes]`."""
-    return _ratio(np.diagonal(confusion, axis1=-2, axis2=-1), confusion.sum(-1))
+    return _ratio(confusion.diagonal(axis1=-2, axis2=-1), confusion.sum(-1))
 
 
 def confusion_score(objective: Objective, confusion: Floats | Ints, focus: Ints) -> Floats:
     """`[..., classes, classes]` to `[...]`."""
-    hits = np.diagonal(confusion, axis1=-2, axis2=-1)
+    hits = confusion.diagonal(axis1=-2, axis2=-1)
     return count_score(objective, hits, confusion.sum(-1), confusion.sum(-2), focus)
 
 
@@ -49,7 +49,7 @@ def count_score(
     if objective == "gmean":
         with np.errstate(divide="ignore"):
             return np.asarray(np.exp(np.log(recall).mean(-1)))
-    return np.asarray({"balanced_accuracy": np.mean, "min_recall": np.min}[objective](recall, -1))
+    return np.asarray(recall.min(-1) if objective == "min_recall" else recall.mean(-1))
 
 
 def log_odds(scores: Floats) -> Floats:

@@ -10,7 +10,7 @@ from skewtune.comparison.model import Comparison, Difference, FoldPredictions, S
 from skewtune.comparison.resampling import Resampler
 from skewtune.comparison.scoring import Scored, score_folds
 from skewtune.comparison.tally import combine
-from skewtune.comparison.wording import class_warnings
+from skewtune.comparison.wording import ONE_SPLIT_WARNING, class_warnings
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.metrics import Objective
 
@@ -40,11 +40,15 @@ def compare(
     # Any method could have led, so every pair counts as a comparison.
     pairs = comb(len(ranked), 2)
     expected = _expected_of_leader([scored[name] for name in ranked], objective, resampler)
+    differences = {name: _difference(scored[name], scored[leader], pairs) for name in ranked[1:]}
+    warnings = class_warnings(classes, resampler.rows, resampler.cases)
+    if len(predictions[leader]) == 1 and not all(d.tie for d in differences.values()):
+        warnings.append(ONE_SPLIT_WARNING)
     return Comparison(
         scores={name: scored[name].score for name in ranked},
-        differences={name: _difference(scored[name], scored[leader], pairs) for name in ranked[1:]},
+        differences=differences,
         selected=Selected(method=leader, test=expected),
-        warnings=class_warnings(classes, resampler.rows, resampler.cases),
+        warnings=warnings,
     )
 
 

@@ -13,6 +13,8 @@ from skewtune_trainables.arrays import Floats
 _LEVEL = 0.05
 _DECIMALS = 10
 """Scores that differ by rounding alone are equal."""
+_MOST_ENUMERATED = 13
+"""With tied ranks SciPy tries all signs of so many differences too, but takes up to a second."""
 
 
 def rank_methods(scores: Mapping[str, Mapping[str, float]]) -> Ranking | None:
@@ -64,7 +66,11 @@ def _wilcoxon(differences: Floats) -> tuple[float, float]:
     differences = differences[differences != 0]
     if len(differences) < 2:
         return 1.0, 0.0
-    lead = np.sign(differences) @ stats.rankdata(np.abs(differences))
+    ranks = stats.rankdata(np.abs(differences))
+    lead = np.sign(differences) @ ranks
+    if len(set(ranks)) < len(ranks) <= _MOST_ENUMERATED:
+        signs = 1 - 2 * (np.arange(2 ** len(ranks))[:, None] >> np.arange(len(ranks)) & 1)
+        return float((np.abs(signs @ ranks) >= abs(lead)).mean()), float(lead)
     return float(stats.wilcoxon(differences).pvalue), float(lead)
 
 

@@ -27,7 +27,7 @@ class Resampler:
         cells, sizes = np.unique(group * classes + labels[tested], return_counts=True)
         cell_class = cells % classes
 
-        self.rows: Floats = np.bincount(cell_class, sizes, classes)
+        self.rows: Floats = np.bincount(cell_class, sizes, classes).astype(float)
         """`[classes]`: the rows that were tested at least once."""
         self.group_size: Floats = np.maximum(
             np.bincount(cell_class, sizes**2, classes) / np.maximum(self.rows, 1), 1

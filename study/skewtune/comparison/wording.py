@@ -15,6 +15,10 @@ METRIC_NAMES: dict[Objective, str] = {
     "average_precision": "average precision",
     "min_recall": "lowest recall",
 }
+ONE_SPLIT_WARNING = (
+    "One test split compares these trained models, and cannot show how much of a lead is luck "
+    "in training. To compare the methods themselves, raise evaluation.repeats."
+)
 _ENOUGH_CASES = 20
 _MUCH_CHEAPER = 3
 _WORTH_SAVING_SECONDS = 1.0
