@@ -1,0 +1,95 @@
+"""A study's copy in storage, while storage misbehaves."""
+
+import random
+import shutil
+
+import pytest
+
+from inline import InlineEngine, run_inline
+from skewtune import load_results
+from skewtune.cluster import keeper
+from skewtune.cluster.copying import records, study_files
+from skewtune.cluster.storage import Folder
+from skewtune.store.directory import StudyDirectory
+from toy import outcome, toy_study
+
+
+class Moody(Folder):
+    """Refuses the writes that `refuses` picks, and notes the order of the rest."""
+
+    def __init__(self, root, refuses=lambda name: False):
+        super().__init__(root)
+        self.root, self.refuses, self.written = root, refuses, []
+
+    def write(self, name, content):
+        if self.refuses(name):
+            raise OSError(28, "No space left on device")
+        super().write(name, content)
+        self.written.append(name)
+
+
+@pytest.fixture(autouse=True)
+def impatient(monkeypatch):
+    monkeypatch.setattr(keeper, "RETRY_SECONDS", 0.001)
+
+
+@pytest.fixture
+def run_job(tmp_path):
+    study = toy_study(
+        tmp_path, methods=["plain"], trials=12, evaluation={"test": "holdout", "inner_folds": 1}
+    )
+
+    def run(storage, head="head", **options):
+        stored = keeper.restore(storage, tmp_path / head)
+        kept = keeper.Keeper(StudyDirectory(tmp_path / head), storage, "the disk", stored)
+        return run_inline(study, tmp_path / head, watchers=[kept], **options), kept
+
+    return run
+
+
+def is_round(name):
+    return "/methods/" in name
+
+
+def test_storage_that_refuses_now_and_then_gets_every_file_with_records_last(tmp_path, run_job):
+    luck = random.Random(0)
+    storage = Moody(tmp_path / "stored", lambda name: is_round(name) and luck.random() < 0.5)
+    results, kept = run_job(storage)
+
+    assert kept.complete
+    assert study_files(storage) == study_files(Folder(tmp_path / "head"))
+    assert outcome(load_results(storage.root)) == outcome(results)
+    for position, name in enumerate(storage.written):
+        if name.endswith((".scores.npy", ".model.zip")):
+            assert f"{name.partition('.')[0]}.json" not in storage.written[:position]
+
+
+def test_storage_that_takes_nothing_is_refused_before_any_training(tmp_path, run_job):
+    results, _ = run_job(
+        Moody(tmp_path / "stored", lambda name: True), engine=InlineEngine(rounds=0)
+    )
+    assert results.error == "Cannot write to the disk: No space left on device."
+
+
+def test_rounds_that_storage_refused_to_the_end_wait_on_the_head(tmp_path, run_job, monkeypatch):
+    monkeypatch.setattr(keeper, "PATIENCE_SECONDS", 0.05)
+    results, kept = run_job(Moody(tmp_path / "stored", is_round))
+    assert "No space left on device. Nothing is lost" in kept.shortfall()
+    assert load_results(tmp_path / "stored").state == "stopped"
+
+    _, kept = run_job(Moody(tmp_path / "stored"), engine=InlineEngine(rounds=0))
+    assert kept.shortfall() is None
+    assert outcome(load_results(tmp_path / "stored")) == outcome(results)
+
+
+def test_a_head_that_is_behind_storage_starts_from_storage(tmp_path, run_job):
+    storage = Moody(tmp_path / "stored")
+    with pytest.raises(KeyboardInterrupt):
+        run_job(storage, engine=InlineEngine(rounds=2))
+    shutil.copytree(tmp_path / "head", tmp_path / "earlier")
+    results, _ = run_job(storage, head="another")
+
+    again, _ = run_job(storage, head="earlier", engine=InlineEngine(rounds=0))
+    assert outcome(again) == outcome(results)
+    written = [name for name in storage.written if name in records(storage.written)]
+    assert len(written) == len(set(written)) == 3
