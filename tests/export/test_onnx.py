@@ -25,7 +25,7 @@ import torch
 from torch import nn
 
 def normed(shape, classes):
-    return nn.Sequential(nn.Linear(shape[0], 6), nn.BatchNorm1d(6), nn.GELU(), nn.Linear(6, classes))
+    return nn.Sequential(nn.Linear(shape[0], 6), nn.BatchNorm1d(6), nn.Linear(6, classes))
 
 class Branching(nn.Linear):
     def forward(self, rows):
