@@ -46,7 +46,8 @@ class Canvas:
         self._labels: list[Label] = []
         top, right, bottom, left = margins
         inches = width / _POINTS_PER_INCH, height / _POINTS_PER_INCH
-        self._figure = Figure(inches, dpi=_POINTS_PER_INCH, frameon=False, layout="none")
+        self._figure = Figure(inches, dpi=_POINTS_PER_INCH, frameon=False)
+        self._figure.set_layout_engine("none")
         inner = 1 - (left + right) / width, 1 - (top + bottom) / height
         self.axes = self._figure.add_axes((left / width, bottom / height, *inner))
         self.axes.set_axis_off()
@@ -81,7 +82,7 @@ class Canvas:
 
     def chart(self) -> Chart:
         document = io.StringIO()
-        FigureCanvasSVG(self._figure).print_svg(document)
+        FigureCanvasSVG(self._figure).print_svg(document)  # type: ignore[no-untyped-call]
         svg = document.getvalue()
         svg = svg[svg.index('<g id="figure_1"') : svg.rindex("</svg>")]
         # A page holds many charts, so a group's id, which would repeat, becomes its class.

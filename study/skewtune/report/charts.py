@@ -101,10 +101,10 @@ def _sweep(variants: list[Searched], tried: list[Tried], key: str, y_title: str)
                 [config.score for config in own],
                 linestyle="none",
                 marker=style.marker,
-                markersize=5.5 if pruned else 8,
+                markersize=6 if pruned else 9,
                 markerfacecolor="none" if pruned else style.colour,
                 markeredgecolor=style.colour if pruned else "white",
-                markeredgewidth=1 if pruned else 0.6,
+                markeredgewidth=1.3 if pruned else 0.6,
                 gid=style.key,
             )
     scores = [config.score for config in shown]

@@ -37,7 +37,8 @@ def _dataset_blocks(dataset: DatasetResult, results: Results) -> Iterator[Render
     leader = dataset.methods[0]
     if leader.test:
         yield _test_table(dataset, results.objective)
-    yield _search_table(dataset, results.objective)
+    if any(method.validation for method in dataset.methods):
+        yield _search_table(dataset, results.objective)
     if leader.test:
         yield _recall_table(dataset, leader, leader.test)
     notes = Table.grid(padding=(0, 1))

@@ -51,11 +51,10 @@ class Section:
 
     def settings(self, method: MethodResult) -> list[Setting]:
         """The best config's searched settings, those that mattered most first."""
-        searched = self.searches[method.name]
+        searched, best = self.searches[method.name], method.best_params or {}
         settings = [
-            Setting(key, phrases.setting(value), searched.share(key))
-            for key, value in (method.best_params or {}).items()
-            if key in searched.domains
+            Setting(key, phrases.setting(best.get(key, "not used")), searched.share(key))
+            for key in searched.domains
         ]
         return sorted(settings, key=lambda setting: -(setting.share or 0))
 

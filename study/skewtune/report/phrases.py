@@ -133,7 +133,7 @@ def remarks(dataset: DatasetResult, trials: int) -> list[str]:
         for remark in own:
             names.setdefault(remark, []).append(method.name)
     lines = [", ".join(methods) + remark for remark, methods in names.items()]
-    if diverged := [f"{m.name} {m.diverged}" for m in dataset.methods if m.diverged]:
+    if diverged := [f"{m.name} ({m.diverged})" for m in dataset.methods if m.diverged]:
         lines.append(f"Configs that diverged: {', '.join(diverged)}.")
     return lines
 
