@@ -196,3 +196,12 @@ def test_an_epoch_shows_every_training_row_in_a_new_order():
         first, second = (member.data.batches(16, epoch) for epoch in range(2))
         assert set(first.flat) == set(range(len(member.data.train_labels)))
         assert not np.array_equal(first, second)
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_an_epoch_reads_nothing_back_from_the_device_until_it_ends(optimizer):
+    """Meta tensors hold no values, so whatever would wait for a GPU fails on them."""
+    members = members_of(every_loss(optimizer=optimizer, batch_size=64), folds=1)
+    with pytest.raises(NotImplementedError, match="meta tensor") as failure:
+        PackedLearner(members, "meta").train_epoch(0)
+    assert "total.tolist()" in "".join(str(entry.statement) for entry in failure.traceback)
