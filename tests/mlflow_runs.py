@@ -7,6 +7,8 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.error import URLError
 from urllib.request import urlopen
 
@@ -22,12 +24,14 @@ VARYING_TAGS = ("skewtune.", "mlflow.parentRunId")
 def runs_of(tracking_uri, study_id, condition="", deleted=False):
     client = MlflowClient(tracking_uri)
     experiment = client.get_experiment_by_name(study_id)
+    if experiment is None:
+        return []
     view = ViewType.DELETED_ONLY if deleted else ViewType.ACTIVE_ONLY
     return client.search_runs([experiment.experiment_id], condition, view, max_results=50_000)
 
 
 def snapshot(tracking_uri, study_id):
-    """All that a user sees of the active runs but ids and times, in a fixed order."""
+    """All that a user sees of the active runs but ids and times: the children, then the parents."""
     client = MlflowClient(tracking_uri)
     runs = runs_of(tracking_uri, study_id)
     names = {run.info.run_id: run.info.run_name for run in runs}
@@ -47,7 +51,13 @@ def snapshot(tracking_uri, study_id):
             "artifacts": [] if parent else sorted(f.path for f in client.list_artifacts(run_id)),
         }
 
-    return sorted(map(seen, runs), key=lambda run: (run["tags"]["dataset"], run["name"]))
+    return sorted(map(seen, runs), key=lambda r: (not r["parent"], r["tags"]["dataset"], r["name"]))
+
+
+def artifact(tracking_uri, run, name):
+    with TemporaryDirectory() as folder, mlflow_settings():
+        path = MlflowClient(tracking_uri).download_artifacts(run.info.run_id, name, folder)
+        return Path(path).read_text()
 
 
 def free_port():
@@ -55,7 +65,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_until(condition, seconds=90):
+def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (answer := condition()):
         assert time.monotonic() < deadline, "waited in vain"
@@ -70,7 +80,9 @@ def mlflow_server(folder, *options, **environment):
     command = [sys.executable, "-m", "mlflow", "server", "--port", str(port), "--workers", "1"]
     command += ["--backend-store-uri", f"sqlite:///{folder}/server.db", *options]
     with mlflow_settings(MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false", **environment):
-        server = subprocess.Popen(command, cwd=folder, start_new_session=True)
+        server = subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.DEVNULL, start_new_session=True
+        )
     address = f"http://127.0.0.1:{port}"
 
     def answers():

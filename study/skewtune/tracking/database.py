@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy
+from mlflow.store.db.utils import create_sqlalchemy_engine
 from mlflow.store.tracking.dbmodels.models import (
     SqlExperiment,
     SqlLatestMetric,
@@ -37,7 +38,10 @@ class DatabaseExperiment(Experiment):
 
     def __init__(self, tracking_uri: str, name: str, directory: Path) -> None:
         root = (directory / ARTIFACTS).as_uri()
-        store = _open(tracking_uri, root)
+        url = sqlalchemy.make_url(tracking_uri)
+        if url.get_backend_name() == "sqlite" and url.database:
+            create_if_missing(Path(url.database))
+        store = _Store(tracking_uri, root)
         self._engine = store.engine
         super().__init__(store, tracking_uri, name, root)
         if self.artifact_root != root and self.artifact_root.endswith(f"/{ARTIFACTS}"):
@@ -99,14 +103,12 @@ class DatabaseExperiment(Experiment):
         self.artifact_root = root
 
 
-def _open(uri: str, artifact_root: str) -> SqlAlchemyStore:
-    url = sqlalchemy.make_url(uri)
-    if url.get_backend_name() == "sqlite" and url.database:
-        create_if_missing(Path(url.database))
-    else:
-        # MLflow would go on trying a dead database for minutes.
-        sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect().close()
-    return SqlAlchemyStore(uri, artifact_root)
+class _Store(SqlAlchemyStore):
+    @classmethod
+    def _get_or_create_engine(cls, db_uri: str) -> sqlalchemy.Engine:
+        """MLflow would share its connections with the caller's, and try a dead host for minutes."""
+        engine: sqlalchemy.Engine = create_sqlalchemy_engine(db_uri)
+        return engine
 
 
 def _new_run_id() -> str:

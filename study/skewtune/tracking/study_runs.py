@@ -46,8 +46,8 @@ class StudyRuns:
         self._experiment, self._directory, self._written = experiment, directory, written
         parents = defaultdict(list)
         for run in experiment.search(f"tags.{ROLE} = 'method'"):
-            tags = run.data.tags
-            parents[tags.get(FAMILY)].append(Parent(run.info, run.info.status, tags))
+            if FAMILY in (tags := run.data.tags):
+                parents[tags[FAMILY]].append(Parent(run.info, run.info.status, tags))
         self.families: dict[tuple[str, str], Family] = {}
         """By data set and method."""
         for dataset, method in directory.manifest.entries():

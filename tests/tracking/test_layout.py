@@ -1,0 +1,169 @@
+import json
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from made_up_study import MadeUpStudy
+from mlflow_runs import MlflowClient, artifact, runs_of
+from skewtune.results.build import load_results
+from skewtune.store.records import Status
+from skewtune.tracking import sync
+from skewtune.tracking.database import DatabaseExperiment
+from skewtune.tracking.experiment import Experiment
+from skewtune.tracking.metric_keys import class_keys
+from skewtune.tracking.study_runs import open_experiment, parent_run
+from tracking.playing import conclude, mirroring, seen, show_live, small_study
+
+ODD_CLASSES = ("<=50K", ">50K", "a/b", "A/B", "..", "", "e\u0301 [%]", "猫", "x" * 300, "a_b")
+
+
+def parents_of(study):
+    return runs_of(study.directory.tracking_uri, study.manifest.id, "tags.role = 'method'")
+
+
+def test_parents_hold_the_results_and_children_the_records(tmp_path, reports):
+    study = MadeUpStudy(tmp_path, methods=("cost_sensitive", "smote"), trials=4, epochs=6)
+    with mirroring(study) as mirror:
+        assert conclude(study, mirror) is None
+    uri, results = study.directory.tracking_uri, load_results(tmp_path).dataset("screening")
+    client = MlflowClient(uri)
+
+    parents = {run.data.tags["method"]: run for run in parents_of(study)}
+    assert sorted(parents) == ["cost_sensitive", "smote"]
+    assert reports == [study.directory.path]
+    for name, parent in parents.items():
+        result = results.method(name)
+        assert (parent.info.run_name, parent.info.status) == (f"{name} on screening", "FINISHED")
+        assert parent.data.metrics["test_gmean"] == result.test.gmean
+        assert parent.data.metrics["test_gmean_low"] == result.test.gmean_interval[0]
+        assert parent.data.metrics["test_recall/sick"] == result.test.recall["sick"]
+        assert float(parent.data.params["lr"]) == result.best_params["lr"]
+        assert len(client.get_metric_history(parent.info.run_id, "val_gmean")) == 6
+        assert json.loads(artifact(uri, parent, "config.json")) == result.best_params
+        table = json.loads(artifact(uri, parent, "confusion_matrix.json"))["data"]
+        assert [row[1:] for row in table] == [list(row) for row in result.test.confusion]
+        assert artifact(uri, parent, "report.html") == "<h1>Verdict</h1>"
+
+    children = runs_of(uri, study.manifest.id, "tags.role = 'config'")
+    assert len(children) == 2 * 4 * 4
+    by_tags = {tuple(map(c.data.tags.get, ("method", "fold", "trial"))): c for c in children}
+    for trial in study.directory.rounds(study.searches[1])[0].trials:
+        child, curves = by_tags["cost_sensitive", "r1f2", str(trial.number)], trial.curves
+        assert child.data.tags["mlflow.parentRunId"] == parents["cost_sensitive"].info.run_id
+        assert child.data.tags["state"] == trial.state
+        assert child.info.status == ("FAILED" if trial.state == "diverged" else "FINISHED")
+        assert re.match(rf"cost_sensitive r1f2 #{trial.number} .*tau=", child.info.run_name)
+        assert {key: child.data.params[key] for key in ("tau", "lr", "loss")} == {
+            key: str(trial.params[key]) for key in ("tau", "lr", "loss")
+        }
+        for key, values in {
+            "val_gmean": curves.val_gmean,
+            "train_loss": curves.train_loss,
+            "val_loss": curves.val_loss,
+            "val_recall/sick": [recalls[1] for recalls in curves.val_recall],
+        }.items():
+            history = client.get_metric_history(child.info.run_id, key)
+            assert [(p.step, p.value) for p in history] == list(enumerate(values, 1))
+
+
+def test_rows_equal_those_that_mlflows_own_calls_write(tmp_path, monkeypatch):
+    def tables(path):
+        study = small_study(path)
+        with mirroring(study) as mirror:
+            show_live(study, mirror, study.directory.tracking_uri, first=0, epochs=2)
+            conclude(study, mirror)
+        with closing(sqlite3.connect(path / "mlflow.db")) as database:
+            names = dict(database.execute("select run_uuid, name from runs"))
+            pattern = re.compile("|".join([*names, re.escape(path.as_uri())]))
+            return {
+                table: sorted(
+                    pattern.sub(lambda found: names.get(found[0], ""), repr(row))
+                    for row in database.execute(f"select * from {table}")
+                )
+                for table in ("runs", "tags", "params", "metrics", "latest_metrics")
+            }
+
+    fast = tables(tmp_path / "fast")
+    monkeypatch.setattr(DatabaseExperiment, "add", Experiment.add)
+    monkeypatch.setattr(DatabaseExperiment, "extend", Experiment.extend)
+    assert fast == tables(tmp_path / "plain")
+
+
+def test_any_names_work_and_parents_can_be_found_by_them(tmp_path):
+    datasets, methods = ('it\'s "a" `set` 100% \\', "d" * 400), ("a' or 1=1 --",)
+    study = small_study(tmp_path, datasets=datasets, methods=methods, classes=ODD_CLASSES, trials=2)
+    uri = study.directory.tracking_uri
+    assert sync(study.finish(), uri).configs == 4
+
+    with open_experiment(study.directory, uri) as experiment:
+        assert parent_run(experiment, datasets[0], "another") is None
+        for dataset in datasets:
+            parent = MlflowClient(uri).get_run(parent_run(experiment, dataset, methods[0]).run_id)
+            tags = parent.data.tags
+            assert (tags["dataset"], tags["method"]) == (dataset, methods[0])
+            keys = [key[12:] for key in parent.data.metrics if key.startswith("test_recall/")]
+            assert sorted(tags.get(f"class/{key}", key) for key in keys) == sorted(ODD_CLASSES)
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(st.lists(st.text() | st.text("aA./_ 2<"), unique=True, max_size=6))
+def test_class_keys_are_distinct_and_pass_mlflows_check(classes):
+    from mlflow.utils.validation import _validate_metric_name
+
+    keys = class_keys(classes)
+    assert len({key.casefold() for key in keys}) == len(classes)
+    for key in keys:
+        _validate_metric_name(f"test_recall/{key}")
+
+
+def test_class_keys_stay_readable():
+    classes = ["<=50K", ">50K", "Iris-setosa", "not sick", "1"]
+    assert class_keys(classes) == ["lt_eq_50K", "gt_50K", "Iris-setosa", "not sick", "1"]
+
+
+@pytest.mark.parametrize("folder", ["a b?c#d", "100%25 é'猫\" :x;@&=+"])
+def test_odd_characters_in_the_path(tmp_path, folder):
+    study = small_study(tmp_path / folder, trials=2)
+    sync(study.finish(), study.directory.tracking_uri)
+
+    assert [path.name for path in tmp_path.iterdir()] == [folder]
+    assert (tmp_path / folder / "mlflow.db").exists()
+    assert len(list((tmp_path / folder).rglob("report.html"))) == 1
+    assert seen(study)[-1]["artifacts"] == ["config.json", "confusion_matrix.json", "report.html"]
+
+
+def test_without_test_rows_a_parent_has_validation_scores_alone(tmp_path):
+    study = small_study(tmp_path, evaluation="none", objective="auc")
+    sync(study.finish(), study.directory.tracking_uri)
+
+    parent = seen(study)[-1]
+    assert {"best_val_auc", "val_auc", "val_gmean"} <= set(parent["metrics"])
+    assert not [key for key in parent["metrics"] if key.startswith("test_")]
+    assert parent["artifacts"] == ["config.json", "report.html"]
+
+
+def test_a_failed_method_says_why_until_it_succeeds(tmp_path):
+    study = small_study(tmp_path)
+    study.write_round(study.searches[0], 0)
+    failures = {"screening": {"cost_sensitive": "Out of memory."}}
+    study.directory.write_status(Status(state="failed", failures=failures))
+    sync(study.directory, study.directory.tracking_uri)
+    [parent] = parents_of(study)
+    assert (parent.info.status, parent.data.tags["error"]) == ("FAILED", "Out of memory.")
+
+    sync(study.finish(), study.directory.tracking_uri)
+    [parent] = parents_of(study)
+    assert (parent.info.status, parent.data.tags.get("error")) == ("FINISHED", None)
+
+
+def test_a_report_that_fails_costs_just_the_report(tmp_path, monkeypatch):
+    study = small_study(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr("skewtune.report.render_report", lambda directory: 1 / 0)
+        assert "no report" in sync(study.finish(), study.directory.tracking_uri).warning
+    assert seen(study)[-1]["state"] == "FINISHED"
+    assert sync(study.directory, study.directory.tracking_uri).reports == 1
