@@ -40,6 +40,12 @@ def test_a_model_gets_one_version_however_often_it_is_registered(register, clien
     assert len(client.search_logged_models([run.info.experiment_id])) == 2
 
 
+def test_the_studys_own_mlflow_is_the_only_one_used(register, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert register("alone") == "models:/alone/1"
+    assert list(tmp_path.iterdir()) == []
+
+
 @pytest.mark.parametrize("name", ["", "a/b", "a@b"])
 def test_a_name_that_fits_no_model_uri_is_refused(register, name):
     with pytest.raises(InputError, match="--register"):

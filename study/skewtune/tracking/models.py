@@ -1,8 +1,10 @@
 """A winner as an MLflow model: logged with its parent run, and registered under a name."""
 
+import os
 import platform
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 from mlflow import MlflowClient, entities
@@ -69,7 +71,10 @@ def register_model(tracking_uri: str, name: str, model: entities.LoggedModel) ->
     for version in client.search_model_versions(f"run_id = '{run_id}'"):
         if (version.name, version.source) == (name, source):
             return str(version.version)
-    return str(client.create_model_version(name, source, run_id, model_id=model.model_id).version)
+    # A database's registry looks for the model at the process-wide address, not the client's.
+    with patch.dict(os.environ, MLFLOW_TRACKING_URI=tracking_uri):
+        version = client.create_model_version(name, source, run_id, model_id=model.model_id)
+    return str(version.version)
 
 
 def _save(folder: Path, winner: Winner, run_id: str, model_id: str) -> None:
