@@ -95,13 +95,8 @@ class FoldSource:
         inputs = inputs.astype(np.float32, copy=False)
         if self._method.learner or self._features.kind != "table" or inputs.size < LARGE_CELLS:
             return inputs
-        filled = inputs != 0
-        if np.count_nonzero(filled) > SPARSE_SHARE * inputs.size:
-            return inputs
-        from scipy.sparse import csr_array
+        if isinstance(inputs, np.ndarray) and np.count_nonzero(inputs) < SPARSE_SHARE * inputs.size:
+            from scipy.sparse import csr_array
 
-        # Several times as quick as SciPy's own conversion.
-        cells = np.flatnonzero(filled)
-        starts = np.searchsorted(cells, np.arange(len(inputs) + 1) * inputs.shape[1])
-        columns = (cells % inputs.shape[1]).astype(np.int32)
-        return csr_array((inputs.take(cells), columns, starts.astype(np.int32)), inputs.shape)
+            return csr_array(inputs)
+        return inputs

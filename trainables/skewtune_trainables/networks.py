@@ -54,9 +54,9 @@ class Convolution(nn.Conv2d):
     """With channels last in memory, it and the pooling after it take 40 % less time on a CPU."""
 
     def forward(self, images: Tensor) -> Tensor:
-        return self._conv_forward(
-            images, self.weight.to(memory_format=torch.channels_last), self.bias
-        )
+        weight = self.weight.to(memory_format=torch.channels_last)
+        maps: Tensor = self._conv_forward(images, weight, self.bias)
+        return maps
 
 
 class Cnn(nn.Module):

@@ -51,12 +51,14 @@ class Encoder:
 
     def encode(self, features: Features) -> Inputs:
         """`[rows, width]` float32."""
-        if self.terms is None:
+        if self.terms is None or features.term_counts is None:
             return self._dense(features, self.width)
         from scipy import sparse
 
         columns = sparse.csr_array(self._dense(features, self.width - self.terms.width))
-        return sparse.hstack([columns, self.terms.encode(features.term_counts)], format="csr")
+        terms = self.terms.encode(features.term_counts)
+        inputs: Inputs = sparse.hstack([columns, terms], format="csr", dtype=np.float32)
+        return inputs
 
     def _dense(self, features: Features, width: int) -> Floats:
         inputs = np.zeros((len(features), width), dtype=np.float32)

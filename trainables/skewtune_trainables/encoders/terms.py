@@ -36,7 +36,7 @@ class TermEncoder:
         return len(self.columns)
 
     def encode(self, counts: csr_array) -> csr_array:
-        terms = counts[:, self.columns].astype(np.float32)
+        terms: csr_array = counts[:, self.columns].astype(np.float32)
         terms.eliminate_zeros()
         terms.data = np.log1p(terms.data) * self.idf[terms.indices]
         terms.data /= np.repeat(np.sqrt(terms.power(2).sum(axis=1)), np.diff(terms.indptr))

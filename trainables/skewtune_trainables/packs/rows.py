@@ -1,5 +1,7 @@
 """The folds' rows on the device, handed out side by side and padded with zeros to one width."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,22 +10,29 @@ from skewtune_trainables.arrays import Inputs
 from skewtune_trainables.learner import FoldData
 from skewtune_trainables.losses import one_hot
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 
 class DeviceRows:
     """On a CPU it shares the fold's memory, and rows that are held sparse stay so until taken."""
 
     def __init__(self, inputs: Inputs, device: str) -> None:
         self.width: int = inputs.shape[1]
-        if not isinstance(inputs, np.ndarray) and device != "cpu":
-            inputs = inputs.toarray()
-        dense = isinstance(inputs, np.ndarray)
-        self._rows = torch.as_tensor(inputs, device=device) if dense else inputs
+        self._rows: Tensor | csr_array
+        if isinstance(inputs, np.ndarray):
+            self._rows = torch.as_tensor(inputs, device=device)
+        elif device == "cpu":
+            self._rows = inputs
+        else:
+            self._rows = torch.as_tensor(inputs.toarray(), device=device)
 
     def take(self, rows: Tensor) -> Tensor:
         """`[steps, B]` to `[steps, B, width]`."""
         if isinstance(self._rows, Tensor):
             return torch.embedding(self._rows, rows)
-        return torch.from_numpy(self._rows[rows.numpy().ravel()].toarray()).unflatten(0, rows.shape)
+        filled = self._rows[rows.numpy().ravel()].toarray()
+        return torch.from_numpy(filled).view(*rows.shape, self.width)
 
     def stretch(self, start: int, rows: int) -> Tensor:
         """`[rows or as many as are left, width]`."""
