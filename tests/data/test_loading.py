@@ -91,7 +91,14 @@ def test_data_in_memory_stays_out_of_dumps_and_schema(patients):
 
 
 @pytest.mark.parametrize(
-    "keys", [{"encoding": "zip"}, {"encoding": "nope"}, {"separator": ";;"}, {"data": "a.csv"}]
+    "keys",
+    [
+        {"encoding": "zip"},
+        {"encoding": "nope"},
+        {"separator": ";;"},
+        {"data": "a.csv"},
+        {"test_path": "\0"},
+    ],
 )
 def test_wrong_keys(keys):
     with pytest.raises(ValidationError, match=next(iter(keys))):

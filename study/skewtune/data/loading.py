@@ -95,13 +95,13 @@ def _roles(table: Table, spec: DatasetSpec, problems: Problems) -> _Roles:
         )
     group = column("group", spec.group)
     dropped = {column("drop", name) for name in spec.drop}
-    types = {**table.types, **{column("types", name): kind for name, kind in spec.types.items()}}
+    stated = {column("types", name): kind for name, kind in spec.types.items()}
     if target is not None and target in (group, *dropped):
         key = "group" if target == group else "drop"
         problems.found.append(f"{key}: {quoted(target)} is the target.")
     others = {target, group, *dropped, *table.extras}
     names = [name for name in table.names if name not in others and table.images is None]
-    return _Roles(target, group, {name: types.get(name) for name in names})
+    return _Roles(target, group, {name: stated.get(name, table.types.get(name)) for name in names})
 
 
 def _with_test_file(table: Table, path: str, spec: DatasetSpec, roles: _Roles) -> Table:

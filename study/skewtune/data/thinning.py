@@ -21,14 +21,14 @@ def kept_rows(
     if spec.rare_share is not None:
         last_rarest = len(classes) - 1 - int(np.argmin(wanted[0][::-1]))
         rare = classes.index(rare_class) if rare_class else last_rarest
-        largest = [int(np.delete(side, rare).max()) for side in wanted]
+        largest = [int(np.delete(keeps, rare).max()) for keeps in wanted]
         if round(spec.rare_share * largest[0]) > wanted[0][rare]:
             raise InputError(
                 f"rare_share: class {quoted(classes[rare])} is already rarer than that, with "
                 f"{wanted[0][rare]:,} rows to the largest class's {largest[0]:,}."
             )
-        for side, most in zip(wanted, largest, strict=True):
-            side[rare] = min(side[rare], max(1, round(spec.rare_share * most)))
+        for keeps, most in zip(wanted, largest, strict=True):
+            keeps[rare] = min(keeps[rare], max(1, round(spec.rare_share * most)))
 
     kept = codes >= 0
     for side, has, keeps in zip(sides, counts, wanted, strict=True):

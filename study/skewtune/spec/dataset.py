@@ -85,6 +85,13 @@ class DatasetSpec(ReadOptions):
     params: Params = Params()
     """Overrides for this data set."""
 
+    @field_validator("path", "test_path")
+    @classmethod
+    def _can_be_a_path(cls, path: str | None) -> str | None:
+        if path is not None and (not path or "\0" in path):
+            raise ValueError("should name a file")
+        return path
+
     @field_validator("data")
     @classmethod
     def _is_in_memory(cls, data: Any) -> Any:

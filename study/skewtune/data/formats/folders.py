@@ -62,7 +62,11 @@ def read_files(folder: Path, paths: list[Path], options: ReadOptions) -> Table:
     texts = [_text(path, options.encoding) for path in paths]
     cells = table.cells.assign(text=texts)
     return replace(
-        table, cells=cells, header=tuple(cells), types={"text": "text"}, extras=(FILE_COLUMN,)
+        table,
+        cells=cells,
+        header=tuple(cells.columns),
+        types={"text": "text"},
+        extras=(FILE_COLUMN,),
     )
 
 

@@ -72,7 +72,8 @@ def read_grid(
 
 def columns_of(rows: Iterable[Row], width: int) -> pd.DataFrame:
     """Moves cells to Arrow a block at a time: as Python strings they take ten times the memory."""
-    places, block = array("q"), []
+    places = array("q")
+    block: list[str] = []
     columns: list[list[pa.Array]] = [[] for _ in range(width)]
 
     def flush() -> None:
