@@ -26,4 +26,5 @@ def network_cause(error: BaseException, certificate_variable: str) -> str | None
 def error_chain(error: BaseException | None) -> Iterator[BaseException]:
     while error:
         yield error
-        error = error.__cause__ or error.__context__
+        wrapped = next((part for part in error.args if isinstance(part, BaseException)), None)
+        error = error.__cause__ or error.__context__ or wrapped

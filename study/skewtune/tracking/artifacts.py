@@ -31,7 +31,7 @@ def server_problem(tracking_uri: str) -> str | None:
     """Why the server cannot be used from here."""
     try:
         with mlflow_settings(), _as_os_error():
-            from skewtune.tracking.experiment import server_store
+            from skewtune.tracking.server import server_store
 
             server_store(tracking_uri).search_experiments(max_results=1)
     except OSError as error:
@@ -84,7 +84,7 @@ class StudyArtifacts:
     def _repository(self) -> Any:
         from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-        from skewtune.tracking.experiment import server_store
+        from skewtune.tracking.server import server_store
 
         experiment = server_store(self._tracking_uri).get_experiment_by_name(self._study_id)
         if experiment is None:
