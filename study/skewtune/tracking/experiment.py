@@ -11,6 +11,7 @@ from mlflow.store.tracking.abstract_store import AbstractStore
 from mlflow.utils.validation import MAX_METRICS_PER_BATCH, MAX_PARAMS_TAGS_PER_BATCH
 
 from skewtune.tracking.content import Point, RunContent, RunState
+from skewtune.tracking.view import VIEW_TAGS
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -18,10 +19,7 @@ Answer = TypeVar("Answer")
 ARTIFACTS = "mlflow-artifacts"
 USER = "skewtune"
 PAGE_SIZE = 500
-EXPERIMENT_TAGS = {
-    "mlflow.experimentKind": "custom_model_development",
-    "skewtune.format_version": "1",
-}
+EXPERIMENT_TAGS = {**VIEW_TAGS, "skewtune.format_version": "1"}
 
 
 def find_or_create(store: AbstractStore, name: str, artifact_root: str | None = None) -> Any:

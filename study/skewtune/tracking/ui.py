@@ -1,11 +1,8 @@
 """MLflow's pages for a study."""
 
 import errno
-import signal
 import socket
 from collections.abc import Callable
-from contextlib import suppress
-from urllib.parse import urlencode
 
 from skewtune.credentials import without_credentials
 from skewtune.errors import InputError
@@ -13,6 +10,7 @@ from skewtune.store.directory import StudyDirectory
 from skewtune.tracking.addresses import failure, is_server
 from skewtune.tracking.settings import mlflow_settings
 from skewtune.tracking.syncing import sync
+from skewtune.tracking.view import runs_page
 
 DEFAULT_PORT = 5000
 EVERY_ADDRESS = ("0.0.0.0", "::")
@@ -57,8 +55,11 @@ def serve_ui(
         ):
             if not running:
                 sync(directory, tracking_uri)
-            page = _runs_page(f"http://{authority}", _experiment_id(directory, tracking_uri))
-            _serve(directory, tracking_uri, listener, lambda: on_ready(page))
+            page = runs_page(f"http://{authority}", _experiment_id(directory, tracking_uri))
+
+            from skewtune.tracking.ui_server import serve
+
+            serve(directory.path, tracking_uri, listener, lambda: on_ready(page))
 
 
 def _link_on_server(tracking_uri: str, study_id: str, create: bool) -> str | None:
@@ -79,17 +80,7 @@ def _link_on_server(tracking_uri: str, study_id: str, create: bool) -> str | Non
             return None
     if not found or found.lifecycle_stage != "active":
         return None
-    return _runs_page(without_credentials(tracking_uri).rstrip("/"), found.experiment_id)
-
-
-def _runs_page(address: str, experiment_id: str) -> str:
-    # Only the first hundred runs are loaded, and only parents have a test score.
-    view = {
-        "workflowType": "machine_learning",
-        "orderByKey": "metrics.`test_gmean`",
-        "orderByAsc": "false",
-    }
-    return f"{address}/#/experiments/{experiment_id}/runs?{urlencode(view)}"
+    return runs_page(without_credentials(tracking_uri).rstrip("/"), found.experiment_id)
 
 
 def _listen(host: str, port: int | None) -> socket.socket:
@@ -100,7 +91,9 @@ def _listen(host: str, port: int | None) -> socket.socket:
         if getattr(error, "errno", None) != errno.EADDRINUSE:
             raise InputError(f"Cannot listen on {host}: {error}") from None
         if port is not None:
-            raise InputError(f"Port {port} is taken. Choose another, or leave it out.") from None
+            raise InputError(
+                f"Port {port} is taken. Choose another, or 0 for any free one."
+            ) from None
     return _listen(host, 0)
 
 
@@ -112,24 +105,3 @@ def _experiment_id(directory: StudyDirectory, tracking_uri: str) -> str:
             return experiment.id
     except Exception as error:
         raise failure(tracking_uri, error) from None
-
-
-def _serve(
-    directory: StudyDirectory, uri: str, listener: socket.socket, ready: Callable[[], None]
-) -> None:
-    import uvicorn
-    from mlflow.server.fastapi_app import app
-    from mlflow.server.handlers import initialize_backend_stores
-
-    from skewtune.tracking.experiment import ARTIFACTS
-
-    initialize_backend_stores(uri, uri, (directory.path / ARTIFACTS).as_uri())
-    # The app's start-up tidies Docker containers and folders that belong to other MLflow servers.
-    config = uvicorn.Config(app, lifespan="off", log_level="critical", timeout_graceful_shutdown=2)
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with suppress(KeyboardInterrupt):
-            ready()
-            uvicorn.Server(config).run([listener])
-    finally:
-        signal.signal(signal.SIGTERM, before)
