@@ -7,17 +7,22 @@ import math
 from itertools import pairwise
 
 from skewtune_trainables.config import Config
+from skewtune_trainables.encoders.numbers import BINS_OF_ALL_COLUMNS
+from skewtune_trainables.encoders.terms import MOST_TERMS
 from skewtune_trainables.method import Method
 from skewtune_trainables.rounds import DataShape
 
-MULTIPLY_ADD = 3e-11
-WEIGHT_UPDATE = 1e-9
-PACKED_STEP = 2e-5
-LONE_STEP = 5e-4
+MULTIPLY_ADD = 4.5e-11
+WEIGHT_UPDATE = {"sgd": 2e-10, "adam": 1e-9}
+PACKED_STEP = 1.5e-5
+LONE_STEP = 1e-3
+FRESH_GRADIENT = 1.8e-9
+"""For each weight. Only a pack reuses its memory from step to step."""
 EPOCH = 3e-4
 """Scoring it, and keeping it if it is the best so far."""
 
 TERMS_PER_ROW = 100
+BINS_PER_COLUMN = 10
 BOOSTED_TERMS = 500
 """Of sparse rows, boosted trees read this many columns."""
 
@@ -31,8 +36,10 @@ def trial_seconds(method: Method, config: Config, shape: DataShape) -> float:
 
 def network_seconds(config: Config, shape: DataShape, rows: int) -> float:
     """The study's network, trained on so many rows."""
+    weights = network_weights(config, shape)
     packed = config.network == "mlp" and shape.kind != "text"
-    step = (PACKED_STEP if packed else LONE_STEP) + network_weights(config, shape) * WEIGHT_UPDATE
+    step = PACKED_STEP if packed else LONE_STEP + weights * FRESH_GRADIENT
+    step += weights * WEIGHT_UPDATE[config.optimizer]
     # Backward costs twice what forward does, and about half as many rows are validated.
     products = (3 * rows + sum(shape.class_counts) / 2) * products_per_row(config, shape)
     steps = math.ceil(rows / config.batch_size)
@@ -45,11 +52,20 @@ def training_rows(method: Method, shape: DataShape) -> int:
     return method.resampled_rows(counts) if method.resample else sum(counts)
 
 
+def encoded_width(config: Config, shape: DataShape) -> int:
+    """At most. Only frequent terms are kept, and `bins` adds columns."""
+    if shape.kind == "text":
+        return max(1, min(shape.inputs, MOST_TERMS))
+    if shape.kind == "table" and config.encoding == "bins":
+        return shape.inputs + min(BINS_OF_ALL_COLUMNS, BINS_PER_COLUMN * shape.inputs)
+    return max(1, shape.inputs)
+
+
 def network_weights(config: Config, shape: DataShape) -> int:
     """A user's own network is taken to be as large as the MLP."""
     if config.network == "cnn":
         return 25_500 + 500 * (shape.inputs + len(shape.class_counts))
-    widths = (shape.inputs, *config.hidden, len(shape.class_counts))
+    widths = (encoded_width(config, shape), *config.hidden, len(shape.class_counts))
     return sum(before * after for before, after in pairwise(widths))
 
 
@@ -58,10 +74,10 @@ def products_per_row(config: Config, shape: DataShape) -> float:
     weights = network_weights(config, shape)
     if config.network == "cnn":
         return weights + 2500 * shape.inputs
-    first_layer = shape.inputs * (*config.hidden, len(shape.class_counts))[0]
-    return weights - first_layer * (1 - read_share(shape))
+    first_layer = encoded_width(config, shape) * (*config.hidden, len(shape.class_counts))[0]
+    return weights - first_layer * (1 - read_share(config, shape))
 
 
-def read_share(shape: DataShape) -> float:
+def read_share(config: Config, shape: DataShape) -> float:
     """The cost of a product with these rows, over that with dense ones."""
-    return min(1, 4 * TERMS_PER_ROW / max(shape.inputs, 1)) if shape.kind == "text" else 1
+    return min(1, 4 * TERMS_PER_ROW / encoded_width(config, shape)) if shape.kind == "text" else 1

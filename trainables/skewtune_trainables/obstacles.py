@@ -1,7 +1,7 @@
 """Why a method cannot run on some data, found before anything trains."""
 
 from skewtune_trainables.config import Config
-from skewtune_trainables.cost import network_weights, training_rows
+from skewtune_trainables.cost import encoded_width, network_weights, training_rows
 from skewtune_trainables.method import Method
 from skewtune_trainables.rounds import DataShape
 
@@ -19,7 +19,7 @@ def obstacle(method: Method, config: Config, shape: DataShape) -> str | None:
         kind = "a table" if shape.kind == "table" else "text"
         return f"The network 'cnn' needs images, and this is {kind}: use 'network: mlp'."
     weights = network_weights(config, shape)
-    weights += method.extra_weights(shape.inputs, shape.class_counts)
+    weights += method.extra_weights(encoded_width(config, shape), shape.class_counts)
     if weights > MOST_WEIGHTS:
         way_out = "smaller images" if config.network == "cnn" else "fewer 'hidden' units"
         return (

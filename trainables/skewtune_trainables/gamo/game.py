@@ -17,7 +17,7 @@ from skewtune_trainables.gamo.supply import Draws, Supply
 from skewtune_trainables.learner import EpochResult, Member
 from skewtune_trainables.predictor import Predictor
 from skewtune_trainables.seeds import derive_seed
-from skewtune_trainables.tensors import denormals_flushed, seeded, to_array
+from skewtune_trainables.tensors import seeded, to_array
 
 ADVERSARY_RATE = 2e-4
 """The paper's. Only the classifier takes the searched `lr`, as with every other method."""
@@ -42,7 +42,6 @@ class Game:
         self.discriminator = Discriminator(members, self.classifier.feature_widths, device)
         self._arrange()
 
-    @denormals_flushed()
     def train_epoch(self, epoch: int) -> dict[Member, EpochResult]:
         rates = [member.learning_rate(epoch) for member in self.members]
         self.classifier.set_rates(rates, [member.config.weight_decay for member in self.members])

@@ -77,11 +77,11 @@ class ClassMixer:
     @torch.no_grad()
     def _features_for(self, head: int, samples: int) -> Tensor:
         """`[rows, feature width]`. Learnt ones are renewed at the cost of one image a sample."""
-        positions = self._supply.mixed_rows[head]
-        if head not in self._features or (
-            self._classifier.learns_features and self._uses[head] >= len(positions)
-        ):
-            chunks = self._supply.rows(positions).split(SCORED_AT_ONCE)
+        inputs = self._supply.mixed_inputs[head]
+        if not self._classifier.learns_features:
+            return inputs
+        if head not in self._features or self._uses[head] >= len(inputs):
+            chunks = inputs.split(SCORED_AT_ONCE)
             features = [self._classifier.features(chunk[None])[0] for chunk in chunks]
             self._features[head], self._uses[head] = torch.cat(features), 0
         self._uses[head] += samples

@@ -1,6 +1,7 @@
 """What one training fold gives a game: real batches, the generator's draws, and rows to mix."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -54,6 +55,11 @@ class Supply:
             self.notes = (BALANCED,)
         elif counts[self._rare].max() > MOST_MIXED_ROWS:
             self.notes = (LARGE_CLASS,)
+
+    @cached_property
+    def mixed_inputs(self) -> list[Tensor]:
+        """`mixed_rows` as `[rows, width]` each, in one copy for all games on this fold."""
+        return [self.rows(positions) for positions in self.mixed_rows]
 
     def draw(self, epoch: int) -> Draws:
         real_rows = self.data.batches(self._batch_size, epoch)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from skewtune_trainables.config import Config
-from skewtune_trainables.cost import read_share
+from skewtune_trainables.cost import encoded_width, read_share
 from skewtune_trainables.learner import Learner, Member, OneByOne
 from skewtune_trainables.method import Method
 from skewtune_trainables.rounds import DataShape
@@ -18,9 +18,9 @@ def _learner(members: Sequence[Member], device: str) -> Learner:
 
 def _seconds(config: Config, shape: DataShape) -> float:
     rows = min(shape.class_counts) * len(shape.class_counts)
-    columns = max(1, shape.inputs * config.feature_share * read_share(shape))
-    growing = 1e-8 * columns * rows * math.log2(rows) ** 2
-    return config.trees * (5e-4 + growing + 5e-8 * sum(shape.class_counts))
+    columns = encoded_width(config, shape) * config.feature_share * read_share(config, shape)
+    growing = 2.5e-8 * columns * rows * math.log2(rows)
+    return config.trees * (5e-4 + growing + 2e-7 * sum(shape.class_counts))
 
 
 METHOD = Method(

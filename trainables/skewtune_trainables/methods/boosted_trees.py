@@ -19,7 +19,7 @@ def _seconds(config: Config, shape: DataShape) -> float:
     classes, rows = len(shape.class_counts), sum(shape.class_counts)
     columns = min(shape.inputs, BOOSTED_TERMS) if shape.kind == "text" else shape.inputs
     leaves = min(config.leaves, 1 + rows / config.min_leaf)
-    tree = 3e-4 + leaves * (5e-5 + 2e-6 * columns) + rows * (1e-7 + 3e-9 * columns)
+    tree = 3e-4 + leaves * (6e-5 + 2e-6 * columns) + rows * (2e-7 + 4e-9 * columns)
     return config.trees * (classes if classes > 2 else 1) * tree
 
 

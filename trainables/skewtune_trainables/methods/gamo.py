@@ -18,13 +18,13 @@ def _learner(members: Sequence[Member], device: str) -> Learner:
 
 
 def _seconds(config: Config, shape: DataShape) -> float:
-    counts, width = shape.class_counts, shape.inputs
+    counts, width = shape.class_counts, cost.encoded_width(config, shape)
     batch = min(config.batch_size, sum(counts))
     samples = sizes.samples_per_step(counts, batch)
-    judging = sizes.discriminator_weights(round(width * cost.read_share(shape)), counts)
+    judging = sizes.discriminator_weights(round(width * cost.read_share(config, shape)), counts)
     products = (3 * batch + 5 * samples) * judging + 3 * samples * sizes.generator_weights(counts)
     updates = sizes.adversary_weights(width, counts)
-    step = 5e-4 + products * cost.MULTIPLY_ADD + updates * cost.WEIGHT_UPDATE
+    step = 6e-4 + products * cost.MULTIPLY_ADD + updates * cost.WEIGHT_UPDATE["adam"]
     steps = math.ceil(sum(counts) / batch)
     classifying = cost.network_seconds(config, shape, sum(counts) + steps * samples)
     return classifying + config.epochs * steps * step
