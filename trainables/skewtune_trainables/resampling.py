@@ -1,6 +1,6 @@
 """imbalanced-learn's resamplers on one training fold, with a fallback for each class."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from imblearn.over_sampling import ADASYN, SMOTE, BorderlineSMOTE, RandomOverSampler
@@ -40,7 +40,8 @@ def synthesise(
     """Interpolates rows for every class but the largest. They follow the given rows."""
     counts = np.bincount(labels)
     random_state = np.random.RandomState(seed)
-    parts, part_labels, notes = [inputs], [labels], []
+    parts: list[Any] = [inputs]
+    part_labels, notes = [labels], []
     for label in np.flatnonzero((counts > 0) & (counts < counts.max())).tolist():
         rows, class_notes = _fill_class(kind, inputs, labels, label, neighbours, random_state)
         parts.append(rows)

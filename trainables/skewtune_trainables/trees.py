@@ -3,7 +3,7 @@
 import copy
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn
@@ -144,7 +144,7 @@ class _ScoredRows:
     def __init__(self, data: FoldData) -> None:
         sample = np.random.default_rng(data.seed).permutation(len(data.train_labels))
         sample = sample[:ROWS_FOR_TRAIN_LOSS]
-        parts = [data.validation_inputs, data.train_inputs[sample]]
+        parts: list[Any] = [data.validation_inputs, data.train_inputs[sample]]
         self.inputs = sparse.vstack(parts, "csr") if data.layout.sparse else np.vstack(parts)
         self.labels = np.concatenate([data.validation_labels, data.train_labels[sample]])
         self._validation_rows = len(data.validation_labels)
@@ -180,7 +180,9 @@ def _log_shares(votes: Floats) -> Floats:
 
 
 def _dense(inputs: Inputs, columns: Ints | None) -> Floats:
-    return inputs if isinstance(inputs, np.ndarray) else inputs[:, columns].toarray()
+    if isinstance(inputs, np.ndarray):
+        return inputs
+    return (inputs if columns is None else inputs[:, columns]).toarray()
 
 
 def _coarsened(inputs: Floats) -> Floats:
