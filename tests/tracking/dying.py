@@ -23,7 +23,7 @@ def dies(target, *arguments):
     """Whether it came to the kill. The libraries are imported once for all these processes."""
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
-        ["skewtune.tracking.database", "skewtune.tracking.study_runs", "skewtune.report"]
+        ["skewtune.tracking.database", "skewtune.tracking.study_runs", "skewtune.report", "pytest"]
     )
     with mlflow_settings():
         process = context.Process(target=target, args=arguments)

@@ -16,7 +16,7 @@ class Gateway(ThreadingHTTPServer):
         self.down = False
         self.refused = 0
         self.lose_answer_to = set()
-        """Ends of paths. The server carries out the next such request, but the client never hears."""
+        """Ends of paths. The server carries out the next such request, and its answer is lost."""
 
 
 class Forwarder(BaseHTTPRequestHandler):

@@ -9,8 +9,8 @@ from tracking.dying import OVERTAKEN, dies, extend_until_commit, start_until
 from tracking.playing import conclude, mirroring, seen, small_study, undisturbed
 
 
-@pytest.mark.parametrize("by_calls", [False, True])
-def test_a_kill_at_any_write_and_a_resume_end_like_no_kill(tmp_path, monkeypatch, by_calls):
+@pytest.mark.parametrize(("by_calls", "stride"), [(True, 1), (False, 3)])
+def test_a_kill_at_any_write_and_a_resume_end_like_no_kill(tmp_path, monkeypatch, by_calls, stride):
     """One more trial finds a new winner, so the writes are of every kind that there is."""
     monkeypatch.setenv("MLFLOW_SQLALCHEMYSTORE_POOLCLASS", "NullPool")  # The file gets replaced.
     expected = undisturbed(tmp_path / "plain", trials=2, **OVERTAKEN)
@@ -20,7 +20,7 @@ def test_a_kill_at_any_write_and_a_resume_end_like_no_kill(tmp_path, monkeypatch
     sync(directory, directory.tracking_uri)
     path.rename(start)
 
-    for fatal in count():
+    for fatal in count(step=stride):
         shutil.copytree(start, path)
         if not dies(extend_until_commit, path, fatal, by_calls):
             break

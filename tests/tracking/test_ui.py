@@ -1,0 +1,123 @@
+import re
+import shutil
+import signal
+import socket
+from urllib.error import HTTPError
+from urllib.parse import urljoin, urlsplit
+from urllib.request import Request, urlopen
+
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from mlflow_runs import free_port, runs_of
+from skewtune.errors import InputError
+from skewtune.store.directory import StudyDirectory
+from skewtune.tracking import serve_ui
+from tracking import watched
+from tracking.playing import small_study
+
+METHODS = ("cost_sensitive", "gamo", "smote")
+PATIENCE_MS = 90_000
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("home")
+
+
+@pytest.fixture(scope="module")
+def mirrored(home):
+    """What a process printed that mirrored a study."""
+    small_study(home / "here", methods=METHODS).finish()
+    return watched.start("mirror", home / "here", cwd=home).communicate()
+
+
+@pytest.fixture(scope="module")
+def directory(home, mirrored):
+    return StudyDirectory(shutil.move(home / "here", home / "moved #1"))
+
+
+@pytest.fixture(scope="module")
+def ui(home, directory):
+    """The serving process and its link. It must end at Ctrl-C, having said nothing else."""
+    with watched.start("serve", directory.path, cwd=home) as process:
+        try:
+            yield process, process.stdout.readline().strip()
+            process.send_signal(signal.SIGINT)
+            assert (*process.communicate(timeout=60), process.returncode) == ("", "", 0)
+        finally:
+            process.kill()
+
+
+def test_a_mirror_is_silent_offline_and_leaves_the_process_as_it_was(home, mirrored):
+    imported_early, warning, left_behind = mirrored[0].splitlines()
+    assert (imported_early, warning, left_behind) == ("False", "None", "set() False None")
+    assert mirrored[1] == ""
+    assert not list(home.glob("ml*"))
+
+
+def test_the_ui_is_one_process_on_loopback_that_answers_to_its_own_name(ui):
+    process, link = psutil.Process(ui[0].pid), urlsplit(ui[1])
+    listening = [c.laddr for c in process.net_connections() if c.status == "LISTEN"]
+    assert listening == [("127.0.0.1", link.port)]
+    with urlopen(f"http://{link.netloc}/health") as answer:
+        assert answer.status == 200
+    assert process.children(recursive=True) == []
+
+    api = f"http://{link.netloc}/ajax-api"
+    with pytest.raises(HTTPError, match="403"):
+        urlopen(Request(f"{api}/2.0/mlflow/runs/get", headers={"Host": "other.example"}))
+    with pytest.raises(HTTPError, match="404"):
+        urlopen(f"{api}/3.0/mlflow/assistant/config")
+
+
+def test_a_moved_directory_serves_its_artifacts(ui, directory):
+    parent = runs_of(directory.tracking_uri, directory.manifest.id, "tags.role = 'method'")[0]
+    query = f"path=report.html&run_uuid={parent.info.run_id}"
+    with urlopen(f"http://{urlsplit(ui[1]).netloc}/get-artifact?{query}") as answer:
+        page = answer.read().decode()
+    assert all(method in page for method in METHODS)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="no browser")
+def test_the_link_opens_on_the_methods_and_compare_overlays_their_curves(ui):
+    outside = []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.route(
+            re.compile(r"^https?://(?!127\.0\.0\.1:)"),
+            lambda route: (outside.append(route.request.url), route.abort()),
+        )
+        page.set_viewport_size({"width": 1600, "height": 900})
+        page.goto(ui[1])
+        for method in METHODS:
+            row = page.locator(".ag-row", has_text=f"{method} on screening")
+            row.locator(".ag-checkbox-input").first.click()
+        expect(page.get_by_role("columnheader", name="test_gmean").first).to_be_visible()
+
+        page.get_by_role("button", name="Compare", exact=True).click()
+        # The table of metrics draws only its first rows, and their links differ in the name alone.
+        plot = page.get_by_role("link", name="best_epoch").get_attribute("href")
+        page.goto(urljoin(ui[1], plot.replace("best_epoch", "val_gmean")))
+        curves = page.locator(".scatterlayer .trace .js-line")
+        expect(curves).to_have_count(len(METHODS), timeout=PATIENCE_MS)
+    assert outside == []
+
+
+def test_a_fetched_study_whose_server_is_gone_is_served_from_its_records(tmp_path, monkeypatch):
+    directory = small_study(tmp_path, tracking_uri=f"http://127.0.0.1:{free_port()}").finish()
+    served = []
+    monkeypatch.setattr("skewtune.tracking.ui_server.serve", lambda _, uri, *__: served.append(uri))
+    serve_ui(directory, port=0)
+
+    assert served == [directory.own_tracking_uri]
+    assert len(runs_of(directory.own_tracking_uri, directory.manifest.id)) == 5
+
+
+def test_a_taken_port_is_named(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        port = other.getsockname()[1]
+        with pytest.raises(InputError, match=f"Port {port} is taken"):
+            serve_ui(small_study(tmp_path).finish(), port=port)
