@@ -101,8 +101,12 @@ def test_the_link_opens_on_the_methods_and_compare_overlays_their_curves(ui):
         # The table of metrics draws only its first rows, and their links differ in the name alone.
         plot = page.get_by_role("link", name="best_epoch").get_attribute("href")
         page.goto(urljoin(ui[1], plot.replace("best_epoch", "val_gmean")))
-        curves = page.locator(".scatterlayer .trace .js-line")
-        expect(curves).to_have_count(len(METHODS), timeout=PATIENCE_MS)
+        for method in METHODS:
+            page.get_by_text(f"{method} on screening (val_gmean)").first.wait_for()
+        lines = page.locator(".scatterlayer").first.locator(".js-line")
+        lines.nth(len(METHODS) - 1).wait_for(state="attached")
+        # The page holds two lines for each run.
+        assert len({line.get_attribute("d") for line in lines.all()}) >= len(METHODS)
     assert outside == []
 
 

@@ -41,7 +41,7 @@ class DatabaseExperiment(Experiment):
         url = sqlalchemy.make_url(tracking_uri)
         if url.get_backend_name() == "sqlite" and url.database:
             create_if_missing(Path(url.database))
-        store = _Store(tracking_uri, root)
+        store = _Store(tracking_uri, root)  # type: ignore[no-untyped-call]
         self._engine = store.engine
         super().__init__(store, tracking_uri, name, root)
         if self.artifact_root != root and self.artifact_root.endswith(f"/{ARTIFACTS}"):
@@ -88,12 +88,13 @@ class DatabaseExperiment(Experiment):
 
     def _move_artifact_root(self, root: str) -> None:
         """MLflow stores absolute paths, and has no call that changes them."""
+        columns: list[Any] = [
+            SqlExperiment.artifact_location,
+            SqlRun.artifact_uri,
+            SqlLoggedModel.artifact_location,
+        ]
         with self._engine.begin() as connection:
-            for column in (
-                SqlExperiment.artifact_location,
-                SqlRun.artifact_uri,
-                SqlLoggedModel.artifact_location,
-            ):
+            for column in columns:
                 model = column.class_
                 connection.execute(
                     sqlalchemy.update(model)
