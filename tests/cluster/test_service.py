@@ -68,7 +68,7 @@ def test_what_is_wrong_with_the_way_in_is_said_in_one_line(lab):
         (["status"], {"RAY_AUTH_TOKEN": None}, "asks for a token"),
         (["status", "--address", f"http://{head}:8266"], {}, "nothing listens there"),
         (["status", "--address", "http://10.77.0.250:8265"], {}, "Cannot reach Ray"),
-        (["status", "--address", f"http://{lab.mlflow.ip}:5000"], {}, "Ray at"),
+        (["status", "--address", f"http://{lab.mlflow.ip}:5000"], {}, "is not Ray"),
         (["status", "--address", f"http://{head}:{raylet_port(lab)}"], {}, "may be Ray's GCS"),
         (["logs", "nobody-0123456789"], {}, "has no study"),
         (["submit", study], {"MLFLOW_TRACKING_PASSWORD": "wrong"}, "credentials are wrong"),

@@ -35,6 +35,7 @@ from skewtune.tracking.artifacts import CREDENTIALS
 from skewtune.tracking.settings import mlflow_settings
 
 GCS_SECONDS = 60
+LOG_TAIL_LINES = 40
 
 logger = logging.getLogger("skewtune")
 
@@ -103,6 +104,10 @@ def _run(packed: PackedOrder, started: float) -> Results:
         except KeyboardInterrupt:
             _complain(keeper.shortfall() or "")
             raise
+    if results.state == "failed" and log.exists():
+        # Nobody else can read this file.
+        tail = log.read_text(errors="replace").splitlines()[-LOG_TAIL_LINES:]
+        logger.warning(without_credentials("\n  ".join(["The end of Ray's output:", *tail])))
     if shortfall := keeper.shortfall():
         raise SkewtuneError(shortfall)
     if keeper.complete and results.state == "finished":

@@ -74,6 +74,8 @@ class Lost:
 
     attempt: str
     cause: str
+    with_node: bool = False
+    """If its whole node went, the round is seldom to blame."""
 
 
 @dataclass(frozen=True)

@@ -1,35 +1,106 @@
 """What a round asks of the cluster, and how many rounds the cluster can take."""
 
+import math
+import time
+from collections.abc import Collection, Mapping
+
 import ray
 
-from skewtune.engine.messages import Capacity, Needs
+from skewtune.engine import autoscaler, sharing
+from skewtune.engine.messages import Broken, Capacity, Needs
+
+Bundle = Mapping[str, float]
 
 SMALLEST_WINDOW = 4
+UNMET_SECONDS = 45.0
+"""How long a round waits for a node that fits it, unless an autoscaler is adding nodes."""
+LAUNCH_SECONDS = 1800.0
+"""And how long if one is."""
 
 
 class Placement:
     def __init__(self, embedded: bool) -> None:
         self._embedded = embedded
-        self._cpu_per_round = 1.0
-        self._resources = ray.cluster_resources()
+        self._nodes = _live_nodes()
+        self._per_round: Bundle = {"CPU": 1.0}
+        self._gpus_on_demand: bool | None = None
+        self._last_met = self._last_launch = time.monotonic()
+        self._fair_part = 0
+        self.most_actors = math.inf
+        """Beyond this, an idle actor keeps another study from its part of the cluster."""
 
     def bundle(self, needs: Needs) -> dict[str, float]:
-        self._cpu_per_round = needs.cpu
-        if needs.gpu and (self._has_gpus() or not needs.gpu_optional):
-            return {"CPU": needs.cpu, "GPU": needs.gpu}
+        with_gpu = {"CPU": needs.cpu, "GPU": needs.gpu}
+        if needs.gpu and (not needs.gpu_optional or self._has_gpus(with_gpu)):
+            return with_gpu
         return {"CPU": needs.cpu}
 
-    def capacity(self) -> Capacity:
-        self._resources = ray.cluster_resources()
-        workers = int(self._resources.get("CPU", 0) / self._cpu_per_round)
+    def capacity(self, held: Collection[Bundle], running: int) -> Capacity | Broken:
+        """`held` are the bundles of the study's unfinished rounds."""
+        self._nodes, wanted = _live_nodes(), sharing.total(held)
+        if held:
+            self._per_round = {name: amount / len(held) for name, amount in wanted.items()}
+        supply = sharing.total(self._nodes)
+        workers = sharing.fair_rounds(supply, self._per_round, ()) if supply.get("CPU") else 0
         # Waiting rounds keep workers from idling, and tell an autoscaler to grow.
-        return Capacity(workers, window=max(SMALLEST_WINDOW, 2 * workers))
+        window = max(SMALLEST_WINDOW, 2 * int(supply.get("CPU", 0) / self._per_round["CPU"]))
+        if self._embedded:
+            return Capacity(workers, window)
 
-    def _has_gpus(self) -> bool:
-        if not self._resources.get("GPU"):
-            return False
-        if not self._embedded:
+        misfit = next((bundle for bundle in held if not self._fits(bundle)), None)
+        if cause := self._hopeless(misfit):
+            return Broken(cause)
+        served = running >= min(len(held), self._fair_part)
+        rivals = sharing.exchange({} if misfit else wanted, served or bool(misfit))
+        self._fair_part = sharing.fair_rounds(supply, self._per_round, rivals)
+        if not any(rival.resources for rival in rivals):
+            self.most_actors = math.inf
+            return Capacity(workers, window)
+        # A round beyond the fair part takes a free worker, or else asks for a node.
+        self.most_actors = self._fair_part + all(rival.served for rival in rivals)
+        return Capacity(min(workers, self._fair_part), int(self.most_actors))
+
+    def _fits(self, bundle: Bundle) -> bool:
+        return any(all(node.get(k, 0) >= bundle[k] for k in bundle) for node in self._nodes)
+
+    def _hopeless(self, misfit: Bundle | None) -> str | None:
+        now = time.monotonic()
+        if misfit is None:
+            self._last_met = self._last_launch = now
+            return None
+        if autoscaler.is_adding_nodes():
+            self._last_launch = now
+        if now - self._last_launch > UNMET_SECONDS:
+            outlook = "no autoscaler is adding one"
+        elif now - self._last_met > LAUNCH_SECONDS:
+            outlook = f"the autoscaler has brought none in {LAUNCH_SECONDS / 60:.0f} minutes"
+        else:
+            return None
+        asked = " and ".join(f"{amount:g} {name}" for name, amount in misfit.items())
+        most = " and ".join(
+            f"{max(node.get(name, 0) for node in self._nodes):g} {name}" for name in misfit
+        )
+        return (
+            f"A round asks for {asked}, but nodes have at most {most}, and {outlook}. "
+            "Add a node or lower `resources`, then submit again."
+        )
+
+    def _has_gpus(self, bundle: Bundle) -> bool:
+        if self._embedded:
+            return self._fits(bundle) and _torch_sees_gpu()
+        if self._fits(bundle):
             return True
-        import torch
+        if self._gpus_on_demand is None:
+            self._gpus_on_demand = autoscaler.can_provide(bundle)
+            self._last_met = self._last_launch = time.monotonic()
+        return self._gpus_on_demand
 
-        return torch.cuda.is_available()
+
+def _live_nodes() -> list[Bundle]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def _torch_sees_gpu() -> bool:
+    import torch
+
+    return torch.cuda.is_available()

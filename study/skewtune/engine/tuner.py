@@ -1,7 +1,9 @@
 """One Tuner for the whole study, fed with the scheduler's jobs as they come."""
 
+import re
 import time
 from collections.abc import Callable
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -10,12 +12,13 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
-from skewtune.engine.messages import Capacity, Failed, Job, Lost, Report, Rows
-from skewtune.engine.placement import Placement
+from skewtune.engine.messages import Broken, Capacity, Failed, Job, Lost, Report, Rows
+from skewtune.engine.placement import Bundle, Placement
 from skewtune.engine.trainable import Parcel, RoundTrainable
 
 LONGEST_IDLE_SECONDS = 20.0
 CAPACITY_SECONDS = 2.0
+NODE_LOST = re.compile(r"node (has )?died|temporarily unavailable|preempted", re.IGNORECASE)
 
 
 class Dispatch:
@@ -26,12 +29,13 @@ class Dispatch:
     ) -> None:
         self._inbox, self._send, self._placement = inbox, send, placement
         self._rows: dict[str, Any] = {}
-        self._unfinished: dict[str, str] = {}
-        """Attempts by trial id."""
+        self._unfinished: dict[str, tuple[str, Bundle]] = {}
+        """The attempt and what it holds, by trial id."""
         self._waiting: dict[str, Parcel] = {}
         self._idle_since: dict[str, float] = {}
         self._released = 0
-        self._capacity: Capacity | None = None
+        self._evicted: set[str] = set()
+        self._capacity: Capacity | Broken | None = None
         self._capacity_due = 0.0
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -55,7 +59,8 @@ class Dispatch:
             parcel = Parcel(
                 message, self._rows[message.dataset], self._placement.bundle(message.needs)
             )
-            self._unfinished[trial_id], self._waiting[trial_id] = message.attempt, parcel
+            self._unfinished[trial_id] = message.attempt, parcel.bundle
+            self._waiting[trial_id] = parcel
             return parcel
 
     def started(self, trial_id: str) -> None:
@@ -77,6 +82,8 @@ class Dispatch:
         Tune keeps just one spare actor, and a new one takes seconds to import torch. So a
         finished trial holds on to its actor until a waiting trial can take it over.
         """
+        if trial_id in self._evicted:
+            return False
         since = self._idle_since.setdefault(trial_id, time.monotonic())
         wanted = len(self._waiting) > self._released
         if not wanted and time.monotonic() - since < LONGEST_IDLE_SECONDS:
@@ -85,16 +92,29 @@ class Dispatch:
         del self._idle_since[trial_id]
         return True
 
-    def died(self, trial_id: str, cause: str) -> None:
+    def evicts(self, trial_id: str) -> bool:
+        """Whether an idle trial's actor must make way for another study. Tune would cache it."""
+        actors = len(self._unfinished) - len(self._waiting) + len(self._idle_since)
+        if trial_id not in self._idle_since or actors <= self._placement.most_actors:
+            return False
+        del self._idle_since[trial_id]
+        self._evicted.add(trial_id)
+        return True
+
+    def died(self, trial_id: str, error: str) -> None:
+        self._evicted.discard(trial_id)
         self._idle_since.pop(trial_id, None)
         self._waiting.pop(trial_id, None)
-        if attempt := self._unfinished.pop(trial_id, None):
-            self._send(Lost(attempt, cause))
+        if unfinished := self._unfinished.pop(trial_id, None):
+            cause = error.strip().splitlines()[-1][:300]
+            self._send(Lost(unfinished[0], cause, with_node=bool(NODE_LOST.search(error))))
 
     def _report_capacity(self) -> None:
         if time.monotonic() >= self._capacity_due:
             self._capacity_due = time.monotonic() + CAPACITY_SECONDS
-            if (capacity := self._placement.capacity()) != self._capacity:
+            held = [bundle for _, bundle in self._unfinished.values()]
+            capacity = self._placement.capacity(held, running=len(held) - len(self._waiting))
+            if capacity != self._capacity:
                 self._capacity = capacity
                 self._send(capacity)
 
@@ -141,10 +161,13 @@ class Relay(tune.Callback):
     ) -> None:
         # Popped, since Tune keeps every trial's last result.
         self._dispatch.reported(trial.trial_id, result.pop("report"), result["idle"])
+        if self._dispatch.evicts(trial.trial_id):
+            ray.kill(trial.temporary_state.ray_actor)
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Trial, **info: Any) -> None:
-        lines = str(trial.get_error() or "its worker died").strip().splitlines()
-        self._dispatch.died(trial.trial_id, lines[0][:300])
+        # `get_error` reads a copy that Tune makes only when it saves its state.
+        error = Path(trial.error_file).read_text() if trial.error_file else "Its worker died."
+        self._dispatch.died(trial.trial_id, error)
 
 
 def run_tuner(

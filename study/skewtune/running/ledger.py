@@ -16,6 +16,8 @@ class Round:
     numbers: range = field(compare=False)
     losses: int = field(default=0, compare=False)
     """How often its worker has died."""
+    node_losses: int = field(default=0, compare=False)
+    """How often it has lost a whole node."""
 
 
 class Ledger:

@@ -16,6 +16,7 @@ from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import LiveRound, RoundRecord, Status, TrialRecord
 
 MOST_LOSSES = 3
+MOST_NODE_LOSSES = 30
 STATUS_SECONDS = 1.0
 
 
@@ -103,11 +104,13 @@ class Scheduler:
                 self._record(self._attempts.pop(key), report)
             case messages.Failed(key, cause):
                 self._fail(self._attempts.pop(key).round, cause)
-            case messages.Lost(key, cause):
+            case messages.Lost(key, cause, with_node):
                 round_ = self._attempts.pop(key).round
-                round_.losses += 1
-                if round_.losses > MOST_LOSSES:
-                    self._fail(round_, f"A round lost its worker {round_.losses} times: {cause}")
+                round_.losses += not with_node
+                round_.node_losses += with_node
+                if round_.losses > MOST_LOSSES or round_.node_losses > MOST_NODE_LOSSES:
+                    times = round_.losses + round_.node_losses
+                    self._fail(round_, f"A round lost its worker {times} times: {cause}")
                 else:
                     self._ledger.put_back(round_)
 

@@ -1,0 +1,76 @@
+"""What a study asks of a cluster of given nodes, beside given rivals."""
+
+import random
+from types import SimpleNamespace
+
+import pytest
+
+from skewtune.engine import autoscaler, placement, sharing
+from skewtune.engine.messages import Broken, Capacity, Needs
+
+CPU = {"CPU": 1.0}
+SMALL = {"CPU": 1.0, "GPU": 0.25}
+
+
+def claim(served=True, **resources):
+    return sharing.Claim(resources=resources, served=served, posted=0)
+
+
+@pytest.fixture
+def cluster(monkeypatch):
+    state = SimpleNamespace(nodes=[{"CPU": 4}] * 2, rivals=[], launching=False, now=0.0)
+    monkeypatch.setattr(placement, "_live_nodes", lambda: state.nodes)
+    monkeypatch.setattr(placement, "time", SimpleNamespace(monotonic=lambda: state.now))
+    monkeypatch.setattr(sharing, "exchange", lambda resources, served: state.rivals)
+    monkeypatch.setattr(autoscaler, "is_adding_nodes", lambda: state.launching)
+    monkeypatch.setattr(autoscaler, "can_provide", lambda bundle: False)
+    return state
+
+
+def test_auto_takes_gpus_once_a_node_has_them(cluster):
+    place, auto = placement.Placement(embedded=False), Needs(1, 1, 0.25, gpu_optional=True)
+    assert place.bundle(auto) == CPU
+    cluster.nodes = [*cluster.nodes, {"CPU": 8, "GPU": 1}]
+    place.capacity([], 0)
+    assert place.bundle(auto) == SMALL
+    assert place.capacity([SMALL] * 6, 4).workers == 4
+
+
+def test_a_study_gives_way_to_a_rival_and_takes_what_it_leaves(cluster):
+    place = placement.Placement(embedded=False)
+    assert place.capacity([CPU] * 16, 8) == Capacity(workers=8, window=16)
+    cluster.rivals = [claim(served=False, CPU=16)]
+    assert (place.capacity([CPU] * 16, 8), place.most_actors) == (Capacity(4, window=4), 4)
+    cluster.rivals = [claim(CPU=1)]
+    assert place.capacity([CPU] * 4, 4) == Capacity(7, window=8)
+
+
+def test_the_fair_part_is_that_of_dealing_out_workers_one_by_one():
+    luck = random.Random(0)
+    for _ in range(300):
+        workers, wants = (
+            luck.randint(5, 60),
+            [luck.randint(0, 30) for _ in range(luck.randint(0, 4))],
+        )
+        level = 0
+        while level + 1 + sum(min(want, level + 1) for want in wants) <= workers:
+            level += 1
+        rivals = [claim(CPU=want) for want in wants]
+        assert sharing.fair_rounds({"CPU": workers}, CPU, rivals) == level
+
+
+@pytest.mark.parametrize(
+    ("launching", "seconds", "outlook"),
+    [
+        (False, placement.UNMET_SECONDS, "no autoscaler is adding one"),
+        (True, placement.LAUNCH_SECONDS, "brought none in 30 minutes"),
+    ],
+)
+def test_a_round_that_fits_no_node_waits_only_so_long(cluster, launching, seconds, outlook):
+    place, cluster.launching, cluster.now = placement.Placement(embedded=False), launching, seconds
+    assert isinstance(place.capacity([{"CPU": 6}], 0), Capacity)
+    cluster.now += 1
+    report = place.capacity([{"CPU": 6}], 0)
+    assert isinstance(report, Broken)
+    assert report.cause.startswith("A round asks for 6 CPU, but nodes have at most 4 CPU")
+    assert outlook in report.cause
