@@ -8,7 +8,7 @@ from typing_extensions import TypeAliasType
 
 T = TypeVar("T")
 Number = TypeVar("Number", bound=float)
-High = TypeVar("High", bound=float | Literal["auto"])
+End = TypeVar("End", bound=float | Literal["auto"])
 
 Value: TypeAlias = bool | int | float | str | tuple[int, ...]
 
@@ -31,15 +31,17 @@ class Choices(Section, Generic[T], use_attribute_docstrings=False):
     choices: Annotated[tuple[T, ...], Field(min_length=1, max_length=1000)]
 
 
-class Range(Section, Generic[Number, High], use_attribute_docstrings=False):
-    """Both ends count. For tau, `high: auto` is twice the training rows' imbalance ratio."""
+class Range(Section, Generic[End], use_attribute_docstrings=False):
+    """Both ends count. For tau, an end that is `auto` follows the class counts."""
 
-    low: Number
-    high: High
+    low: End
+    high: End
     log: bool = False
 
     @model_validator(mode="after")
     def _holds_values(self) -> Self:
+        if isinstance(self.low, str):
+            return self
         if not isinstance(self.high, str) and self.low > self.high:
             raise ValueError(f"the range is empty: low ({self.low}) is above high ({self.high})")
         if self.log and self.low <= 0:
@@ -47,7 +49,7 @@ class Range(Section, Generic[Number, High], use_attribute_docstrings=False):
         return self
 
 
-Domain: TypeAlias = Value | Choices[Any] | Range[Any, Any]
+Domain: TypeAlias = Value | Choices[Any] | Range[Any]
 
 
 def _shape_of(mappings_are: str) -> Callable[[object], str]:
@@ -72,8 +74,8 @@ Span = TypeAliasType(
     Annotated[
         Annotated[Number, Tag("<constant>")]
         | Annotated[Choices[Number], Tag("<choices>")]
-        | Annotated[Range[Number, High], Tag("<range>")],
+        | Annotated[Range[End], Tag("<range>")],
         Discriminator(_shape_of(mappings_are="<range>")),
     ],
-    type_params=(Number, High),
+    type_params=(Number, End),
 )

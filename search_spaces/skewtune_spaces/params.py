@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from skewtune_spaces.domains import Domain, Pick, Section, Span
 
@@ -15,6 +15,10 @@ Widths = Annotated[tuple[Count, ...], Field(max_length=100)]
 Loss = Literal["l2", "l2_sigmoid", "hinge", "hinge2", "hinge3", "cross_entropy", "mfe", "msfe"]
 Network = Annotated[str, Field(pattern=r"^(mlp|cnn|[\w.]+:\w+)$")]
 Decision = Literal["argmax", "tuned"]
+BatchSize = Annotated[
+    Annotated[Literal["auto"], Tag("<auto>")] | Annotated[Span[Count, Count], Tag("<given>")],
+    Discriminator(lambda given: "<auto>" if isinstance(given, str) else "<given>"),
+]
 
 
 class Params(Section):
@@ -34,15 +38,15 @@ class Params(Section):
     """First weights: torch's default, He's normal, or N(0, 0.01^2)."""
     optimizer: Pick[Literal["sgd", "adam"]] | None = None
     """SGD has momentum 0.9."""
-    batch_size: Span[Count, Count] | None = None
-    """Rows per step."""
+    batch_size: BatchSize | None = None
+    """Rows per step. `auto` grows with the square root of the training rows."""
     epochs: Span[Count, Count] | None = None
     """Passes over the training rows. The best epoch on validation rows is the one kept."""
     weight_decay: Span[NonNegative, NonNegative] | None = None
     """L2 penalty, added to the gradient."""
     schedule: Pick[Literal["constant", "cosine"]] | None = None
     """How the learning rate changes by epoch."""
-    encoding: Pick[Literal["minmax", "standard", "bins"]] | None = None
+    encoding: Pick[Literal["minmax", "standard", "bins", "cuts", "kernel"]] | None = None
     """How numbers are given to a network."""
     ensemble: Pick[bool] | None = None
     """Whether to predict with the mean of the inner folds' models, or with the first alone."""

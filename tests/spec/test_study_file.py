@@ -80,6 +80,8 @@ def test_a_chosen_method_keeps_the_params_that_the_file_gives_it(tmp_path):
         ({"params": {"tau": -1}}, ["params.tau", "-1"]),
         ({"params": {"tau": {"low": -1, "high": 2}}}, ["params.tau.low", "-1"]),
         ({"params": {"tau": {"low": 0, "high": 2, "log": True}}}, ["params.tau", "above 0"]),
+        ({"params": {"batch_size": "atuo"}}, ["params.batch_size:", "'auto'"]),
+        ({"params": {"batch_size": {"low": 0, "high": 8}}}, ["params.batch_size.low:"]),
         ({"params": {"epoch": 3}}, ["params.epoch", "'epochs'"]),
         ({"params": {"network": "cnn"}}, ["cnn", "image"]),
         ({"params": {"network": "nowhere:make"}}, ["no module 'nowhere'"]),

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array, issparse
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import KernelCenterer, MinMaxScaler, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 from skewtune_trainables import encoders
 from skewtune_trainables.encoders import Encoder, categories, terms
@@ -11,7 +13,13 @@ from skewtune_trainables.folds import FoldSource
 from skewtune_trainables.methods import METHODS
 from trainables.made_up_rounds import columns, images, small, table, task_for, texts
 
-ENCODINGS = ["minmax", "standard", "bins"]
+ENCODINGS = ["minmax", "standard", "bins", "cuts", "kernel"]
+
+
+def fit(features, encoding, labels=None):
+    return Encoder.fit(
+        features, np.arange(len(features)) % 2 if labels is None else labels, encoding
+    )
 
 
 def column(*values):
@@ -61,7 +69,7 @@ def test_a_fold_learns_from_its_training_rows_alone(make, encoding):
 def test_scaling_agrees_with_scikit_learn():
     numbers = np.random.default_rng(0).normal(5, 3, size=(90, 3))
     rows = columns(90, numbers)
-    minmax, standard = (Encoder.fit(rows, name).encode(rows) for name in ENCODINGS[:2])
+    minmax, standard = (fit(rows, name).encode(rows) for name in ENCODINGS[:2])
     np.testing.assert_allclose(minmax, MinMaxScaler().fit_transform(numbers), atol=1e-6)
     ordered = np.sort(numbers, axis=0)
     scaler = StandardScaler().fit(numbers.clip(ordered[1], ordered[-2]))
@@ -69,18 +77,18 @@ def test_scaling_agrees_with_scikit_learn():
 
 
 def test_bins_rise_in_turn_between_quantiles():
-    encoder = Encoder.fit(column(*range(81)), "bins")
+    encoder = fit(column(*range(81)), "bins")
     bins = encoder.encode(column(-5, 30, 80))[:, 1:] + 0.5
     assert bins.tolist() == [[0, 0, 0, 0], [1, 0.5, 0, 0], [1, 1, 1, 1]]
 
 
 def test_a_missing_number_gets_the_training_median_and_a_flag():
-    encoder = Encoder.fit(column(0, 1, 4, np.nan), "minmax")
+    encoder = fit(column(0, 1, 4, np.nan), "minmax")
     assert encoder.encode(column(np.nan, 2)).tolist() == [[0.25, 1], [0.5, 0]]
 
 
 def test_a_gap_that_training_never_saw_is_filled_without_a_flag():
-    assert Encoder.fit(column(0, 1, 4), "minmax").encode(column(np.nan)).tolist() == [[0.25]]
+    assert fit(column(0, 1, 4), "minmax").encode(column(np.nan)).tolist() == [[0.25]]
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -90,27 +98,46 @@ def test_any_numbers_give_small_finite_inputs(encoding, seed):
     wild = [np.nan, np.inf, -np.inf, 1.7e308, -1.7e308, 5e-324, 1e-200, 0, 1, -3]
     training = np.stack([random.choice(random.choice(wild, n), 60) for n in (1, 1, 2, 3, 9)], 1)
     with np.errstate(over="raise", invalid="raise", divide="raise"):
-        encoder = Encoder.fit(columns(60, training), encoding)
+        encoder = fit(columns(60, training), encoding)
         inputs = encoder.encode(columns(10, np.tile(wild, (5, 1)).T))
     assert inputs.shape == (10, encoder.width)
-    assert np.abs(inputs).max() <= 20
+    assert np.abs(inputs).max() <= (100 if encoding == "kernel" else 20)
+
+
+def test_cuts_lie_where_a_class_balanced_tree_splits():
+    cells = np.random.default_rng(0).uniform(size=400)
+    labels = ((cells > 0.7) & (cells < 0.8)).astype(int)
+    tree = DecisionTreeClassifier(criterion="entropy", max_leaf_nodes=3, class_weight="balanced")
+    splits = tree.fit(cells[:, None], labels).tree_
+    ramps = fit(column(*cells), "cuts", labels).numbers
+    middles = ramps.bin_start + ramps.bin_width / 2
+    np.testing.assert_allclose(middles, np.sort(splits.threshold[splits.feature == 0]), rtol=1e-5)
+    assert fit(column(*np.sort(cells)), "cuts").width == 1
+
+
+def test_kernel_features_give_back_the_gaussian_kernel():
+    rows = columns(40, np.random.default_rng(0).normal(size=(40, 6)))
+    standard, features = np.hsplit(fit(rows, "kernel").encode(rows), [6])
+    expected = KernelCenterer().fit_transform(rbf_kernel(standard, gamma=1 / standard.var(0).sum()))
+    products = features @ features.T
+    np.testing.assert_allclose(products / products.trace(), expected / expected.trace(), atol=1e-5)
 
 
 def test_missing_is_a_category_and_an_unseen_one_gives_zeros():
-    encoder = Encoder.fit(codes(3, MISSING_CATEGORY, 3), "standard")
+    encoder = fit(codes(3, MISSING_CATEGORY, 3), "standard")
     inputs = encoder.encode(codes(MISSING_CATEGORY, 3, 4, UNSEEN_CATEGORY))
     assert inputs.tolist() == [[1, 0], [0, 1], [0, 0], [0, 0]]
 
 
 def test_a_column_keeps_its_most_frequent_categories():
-    encoder = Encoder.fit(codes(*range(500), 499), "standard")
+    encoder = fit(codes(*range(500), 499), "standard")
     assert encoder.width == categories.MOST_PER_COLUMN
     assert encoder.encode(codes(499, 498)).sum(1).tolist() == [1, 0]
 
 
 def test_text_stays_sparse_and_agrees_with_scikit_learn():
     features, _ = texts()
-    encoder = Encoder.fit(features, "minmax")
+    encoder = fit(features, "minmax")
     inputs = encoder.encode(features)
     counts = features.term_counts.toarray()
     kept = counts[:, (counts > 0).sum(0) > 1]
@@ -121,20 +148,20 @@ def test_text_stays_sparse_and_agrees_with_scikit_learn():
 
 def test_the_vocabulary_is_the_training_rows_commonest_terms(monkeypatch):
     monkeypatch.setattr(terms, "MOST_TERMS", 1)
-    encoder = Encoder.fit(documents([[1, 1, 0], [9, 1, 0], [0, 1, 0]]), "minmax")
+    encoder = fit(documents([[1, 1, 0], [9, 1, 0], [0, 1, 0]]), "minmax")
     assert encoder.encode(documents([[5, 0, 5], [5, 2, 5]])).toarray().tolist() == [[0], [1]]
 
 
 def test_texts_that_share_no_term_still_give_an_input():
     rows = documents(np.eye(3))
-    assert Encoder.fit(rows, "minmax").encode(rows).shape == (3, 1)
+    assert fit(rows, "minmax").encode(rows).shape == (3, 1)
 
 
 def test_images_are_scaled_by_channel():
     features, _ = images((3, 8, 6))
     features.images[:, 1] //= 4
     minmax, standard = (
-        Encoder.fit(features, name).encode(features).reshape(-1, 3, 48) for name in ENCODINGS[:2]
+        fit(features, name).encode(features).reshape(-1, 3, 48) for name in ENCODINGS[:2]
     )
     found = minmax.min((0, 2)), minmax.max((0, 2)), standard.mean((0, 2)), standard.std((0, 2))
     np.testing.assert_allclose(found, [[0] * 3, [1] * 3] * 2, atol=1e-4)
@@ -142,7 +169,7 @@ def test_images_are_scaled_by_channel():
 
 def test_rows_encode_alike_in_any_number_of_chunks(monkeypatch):
     features, _ = table()
-    encoder = Encoder.fit(features, "bins")
+    encoder = fit(features, "bins")
     at_once = encoder.encode(features)
     monkeypatch.setattr(encoders, "CELLS_AT_ONCE", 500)
     np.testing.assert_array_equal(encoder.encode(features), at_once)

@@ -7,6 +7,7 @@ import math
 from itertools import pairwise
 
 from skewtune_trainables.config import Config
+from skewtune_trainables.encoders.kernel import LANDMARKS
 from skewtune_trainables.encoders.numbers import BINS_OF_ALL_COLUMNS
 from skewtune_trainables.encoders.terms import MOST_TERMS
 from skewtune_trainables.method import Method
@@ -22,7 +23,7 @@ EPOCH = 3e-4
 """Scoring it, and keeping it if it is the best so far."""
 
 TERMS_PER_ROW = 100
-BINS_PER_COLUMN = 10
+BINS_PER_COLUMN = {"bins": 10, "cuts": 3}
 BOOSTED_TERMS = 500
 """Of sparse rows, boosted trees read this many columns."""
 
@@ -53,11 +54,14 @@ def training_rows(method: Method, shape: DataShape) -> int:
 
 
 def encoded_width(config: Config, shape: DataShape) -> int:
-    """At most. Only frequent terms are kept, and `bins` adds columns."""
+    """At most. Only frequent terms are kept, and some encodings add columns."""
     if shape.kind == "text":
         return max(1, min(shape.inputs, MOST_TERMS))
-    if shape.kind == "table" and config.encoding == "bins":
-        return shape.inputs + min(BINS_OF_ALL_COLUMNS, BINS_PER_COLUMN * shape.inputs)
+    if shape.kind == "table" and config.encoding in BINS_PER_COLUMN:
+        bins = BINS_PER_COLUMN[config.encoding] * shape.inputs
+        return shape.inputs + min(BINS_OF_ALL_COLUMNS, bins)
+    if shape.kind == "table" and config.encoding == "kernel":
+        return shape.inputs + LANDMARKS
     return max(1, shape.inputs)
 
 

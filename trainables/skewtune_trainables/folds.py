@@ -63,8 +63,9 @@ class FoldSource:
         encoders, trained = [], []
         for index, fold in enumerate(task.folds):
             rows = self._features.take(fold.train)
-            encoder = Encoder.fit(rows, encoding)
-            train = Resampled(encoder.encode(rows), self._labels[fold.train].astype(np.int64))
+            labels = self._labels[fold.train].astype(np.int64)
+            encoder = Encoder.fit(rows, labels, encoding)
+            train = Resampled(encoder.encode(rows), labels)
             if self._method.resample:
                 seed = derive_seed(task.seed, "resample", index)
                 train = self._method.resample(train.inputs, train.labels, neighbours, seed)

@@ -1,18 +1,18 @@
 version: 1
 params:
-  tau: {low: 0.5, high: auto, log: true}
-  lr: {low: 3e-4, high: 3e-2, log: true}
+  tau: {low: auto, high: auto, log: true}
+  lr: {low: 5e-4, high: 2e-2, log: true}
   loss:
     choices: [l2, l2_sigmoid, hinge, hinge2, hinge3, cross_entropy, mfe, msfe]
   network: mlp
-  hidden: [128, 64]
+  hidden: [96, 48]
   optimizer: adam
-  batch_size: 64
+  batch_size: auto
   epochs: 30
-  weight_decay: 1e-4
+  weight_decay: 5e-4
   schedule: cosine
   encoding:
-    choices: [minmax, standard, bins]
+    choices: [cuts, kernel]
   ensemble: true
   decision: argmax
 
@@ -31,10 +31,12 @@ kinds:
   text:
     lr: {low: 3e-4, high: 1e-2, log: true}
     hidden: [64]
+    weight_decay: 1e-4
     epochs: 10
     encoding: minmax
   image:
     lr: {low: 1e-4, high: 3e-3, log: true}
     network: cnn
+    weight_decay: 1e-4
     epochs: 10
     encoding: minmax

@@ -7,6 +7,7 @@ from skewtune.data.schema import Column, Schema
 from skewtune.export.onnx_graph import Graph
 from skewtune_trainables.encoders import Encoder
 from skewtune_trainables.encoders.categories import CategoryEncoder
+from skewtune_trainables.encoders.kernel import KernelEncoder
 from skewtune_trainables.encoders.numbers import KNEE, LARGEST_NUMBER, LIMIT, NumberEncoder
 from skewtune_trainables.encoders.pixels import PixelEncoder
 from skewtune_trainables.encoders.terms import TermEncoder
@@ -22,9 +23,12 @@ def add_encoder(graph: Graph, encoder: Encoder, schema: Schema) -> str:
     """`[rows, encoder.width]` float32."""
     if encoder.pixels:
         return _pixels(graph, encoder.pixels)
-    parts = _numbers(graph, encoder.numbers) if encoder.numbers.width else []
+    numbers = _numbers(graph, encoder.numbers) if encoder.numbers.width else []
+    parts = numbers.copy()
     if encoder.categories.width:
         parts.append(_categories(graph, encoder.categories, columns_of(schema, "category")))
+    if encoder.kernel:
+        parts.append(_kernel(graph, encoder.kernel, graph.add("Concat", *numbers, axis=1)))
     if encoder.terms and encoder.terms.width:
         parts.append(_terms(graph, encoder.terms, len(schema.terms)))
     return graph.add("Concat", *parts, axis=1)
@@ -67,6 +71,17 @@ def _categories(graph: Graph, encoder: CategoryEncoder, columns: list[Column]) -
     ]
     cells = graph.columns(categories, encoder.column)
     return graph.as_float(graph.add("Equal", cells, np.array(names, dtype=object)))
+
+
+def _kernel(graph: Graph, encoder: KernelEncoder, rows: str) -> str:
+    landmarks = encoder.landmarks
+    squares = graph.add(
+        "Add",
+        graph.add("Gemm", rows, -2 * landmarks.T, np.square(landmarks).sum(1)),
+        graph.add("ReduceSumSquare", rows, np.array([1])),
+    )
+    nearness = graph.add("Exp", graph.add("Mul", squares, -encoder.gamma))
+    return graph.add("MatMul", graph.add("Sub", nearness, encoder.mean), encoder.mixing)
 
 
 def _terms(graph: Graph, encoder: TermEncoder, terms: int) -> str:

@@ -21,6 +21,7 @@ from skewtune.store.files import folder_name
 from skewtune.store.manifest import DatasetPlan, Manifest, Settings
 from skewtune.store.splits import UNUSED, Splits
 from skewtune_spaces import Params, Space
+from skewtune_trainables.encoders.categories import MOST_IN_ALL, MOST_PER_COLUMN
 from skewtune_trainables.methods import METHODS
 from skewtune_trainables.rounds import DataShape
 
@@ -138,6 +139,7 @@ def _shape(dataset: Dataset, splits: Splits, fold: str) -> DataShape:
     if schema.image_shape:
         inputs = int(np.prod(schema.image_shape))
     else:
-        inputs = len(schema.terms) + sum(len(c.categories) or 1 for c in schema.columns)
+        one_hot = sum(min(len(c.categories), MOST_PER_COLUMN) for c in schema.columns)
+        inputs = len(schema.terms) + dataset.features.numbers.shape[1] + min(one_hot, MOST_IN_ALL)
     training_labels = splits.labels[splits.inner_folds(fold)[0].train]
     return DataShape(dataset.features.kind, tuple(np.bincount(training_labels).tolist()), inputs)

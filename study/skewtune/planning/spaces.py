@@ -49,6 +49,8 @@ def plan_method(
         own = [loss for loss in losses.choices if loss in method.losses]
         domains["loss"] = losses.model_copy(update={"choices": tuple(own)}) if own else losses
     domains |= method.fixed
+    if domains.get("batch_size") == "auto":
+        domains["batch_size"] = auto_batch_size(sum(shape.class_counts))
 
     configs = list(_telling_configs(domains))
     if reason := next(filter(None, (obstacle(method, config, shape) for config in configs)), None):
@@ -61,6 +63,11 @@ def plan_method(
         round_size=next((n for n in ROUND_SIZES if n * seconds <= LONGEST_ROUND_SECONDS), 1),
         trial_seconds=seconds,
     )
+
+
+def auto_batch_size(training_rows: int) -> int:
+    """The power of two nearest to the rows' square root, within limits."""
+    return min(max(1 << round(math.log2(training_rows) / 2), 32), 512)
 
 
 def own_network_modules(space: Params) -> list[str]:
@@ -93,5 +100,7 @@ def _middle(domain: Domain) -> Any:
         return domain.choices[0]
     if not isinstance(domain, Range):
         return domain
-    low, high = domain.low, domain.low if domain.high == "auto" else domain.high
+    low, high = domain.low, domain.high
+    if "auto" in (low, high):
+        return 1.0
     return type(low)(math.sqrt(low * high) if domain.log else (low + high) / 2)

@@ -16,7 +16,7 @@ from skewtune_trainables.rounds import RoundTask, Trial
 
 def proposer_for(plan: MethodPlan, splits: Splits, fold: str) -> Proposer:
     counts = np.bincount(splits.labels[splits.search_rows(fold)])
-    return Proposer(plan.space, imbalance_ratio=float(counts.max() / counts.min()))
+    return Proposer(plan.space, counts.tolist())
 
 
 class SearchProgress:

@@ -18,6 +18,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from skewtune.store.records import TrialRecord
 from skewtune_spaces import Choices, Domain, Params, Range
+from skewtune_trainables.class_weights import balancing_tau
 from skewtune_trainables.method import BATCH_LOSSES
 
 RANDOM_TRIALS = 8
@@ -43,11 +44,11 @@ class Observation:
 
 
 class Proposer:
-    def __init__(self, space: Params, imbalance_ratio: float) -> None:
+    def __init__(self, space: Params, class_counts: Sequence[int]) -> None:
         # tau comes last, since whether it is drawn depends on the loss.
         self._domains = dict(sorted(space.domains().items(), key=lambda item: item[0] == "tau"))
         self._distributions = {
-            key: _distribution(domain, imbalance_ratio)
+            key: _distribution(domain, class_counts)
             for key, domain in self._domains.items()
             if isinstance(domain, Choices | Range)
         }
@@ -103,11 +104,15 @@ class Proposer:
         return [grid[i] for i in np.random.default_rng(0).permutation(len(grid))]
 
 
-def _distribution(domain: Domain, imbalance_ratio: float) -> BaseDistribution:
+def _distribution(domain: Domain, class_counts: Sequence[int]) -> BaseDistribution:
     if isinstance(domain, Range):
-        high = max(domain.low, 2 * imbalance_ratio) if domain.high == "auto" else domain.high
-        kind = IntDistribution if isinstance(domain.low, int) else FloatDistribution
-        return kind(domain.low, high, log=domain.log)
+        low, high = domain.low, domain.high
+        if high == "auto":
+            high = max(2 * max(class_counts) / min(class_counts), 0 if low == "auto" else low)
+        if low == "auto":
+            low = min(balancing_tau(class_counts) / 3, high)
+        kind = IntDistribution if isinstance(low, int) else FloatDistribution
+        return kind(low, high, log=domain.log and low > 0)
     choices = domain.choices if isinstance(domain, Choices) else (domain,)
     return CategoricalDistribution(list(dict.fromkeys(map(_as_choice, choices))))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from skewtune_trainables.arrays import Floats, Inputs, Ints, NamedArrays
 from skewtune_trainables.encoders.categories import CategoryEncoder
+from skewtune_trainables.encoders.kernel import KernelEncoder
 from skewtune_trainables.encoders.numbers import NumberEncoder
 from skewtune_trainables.encoders.pixels import PixelEncoder
 from skewtune_trainables.encoders.terms import TermEncoder
@@ -18,6 +19,7 @@ CELLS_AT_ONCE = 2**21
 PARTS: dict[str, type[Any]] = {
     "numbers": NumberEncoder,
     "categories": CategoryEncoder,
+    "kernel": KernelEncoder,
     "terms": TermEncoder,
     "pixels": PixelEncoder,
 }
@@ -29,14 +31,19 @@ class Encoder:
 
     numbers: NumberEncoder
     categories: CategoryEncoder
+    kernel: KernelEncoder | None = None
     terms: TermEncoder | None = None
     pixels: PixelEncoder | None = None
 
     @classmethod
-    def fit(cls, training: Features, encoding: str) -> Self:
+    def fit(cls, training: Features, labels: Ints, encoding: str) -> Self:
+        numbers, kernel = NumberEncoder.fit(training.numbers, labels, encoding), None
+        if encoding == "kernel" and numbers.width:
+            kernel = KernelEncoder.fit(numbers.encode(training.numbers), labels)
         return cls(
-            NumberEncoder.fit(training.numbers, encoding),
+            numbers,
             CategoryEncoder.fit(training.categories),
+            kernel,
             None if training.term_counts is None else TermEncoder.fit(training.term_counts),
             None if training.images is None else PixelEncoder.fit(training.images, encoding),
         )
@@ -67,7 +74,8 @@ class Encoder:
                 encoded = self.pixels.encode(features.images[rows])
             else:
                 numbers = self.numbers.encode(features.numbers[rows])
-                encoded = np.hstack([numbers, self.categories.encode(features.categories[rows])])
+                parts = [numbers, self.categories.encode(features.categories[rows])]
+                encoded = np.hstack([*parts, self.kernel.encode(numbers)] if self.kernel else parts)
             inputs[rows, : encoded.shape[1]] = encoded
         return inputs
 

@@ -1,4 +1,4 @@
-"""Number columns: filled, scaled, and for `bins` also cut at quantiles."""
+"""Number columns: filled, scaled, and for `bins` and `cuts` also parted into ramps."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.encoders.cuts import class_cuts
 
 LARGEST_NUMBER = 1e150
 """Its square is still a float64."""
@@ -15,6 +16,7 @@ KNEE = 3.0
 """Where standard scores turn from linear to logarithmic."""
 TAIL = 0.01
 MOST_BINS = 16
+MOST_CUTS = 7
 ROWS_PER_BIN = 20
 BINS_OF_ALL_COLUMNS = 1024
 
@@ -38,7 +40,7 @@ class NumberEncoder:
     """`[bins]`: a bin gives `clip((x - start) / width, 0, 1) - 0.5`."""
 
     @classmethod
-    def fit(cls, numbers: Floats, encoding: str) -> Self:
+    def fit(cls, numbers: Floats, labels: Ints, encoding: str) -> Self:
         """From the training rows, `[rows, columns]`."""
         rows, columns = numbers.shape
         bins = min(MOST_BINS, max(2, rows // ROWS_PER_BIN), BINS_OF_ALL_COLUMNS // max(1, columns))
@@ -57,6 +59,10 @@ class NumberEncoder:
                 edges = np.unique(_quantiles(known, np.linspace(0, 1, bins + 1)))
                 if len(edges) > 2:
                     pieces += zip([column] * bins, edges, np.diff(edges), strict=False)
+            if encoding == "cuts":
+                filled = np.nan_to_num(cells, nan=fill[column]).clip(known[0], known[-1])
+                ramps = class_cuts(filled, labels, min(bins, MOST_CUTS))
+                pieces += [(column, *ramp) for ramp in ramps]
         bin_column, bin_start, bin_width = np.array(pieces).reshape(-1, 3).T
         return cls(
             fill=fill,
