@@ -48,5 +48,6 @@ def test_own_network_on_ray(scripts_on_path, tmp_path):
         subprocess.run(command.split(), cwd=folder, check=True)
     results = skewtune.load_results(folder / "studies/own_network")
     assert results.datasets[0].methods[0].test.gmean > 0.8
+    assert len(list(Path(results.directory).rglob("MLmodel"))) == 1
     session = onnxruntime.InferenceSession(folder / "exports/wdbc/model.onnx")
     assert session.get_inputs()[0].shape == ["rows", 30]

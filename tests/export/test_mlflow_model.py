@@ -5,10 +5,12 @@ import mlflow
 import numpy as np
 import pandas as pd
 import pytest
+from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
 from skewtune import load_model
-from skewtune.errors import InputError
+from skewtune.errors import InputError, SkewtuneError
 from skewtune.store.directory import StudyDirectory
+from skewtune.tracking import sync
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +40,23 @@ def test_a_model_gets_one_version_however_often_it_is_registered(register, clien
     assert run.info.run_name == "net on patients"
     assert len(run.outputs.model_outputs) == 1
     assert len(client.search_logged_models([run.info.experiment_id])) == 2
+
+
+def test_the_leaders_run_gets_its_model_once_even_if_cut_off(study, tmp_path, monkeypatch):
+    directory = StudyDirectory(shutil.copytree(study.directory, tmp_path / "study"))
+    monkeypatch.setattr("skewtune.report.render_report", lambda directory: "")
+    with monkeypatch.context() as cut:
+        cut.setattr(SqlAlchemyStore, "finalize_logged_model", lambda *_: 1 / 0)
+        with pytest.raises(SkewtuneError):
+            sync(directory, directory.tracking_uri)
+    for _ in range(2):
+        sync(directory, directory.tracking_uri)
+    client = mlflow.MlflowClient(directory.tracking_uri)
+    (model,) = client.search_logged_models([client.get_experiment_by_name(study.id).experiment_id])
+    run = client.get_run(model.source_run_id)
+    assert model.status == "READY"
+    assert run.info.run_name == f"{study.datasets[0].selected.method} on patients"
+    assert [output.model_id for output in run.outputs.model_outputs] == [model.model_id]
 
 
 def test_the_studys_own_mlflow_is_the_only_one_used(register, tmp_path, monkeypatch):

@@ -22,8 +22,8 @@ import onnxruntime
 import pandas as pd
 import pytest
 from imblearn.metrics import geometric_mean_score
-from inline import run_inline
 
+from inline import run_inline
 from skewtune import SkewtuneClassifier, load_model, load_results
 from skewtune.report import render_report
 from skewtune.store.directory import StudyDirectory

@@ -1,5 +1,6 @@
 """A winner as an MLflow model: logged with its parent run, and registered under a name."""
 
+import logging
 import os
 import platform
 from pathlib import Path
@@ -15,8 +16,10 @@ from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
 from skewtune.errors import SkewtuneError
 from skewtune.export.folder import ExportFolder
 from skewtune.export.loading import PREDICTION, score_column
-from skewtune.export.winner import Winner
+from skewtune.export.winner import Winner, find_winners
+from skewtune.results.build import load_results
 from skewtune.spec.yaml_file import to_yaml
+from skewtune.store.directory import StudyDirectory
 from skewtune.tracking.content import as_params
 from skewtune.tracking.experiment import Experiment
 from skewtune.tracking.study_runs import parent_run
@@ -28,6 +31,18 @@ DATA = "export"
 PINNED = ("skewtune", "mlflow", "numpy", "scikit-learn", "torch")
 READY = entities.LoggedModelStatus.READY
 
+logger = logging.getLogger("skewtune")
+
+
+def log_leaders(experiment: Experiment, directory: StudyDirectory) -> None:
+    """The model of each data set's leading method."""
+    for winner in filter(None, find_winners(directory, load_results(directory.path)).values()):
+        experiment.checkpoint()
+        try:
+            log_model(experiment, winner)
+        except SkewtuneError as error:  # Trying again would not mend it.
+            logger.warning("MLflow has no model of '%s'. %s", winner.dataset.name, error)
+
 
 def log_model(experiment: Experiment, winner: Winner) -> entities.LoggedModel:
     """A parent run has one winner for good, so a second call only looks the model up."""
@@ -37,6 +52,9 @@ def log_model(experiment: Experiment, winner: Winner) -> entities.LoggedModel:
     store, run_id = experiment.store, run.run_id
     found = store.search_logged_models([experiment.id], f"source_run_id = '{run_id}'")
     model = next((each for each in found if each.name == NAME), None)
+    if model is not None and model.status == READY:
+        return model
+    files = winner.model_files()
     if model is None:
         params = as_params(winner.config.params)
         model = store.create_logged_model(
@@ -49,13 +67,13 @@ def log_model(experiment: Experiment, winner: Winner) -> entities.LoggedModel:
             ],
             params=[entities.LoggedModelParameter(*pair) for pair in params.items()],
         )
-    if model.status != READY:
-        with TemporaryDirectory() as folder:
-            _save(Path(folder), winner, run_id, model.model_id)
-            experiment.upload(model.artifact_location, Path(folder))
-        if not store.get_run(run_id).outputs.model_outputs:
-            store.log_outputs(run_id, [entities.LoggedModelOutput(model.model_id, step=0)])
-        store.finalize_logged_model(model.model_id, READY)
+    with TemporaryDirectory() as folder:
+        ExportFolder(Path(folder, DATA)).write(files, winner.contents)
+        _describe(Path(folder), winner, run_id, model.model_id)
+        experiment.upload(model.artifact_location, Path(folder))
+    if not store.get_run(run_id).outputs.model_outputs:
+        store.log_outputs(run_id, [entities.LoggedModelOutput(model.model_id, step=0)])
+    store.finalize_logged_model(model.model_id, READY)
     return model
 
 
@@ -77,9 +95,8 @@ def register_model(tracking_uri: str, name: str, model: entities.LoggedModel) ->
     return str(version.version)
 
 
-def _save(folder: Path, winner: Winner, run_id: str, model_id: str) -> None:
+def _describe(folder: Path, winner: Winner, run_id: str, model_id: str) -> None:
     """Not by `mlflow.pyfunc.save_model`, which also copies files from the working folder."""
-    ExportFolder(folder / DATA).write(winner.model_files(), winner.contents)
     versions = winner.manifest.versions
     requirements = [f"{name}=={versions[name].partition('+')[0]}" for name in PINNED]
     (folder / "requirements.txt").write_text("\n".join(requirements) + "\n")

@@ -64,7 +64,7 @@ class StudyRuns:
             self._experiment.checkpoint()
             family.catch_up(status)
         self.stop()
-        return self._attach_report(status) if status.state in ("finished", "failed") else None
+        return self._attach_files(status) if status.state in ("finished", "failed") else None
 
     def stop(self) -> None:
         """Leaves no run RUNNING. A config's run that has no record behind it is deleted."""
@@ -81,11 +81,14 @@ class StudyRuns:
         self._experiment.each(self._experiment.discard, run_ids)
         self._written["deleted"] += len(run_ids)
 
-    def _attach_report(self, status: Status) -> str | None:
+    def _attach_files(self, status: Status) -> str | None:
         version = digest(status.state, [family.version for family in self.families.values()])
         lacking = [family for family in self.families.values() if not family.has_report(version)]
         if not lacking:
             return None
+        from skewtune.tracking.models import log_leaders
+
+        log_leaders(self._experiment, self._directory)  # First: the report's tag vouches for both.
         try:
             from skewtune.report import render_report
 
