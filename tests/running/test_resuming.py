@@ -48,7 +48,11 @@ def test_a_finished_study_trains_nothing_and_loses_nothing(tmp_path):
 
 def test_the_resolved_study_file_is_the_same_study(tmp_path):
     own = {"name": "fixed", "method": "cost_sensitive", "params": {"tau": 2, "loss": "l2"}}
-    first = run_inline(toy_study(tmp_path, methods=["plain", own, "mfe"]), tmp_path / "out")
+    study = toy_study(tmp_path, methods=["plain", own, "mfe"], trials=1)
+    other = {"loss": {"choices": ["hinge", "msfe"]}, "batch_size": "auto", "tau": 2}
+    study["datasets"].insert(0, {**study["datasets"][0], "name": "other", "params": other})
+    study["params"]["batch_size"] = 8
+    first = run_inline(study, tmp_path / "out")
     resolved = tmp_path / "out" / "study.yaml"
     assert run_inline(resolved, tmp_path / "out", engine=InlineEngine(rounds=0)) == first
 

@@ -99,13 +99,16 @@ def _plan_dataset(
         preset = space.layers(dataset.features.kind, entry.builtin, method)
         return [*preset, Params(decision=spec.decision), spec.params, entry.params]
 
+    shared = spaces.overlaid(layers(None))
     methods, problems = [], []
     for chosen in spec.methods:
         own_space = spaces.overlaid([*layers(chosen.method), chosen.params])
         problems += spaces.missing_modules(own_space, spec.folder or Path.cwd())
         try:
             method, inner_folds = METHODS[chosen.method], spec.evaluation.inner_folds
-            methods.append(spaces.plan_method(chosen.label, method, own_space, shape, inner_folds))
+            planned = spaces.plan_method(chosen.label, method, own_space, shape, inner_folds)
+            overrides = spaces.overlaid([spaces.departures(own_space, shared), chosen.params])
+            methods.append(planned.model_copy(update={"overrides": overrides}))
         except InputError as error:
             problems.append(f"{dataset.name}: {error}")
     if problems:
@@ -121,7 +124,7 @@ def _plan_dataset(
         data_schema=dataset.schema,
         class_counts=dataset.class_counts,
         notes=tuple(notes),
-        space=spaces.overlaid(layers(None)),
+        space=shared,
         evaluation=mode,
         folds=folds,
         methods=tuple(methods),

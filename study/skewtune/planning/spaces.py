@@ -41,6 +41,11 @@ def overlaid(layers: Iterable[Params]) -> Params:
     return Params().model_copy(update=domains)
 
 
+def departures(space: Params, base: Params) -> Params:
+    differing = {key: domain for key, domain in space if domain != getattr(base, key)}
+    return Params().model_copy(update=differing)
+
+
 def plan_method(
     name: str, method: Method, space: Params, shape: DataShape, inner_folds: int
 ) -> MethodPlan:

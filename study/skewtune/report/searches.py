@@ -45,7 +45,7 @@ class Searched:
 
     name: str
     method: str
-    domains: dict[str, Choices[Any] | Range[Any, Any]]
+    domains: dict[str, Choices[Any] | Range[Any]]
     """The settings that were not constant."""
     tried: list[Tried]
     learning: Learning | None

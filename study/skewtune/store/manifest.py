@@ -32,6 +32,8 @@ class MethodPlan(BaseModel, frozen=True):
     method: str
     space: Params
     """Just the settings that the method reads."""
+    overrides: Params = Params()
+    """Where the study gave it other settings than the data set's."""
     round_size: int
     trial_seconds: float
     """An estimate for one config on all inner folds."""

@@ -3,21 +3,20 @@
 from typing import Any
 
 from skewtune.spec.yaml_file import to_yaml
-from skewtune.store.manifest import DatasetPlan, Manifest
+from skewtune.store.manifest import Manifest
 from skewtune_spaces import Params
 
 
 def resolved_study_file(manifest: Manifest) -> str:
     """Running it goes on with the same study."""
-    first = manifest.datasets[0]
     return to_yaml(
         {
             "version": 1,
             "name": manifest.name,
-            "datasets": [_dataset_entry(dataset) for dataset in manifest.datasets],
+            "datasets": [{**d.source, "params": _given(d.space)} for d in manifest.datasets],
             "methods": [
-                {"name": method.name, "method": method.method, "params": _own(method.space, first)}
-                for method in first.methods
+                {"name": method.name, "method": method.method, "params": _given(method.overrides)}
+                for method in manifest.datasets[0].methods
             ],
             "search_space": {},
             "trials": manifest.trials,
@@ -27,11 +26,5 @@ def resolved_study_file(manifest: Manifest) -> str:
     )
 
 
-def _dataset_entry(dataset: DatasetPlan) -> dict[str, Any]:
-    return {**dataset.source, "params": dataset.space.model_dump(mode="json", exclude_none=True)}
-
-
-def _own(space: Params, dataset: DatasetPlan) -> dict[str, Any]:
-    shared = dataset.space.model_dump(mode="json")
-    own = space.model_dump(mode="json", exclude_none=True)
-    return {key: domain for key, domain in own.items() if domain != shared[key]}
+def _given(params: Params) -> dict[str, Any]:
+    return params.model_dump(mode="json", exclude_none=True)
