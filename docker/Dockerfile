@@ -28,6 +28,8 @@ COPY docker/start /usr/local/bin/start
 RUN useradd --create-home --uid 1000 skewtune
 USER 1000
 ENV HOME=/home/skewtune RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/
+# MLflow's assistant runs commands for whoever seems local, as a forwarded port does. This denies it.
+ENV MLFLOW_ENABLE_ASSISTANT_SANDBOX=true
 WORKDIR /home/skewtune
 # KubeRay starts Ray itself, so what `start head` does about the cloud metadata is done here too.
 RUN echo '{}' > ray_bootstrap_config.yaml

@@ -37,8 +37,7 @@ def running_lab(need, network):
 def lab(running_lab):
     """With its gate closed. Whatever a test breaks, the next finds a head and two workers."""
     lab = running_lab
-    if not lab.head.init.is_running() or len(lab.workers) != 2:
-        lab.lose(lab.head, *lab.workers)
+    if len(lab.workers) != 2:
         lab.start_cluster()
     lab.gate.close()
     yield lab

@@ -17,6 +17,9 @@ from skewtune.store.directory import StudyDirectory
 START = ROOT / "docker/start"
 SLOW = 150
 """Seconds that any one step may take."""
+GRPC_PORT = 6380
+"""Each raylet's. It answers as a GCS on an unusual port would."""
+QUICK_HEALTH_CHECKS = {"RAY_health_check_timeout_ms": "4000", "RAY_health_check_period_ms": "1000"}
 TOKEN, PASSWORD, S3_SECRET = (secrets.token_hex(16) for _ in range(3))
 CONFIGS = 32
 """Of the study below: one search, in two waves of four rounds."""
@@ -127,11 +130,12 @@ class Lab:
         )
         self.laptop.run("ip", "address", "add", "10.78.0.2/24", "dev", "eth0")
         self._start_servers()
-        self.start_cluster()
-        wait_until(lambda: self.mlflow.succeeds(START, "check", "mlflow"), SLOW)
+        self.head, self.workers = None, []
 
     def start_cluster(self, workers=2, *options, **variables):
-        self.workers = []
+        """In place of any earlier one."""
+        if self.head:
+            self.lose(self.head, *self.workers)
         self.head = self._node("head", MLFLOW_TRACKING_URI=f"http://{self.mlflow.ip}:5000")
         self._start_ray(self.head, "head", *options, SKEWTUNE_LISTEN="0.0.0.0", **variables)
         wait_until(lambda: self.head.succeeds(START, "check", "head"), SLOW)
@@ -140,6 +144,7 @@ class Lab:
             self.add_worker(wait=False)
         for node in (self.head, *self.workers):
             wait_until(lambda node=node: node.succeeds(START, "check", "worker"), SLOW)
+        wait_until(lambda: self.mlflow.succeeds(START, "check", "mlflow"), SLOW)
 
     def add_worker(self, *options, wait=True):
         worker = self._node("worker", SKEWTUNE_HEAD=f"{self.head.ip}:6379")
@@ -199,7 +204,8 @@ class Lab:
 
     def _start_ray(self, node, role, *options, **variables):
         sizes = ("--node-ip-address", node.ip, "--object-store-memory", 200 * 2**20)
-        node.start("ray", START, role, *sizes, *options, **variables)
+        options = (*sizes, "--node-manager-port", GRPC_PORT, *options)
+        node.start("ray", START, role, *options, **QUICK_HEALTH_CHECKS, **variables)
 
     def _start_servers(self):
         self.mlflow.start(

@@ -5,8 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from inline import InlineEngine, run_inline
 from skewtune.engine import autoscaler, placement, sharing
-from skewtune.engine.messages import Broken, Capacity, Needs
+from skewtune.engine.messages import Broken, Capacity, Lost, Needs
+from toy import toy_study
 
 CPU = {"CPU": 1.0}
 SMALL = {"CPU": 1.0, "GPU": 0.25}
@@ -74,3 +76,17 @@ def test_a_round_that_fits_no_node_waits_only_so_long(cluster, launching, second
     assert isinstance(report, Broken)
     assert report.cause.startswith("A round asks for 6 CPU, but nodes have at most 4 CPU")
     assert outlook in report.cause
+
+
+@pytest.mark.parametrize(("with_node", "state"), [(True, "finished"), (False, "failed")])
+def test_a_round_is_not_blamed_for_lost_nodes(tmp_path, with_node, state):
+    class Unlucky(InlineEngine):
+        losses = 10
+
+        def do(self, job):
+            self.losses -= 1
+            return Lost(job.attempt, "gone", with_node) if self.losses >= 0 else super().do(job)
+
+    evaluation = {"test": "holdout", "inner_folds": 1}
+    study = toy_study(tmp_path, methods=["plain"], trials=1, evaluation=evaluation)
+    assert run_inline(study, tmp_path / "out", engine=Unlucky()).state == state

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cluster.lab import CONFIGS, PASSWORD, S3_SECRET, SLOW, TOKEN, outcome, write_study
+from cluster.lab import CONFIGS, GRPC_PORT, PASSWORD, S3_SECRET, SLOW, TOKEN, outcome, write_study
 from mlflow_runs import wait_until
 
 pytestmark = pytest.mark.cluster
@@ -53,6 +53,12 @@ def test_two_studies_share_the_cluster_and_are_watched_from_the_laptop(lab, undi
     assert len(lab.mlflow_runs(first)) == CONFIGS
     lab.laptop.run("skewtune", "export", f"fetched/{first}", "--to", "exports", "--trust-code")
 
+    changed = [{"name": "cost_sensitive", "params": {"tau": 1.5}}]
+    study = write_study(lab.laptop.folder, "first", methods=changed)
+    refusal = lab.laptop.run("skewtune", "submit", study, check=False)
+    assert refusal.returncode == 2
+    assert "params.tau was" in refusal.stderr
+
     seen = [logs.encode(), json.dumps(lab.ray_api("/api/jobs/")).encode()]
     folders = [fetched, lab.laptop.folder / "home", lab.mlflow.folder / "home/artifacts"]
     folders += [node.folder for node in (lab.head, *lab.workers)]
@@ -69,22 +75,16 @@ def test_what_is_wrong_with_the_way_in_is_said_in_one_line(lab):
         (["status", "--address", f"http://{head}:8266"], {}, "nothing listens there"),
         (["status", "--address", "http://10.77.0.250:8265"], {}, "Cannot reach Ray"),
         (["status", "--address", f"http://{lab.mlflow.ip}:5000"], {}, "is not Ray"),
-        (["status", "--address", f"http://{head}:{raylet_port(lab)}"], {}, "may be Ray's GCS"),
+        (["status", "--address", f"http://{head}:{GRPC_PORT}"], {}, "may be Ray's GCS"),
         (["logs", "nobody-0123456789"], {}, "has no study"),
         (["submit", study], {"MLFLOW_TRACKING_PASSWORD": "wrong"}, "credentials are wrong"),
+        (["submit", study, "--storage", "/proc/nowhere"], {}, "Cannot write to /proc/nowhere"),
+        (["fetch", "a-1", "--storage", "s3://studies"], {"AWS_SECRET_ACCESS_KEY": "no"}, "Cannot"),
     ]:
         done = lab.laptop.run("skewtune", *command, check=False, **variables)
         assert done.returncode
         [line] = done.stderr.splitlines()
         assert cause in line
-
-
-def raylet_port(lab):
-    """It speaks gRPC, as a GCS on an unusual port would."""
-    command = next(
-        line for line in lab.head.commands().splitlines() if "--node-manager-port" in line
-    )
-    return command.partition("--node-manager-port=")[2].split()[0]
 
 
 def test_large_data_goes_through_mlflow_and_to_each_node_once(lab):

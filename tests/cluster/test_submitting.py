@@ -142,6 +142,11 @@ def test_the_job_gets_the_very_plan_and_code_that_needs_no_installing(ray, tmp_p
     assert "pytest" not in done.stdout
 
 
+def test_a_folder_that_only_the_cluster_sees_gets_a_warning(ray, tmp_path, caplog):
+    skewtune.submit(toy_study(tmp_path, storage=str(tmp_path / "elsewhere")))
+    assert "does not see what the cluster writes" in caplog.text
+
+
 def test_what_the_job_refuses_is_said_by_submit(ray, tmp_path):
     ray.log, message = "", f"Job failed:\nnoise\n{entry.FAILED}It holds other settings."
     ray.job = {"status": "FAILED", "driver_exit_code": 2, "message": message}

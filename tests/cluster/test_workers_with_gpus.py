@@ -12,7 +12,9 @@ NO_COMMANDS = ("initialization", "setup", "head_setup", "worker_setup")
 AUTOSCALING = {
     "cluster_name": "lab",
     "provider": {
-        "type": "fake_multinode",  # Ray's own, which starts nodes as processes.
+        "type": "external",  # Ray's own provider for tests, which starts nodes as processes.
+        "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+        "gcs_address": "127.0.0.1:6379",
         "use_node_id_as_ip": True,
         "disable_node_updaters": True,
         "disable_launch_config_check": True,
@@ -31,6 +33,7 @@ AUTOSCALING = {
     "idle_timeout_minutes": 10,
     "auth": {},
     "file_mounts": {},
+    "cluster_synced_files": [],
     **{f"{kind}_commands": [] for kind in (*NO_COMMANDS, "head_start_ray", "worker_start_ray")},
 }
 SMALL = {"params": {"epochs": 3, "ensemble": 1}, "trials": 4}
@@ -40,7 +43,6 @@ def test_gpu_workers_grow_from_zero_and_what_none_can_meet_is_refused(running_la
     from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID
 
     lab = running_lab
-    lab.lose(lab.head, *lab.workers)
     config = lab.shared / "autoscaling.json"
     config.write_text(json.dumps(AUTOSCALING))
     lab.start_cluster(

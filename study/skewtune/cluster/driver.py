@@ -11,10 +11,11 @@ import sys
 import time
 from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from platformdirs import user_state_path
-from ray._raylet import GcsClient
+from ray._raylet import GcsClient  # type: ignore[attr-defined]
 
 from skewtune.cluster.entry import EXIT_CODES, FAILED, STARTED
 from skewtune.cluster.keeper import Keeper, restore
@@ -24,6 +25,7 @@ from skewtune.credentials import without_credentials
 from skewtune.engine.process import EngineProcess
 from skewtune.errors import InputError, SkewtuneError
 from skewtune.planning.plan import Plan
+from skewtune.planning.resuming import continued
 from skewtune.results.model import Results
 from skewtune.running.display import Display
 from skewtune.running.study import run_study
@@ -89,6 +91,7 @@ def _run(packed: PackedOrder, started: float) -> Results:
             plan = _as_run_here(packed.plan(storage), tracking_uri)
         except OSError as error:
             raise SkewtuneError(f"The cluster cannot read {where}: {cause_of(error)}.") from None
+        _check_resumable(plan, directory, where)
         keeper = Keeper(directory, storage, where, stored)
         watchers: list[Watcher] = [keeper, _Herald(where), Display(directory)]
         if tracking_uri:
@@ -101,18 +104,36 @@ def _run(packed: PackedOrder, started: float) -> Results:
             results = run_study(
                 plan, directory, lambda: EngineProcess(log, address=address), watchers, started
             )
+            if results.state == "failed":
+                _show_end_of(log)
         except KeyboardInterrupt:
             _complain(keeper.shortfall() or "")
             raise
-    if results.state == "failed" and log.exists():
-        # Nobody else can read this file.
-        tail = log.read_text(errors="replace").splitlines()[-LOG_TAIL_LINES:]
-        logger.warning(without_credentials("\n  ".join(["The end of Ray's output:", *tail])))
+        finally:
+            if keeper.complete:
+                shutil.rmtree(directory.path, ignore_errors=True)
     if shortfall := keeper.shortfall():
         raise SkewtuneError(shortfall)
-    if keeper.complete and results.state == "finished":
-        shutil.rmtree(directory.path, ignore_errors=True)
     return results
+
+
+def _check_resumable(plan: Plan, directory: StudyDirectory, where: str) -> None:
+    """`run_study` would refuse too, but in the words of a local run."""
+    try:
+        continued(plan.manifest, StudyDirectory(directory.path))
+    except InputError as error:
+        raise InputError(
+            f"{where} holds {plan.manifest.id} with other settings:",
+            *error.problems[1:-1],
+            "Undo the change to go on with it, or give the study another name.",
+        ) from None
+
+
+def _show_end_of(log: Path) -> None:
+    """The user cannot read the head's files."""
+    if log.exists() and (text := log.read_text(errors="replace").strip()):
+        lines = ["The end of Ray's output:", *text.splitlines()[-LOG_TAIL_LINES:]]
+        logger.warning(without_credentials("\n  ".join(lines)))
 
 
 def _take(order_uri: str) -> bytes:

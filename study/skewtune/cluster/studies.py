@@ -13,6 +13,8 @@ from skewtune.store.records import State
 
 METADATA_KEY = "skewtune"
 POLL_SECONDS = 1.0
+LOG_BYTES_PER_SECOND = 500_000
+"""Ray sends the whole log each time, so a long one is asked for less often."""
 STOP_SECONDS = 60
 """After which Ray kills a job that was asked to stop."""
 
@@ -92,7 +94,7 @@ def follow(jobs: Jobs, study: StudyJob) -> Iterator[str]:
         shown = max(shown, end)
         if not active:
             return
-        time.sleep(POLL_SECONDS)
+        time.sleep(POLL_SECONDS + len(log) / LOG_BYTES_PER_SECOND)
 
 
 def stop(jobs: Jobs, study: StudyJob) -> StudyJob:

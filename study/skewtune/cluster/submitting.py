@@ -88,8 +88,13 @@ def submit(
     command = f'exec "${{{entry.PYTHON_VARIABLE}:-python}}" -m {entry.__name__} {order_uri}'
     if not jobs.start(name, command, runtime_env, {studies.METADATA_KEY: place.model_dump_json()}):
         return _joined(studies.latest_job(jobs, place.id))
-    state = _await_start(jobs, studies.StudyJob(place, name, jobs.get(name)))
+    state, begun = _await_start(jobs, studies.StudyJob(place, name, jobs.get(name)))
     remember(place)
+    if begun and storage and "://" not in storage and not Path(storage, place.id).exists():
+        logger.warning(
+            f"This machine does not see what the cluster writes to {storage}. If that is the "
+            "head's own disk, the study is lost with it. `status` and `fetch` need the folder."
+        )
     return Submission(id=place.id, state=state, link=link)
 
 
@@ -143,15 +148,16 @@ def _joined(running: studies.StudyJob) -> Submission:
     return Submission(id=place.id, state=running.state, link=place.link, already_running=True)
 
 
-def _await_start(jobs: Jobs, study: studies.StudyJob) -> State:
+def _await_start(jobs: Jobs, study: studies.StudyJob) -> tuple[State, bool]:
+    """Its state, and whether it has written to storage."""
     deadline = time.monotonic() + START_SECONDS
     while time.monotonic() < deadline:
         time.sleep(studies.POLL_SECONDS / 2)
         study = studies.refreshed(jobs, study)
         if f"\n{entry.STARTED}" in jobs.log(study.name):
-            break
+            return study.state, True
         if not study.job.active:
             refused = study.job.driver_exit_code == entry.EXIT_CODES["refused"]
             cause = study.error or "The job was stopped before it began."
             raise InputError(*cause.splitlines()) if refused else SkewtuneError(cause)
-    return study.state
+    return study.state, False

@@ -44,4 +44,4 @@ def can_provide(bundle: Mapping[str, float]) -> bool:
 
 def _status() -> Any:
     reply = internal_kv_get_gcs_client().get_cluster_status(timeout_s=ANSWER_SECONDS)
-    return autoscaler_pb2.GetClusterStatusReply.FromString(reply)
+    return autoscaler_pb2.GetClusterStatusReply.FromString(reply)  # type: ignore[attr-defined]

@@ -50,6 +50,7 @@ class Placement:
         misfit = next((bundle for bundle in held if not self._fits(bundle)), None)
         if cause := self._hopeless(misfit):
             return Broken(cause)
+        workers = 0 if misfit else workers
         served = running >= min(len(held), self._fair_part)
         rivals = sharing.exchange({} if misfit else wanted, served or bool(misfit))
         self._fair_part = sharing.fair_rounds(supply, self._per_round, rivals)

@@ -161,8 +161,8 @@ class Relay(tune.Callback):
     ) -> None:
         # Popped, since Tune keeps every trial's last result.
         self._dispatch.reported(trial.trial_id, result.pop("report"), result["idle"])
-        if self._dispatch.evicts(trial.trial_id):
-            ray.kill(trial.temporary_state.ray_actor)
+        if (actor := trial.temporary_state.ray_actor) and self._dispatch.evicts(trial.trial_id):
+            ray.kill(actor)
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Trial, **info: Any) -> None:
         # `get_error` reads a copy that Tune makes only when it saves its state.
