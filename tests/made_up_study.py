@@ -120,7 +120,7 @@ class MadeUpStudy:
             rows = self.directory.splits(search.dataset).test_rows(search.fold)
             scores = self._scores(search, winner, rows)
             if search == self.manifest.dataset(search.dataset).exported_search(search.method):
-                model = b"placeholder"
+                model = b"PK\x05\x06" + bytes(18)  # An empty zip file.
         self.directory.write_round(search, record, scores, model)
         return record
 

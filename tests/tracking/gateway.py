@@ -41,7 +41,7 @@ class Forwarder(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_GET = do_POST = do_PUT = forward
+    do_GET = do_POST = do_PUT = do_PATCH = forward
 
     def log_message(self, *_):
         pass

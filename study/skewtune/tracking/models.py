@@ -97,8 +97,8 @@ def register_model(tracking_uri: str, name: str, model: entities.LoggedModel) ->
 
 def _describe(folder: Path, winner: Winner, run_id: str, model_id: str) -> None:
     """Not by `mlflow.pyfunc.save_model`, which also copies files from the working folder."""
-    versions = winner.manifest.versions
-    requirements = [f"{name}=={versions[name].partition('+')[0]}" for name in PINNED]
+    versions = {name: v for name, v in winner.manifest.versions.items() if name in PINNED}
+    requirements = [f"{name}=={v.partition('+')[0]}" for name, v in versions.items()]
     (folder / "requirements.txt").write_text("\n".join(requirements) + "\n")
     python = platform.python_version()
     environments = {
