@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skewtune.errors import InputError, SkewtuneError, spelling_hint
 from skewtune.export.config import CONFIG, ExportedConfig
+from skewtune.paths import user_path
 from skewtune.planning.splitting import SINGLE_SPLIT_PARTS, deal
 from skewtune.spec.validation import validated
 from skewtune.store.files import read_stored
@@ -118,7 +118,7 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def _read_config(config: Mapping[str, Any] | str | os.PathLike[str] | None) -> ExportedConfig:
     if config is None or isinstance(config, Mapping):
         return validated(ExportedConfig, dict(config or {}), "config")
-    path = Path(config).expanduser()
+    path = user_path(config)
     path = path / CONFIG if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"config: there is no file {path}.")

@@ -85,6 +85,10 @@ def test_a_chosen_method_keeps_the_params_that_the_file_gives_it(tmp_path):
         ({"params": {"epoch": 3}}, ["params.epoch", "'epochs'"]),
         ({"params": {"network": "cnn"}}, ["cnn", "image"]),
         ({"params": {"network": "nowhere:make"}}, ["no module 'nowhere'"]),
+        ({"params": {"network": "ResNet"}}, ["params.network", "module:function"]),
+        ({"tau": 2}, ["tau", "under 'params'"]),
+        ({"search_space": "~no-such-user/space.yaml"}, ["search_space", "no file"]),
+        ({"tracking_uri": "mlruns"}, ["tracking_uri", "sqlite:///"]),
         ({"methods": ["smoat"]}, ["methods[0]", "Did you mean 'smote'"]),
         ({"methods": ["plain", "plain"]}, ["'plain'", "own 'name'"]),
         ({"objective": "g_mean"}, ["objective", "'gmean'"]),
@@ -101,6 +105,39 @@ def test_a_chosen_method_keeps_the_params_that_the_file_gives_it(tmp_path):
 def test_a_mistake_is_named_with_its_key(tmp_path, keys, words):
     message = refusal(toy_study(tmp_path, **keys))
     assert all(word in message for word in words), message
+
+
+def test_data_in_memory_or_at_a_path_object_is_a_study(tmp_path):
+    table = toy_table()
+    table.to_csv(tmp_path / "data.csv", index=False)
+    studies = [
+        read_study(table, "kind"),
+        read_study((table.drop(columns="kind"), table["kind"])),
+        read_study({"datasets": [{"path": tmp_path / "data.csv", "target": "kind"}]}),
+    ]
+    assert len({plan_study(study).manifest.id for study in studies}) == 1
+
+
+def test_what_is_no_study_is_named(tmp_path):
+    (tmp_path / "study.json").touch()
+    assert "study.yaml with --out" in refusal(tmp_path)
+    assert "(X, y), not a ndarray" in refusal(toy_table().to_numpy())
+    assert "Cannot read" in refusal("~no-such-user/study.yaml")
+    with pytest.raises(InputError, match="Save data as CSV"):
+        read_study("rows.json", "kind")
+
+
+def test_settings_that_a_method_ignores_are_noted(tmp_path):
+    methods = [{"name": "smote", "params": {"tau": 2, "lr": 0.1}}, "plain"]
+    study = toy_study(tmp_path, methods=methods, params={"tau": 3})
+    (note,) = plan_study(read_study(study)).manifest.datasets[0].notes
+    assert note == "smote does not read its own params: tau."
+
+
+def test_test_rows_that_all_repeat_training_rows_are_refused(tmp_path):
+    study = toy_study(tmp_path)
+    study["datasets"][0]["test_path"] = study["datasets"][0]["path"]
+    assert "test set has no row of class 'common', 'rare'" in refusal(study)
 
 
 def test_a_gpu_that_is_not_there_is_refused(tmp_path, monkeypatch):

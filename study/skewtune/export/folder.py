@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 
 from skewtune.data.schema import Schema
 from skewtune.errors import InputError
+from skewtune.paths import user_path
 from skewtune.store.files import FORMAT_VERSION, read_stored, write_whole
 
 CONTENTS = "export.json"
@@ -37,7 +38,7 @@ class Contents(BaseModel, frozen=True):
 
 class ExportFolder:
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser().absolute()
+        self.path = user_path(path).absolute()
 
     def contents(self) -> Contents:
         if (self.path / CONTENTS).is_file():

@@ -13,6 +13,7 @@ import numpy as np
 from skewtune.credentials import without_credentials
 from skewtune.data import load_dataset
 from skewtune.data.dataset import Dataset
+from skewtune.data.wording import counted
 from skewtune.errors import InputError
 from skewtune.planning import spaces, splitting
 from skewtune.spec.dataset import DatasetSpec
@@ -100,7 +101,7 @@ def _plan_dataset(
         return [*preset, Params(decision=spec.decision), spec.params, entry.params]
 
     shared = spaces.overlaid(layers(None))
-    methods, problems = [], []
+    methods, problems, notes = [], [], list(dataset.notes)
     for chosen in spec.methods:
         own_space = spaces.overlaid([*layers(chosen.method), chosen.params])
         problems += spaces.missing_modules(own_space, spec.folder or Path.cwd())
@@ -109,14 +110,15 @@ def _plan_dataset(
             planned = spaces.plan_method(chosen.label, method, own_space, shape, inner_folds)
             overrides = spaces.overlaid([spaces.departures(own_space, shared), chosen.params])
             methods.append(planned.model_copy(update={"overrides": overrides}))
+            if unread := [key for key in chosen.params.domains() if key not in method.settings]:
+                notes.append(f"{chosen.label} does not read its own params: {', '.join(unread)}.")
         except InputError as error:
             problems.append(f"{dataset.name}: {error}")
     if problems:
         raise InputError(*problems)
 
-    notes = list(dataset.notes)
     if unused := int((splits.roles[folds[0].name] == UNUSED).sum()):
-        notes.append(f"{unused} test rows are left out: their group is among the training rows.")
+        notes.append(f"Left out {counted(unused, 'test row')} with a copy or group in training.")
     plan = DatasetPlan(
         name=entry.label,
         source=_source(entry),

@@ -3,6 +3,7 @@
 import numpy as np
 
 from skewtune.data.dataset import Dataset
+from skewtune.data.wording import listed
 from skewtune.errors import InputError
 from skewtune.spec.study import Evaluation, Mode
 from skewtune.store.manifest import FINAL_FOLD, OuterFold
@@ -47,6 +48,7 @@ def make_splits(dataset: Dataset, mode: Mode, evaluation: Evaluation, seed: int)
         if fold.repeat is not None and mode == "given" and dataset.given_test is not None:
             role[dataset.given_test] = TEST
             role[_seen_in_training(groups, dataset.given_test)] = UNUSED
+            _check_given_test(dataset, role == TEST)
         elif fold.repeat is not None:
             if fold.repeat not in outer_parts:
                 rng = np.random.default_rng([seed, 0, fold.repeat])
@@ -101,6 +103,17 @@ def deal(labels: Ints, groups: Ints, parts: int, rng: np.random.Generator) -> In
 
 def _seen_in_training(groups: Ints, is_test: Bools) -> Bools:
     return is_test & np.isin(groups, groups[~is_test])
+
+
+def _check_given_test(dataset: Dataset, is_test: Bools) -> None:
+    classes = dataset.schema.classes
+    counts = np.bincount(dataset.labels[is_test], minlength=len(classes))
+    if absent := [classes[label] for label in np.flatnonzero(counts == 0)]:
+        raise InputError(
+            f"{dataset.name}: the test set has no row of class {listed(absent)} that is neither a "
+            "copy of a training row nor in its group. Add such rows, or choose another "
+            "evaluation.test. If equal rows are separate cases, set 'equal_rows: separate'."
+        )
 
 
 def _check_classes_everywhere(

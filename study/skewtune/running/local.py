@@ -12,13 +12,13 @@ from skewtune.engine.process import EngineProcess
 from skewtune.planning.plan import Plan
 from skewtune.results.model import Results
 from skewtune.running.display import Display
-from skewtune.running.needs import plan_here
+from skewtune.running.needs import named_tracking_uri, plan_here
 from skewtune.running.study import run_study
 from skewtune.running.watcher import Watcher
 from skewtune.spec.source import StudySource, read_study
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import folder_name
-from skewtune.tracking import Mirror, check_tracking_uri
+from skewtune.tracking import Mirror
 
 
 def run(
@@ -35,9 +35,9 @@ def run(
 ) -> Results:
     """Runs a study, or goes on with it, and returns its results.
 
-    `study` is a StudySpec, a dict of the same keys, a study file, a data file with `target`, or
-    `builtin:NAME`. `out` is the study directory, by default `studies/<name>`. A method that fails
-    raises nothing: look at the results' `state`.
+    `study` is a StudySpec, a dict of the same keys, a study file, a data file or DataFrame with
+    `target`, a pair `(X, y)`, or `builtin:NAME`. `out` is the study directory, by default
+    `studies/<name>`. A method that fails raises nothing: look at the results' `state`.
     """
     started = time.monotonic()
     overrides: dict[str, Any] = {"trials": trials, "seed": seed, "time_limit": time_limit}
@@ -52,9 +52,7 @@ def run(
 
 def with_tracking(plan: Plan, directory: StudyDirectory) -> tuple[Plan, str]:
     """The plan with MLflow's address as it may be stored, and that address in full."""
-    uri = plan.spec.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
-    if uri:
-        check_tracking_uri(uri)
+    uri = named_tracking_uri(plan.spec)
     stored = without_credentials(uri) if uri else None
     manifest = plan.manifest.model_copy(update={"tracking_uri": stored})
     return replace(plan, manifest=manifest), uri or directory.own_tracking_uri

@@ -1,11 +1,14 @@
 """What a round holds while it trains, and whether this machine has it."""
 
+import os
+
 from skewtune.engine.cores import usable_cores
 from skewtune.engine.messages import Needs
 from skewtune.errors import InputError
 from skewtune.planning.plan import Plan, plan_study
 from skewtune.spec.study import Resources, StudySpec
 from skewtune.store.manifest import MethodPlan
+from skewtune.tracking import check_tracking_uri
 from skewtune_trainables.methods import METHODS
 
 SMALL_TRIAL_SECONDS = 30
@@ -27,8 +30,13 @@ def round_needs(resources: Resources, plan: MethodPlan) -> Needs:
 
 
 def plan_here(spec: StudySpec, cores: int | None = None) -> Plan:
-    """Also checks that this machine has what a round asks for."""
+    """Also checks that this machine has what a round asks for, and MLflow's address."""
     unmet = _unmet_here(spec.resources, cores)
+    try:
+        if uri := named_tracking_uri(spec):
+            check_tracking_uri(uri)
+    except InputError as error:
+        unmet += error.problems
     try:
         plan = plan_study(spec)
     except InputError as error:
@@ -36,6 +44,10 @@ def plan_here(spec: StudySpec, cores: int | None = None) -> Plan:
     if unmet:
         raise InputError(*unmet)
     return plan
+
+
+def named_tracking_uri(spec: StudySpec) -> str | None:
+    return spec.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
 
 
 def workers_here(resources: Resources, cores: int | None) -> int:

@@ -11,6 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from skewtune.credentials import without_credentials
 from skewtune.errors import InputError
+from skewtune.paths import user_path
 from skewtune.search.progress import proposer_for
 from skewtune.search.proposals import Observation, Proposer
 from skewtune.store.directory import StudyDirectory
@@ -26,7 +27,7 @@ def write_optuna_storage(directory: StudyDirectory, target: str) -> str:
 
     Each search is one Optuna study. Trials that the storage has already are left as they are.
     """
-    url = target if "://" in target else _sqlite_url(Path(target).expanduser().resolve())
+    url = target if "://" in target else _sqlite_url(user_path(target).resolve())
     try:
         storage = optuna.storages.RDBStorage(url)
         try:

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote, urlsplit
@@ -84,6 +85,11 @@ class DatasetSpec(ReadOptions):
     """Thin the named classes to this many rows each. A given test set stays whole."""
     params: Params = Params()
     """Overrides for this data set."""
+
+    @field_validator("path", "test_path", mode="before")
+    @classmethod
+    def _as_text(cls, path: Any) -> Any:
+        return os.fspath(path) if isinstance(path, os.PathLike) else path
 
     @field_validator("path", "test_path")
     @classmethod

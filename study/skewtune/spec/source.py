@@ -1,17 +1,23 @@
-"""From what a user names (a study file, a data file, a built-in, a dict) to a study."""
+"""From what a user names (a study file, a data file, a built-in, a dict, data) to a study."""
 
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from skewtune.errors import InputError
+from skewtune.paths import user_path
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.spec.study import MethodSpec, StudySpec
 from skewtune.spec.validation import validated
 from skewtune.spec.yaml_file import read_yaml
 
-StudySource = StudySpec | Mapping[str, Any] | str | os.PathLike[str]
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+StudySource: TypeAlias = (
+    "StudySpec | Mapping[str, Any] | str | os.PathLike[str] | DataFrame | tuple[Any, Any]"
+)
 
 BUILTIN_PREFIX = "builtin:"
 STUDY_SUFFIXES = (".yaml", ".yml", ".json")
@@ -30,23 +36,46 @@ def read_study(source: StudySource, target: str | int | None = None, **overrides
 
 
 def _content(source: StudySource, target: str | int | None) -> tuple[dict[str, Any], Path, str]:
-    if isinstance(source, str | os.PathLike):
-        named = os.fspath(source)
-        if named.startswith(BUILTIN_PREFIX):
-            return {"datasets": [{"builtin": named.removeprefix(BUILTIN_PREFIX)}]}, Path.cwd(), ""
-        if not named.lower().endswith(STUDY_SUFFIXES):
-            return {"datasets": [{"path": named, "target": target}]}, Path.cwd(), ""
-    if target is not None:
-        raise InputError("A target goes with a data file. In a study, each data set names its own.")
-    if isinstance(source, StudySpec):
-        return dict(source), source.folder or Path.cwd(), ""
-    if isinstance(source, Mapping):
-        return dict(source), Path.cwd(), ""
-    path = Path(source).expanduser()
+    if isinstance(source, StudySpec | Mapping):
+        _refuse_target(target)
+        folder = source.folder if isinstance(source, StudySpec) else None
+        return dict(source), folder or Path.cwd(), ""
+    if dataset := _lone_dataset(source):
+        own_target = None if "builtin" in dataset else target
+        return {"datasets": [{**dataset, "target": own_target}]}, Path.cwd(), ""
+    path = user_path(str(source))
+    if target is not None and path.suffix.lower() == ".json":
+        raise InputError(f"{path}: a .json file is read as a study file. Save data as CSV.")
+    _refuse_target(target)
     content = read_yaml(path)
     if not isinstance(content, dict):
         raise InputError(f"{path} is no study file: it should hold keys, such as 'datasets'.")
     return {**content, "name": content.get("name", path.stem)}, path.resolve().parent, path.name
+
+
+def _lone_dataset(source: StudySource) -> dict[str, Any] | None:
+    """None for a study file."""
+    if isinstance(source, tuple) or hasattr(source, "columns"):
+        return {"data": source}
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            "A study is a path, a dict, a StudySpec, a DataFrame or a pair (X, y), "
+            f"not a {type(source).__name__}."
+        )
+    named = os.fspath(source)
+    if named.startswith(BUILTIN_PREFIX):
+        return {"builtin": named.removeprefix(BUILTIN_PREFIX)}
+    if named.lower().endswith(STUDY_SUFFIXES):
+        return None
+    if os.access(Path(named, "study.json"), os.F_OK):
+        own = Path(named, "study.yaml")
+        raise InputError(f"{named} is a study directory. To go on, run {own} with --out {named}.")
+    return {"path": named}
+
+
+def _refuse_target(target: str | int | None) -> None:
+    if target is not None:
+        raise InputError("A target goes with a data file. In a study, each data set names its own.")
 
 
 def _with_own_entries(chosen: list[Any] | tuple[Any, ...], listed: Any) -> list[Any]:

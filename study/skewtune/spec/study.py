@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Discriminator, Field, PrivateAttr, Tag, field_validator
 
 from skewtune.errors import spelling_hint
+from skewtune.paths import user_path
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.spec.duration import Duration
 from skewtune_spaces import PRESETS, Decision, Params, Section, Space
@@ -133,7 +134,7 @@ class StudySpec(Section):
         """A copy whose relative paths are resolved against `folder`."""
         space = self.search_space
         if isinstance(space, str) and space not in PRESETS:
-            space = str(folder / Path(space).expanduser())
+            space = str(folder / user_path(space))
         datasets = tuple(dataset.located_in(folder) for dataset in self.datasets)
         located = self.model_copy(update={"datasets": datasets, "search_space": space})
         located._folder = folder

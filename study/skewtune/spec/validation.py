@@ -55,7 +55,12 @@ def _cause(details: ErrorDetails, root: type[BaseModel]) -> str:
     kind, given, context = details["type"], details["input"], details.get("ctx", {})
     if kind == "extra_forbidden":
         keys = _model_at(details["loc"][:-1], root).model_fields
-        return f"unknown key. {spelling_hint(str(details['loc'][-1]), keys)}"
+        key = str(details["loc"][-1])
+        if "params" in keys and key in Params.model_fields:
+            return "unknown key here. It belongs under 'params'."
+        return f"unknown key. {spelling_hint(key, keys)}"
+    if kind == "string_pattern_mismatch" and "network" in details["loc"]:
+        return f"should be mlp, cnn, or module:function for your own, not {reprlib.repr(given)}."
     if kind == "missing":
         return "this key is required."
     if kind == "value_error":

@@ -18,6 +18,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from skewtune.errors import InputError
+from skewtune.paths import user_path
 from skewtune.store.files import folder_name, read_stored, write_whole
 from skewtune.store.manifest import Manifest, Search
 from skewtune.store.records import RoundRecord, Status
@@ -33,7 +34,7 @@ MODEL = ".model.zip"
 
 class StudyDirectory:
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser().resolve()
+        self.path = user_path(path).resolve()
 
     @property
     def holds_study(self) -> bool:
