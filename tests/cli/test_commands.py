@@ -84,6 +84,33 @@ def test_bad_input_exits_2_and_writes_nothing(skewtune, tmp_path, command):
     assert [path.name for path in tmp_path.iterdir()] == ["cases.csv"]
 
 
+@pytest.mark.parametrize("mistake", ["--trials=many", "--trails=2", "--cores=0"])
+def test_a_mistake_in_the_arguments_is_json_too(skewtune, mistake):
+    ran = skewtune("run", "builtin:wdbc", mistake, "--json")
+    assert ran.code == 2
+    assert mistake.partition("=")[0] in json.loads(ran.out)["errors"][0]
+
+
+def test_an_interrupted_run_exits_130_and_prints_json(skewtune, monkeypatch):
+    monkeypatch.setattr("skewtune.running.local.EngineProcess", lambda *_: InlineEngine(rounds=0))
+    ran = skewtune("run", "builtin:wdbc", "--json")
+    assert ran.code == 130
+    assert "same command" in json.loads(ran.out)["errors"][0]
+
+
+def test_ctrl_c_during_the_first_imports_shows_no_traceback(tmp_path):
+    (tmp_path / "typer.py").write_text("raise KeyboardInterrupt")
+    done = subprocess.run([sys.executable, "-m", "skewtune"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
+def test_check_refuses_the_tracking_uri_that_run_would(skewtune, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "./mlruns")
+    ran = skewtune("check", "builtin:wdbc")
+    assert ran.code == 2
+    assert "MLFLOW_TRACKING_URI" in ran.err
+
+
 @pytest.mark.parametrize("command", ["results", "report", "ui"])
 def test_a_folder_without_a_study_exits_2(skewtune, command):
     ran = skewtune(command, ".")

@@ -50,13 +50,16 @@ def _skewtune(
     """Which way of training is best for your imbalanced data, and how sure can you be?"""
 
 
-def main() -> None:
+def run_command() -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) != signal.SIG_IGN:
             signal.signal(ending, signal.default_int_handler)
     logging.getLogger("skewtune").addHandler(logging.StreamHandler())
     try:
-        app(prog_name="skewtune")
+        # Standalone, Typer shows a mistake in the arguments by itself, and so not as JSON.
+        sys.exit(app(prog_name="skewtune", standalone_mode="--json" not in sys.argv) or 0)
+    except typer.TyperException as error:
+        _refuse((error.format_message(),), error.exit_code)
     except InputError as error:
         _refuse(error.problems, BAD_INPUT)
     except (SkewtuneError, OSError) as error:

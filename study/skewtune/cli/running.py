@@ -7,7 +7,9 @@ from typing import Annotated
 import typer
 
 from skewtune.cli import options
-from skewtune.cli.output import FAILED, INTERRUPTED, show_results, tell
+from skewtune.cli.output import FAILED, INTERRUPTED, show_json, show_results, tell
+
+_KEPT = "Interrupted. Finished rounds are kept: the same command goes on from there."
 
 
 def run(
@@ -39,7 +41,9 @@ def run(
             cores=cores,
         )
     except KeyboardInterrupt:
-        tell("Interrupted. Finished rounds are kept: the same command goes on from there.")
+        tell(_KEPT)
+        if as_json:
+            show_json({"errors": [_KEPT]})
         raise typer.Exit(INTERRUPTED) from None
     show_results(results, as_json)
     if results.error:
