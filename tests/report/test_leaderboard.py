@@ -6,7 +6,9 @@ import sys
 from rich.cells import cell_len
 from rich.console import Console
 
+from inline import run_inline
 from skewtune.report.leaderboard import leaderboard
+from toy import toy_study
 
 
 def printed(results, **options):
@@ -82,3 +84,17 @@ def test_printing_imports_no_heavy_library():
         "print(*{'matplotlib', 'jinja2', 'torch', 'pandas'} & set(sys.modules), end='')"
     )
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == ""
+
+
+def test_what_a_method_fixes_is_no_best_setting(tmp_path):
+    methods = ["plain", {"name": "balanced_forest", "params": {"trees": 4}}]
+    study = toy_study(tmp_path, methods=methods, trials=1, evaluation={"test": "none"})
+    text = printed(run_inline(study, tmp_path / "out"))
+    assert "min_leaf=" in text
+    assert "epochs=" not in text
+
+
+def test_a_study_cut_short_claims_no_more_trials_than_it_had(plain_study, results_of):
+    results = results_of(plain_study)
+    assert "short of" not in printed(results)
+    assert "short of 2,000 trials" in printed(results.model_copy(update={"trials": 2000}))

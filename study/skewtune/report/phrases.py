@@ -10,6 +10,7 @@ from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.spec.duration import spoken
 from skewtune.spec.study import Mode
 from skewtune_spaces import Params
+from skewtune_trainables.methods import METHODS
 from skewtune_trainables.metrics import Objective
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -73,14 +74,19 @@ def setting(value: Any) -> str:
 
 def telling_settings(method: MethodResult, dataset: DatasetResult) -> Mapping[str, Any]:
     """Of its best config: those that are usually searched, or that another method sets apart."""
-    configs = [other.best_params or {} for other in dataset.methods]
-    best = method.best_params or {}
+    configs, best = [_chosen(other) for other in dataset.methods], _chosen(method)
     varied = {key for key in best if any(c.get(key, best[key]) != best[key] for c in configs)}
     return {
         key: best[key]
         for key in Params.model_fields
         if key in best.keys() & (varied | _USUALLY_SEARCHED)
     }
+
+
+def _chosen(method: MethodResult) -> dict[str, Any]:
+    """Without what the method itself fixes: a forest's `epochs` is nobody's choice."""
+    fixed = METHODS[method.method].fixed if method.method in METHODS else {}
+    return {key: value for key, value in (method.best_params or {}).items() if key not in fixed}
 
 
 def validation(method: MethodResult, objective: Objective) -> str:
@@ -110,7 +116,10 @@ def describe(dataset: DatasetResult) -> str:
 
 
 def progress(results: Results) -> str:
-    return f"{results.state}, {counted(results.trials, 'trial')} per search"
+    methods = [method for dataset in results.datasets for method in dataset.methods]
+    cut = any(method.state == "finished" and method.trials < results.trials for method in methods)
+    trials = f"{counted(results.trials, 'trial')} per search"
+    return f"{results.state}{' at its time limit, short of' if cut else ','} {trials}"
 
 
 def caveat(results: Results) -> str | None:
