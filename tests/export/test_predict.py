@@ -56,7 +56,9 @@ def test_the_reading_keys_are_flags(exported, table, scores, skewtune_json, tmp_
         skewtune_json(*arguments)
     flags = "--encoding cp1252 --separator ; --decimal , --header false --missing unknown"
     assert skewtune_json(*arguments, *flags.split())["notes"] == []
-    assert np.array_equal(score_columns(read_as_text(tmp_path / "out.csv", sep=";")), scores)
+    written = pd.read_csv(tmp_path / "out.csv", sep=";", decimal=",")
+    assert written.filter(regex="^score_").dtypes.eq(float).all()
+    assert np.array_equal(score_columns(written), scores)
 
 
 def test_the_studys_spellings_of_a_missing_value_still_hold(exported):

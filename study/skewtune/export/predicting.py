@@ -36,7 +36,8 @@ def predict_file(
     if suffix := _free_suffix(answers.columns, rows.table.columns):
         answers = answers.add_suffix(suffix)
         notes.append(f"The file has such columns already, so the new ones end in '{suffix}'.")
-    write_table(pd.concat([rows.table, answers], axis=1), to, set(answers.columns), rows.separator)
+    table = pd.concat([rows.table, answers], axis=1)
+    write_table(table, to, set(answers.columns), rows.separator, rows.decimal)
     return Predicted(
         path=str(to.resolve()),
         rows=len(answers),
