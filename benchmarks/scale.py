@@ -12,6 +12,7 @@ import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +21,24 @@ import psutil
 from skewtune.engine.messages import Done, Job, Rows
 from skewtune.engine.process import EngineProcess
 from skewtune_trainables.metrics import OBJECTIVES
-from skewtune_trainables.rounds import Curves, RoundOutcome, RoundWinner, TrialOutcome
+from skewtune_trainables.rounds import Curves, RoundOutcome, RoundTask, RoundWinner, TrialOutcome
 
 TRIALS = 100
 SEARCHES_PER_METHOD = 4
 EPOCHS = 20
-MODEL_BYTES = 50_000
+
+_models: list[bytes | None] = []
+
+
+def any_model(task: RoundTask, rows: Rows) -> bytes | None:
+    """A real one, since MLflow is given the leader's. Each worker trains it once, for an epoch."""
+    if not _models:
+        from skewtune_trainables.training import run_round
+
+        brief = replace(task.trials[0], config=replace(task.trials[0].config, epochs=1))
+        outcome = run_round(replace(task, trials=(brief,)), rows.features, rows.labels)
+        _models.append(outcome.winner and outcome.winner.model)
+    return _models[0]
 
 
 def instant_work(job: Job, rows: Rows, on_gpu: bool, report: object) -> Done:
@@ -39,7 +52,7 @@ def instant_work(job: Job, rows: Rows, on_gpu: bool, report: object) -> Done:
         best.number,
         dict.fromkeys(OBJECTIVES, best.merit or 0.0),
         random.random((len(task.test_rows), 2), dtype=np.float32),
-        bytes(MODEL_BYTES) if task.keep_model else None,
+        any_model(task, rows) if task.keep_model else None,
     )
     return Done(job.attempt, RoundOutcome(tuple(trials), winner, (), 0.0), "cpu")
 
