@@ -15,7 +15,7 @@ Widths = Annotated[tuple[Count, ...], Field(max_length=100)]
 Loss = Literal["l2", "l2_sigmoid", "hinge", "hinge2", "hinge3", "cross_entropy", "mfe", "msfe"]
 Network = Annotated[str, Field(pattern=r"^(mlp|cnn|[\w.]+:\w+)$")]
 Decision = Literal["argmax", "tuned"]
-BatchSize = Annotated[
+CountOrAuto = Annotated[
     Annotated[Literal["auto"], Tag("<auto>")] | Annotated[Span[Count, Count], Tag("<given>")],
     Discriminator(lambda given: "<auto>" if isinstance(given, str) else "<given>"),
 ]
@@ -38,10 +38,10 @@ class Params(Section):
     """First weights: torch's default, He's normal, or N(0, 0.01^2)."""
     optimizer: Pick[Literal["sgd", "adam"]] | None = None
     """SGD has momentum 0.9."""
-    batch_size: BatchSize | None = None
+    batch_size: CountOrAuto | None = None
     """Rows per step. `auto` grows with the square root of the training rows."""
-    epochs: Span[Count, Count] | None = None
-    """Passes over the training rows. The best epoch on validation rows is the one kept."""
+    epochs: CountOrAuto | None = None
+    """Passes over the training rows, of which the best is kept. `auto` gives few rows more."""
     weight_decay: Span[NonNegative, NonNegative] | None = None
     """L2 penalty, added to the gradient."""
     schedule: Pick[Literal["constant", "cosine"]] | None = None

@@ -194,6 +194,16 @@ def test_the_nearest_override_wins(tmp_path):
     assert "mfe" not in plain.space.loss.choices
 
 
+@pytest.mark.parametrize(
+    ("rows", "batch", "epochs"), [(30, 32, 100), (480, 32, 20), (9000, 64, 10)]
+)
+def test_automatic_sizes_follow_the_rows(tmp_path, rows, batch, epochs):
+    params, table = {"batch_size": "auto", "epochs": "auto"}, toy_table((rows, rows // 4))
+    study = toy_study(tmp_path, table, params=params, evaluation={"test": "none", "inner_folds": 2})
+    space = plan_study(read_study(study)).manifest.datasets[0].methods[0].space
+    assert (space.batch_size, space.epochs) == (batch, epochs)
+
+
 def test_the_id_follows_what_shapes_results(tmp_path):
     def study_id(table=None, **keys):
         return plan_study(read_study(toy_study(tmp_path, table, **keys))).manifest.id

@@ -32,11 +32,11 @@ kinds:
     lr: {low: 3e-4, high: 1e-2, log: true}
     hidden: [64]
     weight_decay: 1e-4
-    epochs: 10
+    epochs: auto
     encoding: minmax
   image:
     lr: {low: 1e-4, high: 3e-3, log: true}
     network: cnn
     weight_decay: 1e-4
-    epochs: 10
+    epochs: auto
     encoding: minmax

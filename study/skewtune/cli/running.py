@@ -1,6 +1,7 @@
 """The command `run`."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -46,7 +47,7 @@ def run(
             show_json({"errors": [_KEPT]})
         raise typer.Exit(INTERRUPTED) from None
     show_results(results, as_json)
-    if results.error:
+    if results.error and (as_json or not sys.stdout.isatty()):  # Else the leaderboard showed it.
         tell(results.error)
     if any(dataset.selected for dataset in results.datasets):
         tell(_next_steps(Path(results.directory)))

@@ -19,6 +19,7 @@ from skewtune_trainables.methods import obstacle, trial_seconds
 from skewtune_trainables.rounds import DataShape
 
 ROUND_SIZES = (8, 4, 2, 1)
+AUTO_STEPS = 200
 LONGEST_ROUND_SECONDS = 240
 """By the estimate. Shorter rounds lose less to an interruption, and spread over more workers."""
 
@@ -54,8 +55,7 @@ def plan_method(
         own = [loss for loss in losses.choices if loss in method.losses]
         domains["loss"] = losses.model_copy(update={"choices": tuple(own)}) if own else losses
     domains |= method.fixed
-    if domains.get("batch_size") == "auto":
-        domains["batch_size"] = auto_batch_size(sum(shape.class_counts))
+    domains |= _sized_by_data(domains, training_rows=sum(shape.class_counts))
 
     configs = list(_telling_configs(domains))
     if reason := next(filter(None, (obstacle(method, config, shape) for config in configs)), None):
@@ -68,11 +68,6 @@ def plan_method(
         round_size=next((n for n in ROUND_SIZES if n * seconds <= LONGEST_ROUND_SECONDS), 1),
         trial_seconds=seconds,
     )
-
-
-def auto_batch_size(training_rows: int) -> int:
-    """The power of two nearest to the rows' square root, within limits."""
-    return min(max(1 << round(math.log2(training_rows) / 2), 32), 512)
 
 
 def own_network_modules(space: Params) -> list[str]:
@@ -89,6 +84,15 @@ def missing_modules(space: Params, folder: Path) -> list[str]:
         if not importlib.machinery.PathFinder.find_spec(module, places)
         and not importlib.util.find_spec(module)
     ]
+
+
+def _sized_by_data(domains: dict[str, Domain], training_rows: int) -> dict[str, Domain]:
+    batch = _middle(domains.get("batch_size", Config.batch_size))
+    if batch == "auto":
+        batch = min(max(1 << round(math.log2(training_rows) / 2), 32), 512)
+    epochs = min(max(math.ceil(AUTO_STEPS / math.ceil(training_rows / batch)), 10), 100)
+    sizes = {"batch_size": batch, "epochs": epochs}
+    return {key: size for key, size in sizes.items() if domains.get(key) == "auto"}
 
 
 def _telling_configs(domains: dict[str, Domain]) -> Iterator[Config]:

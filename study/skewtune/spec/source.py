@@ -41,8 +41,9 @@ def _content(source: StudySource, target: str | int | None) -> tuple[dict[str, A
         folder = source.folder if isinstance(source, StudySpec) else None
         return dict(source), folder or Path.cwd(), ""
     if dataset := _lone_dataset(source):
-        own_target = None if "builtin" in dataset else target
-        return {"datasets": [{**dataset, "target": own_target}]}, Path.cwd(), ""
+        if "builtin" in dataset and target is not None:
+            raise InputError("A built-in data set has its own target. Leave --target out.")
+        return {"datasets": [{**dataset, "target": target}]}, Path.cwd(), ""
     path = user_path(str(source))
     if target is not None and path.suffix.lower() == ".json":
         raise InputError(f"{path}: a .json file is read as a study file. Save data as CSV.")
