@@ -3,9 +3,9 @@ import shlex
 from pathlib import Path
 
 import pytest
-from inline import InlineEngine
 from typer.main import get_command
 
+from inline import InlineEngine
 from skewtune.cli.app import app
 from skewtune.running.watcher import Watcher
 

@@ -4,7 +4,8 @@ import io
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError, events
+from ruamel.yaml import YAML, events
+from ruamel.yaml.error import YAMLError
 
 from skewtune.credentials import without_credentials
 from skewtune.errors import InputError
