@@ -28,8 +28,8 @@ def to_tensor(inputs: Inputs, device: str | torch.device) -> Tensor:
 
 
 def to_array(tensor: Tensor) -> Floats:
-    """A copy, on the CPU."""
-    return tensor.detach().to("cpu", copy=True).numpy()
+    """A copy on the CPU, row by row as a stored one is: products round by their layout."""
+    return tensor.detach().to("cpu", copy=True, memory_format=torch.contiguous_format).numpy()
 
 
 def outputs_of(network: nn.Module, inputs: Inputs, device: str) -> Tensor:
