@@ -30,6 +30,8 @@ class Params(Section):
     """Learning rate of the networks."""
     loss: Pick[Loss] | None = None
     """Loss form."""
+    loss_scale: Span[Positive, Positive] | None = None
+    """A factor on the loss of every row. `mfe` and `msfe` take none."""
     network: Pick[Network] | None = None
     """`mlp`, `cnn` (images), or `module:function` for a network of your own."""
     hidden: Pick[Widths] | None = None

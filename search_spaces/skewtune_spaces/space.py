@@ -12,6 +12,8 @@ PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets"
 class Space(Section):
     version: Literal[1] = 1
     """The format's version."""
+    extends: str | None = None
+    """A preset, which gives what this file leaves out."""
     params: Params = Params()
     """Settings for all data."""
     kinds: dict[Literal["table", "text", "image"], Params] = {}

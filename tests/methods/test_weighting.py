@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from methods.made_up import data_set, round_task
 from skewtune_trainables.config import Config
 from skewtune_trainables.methods import METHODS
+from skewtune_trainables.training import run_round
 
 COUNTS = np.array([80, 20, 100])
 
@@ -22,3 +26,16 @@ def test_class_weights_by_hand(name, tau, weights):
 def test_logit_shift_by_hand():
     shift = METHODS["logit_adjusted"].logit_shift(Config(adjustment=2), COUNTS)
     np.testing.assert_allclose(np.exp(shift), [0.16, 0.01, 0.25])
+
+
+@pytest.mark.parametrize("kind", ["table", "text"])
+@pytest.mark.parametrize("name", ["plain", "cost_sensitive"])
+def test_half_the_loss_is_half_the_step_at_twice_the_decay(name, kind):
+    features, labels = data_set(kind, (60, 24))
+    whole = Config(tau=2, loss="l2", optimizer="sgd", lr=0.01, weight_decay=0.02, epochs=3)
+    half = replace(whole, loss_scale=0.5, lr=0.02, weight_decay=0.01)
+    first, second = (
+        run_round(round_task(name, [config], labels), features, labels).trials[0].curves.val_loss
+        for config in (whole, half)
+    )
+    np.testing.assert_allclose(first, 2 * np.array(second), rtol=1e-4)

@@ -95,6 +95,7 @@ def test_a_chosen_method_keeps_the_params_that_the_file_gives_it(tmp_path):
         ({"evaluation": {"fold": 3}}, ["evaluation.fold", "'folds'"]),
         ({"evaluation": {"test": "given"}}, ["no test set", "test_path"]),
         ({"search_space": "papre"}, ["search_space", "'paper'"]),
+        ({"search_space": {"extends": "wnag"}}, ["search_space.extends", "'wang'"]),
         ({"resources": {"cpu": 1000}}, ["resources.cpu", "1000"]),
         ({"time_limit": "soon"}, ["time_limit", "10m"]),
         ({"trials": 0}, ["trials"]),
@@ -192,6 +193,14 @@ def test_the_nearest_override_wins(tmp_path):
     assert (own.space.lr, own.space.tau) == (0.3, 4)
     assert "mfe" in own.space.loss.choices
     assert "mfe" not in plain.space.loss.choices
+
+
+@pytest.mark.parametrize("text", ["params: {tau: 7}", "tau: 7"])
+def test_a_space_overrides_the_presets_that_it_extends(tmp_path, text):
+    (tmp_path / "space.yaml").write_text(f"extends: sadouk_adam\n{text}")
+    study = {"datasets": [{"builtin": "wdbc"}], "search_space": str(tmp_path / "space.yaml")}
+    space = plan_study(read_study(study)).manifest.datasets[0].space
+    assert (space.tau, space.lr, space.loss, space.hidden) == (7, 1e-3, "l2", (500, 50))
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ class Config:
     tau: float = 0.0
     lr: float = 1e-3
     loss: str = "cross_entropy"
+    loss_scale: float = 1.0
     network: str = "mlp"
     hidden: tuple[int, ...] = (128, 64)
     init: str = "uniform"

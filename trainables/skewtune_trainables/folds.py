@@ -45,14 +45,14 @@ class FoldSource:
         return folds
 
     def members(self, trial: Trial, folds: EncodedFolds) -> tuple[Member, ...]:
-        config, classes = trial.config, self._task.classes
+        config, classes, scale = trial.config, self._task.classes, trial.config.loss_scale
         weigh, shift = self._method.class_weights, self._method.logit_shift
         return tuple(
             Member(
                 config,
                 data,
                 derive_seed(trial.seed, index),
-                weigh(config, data.class_counts) if weigh else np.ones(classes),
+                scale * (weigh(config, data.class_counts) if weigh else np.ones(classes)),
                 shift(config, data.class_counts) if shift else np.zeros(classes),
             )
             for index, data in enumerate(folds.data)

@@ -71,7 +71,7 @@ class Member:
     data: FoldData
     seed: int
     class_weights: Floats
-    """`[classes]`: ones, unless the method says otherwise."""
+    """`[classes]`: the method's weights, or ones, times the config's `loss_scale`."""
     logit_shift: Floats
     """`[classes]`: zeros, unless the method says otherwise."""
 

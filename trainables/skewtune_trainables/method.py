@@ -30,6 +30,7 @@ NETWORK_SETTINGS = (
     "decision",
 )
 """What every method that trains the study's network reads, beside its loss."""
+LOSS_SETTINGS = ("loss", "loss_scale")
 
 
 @dataclass(frozen=True)

@@ -43,9 +43,9 @@ class Plan:
 def plan_study(spec: StudySpec) -> Plan:
     """Writes nothing. Raises one InputError for all that is wrong."""
     problems: list[str] = []
-    space = None
+    search_spaces: list[Space] = []
     try:
-        space = spaces.read_space(spec.search_space)
+        search_spaces = spaces.read_spaces(spec.search_space)
     except InputError as error:
         problems += error.problems
 
@@ -53,7 +53,7 @@ def plan_study(spec: StudySpec) -> Plan:
     for entry in spec.datasets:
         try:
             dataset = datasets[entry.label] = load_dataset(entry)
-            plan, splits[entry.label] = _plan_dataset(spec, entry, dataset, space or Space())
+            plan, splits[entry.label] = _plan_dataset(spec, entry, dataset, search_spaces)
             plans.append(plan)
         except InputError as error:
             problems += error.problems
@@ -89,7 +89,7 @@ def study_id(name: str, settings: Settings, datasets: list[DatasetPlan]) -> str:
 
 
 def _plan_dataset(
-    spec: StudySpec, entry: DatasetSpec, dataset: Dataset, space: Space
+    spec: StudySpec, entry: DatasetSpec, dataset: Dataset, search_spaces: list[Space]
 ) -> tuple[DatasetPlan, Splits]:
     mode = splitting.evaluation_mode(dataset, spec.evaluation)
     splits = splitting.make_splits(dataset, mode, spec.evaluation, spec.seed)
@@ -97,7 +97,8 @@ def _plan_dataset(
     shape = _shape(dataset, splits, folds[0].name)
 
     def layers(method: str | None) -> list[Params]:
-        preset = space.layers(dataset.features.kind, entry.builtin, method)
+        kind, builtin = dataset.features.kind, entry.builtin
+        preset = [layer for space in search_spaces for layer in space.layers(kind, builtin, method)]
         return [*preset, Params(decision=spec.decision), spec.params, entry.params]
 
     shared = spaces.overlaid(layers(None))

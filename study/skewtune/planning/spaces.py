@@ -24,16 +24,26 @@ LONGEST_ROUND_SECONDS = 240
 """By the estimate. Shorter rounds lose less to an interruption, and spread over more workers."""
 
 
-def read_space(named: str | Space) -> Space:
-    if isinstance(named, Space):
-        return named
+def read_spaces(named: str | Space) -> list[Space]:
+    """The space, after the presets that it extends."""
+    space = named if isinstance(named, Space) else _read_space(named)
+    if space.extends is None:
+        return [space]
+    if space.extends not in PRESETS:
+        hint = spelling_hint(space.extends, PRESETS)
+        raise InputError(f"search_space.extends: '{space.extends}' is no preset. {hint}")
+    return [*read_spaces(space.extends), space]
+
+
+def _read_space(named: str) -> Space:
     path = PRESETS.get(named, Path(named))
     if not path.exists():
         hint = "" if path.suffix else f" {spelling_hint(path.name, PRESETS)}"
         raise InputError(f"search_space: '{path.name}' is no preset, and {path} is no file.{hint}")
     content = read_yaml(path)
     if isinstance(content, dict) and content.keys() & Params.model_fields.keys():
-        content = {"version": content.pop("version", 1), "params": content}
+        heading = {key: content.pop(key) for key in ("version", "extends") if key in content}
+        content = {**heading, "params": content}
     return validated(Space, content, path.name)
 
 

@@ -1,0 +1,16 @@
+# The settings behind the table of loss forms by Sadouk, Gadi and Essoufi (2021). Where `paper`
+# searches tau, lr and the loss form, this fixes them, so one trial is enough.
+version: 1
+extends: paper
+params:
+  tau: 2
+  lr: 0.01
+  loss: l2
+  gamo_loss: least_squares
+
+kinds:
+  image: {tau: 50, lr: 1e-4, epochs: 100}
+
+builtins:
+  wdbc: {lr: 0.005}
+  yeast8: {lr: 0.001}

@@ -1,0 +1,6 @@
+# The settings behind the table of methods by Sadouk, Gadi and Essoufi (2021): their MLPs train
+# with Adam there.
+version: 1
+extends: sadouk
+kinds:
+  table: {optimizer: adam, lr: 1e-3}
