@@ -17,6 +17,7 @@ from skewtune.cluster.order import Order, pack
 from skewtune.cluster.places import Place, first_answering, own_server, remember
 from skewtune.cluster.storage import cause_of, checked_storage, open_storage
 from skewtune.credentials import without_credentials
+from skewtune.engine.worker_variables import WORKER_VARIABLES
 from skewtune.errors import InputError, SkewtuneError
 from skewtune.planning.plan import Plan, plan_study
 from skewtune.spec.source import StudySource, read_study
@@ -32,8 +33,7 @@ START_SECONDS = 45
 _JOB_VARIABLES = {
     "RAY_JOB_STOP_WAIT_TIME_S": str(studies.STOP_SECONDS),
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
+    **WORKER_VARIABLES,
     # The public `worker_process_setup_hook` does not reach the process that starts a job.
     "__RAY_WORKER_PROCESS_SETUP_HOOK_ENV_VAR": f"{entry.__name__}.{entry.name_python.__name__}",
 }

@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from skewtune.engine.messages import Broken, Job, Report, Rows
+from skewtune.engine.worker_variables import WORKER_VARIABLES
 
 LONGEST_SCRATCH_PARENT = 20
 """Ray's sockets lie deep below it, and a socket's path may have 107 bytes."""
@@ -25,8 +26,7 @@ _ALWAYS = {
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
     "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # The scheduler's window is the real bound.
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
+    **WORKER_VARIABLES,
 }
 _EMBEDDED = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
 
