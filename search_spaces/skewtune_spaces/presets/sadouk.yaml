@@ -6,6 +6,7 @@ params:
   tau: 2
   lr: 0.01
   loss: l2
+  loss_scale: 0.5 # the authors' gradients leave out the power's factor
   gamo_loss: least_squares
 
 kinds:
