@@ -107,7 +107,9 @@ def main(trials: int, out: Path) -> None:
             ),
             run_config=tune.RunConfig(
                 storage_path=str(out),
-                callbacks=[MLflowLoggerCallback(f"sqlite:///{out}/mlflow.db", None, "plain")],
+                callbacks=[
+                    MLflowLoggerCallback(f"sqlite:///{out}/mlflow.db", experiment_name="plain")
+                ],
                 verbose=0,
             ),
         ).fit()
