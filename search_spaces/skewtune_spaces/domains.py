@@ -1,9 +1,18 @@
 """What a setting may be: a constant, a list of choices, or a range."""
 
 from collections.abc import Callable
+from numbers import Integral
 from typing import Annotated, Any, Generic, Literal, Self, TypeAlias, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_validator,
+)
 from typing_extensions import TypeAliasType
 
 T = TypeVar("T")
@@ -14,6 +23,11 @@ Value: TypeAlias = bool | int | float | str | tuple[int, ...]
 
 UNION_TAGS = ("<constant>", "<choices>", "<range>")
 """Pydantic puts these in an error's location, where they are no key of the user's."""
+
+ANY_INTEGER = BeforeValidator(
+    lambda given: int(given) if isinstance(given, Integral) and type(given) is not bool else given
+)
+"""Lets NumPy's integers into a strict field, which still refuses `true` and `2.5`."""
 
 
 class Section(BaseModel):

@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import Discriminator, Field, Tag
 
-from skewtune_spaces.domains import Domain, Pick, Section, Span
+from skewtune_spaces.domains import ANY_INTEGER, Domain, Pick, Section, Span
 
 Positive = Annotated[float, Field(gt=0, le=1e6, strict=True)]
 NonNegative = Annotated[float, Field(ge=0, le=1e9, strict=True)]
 Share = Annotated[float, Field(gt=0, le=1, strict=True)]
-Count = Annotated[int, Field(ge=1, le=100_000, strict=True)]
-Leaves = Annotated[int, Field(ge=2, le=100_000, strict=True)]
+Count = Annotated[int, Field(ge=1, le=100_000, strict=True), ANY_INTEGER]
+Leaves = Annotated[int, Field(ge=2, le=100_000, strict=True), ANY_INTEGER]
 Widths = Annotated[tuple[Count, ...], Field(max_length=100)]
 Loss = Literal["l2", "l2_sigmoid", "hinge", "hinge2", "hinge3", "cross_entropy", "mfe", "msfe"]
 Network = Annotated[str, Field(pattern=r"^(mlp|cnn|[\w.]+:\w+)$")]

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from skewtune import StudySpec
@@ -221,3 +222,13 @@ def test_the_id_follows_what_shapes_results(tmp_path):
     assert study_id(**same, storage="/shared", tracking_uri="http://mlflow") == study_id()
     others = [study_id(seed=1), study_id(params={"lr": 0.1}), study_id(toy_table(seed=1))]
     assert len({study_id(), *others}) == 4
+
+
+def test_numpys_integers_count_as_integers():
+    def read(count, widths):
+        params = {"epochs": {"choices": [count]}, "leaves": count, "hidden": widths}
+        return read_study({"datasets": [{"builtin": "wdbc"}], "params": params})
+
+    assert read(np.int64(4), np.array([8, 4])) == read(4, [8, 4])
+    with pytest.raises(InputError, match=r"params\.leaves: should be a valid integer"):
+        read(True, [8])

@@ -10,10 +10,10 @@ from urllib.parse import unquote, urlsplit
 from pydantic import Field, StrictBool, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from skewtune_spaces import Params, Section
+from skewtune_spaces import ANY_INTEGER, Params, Section
 
 ColumnType = Literal["number", "category", "text"]
-Positive = Annotated[int, Field(ge=1, strict=True)]
+Positive = Annotated[int, Field(ge=1, strict=True), ANY_INTEGER]
 Side = Annotated[int, Field(ge=1, le=1024)]
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
