@@ -1,4 +1,4 @@
-"""The class costs of Sadouk, Gadi and Essoufi."""
+"""The class costs of Sadouk et al."""
 
 from collections.abc import Sequence
 

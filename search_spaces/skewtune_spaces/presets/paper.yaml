@@ -1,4 +1,4 @@
-# The procedure of Sadouk, Gadi and Essoufi (2021), with no extras: one network, SGD with
+# The procedure of Sadouk et al., with no extras: one network, SGD with
 # momentum, inputs scaled to [0, 1]. Only tau, lr and the loss form are searched.
 version: 1
 params:

@@ -1,4 +1,4 @@
-# The settings behind the table of loss forms by Sadouk, Gadi and Essoufi (2021). Where `paper`
+# The settings behind the table of loss forms by Sadouk et al. Where `paper`
 # searches tau, lr and the loss form, this fixes them, so one trial is enough.
 version: 1
 extends: paper

@@ -1,4 +1,4 @@
-# The settings behind the table of methods by Sadouk, Gadi and Essoufi (2021): their MLPs train
+# The settings behind the table of methods by Sadouk et al.: their MLPs train
 # with Adam there.
 version: 1
 extends: sadouk

@@ -1,4 +1,4 @@
-# The networks of Wang, Liu, Wu, Cao, Meng and Kennedy (2016). Their paper gives the layers alone.
+# The networks of Wang et al. Their paper gives the layers alone.
 # The rest is our choice, and lr is searched.
 version: 1
 params:

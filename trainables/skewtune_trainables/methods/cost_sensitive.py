@@ -1,4 +1,4 @@
-"""The cost-sensitive training of Sadouk, Gadi and Essoufi."""
+"""The cost-sensitive training of Sadouk et al."""
 
 from skewtune_trainables.class_weights import cost_weights
 from skewtune_trainables.method import LOSS_SETTINGS, LOSSES, NETWORK_SETTINGS, Method
