@@ -48,7 +48,7 @@ class Params(Section):
     """L2 penalty, added to the gradient."""
     schedule: Pick[Literal["constant", "cosine"]] | None = None
     """How the learning rate changes by epoch."""
-    encoding: Pick[Literal["minmax", "standard", "bins", "cuts", "kernel"]] | None = None
+    encoding: Pick[Literal["minmax", "pooled", "standard", "bins", "cuts", "kernel"]] | None = None
     """How numbers are given to a network."""
     ensemble: Pick[bool] | None = None
     """Whether to predict with the mean of the inner folds' models, or with the first alone."""

@@ -78,7 +78,7 @@ def assert_same_answers(model, features, schema, inputs):
     return session
 
 
-@pytest.mark.parametrize("encoding", ["minmax", "standard", "bins", "cuts", "kernel"])
+@pytest.mark.parametrize("encoding", ["minmax", "pooled", "standard", "bins", "cuts", "kernel"])
 @pytest.mark.parametrize(("numbers", "categories"), [(4, 2), (4, 0), (0, 2)])
 def test_a_table_goes_in_as_it_is(encoding, numbers, categories):
     model = trained(table(0, numbers, categories)[0], encoding=encoding, decision="tuned")

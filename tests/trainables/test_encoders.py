@@ -13,7 +13,7 @@ from skewtune_trainables.folds import FoldSource
 from skewtune_trainables.methods import METHODS
 from trainables.made_up_rounds import columns, images, small, table, task_for, texts
 
-ENCODINGS = ["minmax", "standard", "bins", "cuts", "kernel"]
+ENCODINGS = ["minmax", "standard", "pooled", "bins", "cuts", "kernel"]
 
 
 def fit(features, encoding, labels=None):
@@ -74,6 +74,13 @@ def test_scaling_agrees_with_scikit_learn():
     ordered = np.sort(numbers, axis=0)
     scaler = StandardScaler().fit(numbers.clip(ordered[1], ordered[-2]))
     np.testing.assert_allclose(standard, 3 * np.arcsinh(scaler.transform(numbers) / 3), atol=1e-6)
+
+
+def test_pooled_scaling_keeps_the_columns_relative_sizes():
+    numbers = np.random.default_rng(0).normal([0, 5, 50], [1, 3, 9], size=(90, 3))
+    rows = columns(90, numbers)
+    expected = StandardScaler().fit_transform(numbers.reshape(-1, 1)).reshape(90, 3)
+    np.testing.assert_allclose(fit(rows, "pooled").encode(rows), expected, atol=1e-6)
 
 
 def test_bins_rise_in_turn_between_quantiles():

@@ -80,7 +80,7 @@ class Member:
         """Equal for members that can share a pack. Their inputs may differ a little in width."""
         config = self.config
         batches = self.data.batch_shape(config.batch_size)
-        inputs = "standard" if config.encoding == "minmax" else config.encoding
+        inputs = "standard" if config.encoding in ("minmax", "pooled") else config.encoding
         return config.network, config.hidden, config.optimizer, inputs, batches
 
     def learning_rate(self, epoch: int) -> float:

@@ -7,6 +7,7 @@ params:
   lr: 0.01
   loss: l2
   loss_scale: 0.5 # the authors' gradients leave out the power's factor
+  encoding: pooled # as in the authors' code; their paper says [0, 1]
   gamo_loss: least_squares
 
 kinds:

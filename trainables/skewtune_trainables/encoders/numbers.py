@@ -63,12 +63,15 @@ class NumberEncoder:
                 filled = np.nan_to_num(cells, nan=fill[column]).clip(known[0], known[-1])
                 ramps = class_cuts(filled, labels, min(bins, MOST_CUTS))
                 pieces += [(column, *ramp) for ramp in ramps]
+        if encoding == "pooled" and not np.isnan(numbers).all():
+            cells = numbers[~np.isnan(numbers)].clip(-LARGEST_NUMBER, LARGEST_NUMBER)
+            centre[:], spread[:] = cells.mean(), cells.std()
         bin_column, bin_start, bin_width = np.array(pieces).reshape(-1, 3).T
         return cls(
             fill=fill,
             centre=centre,
             factor=np.divide(1, spread, out=np.zeros(columns), where=spread > 1 / LARGEST_NUMBER),
-            soft_tails=np.arange(0 if encoding == "minmax" else columns),
+            soft_tails=np.arange(0 if encoding in ("minmax", "pooled") else columns),
             flagged=np.flatnonzero(np.isnan(numbers).any(0)),
             bin_column=bin_column.astype(np.int64),
             bin_start=bin_start,
