@@ -26,6 +26,8 @@ class Blocks:
             self.flat[start : start + size].view(tuple(shape))
             for start, size, shape in zip(starts, sizes, shapes, strict=True)
         ]
+        self.by_member = [self.flat.view(1, 1, -1)] if shapes[0][0] == 1 else self.blocks
+        """The fewest views that cover all blocks with the members first."""
 
     def zeros_like(self) -> "Blocks":
         return Blocks([block.shape for block in self.blocks], self.flat.device)
@@ -44,7 +46,7 @@ class Sgd:
         self.sink = weights.zeros_like()
         self.scale = 1.0
         self.state = [self.sink]
-        self._pairs = list(zip(weights.blocks, self.sink.blocks, strict=True))
+        self._pairs = list(zip(weights.by_member, self.sink.by_member, strict=True))
         self._decay = decay
 
     def begin_epoch(self, learning_rate: Tensor, steps_done: int) -> None:
@@ -91,7 +93,7 @@ class Adam:
         if self._decay is None:
             self.sink.flat.zero_()
             return
-        for weight, gradient in zip(self._weights.blocks, self.sink.blocks, strict=True):
+        for weight, gradient in zip(self._weights.by_member, self.sink.by_member, strict=True):
             torch.mul(weight, self._decay, out=gradient)
 
     def end_step(self) -> None:
@@ -112,7 +114,7 @@ class Adam:
             amsgrad=False,
             maximize=False,
         )
-        for weight, step in zip(self._weights.blocks, self._unit_step.blocks, strict=True):
+        for weight, step in zip(self._weights.by_member, self._unit_step.by_member, strict=True):
             weight.addcmul_(step, self._learning_rate)
 
     def end_epoch(self) -> None:
