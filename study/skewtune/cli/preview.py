@@ -6,6 +6,7 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 
 from skewtune.comparison import METRIC_NAMES
+from skewtune.data.wording import counted
 from skewtune.planning.preview import DatasetPreview, Preview
 from skewtune.spec.duration import spoken
 from skewtune.terminal import plain
@@ -21,13 +22,13 @@ _EVALUATIONS = {
 
 
 def preview_display(preview: Preview) -> RenderableType:
-    workers = f"{preview.workers} CPU worker{'s' * (preview.workers > 1)}"
     return Group(
         *(part for dataset in preview.datasets for part in _dataset(dataset)),
         plain(
-            f"Each search tries {preview.trials} configs for the best "
-            f"{METRIC_NAMES[preview.objective]}. On {workers} the study takes about "
-            f"{spoken(preview.estimated_seconds)}, give or take a factor of two."
+            f"Each search tries {counted(preview.trials, 'config')} for the best "
+            f"{METRIC_NAMES[preview.objective]}. On {counted(preview.workers, 'CPU worker')} the "
+            f"study takes about {spoken(preview.estimated_seconds)} with a recent processor, and "
+            "several times as long with an old one."
         ),
     )
 

@@ -5,6 +5,7 @@ import re
 
 from skewtune.comparison import METRIC_NAMES
 from skewtune.comparison.model import HeldOutScore, Interval
+from skewtune.data.wording import counted
 from skewtune.export.winner import Winner
 
 CARD = "model_card.md"
@@ -24,8 +25,8 @@ def model_card(winner: Winner) -> str:
     warnings = [*dataset.notes, *dataset.warnings, *method.notes]
     blocks = [
         f"# {_text(method.name)} on {_text(dataset.name)}",
-        f"Predicts {_text(dataset.target)}. It is the best of {method.trials} config"
-        f"{'s' * (method.trials > 1)} of the method `{method.method}` on {dataset.rows:,} rows, "
+        f"Predicts {_text(dataset.target)}. It is the best of {counted(method.trials, 'config')} "
+        f"of the method `{method.method}` on {dataset.rows:,} rows, "
         f"in the study {_text(manifest.id)} (skewtune {_text(manifest.versions['skewtune'])}).",
         "## Score",
         *(_tested(winner, method.test) if method.test else _untested(winner)),

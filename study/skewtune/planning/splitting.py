@@ -3,7 +3,7 @@
 import numpy as np
 
 from skewtune.data.dataset import Dataset
-from skewtune.data.wording import listed
+from skewtune.data.wording import counted, listed
 from skewtune.errors import InputError
 from skewtune.spec.study import Evaluation, Mode
 from skewtune.store.manifest import FINAL_FOLD, OuterFold
@@ -131,9 +131,9 @@ def _check_classes_everywhere(
     for label in np.flatnonzero(absent)[:MOST_CLASSES_NAMED]:
         members = splits.groups[splits.labels == label]
         grouped = len(np.unique(members))
-        size = f"{len(members)} row{'s' * (len(members) > 1)}"
+        size = counted(len(members), "row")
         if grouped < len(members):
-            size += f" in {grouped} group{'s' * (grouped > 1)} (by 'group' or 'equal_rows')"
+            size += f" in {counted(grouped, 'group')} (by 'group' or 'equal_rows')"
         problems.append(
             f"{dataset.name}: class '{classes[label]}' of '{dataset.schema.target}' has {size}, "
             f"too few to have one in every part of a '{mode}' evaluation. Merge or remove the "

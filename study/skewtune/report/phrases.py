@@ -6,6 +6,7 @@ from typing import Any
 
 from skewtune.comparison import METRIC_NAMES
 from skewtune.comparison.model import Interval, Ranking
+from skewtune.data.wording import counted
 from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.spec.duration import spoken
 from skewtune.spec.study import Mode
@@ -59,10 +60,6 @@ def p_value(value: float) -> str:
 
 def capital(words: str) -> str:
     return words[:1].upper() + words[1:]
-
-
-def counted(count: int, one: str, many: str = "") -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
 
 
 def setting(value: Any) -> str:
