@@ -24,9 +24,12 @@ Value: TypeAlias = bool | int | float | str | tuple[int, ...]
 UNION_TAGS = ("<constant>", "<choices>", "<range>")
 """Pydantic puts these in an error's location, where they are no key of the user's."""
 
-ANY_INTEGER = BeforeValidator(
-    lambda given: int(given) if isinstance(given, Integral) and type(given) is not bool else given
-)
+
+def _as_int(given: object) -> object:
+    return given if isinstance(given, bool) or not isinstance(given, Integral) else int(given)
+
+
+ANY_INTEGER = BeforeValidator(_as_int)
 """Lets NumPy's integers into a strict field, which still refuses `true` and `2.5`."""
 
 
