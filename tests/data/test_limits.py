@@ -5,6 +5,7 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -31,6 +32,7 @@ def test_limits_hold_in_every_format(
     getattr(patients, f"to_{suffix}".replace("xlsx", "excel"))(path, index=False)
     monkeypatch.setattr(limits, limit, value)
     assert words in refusal(path)
+    assert str(path) not in [file.path for file in psutil.Process().open_files()]
 
 
 @pytest.mark.parametrize(

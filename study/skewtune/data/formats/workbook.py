@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Collection, Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
@@ -27,8 +26,10 @@ def read_workbook(path: Path, options: ReadOptions, expected: Collection[str]) -
     try:
         with (
             warnings.catch_warnings(action="ignore", category=UserWarning),
-            closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
+            # Closing the book would leave the file open while a sheet is half read.
+            path.open("rb") as file,
         ):
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheet = _sheet(book.worksheets, options.sheet, expected)
             return read_grid(_rows(sheet, options.decimal or "."), options.header, expected, "row")
     except (KeyError, IndexError, ValueError, TypeError, SyntaxError) as error:
