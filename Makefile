@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: install demo test test-cluster lint bench cluster
+.PHONY: install demo test test-cluster lint bench papers cluster
 
 install: .venv/installed
 
@@ -19,7 +19,7 @@ test: install
 	$(BIN)/pytest -m 'not cluster' --numprocesses 2 --dist loadgroup
 
 test-cluster: install
-	$(BIN)/pytest -m cluster
+	$(BIN)/pytest -m cluster -k '$(ONLY)'
 
 lint: install
 	$(BIN)/ruff check
@@ -28,7 +28,13 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	$(BIN)/python benchmarks/packing.py
+	for name in whole_study packing growth quality search; do \
+		$(BIN)/python benchmarks/$$name.py || exit; \
+	done
+
+papers: install
+	$(BIN)/python benchmarks/papers/run.py
+	$(BIN)/python benchmarks/papers/page.py
 
 cluster: install
 	$(BIN)/python docker/native.py

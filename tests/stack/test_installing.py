@@ -54,7 +54,8 @@ def test_a_git_url_installs_the_same_files(from_wheel, tmp_path):
     call(*PIP, "install", *OFFLINE, "--target", tmp_path / "site", f"git+{repository.as_uri()}")
 
     def files(site):
-        return {p.relative_to(site) for name in PACKAGES for p in (site / name).rglob("*.*")}
+        found = (path for name in PACKAGES for path in (site / name).rglob("*.*"))
+        return {path.relative_to(site) for path in found if path.suffix != ".pyc"}
 
     assert files(tmp_path / "site") == files(from_wheel)
     assert Path("skewtune_spaces/presets/paper.yaml") in files(from_wheel)
