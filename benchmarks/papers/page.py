@@ -1,0 +1,68 @@
+"""Draws docs/papers.md and its pictures from the CSV files."""
+
+import pandas as pd
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+import figures
+import plots
+from claims import Differences, findings
+from gaps import gaps
+from studies import FOLDER
+from tables import grid, stacked, verdicts
+
+PAGE = FOLDER.parents[1] / "docs" / "papers.md"
+FIGURES = ("published", "validation", "test")
+
+
+def published_tables(results: pd.DataFrame) -> dict[str, str]:
+    results = results.dropna(subset="validation")
+    rows = stacked(results.rename(columns={"value": "published"}), FIGURES)
+    losses, methods = (rows[rows["table"] == f"sadouk_{name}"] for name in ("losses", "methods"))
+    wang = rows[rows["table"].str.startswith("wang") & (rows["figure"] != "validation")]
+    wang = wang.assign(
+        column=wang["metric"].str.upper() + ", " + wang["figure"],
+        share=wang["rare_share"].map(lambda share: f"{100 * float(share):.0f} %"),
+    )
+    return {
+        "losses": grid(losses, ["dataset", "figure"], "loss"),
+        "methods": grid(methods, ["dataset", "figure"], "method"),
+        "wang": grid(wang, ["dataset", "share"], "column", joint=" "),
+    }
+
+
+def own_tables(scores: pd.DataFrame) -> dict[str, str]:
+    """Of test scores, with their means over the data sets."""
+    tables = {}
+    for study, rows in scores.assign(score=scores["test"]).groupby("study"):
+        across = "loss" if study == "losses_tuned" else "method"
+        means = rows.groupby(["method", "loss"], sort=False, as_index=False)["score"].mean()
+        if rows["dataset"].nunique() > 1:
+            rows = pd.concat([rows, means.assign(dataset="mean")])
+        tables[study] = grid(rows, ["dataset"], across)
+    return tables
+
+
+def text() -> str:
+    scores, results = figures.read("scores"), figures.read("results")
+    unfinished = figures.unfinished(scores)
+    differences = figures.read("differences")
+    gain = Differences(differences[~differences["study"].isin(unfinished)])
+    environment = Environment(
+        loader=FileSystemLoader(FOLDER), undefined=StrictUndefined, keep_trailing_newline=True
+    )
+    return environment.get_template("page.md.jinja").render(
+        verdicts={whose: verdicts(found) for whose, found in findings(gain).items()},
+        published=published_tables(results),
+        own=own_tables(scores),
+        gaps=gaps(results, scores),
+        unfinished=unfinished,
+        gain=gain,
+        results=results,
+        scores=scores,
+    )
+
+
+if __name__ == "__main__":
+    PAGE.write_text(text())
+    plots.learning_curves(figures.read("curves"), PAGE.parent / "images" / "papers-curves.png")
+    plots.against_published(figures.read("results"), PAGE.parent / "images" / "papers-scores.png")

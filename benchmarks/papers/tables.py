@@ -1,0 +1,40 @@
+"""The Markdown tables of the manual's page."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from claims import Finding
+
+
+def verdicts(findings: Sequence[Finding]) -> str:
+    rows, previous = [], ""
+    for found in findings:
+        claim = "" if found.claim == previous else found.claim
+        rows.append((claim, found.where, f"**{found.verdict}**", str(found.estimate)))
+        previous = found.claim
+    return _markdown(("claim", "where", "verdict", "difference"), rows, labels=3)
+
+
+def grid(rows: pd.DataFrame, down: Sequence[str], across: str, joint: str = " → ") -> str:
+    """Of the column `score`. Rows that share a cell are joined, and all keep their order."""
+    texts = rows["score"].map(lambda score: f"{score:.3f}".replace("0.", "."))
+    cells = texts.groupby([rows[name] for name in (*down, across)], sort=False).agg(joint.join)
+    columns = list(rows[across].unique())
+    lines, previous = [], ""
+    for first, *rest in rows[list(down)].drop_duplicates().itertuples(index=False):
+        scores = [cells.get((first, *rest, column), "") for column in columns]
+        lines.append(["" if first == previous else f"`{first}`", *rest, *scores])
+        previous = first
+    return _markdown([""] * len(down) + columns, lines, labels=len(down))
+
+
+def stacked(rows: pd.DataFrame, figures: Sequence[str]) -> pd.DataFrame:
+    """One row for each of the named columns, with its name as `figure` and its value as `score`."""
+    copies = [rows.assign(figure=name, score=rows[name]) for name in figures]
+    return pd.concat(copies).sort_index(kind="stable").reset_index(drop=True)
+
+
+def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> str:
+    rule = ["---"] * labels + ["--:"] * (len(header) - labels)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
