@@ -27,6 +27,23 @@ def test_repeats_are_averaged():
     assert score.confusion == [[45, 15], [8, 12]]
 
 
+def test_repeats_that_each_miss_another_class_do_not_make_every_score_possible():
+    labels = labels_of(300, 300, 30, 30, 30)
+    hits = [(200, 200, 1, 0, 15), (200, 200, 0, 9, 15), (200, 200, 0, 9, 15)]
+    folds = [f for at, own in enumerate(hits) for f in in_folds(with_hits(labels, *own), 3, at)]
+    low, high = score_of(labels, folds).gmean_interval
+    assert low == 0
+    assert 0.2 < high < 0.5
+
+
+def test_a_score_whose_repeats_missed_a_class_can_be_lower_still():
+    labels = labels_of(300, 300, 30, 30, 20)
+    hits = [(200, 200, 15, 15, 10), (200, 200, 0, 15, 10), (200, 200, 15, 0, 10)]
+    folds = [f for at, own in enumerate(hits) for f in in_folds(with_hits(labels, *own), 3, at)]
+    score = score_of(labels, folds)
+    assert score.gmean_interval[0] < score.gmean - 0.02
+
+
 def test_ranking_metrics_are_averaged_over_folds_of_different_scales():
     labels = labels_of(61, 14)
     scores = noisy(labels, 1, seed=0)

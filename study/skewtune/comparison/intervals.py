@@ -1,5 +1,6 @@
 """95 % intervals of a score and of a difference. `benchmarks/coverage.py` measures them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -67,11 +68,13 @@ def score_draws(
     lift: Floats | float = 0.0
     if objective in ("gmean", "min_recall"):
         lift = _unseen(tally, resampler, case_rows, _UNSEEN * (1 - share), 1)
+    # A class that was never found has no noise to offset, and its recall may well be 0.
+    low_lift = lift * (scores > 0)
     return Draws(
         combine(objective, tally.scores).mean(0),
-        combine(objective, (scores + lift) / (1 + lift + unseen)),
+        combine(objective, (scores + low_lift) / (1 + lift + unseen)),
         combine(objective, (scores + lift + unseen) / (1 + lift + unseen)),
-        combine(objective, tally.without_each_fold()),
+        tally.without_each_fold(objective),
     )
 
 
@@ -93,22 +96,15 @@ def rows_per_case(recall: Tally, resampler: Resampler) -> Floats:
 
 def score_interval(draws: Draws, claims: int = 1) -> tuple[Floats, Floats]:
     """Widened on the arcsine scale, where a proportion's noise is the same everywhere."""
-    low, high = _ends(draws)
-    centre = np.arcsin(np.sqrt(draws.value))
-    widening = _widening(draws, claims)
-
-    def widen(end: Floats) -> Floats:
-        angle = centre + widening * (np.arcsin(np.sqrt(end.clip(0, 1))) - centre)
-        return np.asarray(np.sin(angle.clip(0, np.pi / 2)) ** 2)
-
-    return np.minimum(widen(low), draws.value), np.maximum(widen(high), draws.value)
+    angles = _ends(draws, claims, lambda score: np.arcsin(np.sqrt(score.clip(0, 1))))
+    low, high = np.sin(angles.clip(0, np.pi / 2)) ** 2
+    return np.minimum(low, draws.value), np.maximum(high, draws.value)
 
 
 def difference_interval(difference: Draws, claims: int) -> Interval:
     """One of `claims` intervals that hold together, 95 times in 100."""
-    ends = np.array(_ends(difference)) - difference.value
-    low, high = (difference.value + _widening(difference, claims) * ends).clip(-1, 1)
-    return float(low), float(high)
+    low, high = _ends(difference, claims, np.asarray).clip(-1, 1)
+    return float(min(low, difference.value)), float(max(high, difference.value))
 
 
 def _unseen(
@@ -121,21 +117,23 @@ def _unseen(
     return random.standard_gamma(cases, shape) / resampler.random(4).standard_gamma(seen, shape)
 
 
-def _ends(draws: Draws) -> tuple[Floats, Floats]:
-    low = np.quantile(draws.low.mean(0), _TAIL, axis=0)
-    high = np.quantile(draws.high.mean(0), 1 - _TAIL, axis=0)
-    return np.minimum(low, draws.value), np.maximum(high, draws.value)
+def _ends(draws: Draws, claims: int, scale: Callable[[Floats], Floats]) -> Floats:
+    """Each widens from the median of its own draws: the unseen case's shift is no noise."""
+    ends = []
+    for own, tail in ((draws.low, _TAIL), (draws.high, 1 - _TAIL)):
+        median, end = scale(np.quantile(own.mean(0), [0.5, tail], axis=0))
+        ends.append(median + _widening(own, draws.without_each_fold, claims) * (end - median))
+    return np.array(ends)
 
 
-def _widening(draws: Draws, claims: int) -> Floats:
+def _widening(resampled: Floats, without_each_fold: Floats, claims: int) -> Floats:
     """For the noise of training, which is more where the folds disagree, and for many claims."""
-    middle = (draws.low + draws.high) / 2
-    of_mean = middle.mean(0).var(0) + 1e-12
-    of_one_repeat = middle.var(1).mean(0)
+    of_mean = resampled.mean(0).var(0) + 1e-12
+    of_one_repeat = resampled.var(1).mean(0)
     training = _TRAINING_NOISE * of_one_repeat
-    freedom = len(draws.without_each_fold) - 1
-    between_folds = freedom * draws.without_each_fold.var(0)
-    excess = np.maximum(between_folds - (of_one_repeat + training) / len(middle), 0)
+    freedom = len(without_each_fold) - 1
+    between_folds = freedom * without_each_fold.var(0)
+    excess = np.maximum(between_folds - (of_one_repeat + training) / len(resampled), 0)
     variance = of_mean + training + excess
     # A few folds measure the excess poorly: Student's t, with Satterthwaite's degrees of freedom.
     student = stdtrit(max(freedom, 1) / np.maximum(excess / variance, 0.01) ** 2, _TAIL)

@@ -25,6 +25,8 @@ class Tally:
     """`[credit and weight, repeats, units, classes]`"""
     by_fold: Floats
     """`[credit and weight, folds of all repeats, classes]`"""
+    in_repeat: Floats
+    """`[folds, repeats]`: 1 for a fold's own repeat, else 0."""
 
     @property
     def pooled(self) -> Floats:
@@ -40,9 +42,15 @@ class Tally:
         """`[draws, units]` to `[repeats, draws, classes]`."""
         return _ratio(weights @ self.by_unit.astype(weights.dtype), self.scores[:, None])
 
-    def without_each_fold(self) -> Floats:
-        """`[folds, classes]`"""
-        return _ratio(self.by_fold.sum(1, keepdims=True) - self.by_fold, self.pooled)
+    def without_each_fold(self, objective: Objective | None = None) -> Floats:
+        """`[folds]`, or `[folds, classes]` with no objective. Each repeat is scored by itself."""
+        left_out = self.in_repeat[..., None] * self.by_fold[:, :, None]
+        scores = _ratio(left_out.sum(1, keepdims=True) - left_out, self.scores)
+        if objective:
+            scores = combine(objective, scores)
+        folds_left = self.in_repeat.sum(0) - self.in_repeat
+        shares = folds_left / max(len(folds_left) - 1, 1)
+        return np.asarray(np.einsum("fr,fr...->f...", shares, scores))
 
 
 def combine(objective: Objective, scores: Floats) -> Floats:
@@ -69,11 +77,12 @@ def tally_folds(
         by_fold[:, :, index] = sums.sum(2)
 
     tested = np.flatnonzero(by_fold[0, 1].sum(0))
+    in_repeat = np.equal.outer([fold.repeat for fold in folds], repeats).astype(float)
     tallies = {}
     for kind, unit_sums, fold_sums in zip(kinds, by_unit, by_fold, strict=True):
         kept = tested if kind == "gmean" else np.intersect1d(focus, tested)
         kept = kept if len(kept) else focus
-        tallies[kind] = Tally(kept, unit_sums[..., kept], fold_sums[..., kept])
+        tallies[kind] = Tally(kept, unit_sums[..., kept], fold_sums[..., kept], in_repeat)
     return tallies | dict.fromkeys(RECALL_OBJECTIVES, tallies["gmean"])
 
 
