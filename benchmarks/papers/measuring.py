@@ -3,9 +3,10 @@
 An entry is called `METHOD LOSS`, or by one word.
 """
 
+import sys
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import permutations
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
@@ -39,13 +40,18 @@ class Column:
         """Of every search."""
         return [best_round(rounds)[1] for run in self.runs for rounds in run.rounds.values()]
 
+    @property
+    def diverged(self) -> bool:
+        return any(run.state == "failed" for run in self.runs)
+
+    def empty_row(self, metric: str) -> Row:
+        return {"method": self.method, "loss": self.loss, "metric": metric}
+
     def score_row(self, metric: str, scored: Scored | None) -> Row:
         splits = [run.winner[0].validation[metric] for run in self.runs]
         low, high = scored.score.objective_interval if scored else (None, None)
         return {
-            "method": self.method,
-            "loss": self.loss,
-            "metric": metric,
+            **self.empty_row(metric),
             "validation": np.mean(splits),
             "test": getattr(scored.score, metric) if scored else None,
             "test_low": low,
@@ -96,6 +102,10 @@ def mean_over_splits(values: Sequence[float]) -> tuple[float, float, float]:
 
 
 def _dataset_rows(study: Study, columns: Sequence[Column]) -> Iterator[tuple[str, Row]]:
+    for column, metric in product(columns, study.metrics):
+        if column.diverged:
+            yield "scores", column.empty_row(metric)
+    columns = [column for column in columns if not column.diverged]
     pairs = [
         (first, second)
         for first, second in permutations(columns, 2)
@@ -141,7 +151,10 @@ def _difference_row(first: Column, second: Column, metric: str, estimate: Sequen
 def _entry(directory: StudyDirectory, dataset: str, method: str) -> Entry:
     plan = directory.manifest.dataset(dataset)
     planned = next(each for each in plan.methods if each.name == method)
-    return Entry(directory, directory.status(), plan, planned)
+    entry = Entry(directory, directory.status(), plan, planned)
+    if entry.trials < entry.wanted_trials:
+        sys.exit(f"{method} did not finish on {dataset}: {entry.error or entry.state}")
+    return entry
 
 
 def _spaced(values: Sequence[float]) -> str:

@@ -16,7 +16,8 @@ from studies import FOLDER, STUDIES
 def skewtune(*words: str | Path) -> dict[str, Any]:
     command = [sys.executable, "-m", "skewtune", *words, "--json"]
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    if done.returncode:
+    # 1 may be a method that diverged, which is a result. Measuring refuses any other failure.
+    if done.returncode not in (0, 1) or not done.stdout:
         sys.exit(f"Stopped at: skewtune {' '.join(map(str, words))}")
     return json.loads(done.stdout)
 
