@@ -8,7 +8,15 @@ import pandas as pd
 TOLERANCE = 0.03
 HELD_OUT = 1 / 3
 OUR_SPLITS = 3
-KEY = ["dataset", "loss"]
+KEY = ["table", "dataset", "loss"]
+TABLE_OF_STUDY = {"gaps": "sadouk_losses", "gaps_adam": "sadouk_methods"}
+SUSPECTS = {
+    "he": "first weights",
+    "true_gradient": "the gradient's factor",
+    "standard": "scaling",
+    "minmax": "scaling",
+    "tau50": "the weight's formula",
+}
 
 
 def split_noise(gmean: float, class_rows: Sequence[int]) -> float:
@@ -17,18 +25,8 @@ def split_noise(gmean: float, class_rows: Sequence[int]) -> float:
     return float(np.sqrt(gmean * (1 - gmean) * (1 / held_out).sum()) / len(held_out))
 
 
-def suspects(scores: pd.DataFrame) -> pd.DataFrame:
-    """Validation scores on the first split: as we ran it, and with each suspect changed."""
-    costs = scores[scores["method"] == "cost_sensitive"].set_index(KEY)
-    ours, tuned = (costs[costs["study"] == name] for name in ("sadouk_losses", "losses_tuned"))
-    changed = scores[scores["study"] == "gaps"]
-    columns = {name: rows.set_index(KEY)["validation"] for name, rows in changed.groupby("method")}
-    first_split = ours["splits"].str.split().str[0].astype(float)
-    return pd.DataFrame({"first split": first_split, **columns, "lr tuned": tuned["validation"]})
-
-
 def gaps(results: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
-    """With `noise`: how far the gap strays from 0 in 95 % of draws of their split and ours."""
+    """With each suspect's score, and `noise`: the gap that 95 % of draws of splits stay within."""
     class_rows = scores.groupby("dataset")["class_rows"].first().str.split()
     on_tables = ~results["dataset"].str.startswith("mnist")
     rows = results[on_tables & (results["method"] == "cost_sensitive")]
@@ -37,4 +35,18 @@ def gaps(results: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
         split_noise(published, list(map(int, class_rows[dataset])))
         for dataset, published in zip(rows["dataset"], rows["value"], strict=True)
     ]
-    return rows.assign(noise=1.96 * np.sqrt(1 + 1 / OUR_SPLITS) * np.array(errors))
+    rows = rows.assign(noise=1.96 * np.sqrt(1 + 1 / OUR_SPLITS) * np.array(errors))
+    rows = rows.join(_suspects(scores), KEY)
+    return rows.assign(cause=[_cause(row) for _, row in rows.iterrows()])
+
+
+def _suspects(scores: pd.DataFrame) -> pd.DataFrame:
+    changed = scores.assign(table=scores["study"].map(TABLE_OF_STUDY)).dropna(subset="table")
+    return changed.pivot(index=KEY, columns="method", values="validation")[list(SUSPECTS)]
+
+
+def _cause(row: pd.Series) -> str:
+    if row["gap"] <= row["noise"]:
+        return "split noise"
+    enough = row["value"] - row["noise"]
+    return next((words for name, words in SUSPECTS.items() if row[name] >= enough), "not found")

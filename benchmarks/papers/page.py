@@ -1,5 +1,7 @@
 """Draws docs/papers.md and its pictures from the CSV files."""
 
+from functools import partial
+
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -8,7 +10,7 @@ import plots
 from claims import Differences, findings
 from gaps import gaps
 from studies import FOLDER
-from tables import grid, stacked, verdicts
+from tables import gap_table, grid, stacked, verdicts
 
 PAGE = FOLDER.parents[1] / "docs" / "papers.md"
 FIGURES = ("published", "validation", "test")
@@ -42,6 +44,11 @@ def own_tables(scores: pd.DataFrame) -> dict[str, str]:
     return tables
 
 
+def validation_of_l2(scores: pd.DataFrame, study: str, dataset: str, method: str) -> str:
+    by_entry = scores.set_index(["study", "dataset", "method", "loss"])["validation"].sort_index()
+    return f"{by_entry[study, dataset, method, 'l2'].item():.2f}"
+
+
 def text() -> str:
     scores, results = figures.read("scores"), figures.read("results")
     unfinished = figures.unfinished(scores)
@@ -54,11 +61,9 @@ def text() -> str:
         verdicts={whose: verdicts(found) for whose, found in findings(gain).items()},
         published=published_tables(results),
         own=own_tables(scores),
-        gaps=gaps(results, scores),
+        gaps=gap_table(gaps(results, scores)),
         unfinished=unfinished,
-        gain=gain,
-        results=results,
-        scores=scores,
+        score=partial(validation_of_l2, scores),
     )
 
 

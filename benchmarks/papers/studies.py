@@ -65,6 +65,7 @@ STUDIES = (
     Study("sadouk_losses", ("sadouk_losses",), splits=3),
     Study("sadouk_methods", ("sadouk_methods",), splits=3),
     Study("gaps", challengers=()),
+    Study("gaps_adam", challengers=()),
     Study("losses_tuned"),
     Study("methods_tuned"),
     Study("tau_searched", challengers=("searched",)),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from claims import Finding
+from gaps import SUSPECTS
 
 
 def verdicts(findings: Sequence[Finding]) -> str:
@@ -18,7 +19,7 @@ def verdicts(findings: Sequence[Finding]) -> str:
 
 def grid(rows: pd.DataFrame, down: Sequence[str], across: str, joint: str = " â†’ ") -> str:
     """Of the column `score`. Rows that share a cell are joined, and all keep their order."""
-    texts = rows["score"].map(lambda score: f"{score:.3f}".replace("0.", "."))
+    texts = rows["score"].map(_figure)
     cells = texts.groupby([rows[name] for name in (*down, across)], sort=False).agg(joint.join)
     columns = list(rows[across].unique())
     lines, previous = [], ""
@@ -29,10 +30,28 @@ def grid(rows: pd.DataFrame, down: Sequence[str], across: str, joint: str = " â†
     return _markdown([""] * len(down) + columns, lines, labels=len(down))
 
 
+def gap_table(gaps: pd.DataFrame) -> str:
+    numbers = ["value", "validation", "noise", *SUSPECTS]
+    rows = [
+        [
+            f"`{row['dataset']}`",
+            f"`{row['loss']}`" + ", Adam" * (row["table"] == "sadouk_methods"),
+            row["cause"],
+            *(_figure(row[name]) for name in numbers),
+        ]
+        for _, row in gaps.iterrows()
+    ]
+    return _markdown(["", "", "cause", "published", "ours", *numbers[2:]], rows, labels=3)
+
+
 def stacked(rows: pd.DataFrame, figures: Sequence[str]) -> pd.DataFrame:
     """One row for each of the named columns, with its name as `figure` and its value as `score`."""
     copies = [rows.assign(figure=name, score=rows[name]) for name in figures]
     return pd.concat(copies).sort_index(kind="stable").reset_index(drop=True)
+
+
+def _figure(score: float) -> str:
+    return "\u2013" if pd.isna(score) else f"{score:.3f}".replace("0.", ".")
 
 
 def _markdown(header: Sequence[str], rows: Iterable[Sequence[str]], labels: int) -> str:

@@ -1,0 +1,125 @@
+"""The scripts in benchmarks/papers, and the figures that they committed."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import gmean
+
+import figures
+import page
+from claims import Estimate, pooled
+from gaps import split_noise
+from inline import run_inline
+from measuring import mean_over_splits, measure, share_to_converge
+from skewtune.spec.source import read_study
+from skewtune.store.directory import StudyDirectory
+from studies import FOLDER, STUDIES, Study
+
+
+@pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.name)
+def test_the_parts_of_a_study_are_its_file(study):
+    whole = read_study(FOLDER / f"{study.name}.yaml")
+    parts = [read_study(part.runs[part.name]) for part in study.parts(full_size=False)]
+    assert tuple(dataset for part in parts for dataset in part.datasets) == whole.datasets
+    assert all((part.methods, part.params) == (whole.methods, whole.params) for part in parts)
+    for part in study.parts(full_size=True) if study.full else ():
+        assert read_study(part.runs[part.name]).params.epochs is None
+
+
+def test_the_results_hold_every_published_row_and_follow_from_the_scores():
+    results, published = figures.read("results"), figures.read("published")
+    pd.testing.assert_frame_equal(results[published.columns], published)
+    pd.testing.assert_frame_equal(results, figures.results(figures.read("scores")))
+    assert len(results) == 378
+    run = results[results["dataset"].isin(figures.read("scores")["dataset"])]
+    assert run["validation"].between(0, 1).all()
+    assert run["test"].between(run["test_low"], run["test_high"]).all()
+
+
+def test_the_manuals_page_is_what_the_results_give():
+    assert page.PAGE.read_text() == page.text()
+
+
+def test_rows_are_those_of_the_studies_and_replace_only_their_own(tmp_path):
+    study = STUDIES[0]
+    small = {
+        "datasets": [{"builtin": "wdbc"}],
+        "params": {"hidden": [8], "epochs": 4, "init": "he"},
+    }
+    results = [
+        run_inline(keys | small, tmp_path / name, methods=["plain l2", "cost_sensitive l2"])
+        for name, keys in study.parts(full_size=False)[0].runs.items()
+    ]
+    other = {"study": study.name, "dataset": "pid", "rare_share": None, "method": "plain"}
+    other |= {"loss": "l2", "metric": "gmean", **dict.fromkeys(figures.MEASURED, 0.5)}
+    figures.record({"scores": [other, other | {"dataset": "wdbc", "loss": "hinge"}]}, tmp_path)
+
+    figures.record(measure(study, [StudyDirectory(r.directory) for r in results]), tmp_path)
+
+    rows = figures.read("results", tmp_path).dropna().set_index(["dataset", "method", "loss"])
+    assert len(rows) == 3
+    assert rows.loc[("pid", "plain", "l2"), "test"] == 0.5
+    costs, plain = (results[0].datasets[0].method(f"{m} l2") for m in ("cost_sensitive", "plain"))
+    validation = np.mean([r.datasets[0].method(costs.name).validation.gmean for r in results])
+    assert rows.loc[("wdbc", "cost_sensitive", "l2"), figures.MEASURED].tolist() == pytest.approx(
+        [validation, costs.test.gmean, *costs.test.gmean_interval], abs=1e-4
+    )
+    gain = figures.read("differences", tmp_path).set_index("metric").loc["gmean"]
+    assert gain["mean"] == pytest.approx(costs.test.gmean - plain.test.gmean, abs=1e-4)
+    assert gain["low"] < gain["mean"] < gain["high"]
+
+
+def test_an_entry_that_diverged_has_a_row_without_scores(tmp_path):
+    methods = [
+        {"name": "cost_sensitive hinge3", "method": "cost_sensitive", "params": {"lr": 10}},
+        {"name": "plain hinge3", "method": "plain", "params": {"lr": 1e-3}},
+    ]
+    params = {"hidden": [8], "epochs": 4, "init": "he", "loss": "hinge3"}
+    keys = {"search_space": "sadouk", "trials": 1, "params": params, "methods": methods}
+    result = run_inline(keys | {"datasets": [{"builtin": "wdbc"}]}, tmp_path)
+
+    rows = measure(Study("any"), [StudyDirectory(result.directory)])
+
+    assert {row["method"]: "test" in row for row in rows["scores"]} == {
+        "cost_sensitive": False,
+        "plain": True,
+    }
+    assert rows["differences"] == []
+
+
+def test_split_noise_is_that_of_simulated_splits():
+    held_out = np.array([200, 60, 30])
+    recalls = np.random.default_rng(0).binomial(held_out, 0.8, (20_000, 3)) / held_out
+    assert split_noise(0.8, 3 * held_out) == pytest.approx(gmean(recalls, 1).std(), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("datasets", "reach"), [(["pid", "car"], 0.025), (["mnist10", "mnist50"], 0.035)]
+)
+def test_pooling_gains_nothing_from_sets_that_share_their_rare_rows(datasets, reach):
+    rows = pd.DataFrame({"dataset": datasets, "mean": [0.1, 0.2], "low": [0.07, 0.16]})
+    estimate = pooled(rows.assign(high=[0.16, 0.28]))
+    assert (estimate.mean, estimate.low, estimate.high) == pytest.approx(
+        (0.15, 0.15 - reach, 0.15 + 2 * reach)
+    )
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "gain", "loss", "no_gain"),
+    [
+        (0.001, 0.03, "holds", "does not hold", "does not hold"),
+        (-0.03, -0.001, "does not hold", "holds", "holds"),
+        (-0.03, 0.004, "does not hold", "cannot be told", "holds"),
+        (-0.03, 0.03, "cannot be told", "cannot be told", "cannot be told"),
+    ],
+)
+def test_verdicts(low, high, gain, loss, no_gain):
+    estimate = Estimate((low + high) / 2, low, high)
+    assert [estimate.verdict(claimed) for claimed in (1, -1, 0)] == [gain, loss, no_gain]
+
+
+def test_convergence_by_hand():
+    assert share_to_converge([0, 0.77, 0.8, 0.7]) == 0.5
+    assert share_to_converge([0, 0, 0]) == 1
+    reach = 4.3027 * (1 / 3 + 1 / 2) ** 0.5
+    assert mean_over_splits([1, 2, 3]) == pytest.approx((2, 2 - reach, 2 + reach), abs=1e-3)
