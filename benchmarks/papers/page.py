@@ -7,9 +7,9 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 import figures
 import plots
-from claims import Differences, findings
+from claims import STEEP_LOSSES, Differences, findings
 from gaps import gaps
-from studies import FOLDER
+from studies import FOLDER, SMALL
 from tables import gap_table, grid, stacked, verdicts
 
 PAGE = FOLDER.parents[1] / "docs" / "papers.md"
@@ -63,6 +63,7 @@ def text() -> str:
         own=own_tables(scores),
         gaps=gap_table(gaps(results, scores)),
         unfinished=unfinished,
+        tuned_gain_elsewhere=gain("losses_tuned", loss=STEEP_LOSSES, dataset=(*SMALL, "satimage")),
         score=partial(validation_of_l2, scores),
     )
 

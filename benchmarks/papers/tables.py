@@ -25,7 +25,7 @@ def grid(rows: pd.DataFrame, down: Sequence[str], across: str, joint: str = " â†
     lines, previous = [], ""
     for first, *rest in rows[list(down)].drop_duplicates().itertuples(index=False):
         scores = [cells.get((first, *rest, column), "") for column in columns]
-        lines.append(["" if first == previous else f"`{first}`", *rest, *scores])
+        lines.append(["" if first == previous else first, *rest, *scores])
         previous = first
     return _markdown([""] * len(down) + columns, lines, labels=len(down))
 
@@ -34,7 +34,7 @@ def gap_table(gaps: pd.DataFrame) -> str:
     numbers = ["value", "validation", "noise", *SUSPECTS]
     rows = [
         [
-            f"`{row['dataset']}`",
+            row["dataset"],
             f"`{row['loss']}`" + ", Adam" * (row["table"] == "sadouk_methods"),
             row["cause"],
             *(_figure(row[name]) for name in numbers),
