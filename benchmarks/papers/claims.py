@@ -73,6 +73,9 @@ class Differences:
     def __init__(self, table: pd.DataFrame) -> None:
         self._table = table
 
+    def without(self, dataset: str) -> "Differences":
+        return Differences(self._table[self._table["dataset"] != dataset])
+
     def __call__(
         self, study: str, metric: str = "gmean", **wanted: str | Sequence[str]
     ) -> Estimate:

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.stats import t as student
 
 from skewtune.comparison.intervals import difference_interval
+from skewtune.comparison.model import FoldPredictions
 from skewtune.comparison.resampling import Resampler
 from skewtune.comparison.scoring import Scored, score_folds
 from skewtune.results.entry import Entry
@@ -39,6 +40,10 @@ class Column:
     def winners(self) -> list[TrialRecord]:
         """Of every search."""
         return [best_round(rounds)[1] for run in self.runs for rounds in run.rounds.values()]
+
+    @cached_property
+    def predictions(self) -> list[FoldPredictions]:
+        return self.first.predictions()
 
     @property
     def diverged(self) -> bool:
@@ -73,10 +78,8 @@ def measure(study: Study, directories: Sequence[StudyDirectory]) -> dict[str, li
     """By the file that they go to."""
     rows: dict[str, list[Row]] = {"scores": [], "differences": [], "curves": []}
     for plan in directories[0].manifest.datasets:
-        columns = [
-            Column([_entry(directory, plan.name, method.name) for directory in directories])
-            for method in plan.methods
-        ]
+        by_run = [_finished_entries(directory, plan.name) for directory in directories]
+        columns = [Column(runs) for runs in zip(*by_run, strict=True)]
         where = {
             "study": study.name,
             "dataset": plan.source["builtin"],
@@ -136,9 +139,9 @@ def _scored(columns: Sequence[Column], metric: str) -> dict[Column, Scored]:
         return {}
     splits, classes = entry.directory.splits(entry.dataset.name), entry.dataset.data_schema.classes
     seed = entry.directory.manifest.settings.seed
-    resampler = Resampler(splits.labels, splits.groups, len(classes), entry.predictions(), seed)
+    resampler = Resampler(splits.labels, splits.groups, len(classes), columns[0].predictions, seed)
     return {
-        column: score_folds(splits.labels, classes, column.first.predictions(), metric, resampler)
+        column: score_folds(splits.labels, classes, column.predictions, metric, resampler)
         for column in columns
     }
 
@@ -148,13 +151,14 @@ def _difference_row(first: Column, second: Column, metric: str, estimate: Sequen
     return {**names, "metric": metric, **dict(zip(("mean", "low", "high"), estimate, strict=True))}
 
 
-def _entry(directory: StudyDirectory, dataset: str, method: str) -> Entry:
-    plan = directory.manifest.dataset(dataset)
-    planned = next(each for each in plan.methods if each.name == method)
-    entry = Entry(directory, directory.status(), plan, planned)
-    if entry.trials < entry.wanted_trials:
-        sys.exit(f"{method} did not finish on {dataset}: {entry.error or entry.state}")
-    return entry
+def _finished_entries(directory: StudyDirectory, dataset: str) -> list[Entry]:
+    plan, status = directory.manifest.dataset(dataset), directory.status()
+    entries = [Entry(directory, status, plan, method) for method in plan.methods]
+    for entry in entries:
+        if entry.trials < entry.wanted_trials:
+            why = entry.error or entry.state
+            sys.exit(f"{entry.method.name} did not finish on {dataset}: {why}")
+    return entries
 
 
 def _spaced(values: Sequence[float]) -> str:

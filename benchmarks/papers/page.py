@@ -9,7 +9,7 @@ import figures
 import plots
 from claims import STEEP_LOSSES, Differences, findings
 from gaps import gaps
-from studies import FOLDER, SMALL
+from studies import FOLDER
 from tables import gap_table, grid, stacked, verdicts
 
 PAGE = FOLDER.parents[1] / "docs" / "papers.md"
@@ -32,16 +32,13 @@ def published_tables(results: pd.DataFrame) -> dict[str, str]:
     }
 
 
-def own_tables(scores: pd.DataFrame) -> dict[str, str]:
+def own_table(scores: pd.DataFrame, study: str, across: str = "method") -> str:
     """Of test scores, with their means over the data sets."""
-    tables = {}
-    for study, rows in scores.assign(score=scores["test"]).groupby("study"):
-        across = "loss" if study == "losses_tuned" else "method"
+    rows = scores[scores["study"] == study].assign(score=scores["test"])
+    if rows["dataset"].nunique() > 1:
         means = rows.groupby(["method", "loss"], sort=False, as_index=False)["score"].mean()
-        if rows["dataset"].nunique() > 1:
-            rows = pd.concat([rows, means.assign(dataset="mean")])
-        tables[study] = grid(rows, ["dataset"], across)
-    return tables
+        rows = pd.concat([rows, means.assign(dataset="mean")])
+    return grid(rows, ["dataset"], across)
 
 
 def validation_of_l2(scores: pd.DataFrame, study: str, dataset: str, method: str) -> str:
@@ -60,10 +57,10 @@ def text() -> str:
     return environment.get_template("page.md.jinja").render(
         verdicts={whose: verdicts(found) for whose, found in findings(gain).items()},
         published=published_tables(results),
-        own=own_tables(scores),
+        own=partial(own_table, scores),
         gaps=gap_table(gaps(results, scores)),
         unfinished=unfinished,
-        tuned_gain_elsewhere=gain("losses_tuned", loss=STEEP_LOSSES, dataset=(*SMALL, "satimage")),
+        tuned_gain_elsewhere=gain.without("thyroid")("losses_tuned", loss=STEEP_LOSSES),
         score=partial(validation_of_l2, scores),
     )
 

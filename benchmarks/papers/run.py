@@ -12,6 +12,8 @@ from measuring import measure
 from skewtune.store.directory import StudyDirectory
 from studies import FOLDER, STUDIES
 
+NAME_HELP = "a study (wang_documents), a data set (doc1), or both (wang_documents-doc1)"
+
 
 def skewtune(*words: str | Path) -> dict[str, Any]:
     command = [sys.executable, "-m", "skewtune", *words, "--json"]
@@ -40,7 +42,7 @@ def finish(file: Path, cluster: list[str]) -> StudyDirectory:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("only", nargs="*", metavar="NAME", help="such as wang_images, or doc1")
+    parser.add_argument("only", nargs="*", metavar="NAME", help=NAME_HELP)
     parser.add_argument("--out", type=Path, default=Path("studies/papers"), help="for the studies")
     parser.add_argument("--to", type=Path, default=FOLDER, help="for the CSV files")
     parser.add_argument("--full", action="store_true", help="lift the budget on images and text")
@@ -53,11 +55,15 @@ def main() -> None:
     cluster = [f"{flag}={value}" for flag, value in given.items() if value]
 
     parts = [(study, part) for study in STUDIES for part in study.parts(options.full)]
-    names = {word for _, part in parts for word in part.name.split("-")}
-    if unknown := set(options.only) - names:
-        parser.error(f"no {', '.join(unknown)}. Choose from: {', '.join(sorted(names))}")
-    wanted = set(options.only) or names
-    chosen = [(study, part) for study, part in parts if wanted & set(part.name.split("-"))]
+    for name in options.only:
+        if not any(part.answers_to(name) for _, part in parts):
+            words = sorted({word for _, part in parts for word in part.words})
+            parser.error(f"no {name}. Choose from: {', '.join(words)}")
+    chosen = [
+        (study, part)
+        for study, part in parts
+        if not options.only or any(part.answers_to(name) for name in options.only)
+    ]
 
     for folder in (options.out, options.to):
         folder.mkdir(parents=True, exist_ok=True)

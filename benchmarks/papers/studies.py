@@ -22,6 +22,13 @@ class Part:
     runs: dict[str, dict[str, Any]]
     """Study files' contents, by the name of their directory."""
 
+    @property
+    def words(self) -> set[str]:
+        return set(self.name.split("-"))
+
+    def answers_to(self, name: str) -> bool:
+        return set(name.split("-")) <= self.words
+
 
 @dataclass(frozen=True)
 class Study:

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 from comparison.predictions import compared, in_folds, labels_of, noisy, width, with_hits
 from skewtune.comparison import verdict
+from skewtune.comparison.intervals import Draws, difference_interval
 from skewtune_trainables.metrics import OBJECTIVES
 
 LABELS = labels_of(300, 100)
@@ -52,6 +54,13 @@ def test_more_methods_widen_a_difference_by_bonferronis_factor():
     ratio = width(five.differences["b"].interval) / width(two.differences["b"].interval)
     # The unseen case's part of the width is no noise, and stays as it is.
     assert 0.97 < ratio / (2.807 / 1.960) < 1
+
+
+def test_noise_alone_widens_by_exactly_that_factor():
+    noise = np.random.default_rng(0).normal(0, 0.01, (1, 2000))
+    draws = Draws(np.array(0.0), low=noise, high=noise, without_each_fold=np.zeros(3))
+    one, four = (width(difference_interval(draws, claims)) for claims in (1, 4))
+    assert four / one == pytest.approx(norm.isf(0.025 / 4) / norm.isf(0.025))
 
 
 def test_equal_scores_are_ordered_by_balanced_accuracy_then_name():

@@ -26,6 +26,20 @@ def test_the_parts_of_a_study_are_its_file(study):
         assert read_study(part.runs[part.name]).params.epochs is None
 
 
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("doc1", ["wang_documents-doc1"]),
+        ("gaps", ["gaps-small", "gaps-satimage", "gaps-thyroid"]),
+        ("gaps-thyroid", ["gaps-thyroid"]),
+        ("gaps-doc1", []),
+    ],
+)
+def test_a_name_picks_a_study_a_data_set_or_both(name, parts):
+    every = [part for study in STUDIES for part in study.parts(full_size=False)]
+    assert [part.name for part in every if part.answers_to(name)] == parts
+
+
 def test_the_results_hold_every_published_row_and_follow_from_the_scores():
     results, published = figures.read("results"), figures.read("published")
     pd.testing.assert_frame_equal(results[published.columns], published)
