@@ -1,64 +1,12 @@
-"""The papers' claims, each judged by paired differences that are pooled over data sets."""
+"""The papers' claims, and the differences that judge each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
-import numpy as np
-import pandas as pd
+from estimates import Differences, Estimate
 
-NEGLIGIBLE = 0.005
 STEEP_LOSSES = ("l2", "hinge", "hinge2", "hinge3")
 OVERSAMPLERS = ("oversample", "smote", "borderline_smote", "adasyn")
-SAME_RARE_ROWS = {
-    "doc3": "doc1",
-    "doc4": "doc2",
-    **{f"mnist{n}": "mnist" for n in (10, 30, 40, 50)},
-}
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A mean with its 95 % interval."""
-
-    mean: float
-    low: float
-    high: float
-
-    def __sub__(self, other: Self) -> "Estimate":
-        """As if the two were independent, which is wider than need be where they share rows."""
-        mean = self.mean - other.mean
-        below = np.hypot(self.mean - self.low, other.high - other.mean)
-        above = np.hypot(self.high - self.mean, other.mean - other.low)
-        return Estimate(mean, mean - below, mean + above)
-
-    def __str__(self) -> str:
-        if np.isnan(self.mean):
-            return ""
-        return f"{self.mean:+.3f} ({self.low:+.3f} to {self.high:+.3f})".replace("-", "\u2212")
-
-    def verdict(self, claimed: int = 1) -> str:
-        """Of the claim that it is a gain (1), a loss (-1), or no gain (0)."""
-        if np.isnan(self.mean):
-            return "not run yet"
-        least, most = (-self.high, -self.low) if claimed < 0 else (self.low, self.high)
-        if least <= 0 and most >= NEGLIGIBLE:
-            return "cannot be told"
-        return "holds" if (least > 0) == bool(claimed) else "does not hold"
-
-
-def pooled(rows: pd.DataFrame) -> Estimate:
-    """The mean of the rows' differences, with Zou and Donner's recovered variances (MOVER).
-
-    Differences that rest on the same rare rows count as fully correlated, others as independent.
-    """
-    source = rows["dataset"].replace(SAME_RARE_ROWS)
-    below, above = (
-        np.linalg.norm(reach.groupby(source).sum()) / len(rows)
-        for reach in (rows["mean"] - rows["low"], rows["high"] - rows["mean"])
-    )
-    mean = rows["mean"].mean()
-    return Estimate(mean, mean - below, mean + above)
 
 
 @dataclass(frozen=True)
@@ -67,22 +15,6 @@ class Finding:
     where: str
     estimate: Estimate
     verdict: str
-
-
-class Differences:
-    def __init__(self, table: pd.DataFrame) -> None:
-        self._table = table
-
-    def without(self, dataset: str) -> "Differences":
-        return Differences(self._table[self._table["dataset"] != dataset])
-
-    def __call__(
-        self, study: str, metric: str = "gmean", **wanted: str | Sequence[str]
-    ) -> Estimate:
-        rows = self._table
-        for column, values in {"study": study, "metric": metric, **wanted}.items():
-            rows = rows[rows[column].isin([values] if isinstance(values, str) else values)]
-        return Estimate(np.nan, np.nan, np.nan) if rows.empty else pooled(rows)
 
 
 def findings(gain: Differences) -> dict[str, list[Finding]]:
@@ -105,12 +37,15 @@ def _on_losses(gain: Differences) -> list[Finding]:
         studies["MNIST"] = "sadouk_mnist"
         return {where: gain(name, against="plain", loss=losses) for where, name in studies.items()}
 
-    sooner = gain("sadouk_losses", "epochs_saved", loss=STEEP_LOSSES)
+    sooner = {
+        f"{where}, share of epochs": gain(name, "epochs_saved", against="plain", loss=STEEP_LOSSES)
+        for where, name in {"tables": "sadouk_losses", "MNIST": "sadouk_mnist"}.items()
+    }
     return [
         *_judged("Costs help `l2` and the hinges", of_costs(STEEP_LOSSES)),
         *_judged("They do not help `cross_entropy`", of_costs("cross_entropy"), claimed=0),
         *_judged("They do not help `l2_sigmoid`", of_costs("l2_sigmoid"), claimed=0),
-        *_judged("`l2` and the hinges converge sooner", {"tables, share of epochs": sooner}),
+        *_judged("`l2` and the hinges converge sooner", sooner),
     ]
 
 

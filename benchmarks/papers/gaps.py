@@ -36,8 +36,16 @@ def gaps(results: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
         for dataset, published in zip(rows["dataset"], rows["value"], strict=True)
     ]
     rows = rows.assign(noise=1.96 * np.sqrt(1 + 1 / OUR_SPLITS) * np.array(errors))
-    rows = rows.join(_suspects(scores), KEY)
+    rows = rows.assign(enough=rows["value"] - rows["noise"])
+    rows = rows.join(_first_split(scores), KEY).join(_suspects(scores), KEY)
     return rows.assign(cause=[_cause(row) for _, row in rows.iterrows()])
+
+
+def _first_split(scores: pd.DataFrame) -> pd.Series:
+    """The one on which the suspects were tried."""
+    rows = scores[scores["study"].isin(TABLE_OF_STUDY.values())].query("method == 'cost_sensitive'")
+    splits = rows.rename(columns={"study": "table"}).set_index(KEY)["splits"]
+    return splits.str.split().str[0].astype(float).rename("unchanged")
 
 
 def _suspects(scores: pd.DataFrame) -> pd.DataFrame:
@@ -46,7 +54,6 @@ def _suspects(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _cause(row: pd.Series) -> str:
-    if row["gap"] <= row["noise"]:
-        return "split noise"
-    enough = row["value"] - row["noise"]
-    return next((words for name, words in SUSPECTS.items() if row[name] >= enough), "not found")
+    causes = {"validation": "split noise", "unchanged": "split noise", **SUSPECTS}
+    closing = (words for name, words in causes.items() if row[name] >= row["enough"])
+    return next(closing, "not found")

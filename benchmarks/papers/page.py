@@ -7,7 +7,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 import figures
 import plots
-from claims import STEEP_LOSSES, Differences, findings
+from claims import findings
+from estimates import Differences
 from gaps import gaps
 from studies import FOLDER
 from tables import gap_table, grid, stacked, verdicts
@@ -17,7 +18,6 @@ FIGURES = ("published", "validation", "test")
 
 
 def published_tables(results: pd.DataFrame) -> dict[str, str]:
-    results = results.dropna(subset="validation")
     rows = stacked(results.rename(columns={"value": "published"}), FIGURES)
     losses, methods = (rows[rows["table"] == f"sadouk_{name}"] for name in ("losses", "methods"))
     wang = rows[rows["table"].str.startswith("wang") & (rows["figure"] != "validation")]
@@ -60,7 +60,8 @@ def text() -> str:
         own=partial(own_table, scores),
         gaps=gap_table(gaps(results, scores)),
         unfinished=unfinished,
-        tuned_gain_elsewhere=gain.without("thyroid")("losses_tuned", loss=STEEP_LOSSES),
+        gain=gain,
+        hours=(scores.groupby("study")["seconds"].sum() / 3600).to_dict(),
         score=partial(validation_of_l2, scores),
     )
 

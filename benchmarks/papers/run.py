@@ -2,26 +2,16 @@
 
 import argparse
 import json
-import subprocess
-import sys
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import figures
+from launching import finished_here, finished_on_cluster
 from measuring import measure
-from skewtune.store.directory import StudyDirectory
 from studies import FOLDER, STUDIES
 
 NAME_HELP = "a study (wang_documents), a data set (doc1), or both (wang_documents-doc1)"
-
-
-def skewtune(*words: str | Path) -> dict[str, Any]:
-    command = [sys.executable, "-m", "skewtune", *words, "--json"]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
-    # 1 may be a method that diverged, which is a result. Measuring refuses any other failure.
-    if done.returncode not in (0, 1) or not done.stdout:
-        sys.exit(f"Stopped at: skewtune {' '.join(map(str, words))}")
-    return json.loads(done.stdout)
 
 
 def study_file(name: str, keys: dict[str, Any], out: Path) -> Path:
@@ -30,21 +20,11 @@ def study_file(name: str, keys: dict[str, Any], out: Path) -> Path:
     return path
 
 
-def finish(file: Path, cluster: list[str]) -> StudyDirectory:
-    directory = file.with_suffix("")
-    if cluster:
-        study_id = skewtune("submit", file, *cluster, "--wait")["id"]
-        skewtune("fetch", study_id, "--out", directory, *cluster)
-    else:
-        skewtune("run", file, "--out", directory)
-    return StudyDirectory(directory)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", metavar="NAME", help=NAME_HELP)
     parser.add_argument("--out", type=Path, default=Path("studies/papers"), help="for the studies")
-    parser.add_argument("--to", type=Path, default=FOLDER, help="for the CSV files")
+    parser.add_argument("--to", type=Path, help="for the CSV files; with --full, OUT by default")
     parser.add_argument("--full", action="store_true", help="lift the budget on images and text")
     parser.add_argument("--address", help="of a Ray cluster, which then does the work")
     parser.add_argument("--storage", help="the cluster's shared folder or S3 URI")
@@ -53,6 +33,8 @@ def main() -> None:
         parser.error("--storage goes with --address")
     given = {"--address": options.address, "--storage": options.storage}
     cluster = [f"{flag}={value}" for flag, value in given.items() if value]
+    # The manual's page states the budget, so rows without it stay out of the committed files.
+    rows_folder = options.to or (options.out if options.full else FOLDER)
 
     parts = [(study, part) for study in STUDIES for part in study.parts(options.full)]
     for name in options.only:
@@ -65,18 +47,12 @@ def main() -> None:
         if not options.only or any(part.answers_to(name) for name in options.only)
     ]
 
-    for folder in (options.out, options.to):
+    for folder in (options.out, rows_folder):
         folder.mkdir(parents=True, exist_ok=True)
-    files = {
-        name: study_file(name, keys, options.out)
-        for _, part in chosen
-        for name, keys in part.runs.items()
-    }
-    for file in files.values() if cluster else ():
-        skewtune("submit", file, *cluster)
+    files = [study_file(*run, options.out) for _, part in chosen for run in part.runs.items()]
+    directories = finished_on_cluster(files, cluster) if cluster else finished_here(files)
     for study, part in chosen:
-        directories = [finish(files[name], cluster) for name in part.runs]
-        figures.record(measure(study, directories), options.to)
+        figures.record(measure(study, list(islice(directories, len(part.runs)))), rows_folder)
         print(f"{part.name}: recorded", flush=True)
 
 

@@ -1,6 +1,6 @@
 # Sadouk et al.: the image rows of both tables, which share their two `l2` columns.
 search_space: sadouk
-params: {epochs: 14, lr: 2e-3} # the budget: fewer and longer steps than the paper's
+params: {epochs: 30, lr: 2e-3} # the budget: fewer and longer steps than the paper's
 trials: 1
 evaluation: {test: nested, inner_folds: 1}
 datasets:

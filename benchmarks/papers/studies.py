@@ -24,7 +24,8 @@ class Part:
 
     @property
     def words(self) -> set[str]:
-        return set(self.name.split("-"))
+        datasets = (entry["builtin"] for entry in self.runs[self.name]["datasets"])
+        return {*self.name.split("-"), *datasets}
 
     def answers_to(self, name: str) -> bool:
         return set(name.split("-")) <= self.words

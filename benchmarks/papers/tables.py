@@ -12,9 +12,11 @@ def verdicts(findings: Sequence[Finding]) -> str:
     rows, previous = [], ""
     for found in findings:
         claim = "" if found.claim == previous else found.claim
-        rows.append((claim, found.where, f"**{found.verdict}**", str(found.estimate)))
+        rest = "`{}`: {}".format(*found.estimate.rest) if found.estimate.rest else ""
+        rows.append((claim, found.where, f"**{found.verdict}**", str(found.estimate), rest))
         previous = found.claim
-    return _markdown(("claim", "where", "verdict", "difference"), rows, labels=3)
+    header = ("claim", "where", "verdict", "difference", "without its strongest set")
+    return _markdown(header, rows, labels=3)
 
 
 def grid(rows: pd.DataFrame, down: Sequence[str], across: str, joint: str = " â†’ ") -> str:
@@ -31,17 +33,21 @@ def grid(rows: pd.DataFrame, down: Sequence[str], across: str, joint: str = " â†
 
 
 def gap_table(gaps: pd.DataFrame) -> str:
-    numbers = ["value", "validation", "noise", *SUSPECTS]
+    def bold_if_enough(row: pd.Series, name: str) -> str:
+        return f"**{_figure(row[name])}**" if row[name] >= row["enough"] else _figure(row[name])
+
+    numbers, reruns = ("value", "validation", "noise"), ("unchanged", *SUSPECTS)
     rows = [
         [
             row["dataset"],
             f"`{row['loss']}`" + ", Adam" * (row["table"] == "sadouk_methods"),
             row["cause"],
             *(_figure(row[name]) for name in numbers),
+            *(bold_if_enough(row, name) for name in reruns),
         ]
         for _, row in gaps.iterrows()
     ]
-    return _markdown(["", "", "cause", "published", "ours", *numbers[2:]], rows, labels=3)
+    return _markdown(["", "", "cause", "published", "ours", "noise", *reruns], rows, labels=3)
 
 
 def stacked(rows: pd.DataFrame, figures: Sequence[str]) -> pd.DataFrame:

@@ -83,7 +83,6 @@ def test_data_in_memory_stays_out_of_dumps_and_schema(patients):
     spec = DatasetSpec(data=patients, target="outcome")
     assert spec.model_dump(mode="json", exclude_defaults=True) == {"target": "outcome"}
     assert "data" not in DatasetSpec.model_json_schema()["properties"]
-    assert spec.local_files() == ()
     with pytest.raises(InputError, match="one label for each of the 60 rows"):
         load_dataset(DatasetSpec(data=(patients, [1, 2])))
     with pytest.raises(InputError, match="'x' holds lists"):
@@ -105,10 +104,11 @@ def test_wrong_keys(keys):
         DatasetSpec(path="a.csv", **keys)
 
 
-def test_local_files(tmp_path):
+def test_only_local_paths_are_resolved(tmp_path):
     spec = DatasetSpec(path="a.csv", test_path=(tmp_path / "b c.csv").as_uri())
-    assert spec.located_in(tmp_path).local_files() == (tmp_path / "a.csv", tmp_path / "b c.csv")
-    assert DatasetSpec(path="s3://bucket/a.csv").local_files() == ()
+    located = spec.located_in(tmp_path)
+    assert (located.path, located.test_path) == (f"{tmp_path}/a.csv", f"{tmp_path}/b c.csv")
+    assert DatasetSpec(path="s3://bucket/a.csv").located_in(tmp_path).path == "s3://bucket/a.csv"
 
 
 def test_a_web_address_keeps_its_secrets(patients, load, server):

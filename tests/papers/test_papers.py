@@ -7,9 +7,10 @@ from scipy.stats import gmean
 
 import figures
 import page
-from claims import Estimate, pooled
+from estimates import Differences, Estimate, pooled
 from gaps import split_noise
 from inline import run_inline
+from launching import finished_here
 from measuring import mean_over_splits, measure, share_to_converge
 from skewtune.spec.source import read_study
 from skewtune.store.directory import StudyDirectory
@@ -32,6 +33,7 @@ def test_the_parts_of_a_study_are_its_file(study):
         ("doc1", ["wang_documents-doc1"]),
         ("gaps", ["gaps-small", "gaps-satimage", "gaps-thyroid"]),
         ("gaps-thyroid", ["gaps-thyroid"]),
+        ("gaps-pid", ["gaps-small"]),
         ("gaps-doc1", []),
     ],
 )
@@ -116,6 +118,22 @@ def test_pooling_gains_nothing_from_sets_that_share_their_rare_rows(datasets, re
     assert (estimate.mean, estimate.low, estimate.high) == pytest.approx(
         (0.15, 0.15 - reach, 0.15 + 2 * reach)
     )
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_gain_is_also_given_without_the_set_that_gives_most(sign):
+    means = sign * np.array([0.01, 0.3, -0.1])
+    rows = pd.DataFrame({"dataset": ["pid", "thyroid", "car"], "mean": means})
+    rows = rows.assign(study="any", metric="gmean", low=means - 0.1, high=means + 0.1)
+    strongest, rest = Differences(rows)("any").rest
+    assert (strongest, rest.mean) == ("thyroid", pytest.approx(sign * -0.045))
+
+
+def test_an_error_of_the_command_stops_the_run_without_a_traceback(tmp_path):
+    (tmp_path / "study.json").write_text('{"datasets": [{"builtin": "wdbc"}]}')
+    (tmp_path / "study").write_text("a file in the directory's place")
+    with pytest.raises(SystemExit, match="Stopped at: skewtune run"):
+        next(finished_here([tmp_path / "study.json"]))
 
 
 @pytest.mark.parametrize(

@@ -129,11 +129,6 @@ class DatasetSpec(ReadOptions):
             }
         )
 
-    def local_files(self) -> tuple[Path, ...]:
-        """The files and folders that must travel with the study to a cluster."""
-        paths = (self.path, self.test_path)
-        return tuple(local for path in paths if path and (local := local_path(path)))
-
 
 def local_path(location: str) -> Path | None:
     """None for the URI of a file that lies elsewhere."""
