@@ -46,6 +46,13 @@ def validation_of_l2(scores: pd.DataFrame, study: str, dataset: str, method: str
     return f"{by_entry[study, dataset, method, 'l2'].item():.2f}"
 
 
+def hours_on_two_cores(scores: pd.DataFrame, study: str) -> str:
+    """An entry has a row for each metric, and each repeats its seconds."""
+    rows = scores[scores["study"] == study]
+    entries = rows.drop_duplicates(["dataset", "rare_share", "method", "loss"])
+    return f"{entries['seconds'].sum() / 2 / 3600:.1f}"
+
+
 def text() -> str:
     scores, results = figures.read("scores"), figures.read("results")
     unfinished = figures.unfinished(scores)
@@ -61,7 +68,7 @@ def text() -> str:
         gaps=gap_table(gaps(results, scores)),
         unfinished=unfinished,
         gain=gain,
-        hours=(scores.groupby("study")["seconds"].sum() / 3600).to_dict(),
+        hours=partial(hours_on_two_cores, scores),
         score=partial(validation_of_l2, scores),
     )
 
