@@ -1,6 +1,6 @@
 # Wang et al.: MSE (`plain`), MFE and MSFE on five newsgroup tasks, at three rare shares.
 search_space: wang
-params: {lr: {choices: [3e-5, 3e-4]}, epochs: 10}
+params: {lr: {choices: [1e-4, 3e-4]}}
 trials: 2
 pruning: false
 objective: f1
