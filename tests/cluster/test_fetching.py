@@ -97,6 +97,7 @@ def test_a_target_that_holds_something_else_is_left_alone(study, tmp_path):
     ("study_id", "storage", "cause"),
     [
         ("../storage", ".", "is no study's id"),
+        ("studies/pid", None, "skewtune results DIR"),
         ("unknown-0123456789", None, "Nothing here says where"),
         ("unknown-0123456789", "empty", "holds no study"),
     ],

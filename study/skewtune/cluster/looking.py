@@ -54,7 +54,10 @@ def locate(
 ) -> Whereabouts:
     """By `storage`, else by the cluster, else by this machine's notes, else in its MLflow."""
     if not STUDY_ID.fullmatch(study_id):
-        raise InputError(f"'{study_id}' is no study's id. `skewtune status` lists them.")
+        raise InputError(
+            f"'{study_id}' is no study's id. `skewtune status` lists the submitted studies, "
+            "and `skewtune results DIR` shows one in a directory here."
+        )
     known, answered = {}, False
     if address or os.environ.get("RAY_ADDRESS"):
         try:
