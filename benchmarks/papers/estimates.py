@@ -33,14 +33,10 @@ class Estimate:
         return Estimate(mean, mean - below, mean + above)
 
     def __str__(self) -> str:
-        if np.isnan(self.mean):
-            return ""
         return f"{self.mean:+.3f} ({self.low:+.3f} to {self.high:+.3f})".replace("-", "\u2212")
 
     def verdict(self, claimed: int = 1) -> str:
         """Of the claim that it is a gain (1), a loss (-1), or no gain (0)."""
-        if np.isnan(self.mean):
-            return "not run yet"
         least, most = (-self.high, -self.low) if claimed < 0 else (self.low, self.high)
         if least <= 0 and most >= NEGLIGIBLE:
             return "cannot be told"
@@ -72,7 +68,7 @@ class Differences:
         for column, values in {"study": study, "metric": metric, **wanted}.items():
             rows = rows[rows[column].isin([values] if isinstance(values, str) else values)]
         if rows.empty:
-            return Estimate(np.nan, np.nan, np.nan)
+            raise LookupError(f"{study} has no difference in {metric} with {wanted}")
         whole = pooled(rows)
         if rows["dataset"].replace(SAME_RARE_ROWS).nunique() == 1:
             return whole

@@ -35,16 +35,6 @@ def record(rows_by_file: Mapping[str, Sequence[dict[str, Any]]], folder: Path = 
     results(read("scores", folder)).to_csv(folder / "results.csv", index=False)
 
 
-def unfinished(scores: pd.DataFrame) -> list[str]:
-    """The studies that lack the rows of some data set."""
-    recorded = set(zip(scores["study"], scores["dataset"], strict=True))
-    return [
-        study.name
-        for study in STUDIES
-        if any((study.name, entry["builtin"]) not in recorded for entry in study.keys["datasets"])
-    ]
-
-
 def results(scores: pd.DataFrame) -> pd.DataFrame:
     """Every published row, with what we measured beside it."""
     tables = scores["study"].map({study.name: study.tables for study in STUDIES})

@@ -41,9 +41,10 @@ def own_table(scores: pd.DataFrame, study: str, across: str = "method") -> str:
     return grid(rows, ["dataset"], across)
 
 
-def validation_of_l2(scores: pd.DataFrame, study: str, dataset: str, method: str) -> str:
-    by_entry = scores.set_index(["study", "dataset", "method", "loss"])["validation"].sort_index()
-    return f"{by_entry[study, dataset, method, 'l2'].item():.2f}"
+def one_score(scores: pd.DataFrame, figure: str, study: str, dataset: str, method: str) -> str:
+    """Where a study has the method with several loss forms, that with `l2`."""
+    rows = scores[scores["loss"].isin(["l2", ""])].set_index(["study", "dataset", "method"])
+    return f"{rows.loc[[(study, dataset, method)], figure].item():.2f}"
 
 
 def hours_on_two_cores(scores: pd.DataFrame, study: str) -> str:
@@ -53,11 +54,14 @@ def hours_on_two_cores(scores: pd.DataFrame, study: str) -> str:
     return f"{entries['seconds'].sum() / 2 / 3600:.1f}"
 
 
+def times_as_long(scores: pd.DataFrame, study: str, method: str, other: str) -> str:
+    seconds = scores[scores["study"] == study].groupby("method")["seconds"].sum()
+    return f"{seconds[method] / seconds[other]:.0f}"
+
+
 def text() -> str:
     scores, results = figures.read("scores"), figures.read("results")
-    unfinished = figures.unfinished(scores)
-    differences = figures.read("differences")
-    gain = Differences(differences[~differences["study"].isin(unfinished)])
+    gain = Differences(figures.read("differences"))
     environment = Environment(
         loader=FileSystemLoader(FOLDER), undefined=StrictUndefined, keep_trailing_newline=True
     )
@@ -66,10 +70,11 @@ def text() -> str:
         published=published_tables(results),
         own=partial(own_table, scores),
         gaps=gap_table(gaps(results, scores)),
-        unfinished=unfinished,
         gain=gain,
         hours=partial(hours_on_two_cores, scores),
-        score=partial(validation_of_l2, scores),
+        times_as_long=partial(times_as_long, scores),
+        validation=partial(one_score, scores, "validation"),
+        test=partial(one_score, scores, "test"),
     )
 
 

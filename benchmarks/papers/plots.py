@@ -43,9 +43,7 @@ def against_published(results: pd.DataFrame, path: Path) -> None:
         (sadouk, "test", "Sadouk et al.: our test G-mean"),
         (wang[wang["metric"] == "f1"], "test", "Wang et al.: our test F1"),
     )
-    measured = [(rows, column, title) for rows, column, title in panels if rows[column].count()]
-    for place, (rows, column, title) in enumerate(measured, 1):
-        axes = figure.add_subplot(1, len(measured), place)
+    for axes, (rows, column, title) in zip(figure.subplots(1, 3), panels, strict=True):
         axes.axline((0, 0), slope=1, color="grey", linewidth=1)
         kinds = rows["method"].where(rows["method"].isin(STYLES), "other")
         for kind, own in rows.groupby(kinds):

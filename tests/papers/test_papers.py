@@ -47,9 +47,15 @@ def test_the_results_hold_every_published_row_and_follow_from_the_scores():
     pd.testing.assert_frame_equal(results[published.columns], published)
     pd.testing.assert_frame_equal(results, figures.results(figures.read("scores")))
     assert len(results) == 378
-    run = results[results["dataset"].isin(figures.read("scores")["dataset"])]
-    assert run["validation"].between(0, 1).all()
-    assert run["test"].between(run["test_low"], run["test_high"]).all()
+    assert results["validation"].between(0, 1).all()
+    assert results["test"].between(results["test_low"], results["test_high"]).all()
+
+
+@pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.name)
+def test_every_data_set_of_a_study_has_scores(study):
+    scores = figures.read("scores")
+    recorded = set(scores.loc[scores["study"] == study.name, "dataset"])
+    assert recorded == {entry["builtin"] for entry in study.keys["datasets"]}
 
 
 def test_the_manuals_page_is_what_the_results_give():
