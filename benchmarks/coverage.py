@@ -16,7 +16,7 @@ import numpy as np
 from skewtune.comparison import METRIC_NAMES, compare, method_metrics
 from skewtune.comparison.model import Comparison, FoldPredictions, Interval
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.metrics import (
+from skewtune_trainables.decisions.metrics import (
     OBJECTIVES,
     Objective,
     confusion_matrix,

@@ -22,15 +22,15 @@ from torch import Tensor, nn
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "trainables"))
 
+from skewtune_trainables.api import Member
 from skewtune_trainables.config import Config
 from skewtune_trainables.features import Features
-from skewtune_trainables.folds import FoldSource
-from skewtune_trainables.learner import Member
 from skewtune_trainables.method import ROW_LOSSES
 from skewtune_trainables.methods import METHODS
-from skewtune_trainables.packs.learner import PackedLearner
-from skewtune_trainables.rounds import Fold, RoundTask, Trial
-from skewtune_trainables.tensors import denormals_flushed
+from skewtune_trainables.nn.packs.learner import PackedLearner
+from skewtune_trainables.nn.tensors import denormals_flushed
+from skewtune_trainables.round.folds import FoldSource
+from skewtune_trainables.round.records import Fold, RoundTask, Trial
 
 FOLDS = 3
 

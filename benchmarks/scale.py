@@ -20,8 +20,14 @@ import psutil
 
 from skewtune.engine.messages import Done, Job, Rows
 from skewtune.engine.process import EngineProcess
-from skewtune_trainables.metrics import OBJECTIVES
-from skewtune_trainables.rounds import Curves, RoundOutcome, RoundTask, RoundWinner, TrialOutcome
+from skewtune_trainables.decisions.metrics import OBJECTIVES
+from skewtune_trainables.round.records import (
+    Curves,
+    RoundOutcome,
+    RoundTask,
+    RoundWinner,
+    TrialOutcome,
+)
 
 TRIALS = 100
 SEARCHES_PER_METHOD = 4
@@ -33,7 +39,7 @@ _models: list[bytes | None] = []
 def any_model(task: RoundTask, rows: Rows) -> bytes | None:
     """A real one, since MLflow is given the leader's. Each worker trains it once, for an epoch."""
     if not _models:
-        from skewtune_trainables.training import run_round
+        from skewtune_trainables.round.training import run_round
 
         brief = replace(task.trials[0], config=replace(task.trials[0].config, epochs=1))
         outcome = run_round(replace(task, trials=(brief,)), rows.features, rows.labels)
@@ -95,8 +101,8 @@ def measure(searches: int, tracking_uri: str | None) -> dict[str, str]:
     from skewtune.cluster.keeper import Keeper
     from skewtune.cluster.storage import Folder
     from skewtune.planning.plan import plan_study
+    from skewtune.planning.source import read_study
     from skewtune.running.study import run_study
-    from skewtune.spec.source import read_study
     from skewtune.store.directory import StudyDirectory
     from skewtune.tracking import Mirror
 

@@ -5,8 +5,8 @@ from collections import deque
 from skewtune.engine.messages import Capacity, Rows
 from skewtune.engine.work import work
 from skewtune.planning.plan import plan_study
+from skewtune.planning.source import read_study
 from skewtune.running.study import run_study
-from skewtune.spec.source import read_study
 from skewtune.store.directory import StudyDirectory
 
 

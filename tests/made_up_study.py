@@ -13,8 +13,8 @@ from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan, OuterFold
 from skewtune.store.records import RoundRecord, Status, TrialRecord, best_round
 from skewtune.store.splits import TEST, Splits
 from skewtune_spaces import Params
-from skewtune_trainables.metrics import focus_classes
-from skewtune_trainables.rounds import Curves
+from skewtune_trainables.decisions.metrics import focus_classes
+from skewtune_trainables.round.records import Curves
 
 STARTED_MS = 1_750_000_000_000
 LOSSES = ("l2", "hinge2", "cross_entropy")

@@ -7,7 +7,7 @@ from typer.main import get_command
 
 from inline import InlineEngine
 from skewtune.cli.app import app
-from skewtune.running.watcher import Watcher
+from skewtune.store.watcher import Watcher
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -19,8 +19,8 @@ def blocks(page, language):
 
 def test_the_readmes_python_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("skewtune.running.local.EngineProcess", lambda *_: InlineEngine())
-    monkeypatch.setattr("skewtune.running.local.Mirror", lambda *_: Watcher())
+    monkeypatch.setattr("skewtune.local.EngineProcess", lambda *_: InlineEngine())
+    monkeypatch.setattr("skewtune.local.Mirror", lambda *_: Watcher())
     for code in blocks(ROOT / "README.md", "python"):
         exec(code, {})
     assert re.search("Use (cost_sensitive|smote)", capsys.readouterr().out)

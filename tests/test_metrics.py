@@ -8,7 +8,7 @@ from scipy.special import logsumexp, softmax
 from sklearn import metrics as reference
 
 from skewtune.comparison import method_metrics
-from skewtune_trainables import metrics
+from skewtune_trainables.decisions import metrics
 
 
 def scored_by_training(labels, scores, focus):

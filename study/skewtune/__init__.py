@@ -8,10 +8,10 @@ if TYPE_CHECKING:
     from skewtune.errors import SkewtuneError
     from skewtune.estimator import SkewtuneClassifier
     from skewtune.export.loading import load_model
+    from skewtune.local import run
     from skewtune.results.build import load_results
-    from skewtune.running.local import run
     from skewtune.spec.study import StudySpec
-    from skewtune_trainables.losses import CostSensitiveLoss
+    from skewtune_trainables.losses.forms import CostSensitiveLoss
 
 __all__ = [
     "CostSensitiveLoss",
@@ -26,13 +26,13 @@ __all__ = [
 
 # Imported on first use, so that `--help` and a worker's start stay quick.
 _HOMES = {
-    "CostSensitiveLoss": "skewtune_trainables.losses",
+    "CostSensitiveLoss": "skewtune_trainables.losses.forms",
     "SkewtuneClassifier": "skewtune.estimator",
     "SkewtuneError": "skewtune.errors",
     "StudySpec": "skewtune.spec.study",
     "load_model": "skewtune.export.loading",
     "load_results": "skewtune.results.build",
-    "run": "skewtune.running.local",
+    "run": "skewtune.local",
     "submit": "skewtune.cluster.submitting",
 }
 

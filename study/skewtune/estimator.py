@@ -27,8 +27,8 @@ from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY, Feat
 from skewtune_trainables.methods import METHODS, obstacle
 from skewtune_trainables.model import FoldModel, Model
 from skewtune_trainables.predictor import MlpPredictor
-from skewtune_trainables.rounds import DataShape, Fold, RoundTask, Trial
-from skewtune_trainables.training import run_round
+from skewtune_trainables.round.records import DataShape, Fold, RoundTask, Trial
+from skewtune_trainables.round.training import run_round
 
 
 class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

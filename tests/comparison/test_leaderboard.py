@@ -5,7 +5,7 @@ from scipy.stats import norm
 from comparison.predictions import compared, in_folds, labels_of, noisy, width, with_hits
 from skewtune.comparison import verdict
 from skewtune.comparison.intervals import Draws, difference_interval
-from skewtune_trainables.metrics import OBJECTIVES
+from skewtune_trainables.decisions.metrics import OBJECTIVES
 
 LABELS = labels_of(300, 100)
 

@@ -8,7 +8,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from comparison.predictions import compared, in_folds, labels_of, noisy, score_of, width, with_hits
 from skewtune.comparison import score_method, verdict
 from skewtune.comparison.model import Comparison, FoldPredictions
-from skewtune_trainables.metrics import OBJECTIVES
+from skewtune_trainables.decisions.metrics import OBJECTIVES
 
 
 def test_folds_are_pooled_so_that_a_missed_class_does_not_zero_one():

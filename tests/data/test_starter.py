@@ -3,8 +3,8 @@ import re
 import pytest
 
 from skewtune.data import load_dataset, starter_study
+from skewtune.planning.source import read_study
 from skewtune.spec.dataset import DatasetSpec
-from skewtune.spec.source import read_study
 
 
 def written(frame, target, folder):

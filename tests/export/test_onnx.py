@@ -13,8 +13,8 @@ from skewtune.export.onnx_model import NoOnnxError, to_onnx
 from skewtune_trainables.config import Config
 from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY, Features
 from skewtune_trainables.model import Model
-from skewtune_trainables.rounds import Fold, RoundTask, Trial
-from skewtune_trainables.training import run_round
+from skewtune_trainables.round.records import Fold, RoundTask, Trial
+from skewtune_trainables.round.training import run_round
 
 ROWS = 120
 CLASSES = ("<=50K", "süß", "None")

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.model_selection import StratifiedKFold
 
+from skewtune_trainables.api import FoldData, Layout, Member
 from skewtune_trainables.config import Config
 from skewtune_trainables.features import Features
-from skewtune_trainables.learner import FoldData, Layout, Member
-from skewtune_trainables.rounds import Fold, RoundTask, Trial
+from skewtune_trainables.round.records import Fold, RoundTask, Trial
 
 SIDE = 8
 

@@ -5,8 +5,8 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
-from skewtune_trainables.gamo.supply import Supply
-from skewtune_trainables.networks import Cnn, build_network
+from skewtune_trainables.nn.gamo.supply import Supply
+from skewtune_trainables.nn.networks import Cnn, build_network
 from skewtune_trainables.seeds import derive_seed
 
 

@@ -13,8 +13,8 @@ from skewtune_trainables import methods
 from skewtune_trainables.config import Config
 from skewtune_trainables.methods import DEFAULT_METHODS, METHODS, obstacle, trial_seconds
 from skewtune_trainables.model import Model
-from skewtune_trainables.rounds import DataShape
-from skewtune_trainables.training import run_round
+from skewtune_trainables.round.records import DataShape
+from skewtune_trainables.round.training import run_round
 
 FOUND = sorted(module.name for module in pkgutil.iter_modules(methods.__path__))
 QUICK = Config(lr=0.02, hidden=(16,), batch_size=16, epochs=6, trees=8, shrinkage=0.5)

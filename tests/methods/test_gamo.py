@@ -10,12 +10,12 @@ from torch.nn import functional
 from methods.made_up import data_set, fold, member, round_task
 from methods.plain_gamo import PlainGamo, dense
 from skewtune_trainables.config import Config
-from skewtune_trainables.gamo import mixers
-from skewtune_trainables.gamo.learner import GamoLearner
-from skewtune_trainables.gamo.rows import SparseMixes
-from skewtune_trainables.gamo.sizes import MOST_MIXED_ROWS, adversary_weights
-from skewtune_trainables.gamo.supply import BALANCED, LARGE_CLASS, Supply
-from skewtune_trainables.training import run_round
+from skewtune_trainables.nn.gamo import mixers
+from skewtune_trainables.nn.gamo.learner import GamoLearner
+from skewtune_trainables.nn.gamo.rows import SparseMixes
+from skewtune_trainables.nn.gamo.sizes import MOST_MIXED_ROWS, adversary_weights
+from skewtune_trainables.nn.gamo.supply import BALANCED, LARGE_CLASS, Supply
+from skewtune_trainables.round.training import run_round
 
 VARIANTS = ["least_squares", "cross_entropy"]
 WAYS = ["masked", "by_class", "sparse", "sparse_filled_out", "cnn", "own", "own_sparse"]

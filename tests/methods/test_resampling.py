@@ -7,7 +7,7 @@ from methods.made_up import data_set, fold, round_task
 from skewtune_trainables import resampling
 from skewtune_trainables.config import Config
 from skewtune_trainables.methods import METHODS
-from skewtune_trainables.training import run_round
+from skewtune_trainables.round.training import run_round
 
 RESAMPLERS = [name for name, method in METHODS.items() if method.resample]
 SYNTHESISERS = {"smote": SMOTE, "borderline_smote": BorderlineSMOTE, "adasyn": ADASYN}

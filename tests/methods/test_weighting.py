@@ -6,7 +6,7 @@ import pytest
 from methods.made_up import data_set, round_task
 from skewtune_trainables.config import Config
 from skewtune_trainables.methods import METHODS
-from skewtune_trainables.training import run_round
+from skewtune_trainables.round.training import run_round
 
 COUNTS = np.array([80, 20, 100])
 

@@ -12,7 +12,7 @@ from gaps import split_noise
 from inline import run_inline
 from launching import finished_here
 from measuring import mean_over_splits, measure, share_to_converge
-from skewtune.spec.source import read_study
+from skewtune.planning.source import read_study
 from skewtune.store.directory import StudyDirectory
 from studies import FOLDER, STUDIES, Study
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skewtune.planning.plan import plan_study
+from skewtune.planning.source import read_study
 from skewtune.planning.splitting import deal
-from skewtune.spec.source import read_study
 from toy import toy_study, toy_table
 
 

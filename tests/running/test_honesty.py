@@ -10,11 +10,11 @@ from inline import InlineEngine, run_inline
 from skewtune import load_results
 from skewtune.data import load_dataset
 from skewtune.planning.plan import plan_study
+from skewtune.planning.source import read_study
 from skewtune.results.entry import Entry
 from skewtune.running.study import run_study
-from skewtune.spec.source import read_study
 from skewtune.store.directory import StudyDirectory
-from skewtune_trainables.metrics import OBJECTIVES
+from skewtune_trainables.decisions.metrics import OBJECTIVES
 from toy import toy_study, toy_table
 
 

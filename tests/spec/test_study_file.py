@@ -4,8 +4,8 @@ import pytest
 from skewtune import StudySpec
 from skewtune.errors import InputError
 from skewtune.planning.plan import plan_study
+from skewtune.planning.source import read_study
 from skewtune.running.needs import plan_here
-from skewtune.spec.source import read_study
 from toy import toy_study, toy_table
 
 EVERY_KEY = """

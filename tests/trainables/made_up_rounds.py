@@ -9,9 +9,9 @@ from torch import nn
 
 from skewtune_trainables.config import Config
 from skewtune_trainables.features import Features
-from skewtune_trainables.folds import FoldSource
 from skewtune_trainables.methods import METHODS
-from skewtune_trainables.rounds import Fold, RoundTask, Trial
+from skewtune_trainables.round.folds import FoldSource
+from skewtune_trainables.round.records import Fold, RoundTask, Trial
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 SMALL = Config(hidden=(12, 6), lr=0.01, batch_size=16, epochs=4)

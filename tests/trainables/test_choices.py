@@ -5,11 +5,11 @@ import pytest
 from imblearn.metrics import geometric_mean_score
 from sklearn.metrics import balanced_accuracy_score, f1_score, recall_score
 
-from skewtune_trainables.metrics import focus_classes
-from skewtune_trainables.offsets import fit_offsets
-from skewtune_trainables.pruning import laggards, rungs
-from skewtune_trainables.rounds import Curves
-from skewtune_trainables.selection import is_better
+from skewtune_trainables.decisions.metrics import focus_classes
+from skewtune_trainables.decisions.offsets import fit_offsets
+from skewtune_trainables.round.pruning import laggards, rungs
+from skewtune_trainables.round.records import Curves
+from skewtune_trainables.round.selection import is_better
 
 REFERENCES = {
     "gmean": geometric_mean_score,

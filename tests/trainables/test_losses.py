@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from skewtune_trainables.losses import CostSensitiveLoss, batch_loss, one_hot
+from skewtune_trainables.losses.forms import CostSensitiveLoss, batch_loss, one_hot
 from skewtune_trainables.method import LOSSES
 
 LN3 = math.log(3)

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from skewtune_trainables import plan
-from skewtune_trainables.packs.pack import Pack
-from skewtune_trainables.training import run_round
+from skewtune_trainables.nn.packs.pack import Pack
+from skewtune_trainables.round import plan
+from skewtune_trainables.round.training import run_round
 from trainables.made_up_rounds import small, table, task_for
 
 FEATURES, LABELS = table(gap=1.5)

@@ -11,12 +11,12 @@ from imblearn.metrics import geometric_mean_score
 from scipy.sparse import csr_array
 from torch import nn
 
-from skewtune_trainables import folds
-from skewtune_trainables.learner import Layout
+from skewtune_trainables.api import Layout
 from skewtune_trainables.model import Model
-from skewtune_trainables.networks import build_network
+from skewtune_trainables.nn.networks import build_network
 from skewtune_trainables.predictor import ModelError
-from skewtune_trainables.training import run_round
+from skewtune_trainables.round import folds
+from skewtune_trainables.round.training import run_round
 from trainables.made_up_rounds import (
     DEVICES,
     OWN_NETWORK,

@@ -7,14 +7,14 @@ import pytest
 import torch
 from torch import nn
 
-from skewtune_trainables import folds
-from skewtune_trainables.learner import EpochResult
-from skewtune_trainables.looped import SoloNetwork
-from skewtune_trainables.losses import CostSensitiveLoss
+from skewtune_trainables.api import EpochResult
+from skewtune_trainables.losses.forms import CostSensitiveLoss
 from skewtune_trainables.method import BATCH_LOSSES, LOSSES
-from skewtune_trainables.networks import build_network
-from skewtune_trainables.packs import learner, pack
-from skewtune_trainables.packs.learner import PackedLearner
+from skewtune_trainables.nn.looped import SoloNetwork
+from skewtune_trainables.nn.networks import build_network
+from skewtune_trainables.nn.packs import learner, pack
+from skewtune_trainables.nn.packs.learner import PackedLearner
+from skewtune_trainables.round import folds
 from trainables.made_up_rounds import DEVICES, columns, members_of, small, table
 
 OPTIMIZERS = ["sgd", "adam"]

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 import torch
 
-from skewtune_trainables.packs.pack import Pack
-from skewtune_trainables.tensors import denormals_flushed
-from skewtune_trainables.training import run_round
+from skewtune_trainables.nn.packs.pack import Pack
+from skewtune_trainables.nn.tensors import denormals_flushed
+from skewtune_trainables.round.training import run_round
 from trainables.made_up_rounds import OWN_NETWORK, exactly, images, small, table, task_for, texts
 
 BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "packing.py"
@@ -26,8 +26,8 @@ import numpy as np
 
 from skewtune_trainables.config import Config
 from skewtune_trainables.features import Features
-from skewtune_trainables.rounds import Fold, RoundTask, Trial
-from skewtune_trainables.training import run_round
+from skewtune_trainables.round.records import Fold, RoundTask, Trial
+from skewtune_trainables.round.training import run_round
 
 rows = np.arange(40)
 trials = tuple(Trial(n, Config(optimizer=o, epochs=2), n) for n, o in enumerate(["sgd", "adam"]))

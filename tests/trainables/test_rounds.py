@@ -5,9 +5,9 @@ import pytest
 from imblearn.metrics import geometric_mean_score
 from sklearn.metrics import recall_score, roc_auc_score
 
-from skewtune_trainables.metrics import OBJECTIVES
+from skewtune_trainables.decisions.metrics import OBJECTIVES
 from skewtune_trainables.model import Model
-from skewtune_trainables.training import run_round
+from skewtune_trainables.round.training import run_round
 from trainables.made_up_rounds import DEVICES, exactly, small, table, task_for
 
 

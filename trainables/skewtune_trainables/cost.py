@@ -11,7 +11,7 @@ from skewtune_trainables.encoders.kernel import LANDMARKS
 from skewtune_trainables.encoders.numbers import BINS_OF_ALL_COLUMNS
 from skewtune_trainables.encoders.terms import MOST_TERMS
 from skewtune_trainables.method import Method
-from skewtune_trainables.rounds import DataShape
+from skewtune_trainables.round.records import DataShape
 
 MULTIPLY_ADD = 4.5e-11
 WEIGHT_UPDATE = {"sgd": 2e-10, "adam": 1e-9}

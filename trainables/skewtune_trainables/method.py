@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from skewtune_trainables.api import Learner, Member
 from skewtune_trainables.arrays import Floats, Inputs, Ints
 from skewtune_trainables.config import Config
-from skewtune_trainables.learner import Learner, Member
-from skewtune_trainables.rounds import DataShape
+from skewtune_trainables.round.records import DataShape
 
 ROW_LOSSES = ("l2", "l2_sigmoid", "hinge", "hinge2", "hinge3", "cross_entropy")
 """A mean over rows, each weighted by its class."""

@@ -3,7 +3,7 @@
 from skewtune_trainables.config import Config
 from skewtune_trainables.cost import encoded_width, network_weights, training_rows
 from skewtune_trainables.method import Method
-from skewtune_trainables.rounds import DataShape
+from skewtune_trainables.round.records import DataShape
 
 MOST_WEIGHTS = 250_000_000
 """With its gradient and Adam's two averages, 4 GB for each fold."""

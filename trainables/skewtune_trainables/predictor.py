@@ -11,7 +11,7 @@ from skewtune_trainables.arrays import Floats, Inputs, NamedArrays
 
 PREDICTORS = {
     "mlp": "skewtune_trainables.predictor:MlpPredictor",
-    "module": "skewtune_trainables.networks:ModulePredictor",
+    "module": "skewtune_trainables.nn.networks:ModulePredictor",
     "trees": "skewtune_trainables.trees:TreePredictor",
 }
 """By `kind`. A stored model names only the kind, and a class is imported when it is needed."""

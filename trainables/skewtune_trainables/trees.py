@@ -12,10 +12,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import ThreadpoolController
 
+from skewtune_trainables.api import EpochResult, FoldData, Member
 from skewtune_trainables.arrays import Floats, Inputs, Ints
 from skewtune_trainables.config import Config
 from skewtune_trainables.cost import BOOSTED_TERMS
-from skewtune_trainables.learner import EpochResult, FoldData, Member
 from skewtune_trainables.predictor import Stored
 from skewtune_trainables.tree_storage import Ensemble, dump_trees, load_trees
 

@@ -11,7 +11,7 @@ from skewtune.cli.output import FAILED, show, show_json, tell
 from skewtune.errors import InputError
 
 if TYPE_CHECKING:
-    from skewtune.export.exporting import Exported
+    from skewtune.exporting import Exported
 
 TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Import the module of a network of your own.")
@@ -43,7 +43,7 @@ def export(
     """Write each data set's best config, its model and a model card."""
     if to is None and register is None and optuna is None:
         raise InputError("Say where to: --to FOLDER, --register NAME or --optuna FILE.")
-    from skewtune.export.exporting import export_study
+    from skewtune.exporting import export_study
 
     exported = export_study(
         directory, to, method=method, register=register, optuna=optuna, trust_code=trust_code

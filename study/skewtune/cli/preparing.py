@@ -30,8 +30,8 @@ def check(
     from skewtune.cli.preview import preview_display
     from skewtune.planning.preview import preview
     from skewtune.planning.resuming import continued
+    from skewtune.planning.source import read_study
     from skewtune.running.needs import plan_here, workers_here
-    from skewtune.spec.source import read_study
     from skewtune.store.directory import StudyDirectory
 
     names = options.method_names(methods)
@@ -54,7 +54,7 @@ def init(
 ) -> None:
     """Write a commented study file for a data file, and its schema for editors."""
     from skewtune.data import load_dataset, starter_study
-    from skewtune.spec.source import read_study
+    from skewtune.planning.source import read_study
     from skewtune.spec.study import StudySpec
     from skewtune.store.files import write_for_user
 

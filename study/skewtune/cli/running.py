@@ -29,7 +29,7 @@ def run(
 ) -> None:
     """Run a study on this machine, or go on with it."""
     try:
-        from skewtune.running import local
+        from skewtune import local
 
         results = local.run(
             study,

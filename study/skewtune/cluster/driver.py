@@ -29,8 +29,8 @@ from skewtune.planning.resuming import continued
 from skewtune.results.model import Results
 from skewtune.running.display import Display
 from skewtune.running.study import run_study
-from skewtune.running.watcher import Watcher
 from skewtune.store.directory import StudyDirectory
+from skewtune.store.watcher import Watcher
 from skewtune.tracking import Mirror, experiment_link
 from skewtune.tracking.addresses import is_server
 from skewtune.tracking.artifacts import CREDENTIALS

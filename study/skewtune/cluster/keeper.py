@@ -12,10 +12,10 @@ from pathlib import Path
 from skewtune.cluster.copying import download, is_record, records, study_files
 from skewtune.cluster.storage import Folder, Storage, cause_of
 from skewtune.errors import SkewtuneError
-from skewtune.running.watcher import Watcher
 from skewtune.store.directory import MODEL, SCORES, STATUS, StudyDirectory
 from skewtune.store.manifest import Search
 from skewtune.store.records import RoundRecord, Status
+from skewtune.store.watcher import Watcher
 
 STATUS_SECONDS = 3.0
 RETRY_SECONDS = 2.0

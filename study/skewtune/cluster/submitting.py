@@ -20,7 +20,7 @@ from skewtune.credentials import without_credentials
 from skewtune.engine.worker_variables import WORKER_VARIABLES
 from skewtune.errors import InputError, SkewtuneError
 from skewtune.planning.plan import Plan, plan_study
-from skewtune.spec.source import StudySource, read_study
+from skewtune.planning.source import StudySource, read_study
 from skewtune.spec.study import StudySpec
 from skewtune.store.records import State
 from skewtune.tracking import check_tracking_uri, experiment_link

@@ -11,7 +11,7 @@ from skewtune.comparison.model import Interval
 from skewtune.comparison.resampling import DRAWS, Resampler
 from skewtune.comparison.tally import Tally, combine
 from skewtune_trainables.arrays import Floats
-from skewtune_trainables.metrics import Objective
+from skewtune_trainables.decisions.metrics import Objective
 
 _TAIL = 0.025
 _UNSEEN = 0.5

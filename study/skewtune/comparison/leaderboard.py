@@ -12,7 +12,7 @@ from skewtune.comparison.scoring import Scored, score_folds
 from skewtune.comparison.tally import combine
 from skewtune.comparison.wording import ONE_SPLIT_WARNING, class_warnings
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.metrics import Objective
+from skewtune_trainables.decisions.metrics import Objective
 
 
 def compare(

@@ -26,6 +26,8 @@ class Metrics(BaseModel, frozen=True):
     auc: float
     average_precision: float
     min_recall: float
+    objective: float
+    """The value of the study's objective, whatever that is."""
 
 
 class HeldOutScore(Metrics, frozen=True):

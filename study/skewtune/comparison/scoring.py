@@ -16,7 +16,12 @@ from skewtune.comparison.model import FoldPredictions, HeldOutScore, Interval, M
 from skewtune.comparison.resampling import Resampler
 from skewtune.comparison.tally import Tally, combine, tally_folds
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.metrics import OBJECTIVES, Objective, confusion_matrix, focus_classes
+from skewtune_trainables.decisions.metrics import (
+    OBJECTIVES,
+    Objective,
+    confusion_matrix,
+    focus_classes,
+)
 
 
 @dataclass(frozen=True)
@@ -30,10 +35,12 @@ class Scored:
     """Of G-mean and the objective."""
 
 
-def method_metrics(labels: Ints, scores: Floats, focus: Ints) -> Metrics:
+def method_metrics(
+    labels: Ints, scores: Floats, focus: Ints, objective: Objective = "gmean"
+) -> Metrics:
     """Every metric of one `[rows, classes]` score matrix."""
     fold = FoldPredictions(0, np.arange(len(labels)), scores)
-    return _metrics(tally_folds(labels, [fold], focus, np.zeros(len(labels), np.int64)))
+    return _metrics(tally_folds(labels, [fold], focus, np.zeros(len(labels), np.int64)), objective)
 
 
 def score_method(
@@ -71,7 +78,7 @@ def score_folds(
     actual = np.concatenate([labels[fold.rows] for fold in folds])
     predicted = np.concatenate([fold.scores.argmax(1) for fold in folds])
     score = HeldOutScore(
-        **_metrics(tallies).model_dump(),
+        **_metrics(tallies, objective).model_dump(),
         gmean_interval=_interval("gmean", draws["gmean"], recalls),
         objective_interval=_interval(objective, draws[objective], recalls),
         recall=dict(zip(classes, by_class[:, 0].tolist(), strict=True)),
@@ -81,10 +88,9 @@ def score_folds(
     return Scored(score, draws[objective], reported)
 
 
-def _metrics(tallies: dict[Objective, Tally]) -> Metrics:
-    return Metrics(
-        **{name: float(combine(name, tallies[name].scores).mean()) for name in OBJECTIVES}
-    )
+def _metrics(tallies: dict[Objective, Tally], objective: Objective) -> Metrics:
+    values = {name: float(combine(name, tallies[name].scores).mean()) for name in OBJECTIVES}
+    return Metrics(**values, objective=values[objective])
 
 
 def _interval(objective: Objective, draws: Draws, recalls: Draws) -> Interval:

@@ -11,7 +11,12 @@ import numpy as np
 
 from skewtune.comparison.model import FoldPredictions
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.metrics import RANKING_OBJECTIVES, Objective, log_odds, score_levels
+from skewtune_trainables.decisions.metrics import (
+    RANKING_OBJECTIVES,
+    Objective,
+    log_odds,
+    score_levels,
+)
 
 RECALL_OBJECTIVES: tuple[Objective, ...] = ("gmean", "balanced_accuracy", "min_recall")
 

@@ -5,16 +5,10 @@ from collections.abc import Mapping, Sequence
 from skewtune.comparison.model import Comparison
 from skewtune.comparison.tally import RECALL_OBJECTIVES
 from skewtune_trainables.arrays import Floats
-from skewtune_trainables.metrics import Objective
+from skewtune_trainables.decisions.metrics import Objective
+from skewtune_trainables.decisions.objectives import TITLES
 
-METRIC_NAMES: dict[Objective, str] = {
-    "gmean": "G-mean",
-    "balanced_accuracy": "balanced accuracy",
-    "f1": "F1",
-    "auc": "AUC",
-    "average_precision": "average precision",
-    "min_recall": "lowest recall",
-}
+METRIC_NAMES = TITLES
 ONE_SPLIT_WARNING = (
     "One test split compares these trained models, and cannot show how much of a lead is luck "
     "in training. To compare the methods themselves, raise evaluation.repeats."

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.features import Features
-from skewtune_trainables.rounds import Curves, RoundOutcome, RoundTask
+from skewtune_trainables.round.records import Curves, RoundOutcome, RoundTask
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Job:
     needs: Needs
     module_folder: str | None
     """Where a user's own network is imported from."""
+    description: dict[str, Any]
+    """Plain values that say what the round trains, for Ray's dashboard and logs."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,11 @@ class Done:
     attempt: str
     outcome: RoundOutcome
     device: str
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The winner's validation scores."""
+        return self.outcome.winner.validation if self.outcome.winner else {}
 
 
 @dataclass(frozen=True)

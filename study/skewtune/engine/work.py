@@ -11,7 +11,7 @@ def work(job: Job, rows: Rows, on_gpu: bool, report: Callable[[Progressed], None
     try:
         import torch
 
-        from skewtune_trainables.training import run_round
+        from skewtune_trainables.round.training import run_round
 
         if on_gpu and not torch.cuda.is_available():
             return Failed(

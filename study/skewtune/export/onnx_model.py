@@ -18,7 +18,7 @@ from skewtune_trainables.model import FoldModel, Model
 from skewtune_trainables.predictor import MlpPredictor, Predictor
 
 if TYPE_CHECKING:
-    from skewtune_trainables.networks import ModulePredictor
+    from skewtune_trainables.nn.networks import ModulePredictor
 
 ONNX = "model.onnx"
 
@@ -62,7 +62,7 @@ def _add_network(graph: Graph, predictor: Predictor, rows: str) -> str:
             rows = graph.add("Gemm", rows, weight, predictor.biases[layer])
         return rows
 
-    from skewtune_trainables.networks import ModulePredictor
+    from skewtune_trainables.nn.networks import ModulePredictor
 
     if not isinstance(predictor, ModulePredictor):
         raise NoOnnxError("only networks have one.")
@@ -80,7 +80,7 @@ def _add_network(graph: Graph, predictor: Predictor, rows: str) -> str:
 def _traced(predictor: "ModulePredictor") -> onnx.ModelProto:
     import torch
 
-    from skewtune_trainables.networks import OwnNetwork
+    from skewtune_trainables.nn.networks import OwnNetwork
 
     module = predictor.module
     if isinstance(module, OwnNetwork):  # Its step for sparse rows has no ONNX operator.

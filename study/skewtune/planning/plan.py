@@ -24,7 +24,7 @@ from skewtune.store.splits import UNUSED, Splits
 from skewtune_spaces import Params, Space
 from skewtune_trainables.encoders.categories import MOST_IN_ALL, MOST_PER_COLUMN
 from skewtune_trainables.methods import METHODS
-from skewtune_trainables.rounds import DataShape
+from skewtune_trainables.round.records import DataShape
 
 RECORDED_VERSIONS = (
     *("skewtune", "torch", "numpy", "scikit-learn", "imbalanced-learn"),

@@ -7,7 +7,7 @@ from skewtune.results.model import DatasetSummary
 from skewtune.store.files import FORMAT_VERSION
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
 from skewtune_spaces import Choices, Range
-from skewtune_trainables.metrics import Objective
+from skewtune_trainables.decisions.metrics import Objective
 
 START_SECONDS = 15.0
 TRACKING_SECONDS_PER_TRIAL = 0.03

@@ -16,7 +16,7 @@ from skewtune_spaces import PRESETS, Choices, Domain, Params, Range, Space
 from skewtune_trainables.config import Config
 from skewtune_trainables.method import Method
 from skewtune_trainables.methods import obstacle, trial_seconds
-from skewtune_trainables.rounds import DataShape
+from skewtune_trainables.round.records import DataShape
 
 ROUND_SIZES = (8, 4, 2, 1)
 AUTO_STEPS = 200

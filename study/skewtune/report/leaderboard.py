@@ -11,7 +11,7 @@ from skewtune.comparison import METRIC_NAMES
 from skewtune.comparison.model import HeldOutScore, Ranking
 from skewtune.report import phrases
 from skewtune.results.model import DatasetResult, MethodResult, Results
-from skewtune_trainables.metrics import Objective
+from skewtune_trainables.decisions.metrics import Objective
 
 MOST_CLASSES = 12
 _STYLES = {"leader": "bold green", "tie": "green", "failed": "red"}

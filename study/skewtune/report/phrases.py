@@ -11,8 +11,8 @@ from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.spec.duration import spoken
 from skewtune.spec.study import Mode
 from skewtune_spaces import Params
+from skewtune_trainables.decisions.metrics import Objective
 from skewtune_trainables.methods import METHODS
-from skewtune_trainables.metrics import Objective
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _TEST_ROWS: dict[Mode, str] = {

@@ -11,7 +11,7 @@ from skewtune.errors import InputError, spelling_hint
 from skewtune.report import phrases
 from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune_spaces import Params
-from skewtune_trainables.metrics import OBJECTIVES, Objective
+from skewtune_trainables.decisions.metrics import OBJECTIVES, Objective
 
 TableFormat = Literal["csv", "markdown", "latex"]
 Cell = str | float | None

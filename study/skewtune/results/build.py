@@ -9,7 +9,7 @@ from skewtune.results.model import DatasetResult, DatasetSummary, Feature, Metho
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import DatasetPlan
 from skewtune.store.records import Status
-from skewtune_trainables.metrics import Objective
+from skewtune_trainables.decisions.metrics import Objective
 
 
 def load_results(directory: str | Path) -> Results:

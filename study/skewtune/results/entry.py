@@ -84,7 +84,9 @@ class Entry:
             trials=self.trials,
             best_params=trial.params if trial else None,
             best_epoch=trial.best_epoch if trial else None,
-            validation=Metrics(**record.validation) if record else None,
+            validation=Metrics(**{**record.validation, "objective": trial.score})
+            if record and trial
+            else None,
             seconds=sum(record.seconds for record in records),
             diverged=states.count("diverged"),
             pruned=states.count("pruned"),

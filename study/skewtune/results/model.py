@@ -9,7 +9,7 @@ from skewtune.errors import InputError, spelling_hint
 from skewtune.spec.study import Mode
 from skewtune.store.files import FORMAT_VERSION
 from skewtune.store.records import State
-from skewtune_trainables.metrics import Objective
+from skewtune_trainables.decisions.metrics import Objective
 
 Entry = TypeVar("Entry")
 

@@ -9,11 +9,11 @@ from rich.table import Table
 from rich.text import Text
 
 from skewtune.comparison import METRIC_NAMES
-from skewtune.running.watcher import Watcher
 from skewtune.spec.duration import spoken
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
 from skewtune.store.records import RoundRecord, Status
+from skewtune.store.watcher import Watcher
 from skewtune.terminal import console, plain
 
 PLAIN_LINE_SECONDS = 10.0

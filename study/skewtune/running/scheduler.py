@@ -11,9 +11,9 @@ from skewtune.errors import SkewtuneError
 from skewtune.planning.plan import Plan
 from skewtune.running.ledger import Ledger, Round
 from skewtune.running.needs import round_needs
-from skewtune.running.watcher import Watcher
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import LiveRound, RoundRecord, Status, TrialRecord
+from skewtune.store.watcher import Watcher
 
 MOST_LOSSES = 3
 MOST_NODE_LOSSES = 30
@@ -82,7 +82,10 @@ class Scheduler:
         self._attempts[key] = Attempt(round_, progress.params(round_.numbers), _now_ms())
         needs = round_needs(spec.resources, progress.plan)
         folder = str(spec.folder) if spec.folder else None
-        engine.send(messages.Job(key, name, progress.task(round_.numbers), needs, folder))
+        trials = {str(number): params for number, params in self._attempts[key].params.items()}
+        description = {**progress.search._asdict(), "trials": trials}
+        task = progress.task(round_.numbers)
+        engine.send(messages.Job(key, name, task, needs, folder, description))
 
     def _handle(self, report: messages.Report) -> None:
         match report:

@@ -15,11 +15,11 @@ from skewtune.results.entry import Entry
 from skewtune.results.model import Results
 from skewtune.running.ledger import Ledger
 from skewtune.running.scheduler import Scheduler
-from skewtune.running.watcher import Watcher
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import write_whole
 from skewtune.store.records import Status
 from skewtune.store.resolved import resolved_study_file
+from skewtune.store.watcher import Watcher
 
 CLOSING_SECONDS = 8.0
 CLOSING_SHARE = 0.04

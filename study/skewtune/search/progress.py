@@ -11,7 +11,7 @@ from skewtune.store.manifest import Manifest, MethodPlan, Search
 from skewtune.store.records import RoundRecord
 from skewtune.store.splits import Splits
 from skewtune_trainables.config import Config
-from skewtune_trainables.rounds import RoundTask, Trial
+from skewtune_trainables.round.records import RoundTask, Trial
 
 
 def proposer_for(plan: MethodPlan, splits: Splits, fold: str) -> Proposer:

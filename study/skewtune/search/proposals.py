@@ -18,7 +18,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from skewtune.store.records import TrialRecord
 from skewtune_spaces import Choices, Domain, Params, Range
-from skewtune_trainables.class_weights import balancing_tau
+from skewtune_trainables.losses.class_weights import balancing_tau
 from skewtune_trainables.method import BATCH_LOSSES
 
 RANDOM_TRIALS = 8

@@ -11,8 +11,8 @@ from skewtune.paths import user_path
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.spec.duration import Duration
 from skewtune_spaces import PRESETS, Decision, Params, Section, Space
+from skewtune_trainables.decisions.metrics import Objective
 from skewtune_trainables.methods import DEFAULT_METHODS, METHODS
-from skewtune_trainables.metrics import Objective
 
 Name = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
 Mode = Literal["nested", "holdout", "given", "none"]

@@ -9,7 +9,7 @@ from skewtune.data.schema import Schema
 from skewtune.spec.study import Evaluation, Mode
 from skewtune.store.files import FORMAT_VERSION
 from skewtune_spaces import Params
-from skewtune_trainables.metrics import Objective
+from skewtune_trainables.decisions.metrics import Objective
 
 FINAL_FOLD = "final"
 

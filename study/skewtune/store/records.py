@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from skewtune.store.files import FORMAT_VERSION
-from skewtune_trainables.rounds import Curves, TrialState
+from skewtune_trainables.round.records import Curves, TrialState
 
 State = Literal["queued", "running", "finished", "failed", "stopped"]
 
@@ -17,8 +17,15 @@ class TrialRecord(BaseModel, frozen=True):
     params: dict[str, Any]
     state: TrialState
     best_epoch: int | None
+    """From 1. None if it diverged, or fits in one go and so has no learning curve."""
     merit: float | None
     curves: Curves
+
+    @property
+    def score(self) -> float | None:
+        """The validation objective of what was kept. None if it diverged."""
+        kept = (self.best_epoch or 1) - 1
+        return None if self.state == "diverged" else self.curves.val_objective[kept]
 
 
 class RoundRecord(BaseModel, frozen=True):

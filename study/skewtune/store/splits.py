@@ -9,7 +9,7 @@ import numpy as np
 
 from skewtune.store.files import FORMAT_VERSION
 from skewtune_trainables.arrays import Ints
-from skewtune_trainables.rounds import Fold
+from skewtune_trainables.round.records import Fold
 
 TEST = -1
 UNUSED = -2

@@ -11,8 +11,8 @@ from skewtune.store.manifest import DatasetPlan, MethodPlan
 from skewtune.store.records import RoundRecord, TrialRecord
 from skewtune.tracking.metric_keys import class_keys
 from skewtune_spaces import Choices, Range
-from skewtune_trainables.metrics import Objective
-from skewtune_trainables.rounds import Curves
+from skewtune_trainables.decisions.metrics import Objective
+from skewtune_trainables.round.records import Curves
 
 RunState = Literal["RUNNING", "FINISHED", "FAILED", "KILLED"]
 

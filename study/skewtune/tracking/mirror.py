@@ -7,10 +7,10 @@ from collections import Counter
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from skewtune.running.watcher import Watcher
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
 from skewtune.store.records import LiveRound, RoundRecord, Status
+from skewtune.store.watcher import Watcher
 from skewtune.tracking.addresses import check_tracking_uri, failure
 from skewtune.tracking.backlog import Backlog, Ended, Progressed, Recorded, Work
 from skewtune.tracking.settings import mlflow_settings

@@ -13,7 +13,7 @@ from skewtune.results.entry import Entry
 from skewtune.store.records import best_round
 from skewtune.tracking.content import Describer, Point, as_params, digest
 from skewtune.tracking.experiment import Experiment
-from skewtune_trainables.metrics import OBJECTIVES, Objective
+from skewtune_trainables.decisions.metrics import OBJECTIVES, Objective
 
 CONFIG = "config.json"
 CONFUSION = "confusion_matrix.json"

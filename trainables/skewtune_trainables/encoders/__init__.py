@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from skewtune_trainables.api import Layout
 from skewtune_trainables.arrays import Floats, Inputs, Ints, NamedArrays
 from skewtune_trainables.encoders.categories import CategoryEncoder
 from skewtune_trainables.encoders.kernel import KernelEncoder
@@ -13,7 +14,6 @@ from skewtune_trainables.encoders.numbers import NumberEncoder
 from skewtune_trainables.encoders.pixels import PixelEncoder
 from skewtune_trainables.encoders.terms import TermEncoder
 from skewtune_trainables.features import Features
-from skewtune_trainables.learner import Layout
 
 CELLS_AT_ONCE = 2**21
 PARTS: dict[str, type[Any]] = {

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from skewtune_trainables.api import Learner, Member, OneByOne
 from skewtune_trainables.config import Config
 from skewtune_trainables.cost import BOOSTED_TERMS
-from skewtune_trainables.learner import Learner, Member, OneByOne
 from skewtune_trainables.method import Method
-from skewtune_trainables.rounds import DataShape
+from skewtune_trainables.round.records import DataShape
 
 
 def _learner(members: Sequence[Member], device: str) -> Learner:

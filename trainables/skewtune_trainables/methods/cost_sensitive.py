@@ -1,6 +1,6 @@
 """The cost-sensitive training of Sadouk et al."""
 
-from skewtune_trainables.class_weights import cost_weights
+from skewtune_trainables.losses.class_weights import cost_weights
 from skewtune_trainables.method import LOSS_SETTINGS, LOSSES, NETWORK_SETTINGS, Method
 
 METHOD = Method(

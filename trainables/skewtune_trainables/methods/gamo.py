@@ -4,15 +4,15 @@ import math
 from collections.abc import Sequence
 
 from skewtune_trainables import cost
+from skewtune_trainables.api import Learner, Member
 from skewtune_trainables.config import Config
-from skewtune_trainables.gamo import sizes
-from skewtune_trainables.learner import Learner, Member
 from skewtune_trainables.method import NETWORK_SETTINGS, Method
-from skewtune_trainables.rounds import DataShape
+from skewtune_trainables.nn.gamo import sizes
+from skewtune_trainables.round.records import DataShape
 
 
 def _learner(members: Sequence[Member], device: str) -> Learner:
-    from skewtune_trainables.gamo.learner import GamoLearner
+    from skewtune_trainables.nn.gamo.learner import GamoLearner
 
     return GamoLearner(members, device)
 

@@ -1,0 +1,1 @@
+"""Metrics and decision rules: NumPy on labels and scores alone."""

@@ -1,0 +1,138 @@
+"""Each member's own loss form, and its gradient worked out by hand.
+
+Every gradient is `(link(outputs) - targets) * slope * row weight`. Members come sorted by form,
+so that a family of forms is a slice, and no member's numbers pass through another's formula.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from skewtune_trainables.api import Member
+from skewtune_trainables.losses.forms import HINGE_POWERS, batch_loss
+from skewtune_trainables.method import BATCH_LOSSES
+
+FORM_ORDER = ("l2", "cross_entropy", "hinge", "hinge2", "hinge3", "l2_sigmoid", "mfe", "msfe")
+POWER_FACTORS = {"l2": 2, "l2_sigmoid": 2, **HINGE_POWERS}
+
+sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
+
+
+def l2(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
+    torch.sub(outputs, targets, out=errors)
+
+
+def cross_entropy(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
+    torch.sub(outputs.softmax(2), targets, out=errors)
+
+
+def sigmoid(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
+    squashed = outputs.sigmoid()
+    sigmoid_backward(squashed - targets, squashed, grad_input=errors)
+
+
+def msfe(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
+    """The slope is the summed squared error of the row's class."""
+    squashed = outputs.sigmoid()
+    misses = squashed - targets
+    sigmoid_backward(misses, squashed, grad_input=errors)
+    class_totals = torch.bmm(targets.mT, misses.square_().sum(2, keepdim=True))
+    errors.mul_(torch.bmm(targets, class_totals))
+
+
+class Hinge:
+    def __init__(self, forms: Sequence[str], device: torch.device) -> None:
+        powers = torch.tensor([HINGE_POWERS[form] for form in forms], device=device).view(-1, 1, 1)
+        self._slope_powers = powers - 1.0
+
+    def __call__(self, outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
+        lowered = outputs - targets
+        rival = lowered.max(2, keepdim=True).indices
+        errors.zero_().scatter_(2, rival, 1).sub_(targets)
+        errors.mul_(lowered.mul_(errors).sum(2, keepdim=True).pow_(self._slope_powers))
+
+
+Gradient = Callable[[Tensor, Tensor, Tensor], None]
+GRADIENTS: dict[str, Gradient] = {
+    "l2": l2,
+    "cross_entropy": cross_entropy,
+    "l2_sigmoid": sigmoid,
+    "mfe": sigmoid,
+    "msfe": msfe,
+}
+
+
+def runs(keys: Sequence[object]) -> list[slice]:
+    """The stretches of equal keys."""
+    stretches = (list(run) for _, run in groupby(range(len(keys)), keys.__getitem__))
+    return [slice(run[0], run[-1] + 1) for run in stretches]
+
+
+class Criterion:
+    """For a chunk of steps: call `load`, then for each step fill `outputs` and call `gradient`."""
+
+    def __init__(self, members: Sequence[Member], errors: Tensor, steps: int) -> None:
+        forms = [member.config.loss for member in members]
+        self._forms = [(forms[run.start], run) for run in runs(forms)]
+        self._class_weights = errors.new_tensor(np.stack([m.class_weights for m in members]))
+        shifts = np.stack([member.logit_shift for member in members])
+        self._shift = errors.new_tensor(shifts).unsqueeze(1) if shifts.any() else None
+        self._errors = errors
+        self._outputs, self._targets = errors.new_zeros(2, steps, *errors.shape)
+        self._row_weights = errors.new_zeros(steps, *errors.shape[:2], 1)
+        self.outputs = self._outputs.unbind()
+        """`[M, B, C]` for each step."""
+        self._step_weights = self._row_weights.unbind()
+        self._families = [
+            (
+                GRADIENTS.get(forms[run.start]) or Hinge(forms[run], errors.device),
+                self._outputs[:, run].unbind(),
+                self._targets[:, run].unbind(),
+                errors[run],
+            )
+            for run in runs([GRADIENTS.get(form) for form in forms])
+        ]
+
+    def load(self, labels: Tensor) -> None:
+        """`[steps, M, B]`."""
+        steps, _, batch = labels.shape
+        targets = self._targets[:steps].zero_().scatter_(3, labels.unsqueeze(3), 1)
+        by_class = targets.sum(2)
+        for form, run in self._forms:
+            if form in BATCH_LOSSES:
+                by_class[:, run].pow_(-1 if form == "mfe" else -2)
+            else:
+                by_class[:, run] = self._class_weights[run] * (POWER_FACTORS.get(form, 1) / batch)
+        torch.gather(by_class, 2, labels, out=self._row_weights[:steps, :, :, 0])
+
+    def gradient(self, step: int) -> None:
+        """Write the gradient by the outputs to `errors`."""
+        if self._shift is not None:
+            self.outputs[step].add_(self._shift)
+        for family, outputs, targets, errors in self._families:
+            family(outputs[step], targets[step], errors)
+        self._errors.mul_(self._step_weights[step])
+
+    def chunk_total(self, steps: int) -> Tensor:
+        """`[M]`: the sum of the chunk's batch losses."""
+        return self._losses(self._outputs[:steps], self._targets[:steps]).sum(0)
+
+    def value(self, scores: Tensor, targets: Tensor) -> Tensor:
+        """`[M, rows, C]` to `[M]`."""
+        return self._losses(scores if self._shift is None else scores + self._shift, targets)
+
+    def _losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        # Sums over a few classes are far quicker when the rows lie last in memory.
+        outputs, targets = outputs.mT.contiguous().mT, targets.mT.contiguous().mT
+        return torch.cat(
+            [
+                batch_loss(
+                    form, outputs[..., m, :, :], targets[..., m, :, :], self._class_weights[m]
+                )
+                for form, m in self._forms
+            ],
+            dim=-1,
+        )
