@@ -5,10 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from pydantic_core import to_json
 
 from skewtune.data.schema import Schema
 from skewtune_trainables.arrays import Bools, Ints
 from skewtune_trainables.features import Features
+
+# Studies' ids depend on these and on their order. A field that only says how a file was written
+# does not belong here, and any other new one must be left out while it has its default.
+_HASHED = ("target", "classes", "columns", "terms", "image_shape")
+_HASHED_OF_A_COLUMN = ("name", "type", "categories", "missing_share")
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,12 @@ class Dataset:
     def fingerprint(self) -> str:
         """A hash of the content, so the same however the file was saved."""
         features, counts = self.features, self.features.term_counts
-        digest = hashlib.sha256(self.schema.model_dump_json().encode())
+        listed = {field: getattr(self.schema, field) for field in _HASHED}
+        listed["columns"] = [
+            {field: getattr(column, field) for field in _HASHED_OF_A_COLUMN}
+            for column in self.schema.columns
+        ]
+        digest = hashlib.sha256(to_json(listed))
         for array in (
             *(features.numbers, features.categories, features.images),
             *(() if counts is None else (counts.indptr, counts.indices, counts.data)),
