@@ -1,5 +1,6 @@
 """A scikit-learn classifier that trains one config, just as a study's round does."""
 
+import logging
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,11 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.preprocessing import OrdinalEncoder
-from sklearn.utils import check_array, check_consistent_length, check_random_state
+from sklearn.utils import check_consistent_length, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from skewtune.data import read_inputs, read_new_rows
+from skewtune.data.schema import InputSchema
 from skewtune.errors import InputError, SkewtuneError, spelling_hint
 from skewtune.export.config import CONFIG, ExportedConfig
 from skewtune.paths import user_path
@@ -23,7 +25,7 @@ from skewtune.store.files import read_stored
 from skewtune_spaces import Choices, Params, Range
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.config import Config
-from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY, Features
+from skewtune_trainables.features import Features
 from skewtune_trainables.methods import METHODS, obstacle
 from skewtune_trainables.model import FoldModel, Model
 from skewtune_trainables.predictor import MlpPredictor
@@ -36,8 +38,8 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     `config` is an export's folder, its `config.json`, or a dict of the same keys, such as
     `{"method": "cost_sensitive", "tau": 2, "lr": 0.01}`. `random_state` replaces its `seed`.
-    Rows are numbers, with NaN for a missing one, or a DataFrame whose other columns are
-    categories. There is no `predict_proba`: the scores are not calibrated probabilities.
+    Rows are numbers, with NaN for a missing one, or a DataFrame, whose columns are read as a
+    study reads them. There is no `predict_proba`: the scores are not calibrated probabilities.
     """
 
     def __init__(
@@ -93,26 +95,23 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _features(self, X: Any, fitting: bool) -> Features:
         if fitting:
-            dtypes = X.dtypes if isinstance(X, pd.DataFrame) else ()
-            self._is_number = np.array([pd.api.types.is_numeric_dtype(d) for d in dtypes], bool)
-        as_numbers = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
-        if self._is_number.all():
-            numbers = validate_data(self, X, reset=fitting, **as_numbers)
+            self._schema: InputSchema | None = None
+        if self._schema is None and not (fitting and isinstance(X, pd.DataFrame)):
+            numbers = validate_data(
+                self, X, reset=fitting, dtype=np.float64, ensure_all_finite="allow-nan"
+            )
             return Features(numbers, np.zeros((len(numbers), 0), np.int32))
 
         table = pd.DataFrame(validate_data(self, X, reset=fitting, skip_check_array=True))
-        numbers = np.zeros((len(table), 0))
-        if self._is_number.any():
-            numbers = check_array(table.loc[:, self._is_number], **as_numbers)
-        words = table.loc[:, ~self._is_number]
-        cells = words.to_numpy(object).astype(str)
-        if fitting:
-            self._codes = OrdinalEncoder(
-                dtype=np.int32, handle_unknown="use_encoded_value", unknown_value=UNSEEN_CATEGORY
-            ).fit(cells)
-        return Features(
-            numbers, np.where(words.isna(), MISSING_CATEGORY, self._codes.transform(cells))
-        )
+        if self._schema is None:
+            self._schema, features, notes = read_inputs(table)
+        else:
+            names = [column.name for column in self._schema.columns]
+            rows = read_new_rows(table.set_axis(names, axis=1), self._schema)
+            features, notes = rows.features, list(rows.notes)
+        for note in notes:
+            logging.getLogger("skewtune").warning(note)
+        return features
 
 
 def _read_config(config: Mapping[str, Any] | str | os.PathLike[str] | None) -> ExportedConfig:

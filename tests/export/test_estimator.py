@@ -56,6 +56,28 @@ def test_reads_categories_and_missing_values_in_a_dataframe():
         classifier.predict(X[["size"]])
 
 
+@pytest.mark.parametrize("kind", ["category", float, object])
+def test_a_gap_in_category_codes_leaves_the_other_rows_alone(kind):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"ward": pd.Categorical(rng.integers(1, 6, 300)), "noise": rng.random(300)})
+    config = {"method": "balanced_forest", "trees": 20}
+    classifier = SkewtuneClassifier(config).fit(X, X["ward"] == 5)
+    new = pd.DataFrame({"ward": [5, 5, 1, None], "noise": 0.5}).astype({"ward": kind})
+    assert classifier.predict(new)[:3].tolist() == [True, True, False]
+
+
+def test_reads_text_and_written_numbers_as_a_study_does():
+    rng = np.random.default_rng(0)
+    words = rng.choice(["blue", "train", "office", "lunch", "order", "call"], (200, 5))
+    urgent, price = rng.random(200) < 0.3, rng.integers(1, 100, 200)
+    notes = [" ".join(row) + " urgent" * int(urgent[at]) for at, row in enumerate(words)]
+    X = pd.DataFrame({"note": notes, "price": [f"${value}" for value in price]})
+    classifier = SkewtuneClassifier({**QUICK, "epochs": 20}).fit(X[:150], urgent[:150])
+    assert classifier.score(X[150:], urgent[150:]) > 0.9
+    as_numbers = classifier.decision_function(X.assign(price=price))
+    assert np.array_equal(as_numbers, classifier.decision_function(X))
+
+
 def test_the_seed_is_the_configs_unless_one_is_given(skewed, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps({**QUICK, "seed": 3}))
     by_folder, by_dict, other = (

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from skewtune.data.builtin.catalogue import BuiltinDataset, builtin_datasets
-    from skewtune.data.loading import load_dataset
+    from skewtune.data.loading import load_dataset, read_inputs
     from skewtune.data.new_rows import NewRows, read_new_rows
     from skewtune.data.starter import starter_study
     from skewtune.data.writing import write_table
@@ -15,6 +15,7 @@ __all__ = [
     "NewRows",
     "builtin_datasets",
     "load_dataset",
+    "read_inputs",
     "read_new_rows",
     "starter_study",
     "write_table",
@@ -26,6 +27,7 @@ _HOMES = {
     "NewRows": "new_rows",
     "builtin_datasets": "builtin.catalogue",
     "load_dataset": "loading",
+    "read_inputs": "loading",
     "read_new_rows": "new_rows",
     "starter_study": "starter",
     "write_table": "writing",

@@ -1,6 +1,7 @@
 """From an entry of the study file to a data set."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +13,12 @@ from skewtune.data.dataset import Dataset
 from skewtune.data.formats import read_table
 from skewtune.data.labels import Labels, read_labels
 from skewtune.data.problems import Problems, about
-from skewtune.data.schema import Column, Schema
+from skewtune.data.schema import Column, InputSchema, Schema
 from skewtune.data.table import Table, with_test_rows
 from skewtune.data.thinning import kept_rows
 from skewtune.data.wording import counted, listed, printable, quoted
 from skewtune.errors import InputError
-from skewtune.spec.dataset import ColumnType, DatasetSpec
+from skewtune.spec.dataset import ColumnType, DatasetSpec, ReadOptions
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.features import Features
 
@@ -45,6 +46,15 @@ def load_dataset(spec: DatasetSpec) -> Dataset:
     if builtin.rare_class and spec.rare_share is None and not spec.rows_per_class:
         return replace(dataset, notes=(UNTHINNED_NOTE, *dataset.notes))
     return dataset
+
+
+def read_inputs(source: Any) -> tuple[InputSchema, Features, list[str]]:
+    """Types every column of unlabelled rows, as a study would. Gives its notes too."""
+    options = ReadOptions()
+    table = read_table(source, options)
+    roles = _Roles(None, None, {name: table.types.get(name) for name in table.names})
+    columns, terms, features, notes = _features(table, roles, options)
+    return InputSchema(columns=columns, terms=terms), features, notes
 
 
 def _interpret(table: Table, spec: DatasetSpec, rare_class: str | None = None) -> Dataset:
@@ -120,7 +130,7 @@ def _with_test_file(table: Table, path: str, spec: DatasetSpec, roles: _Roles) -
 
 
 def _features(
-    table: Table, roles: _Roles, spec: DatasetSpec
+    table: Table, roles: _Roles, spec: ReadOptions
 ) -> tuple[tuple[Column, ...], tuple[str, ...], Features, list[str]]:
     if table.images is not None:
         nothing = np.empty((len(table.images), 0))

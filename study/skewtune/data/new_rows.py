@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from skewtune.data.columns import ColumnReader
 from skewtune.data.formats import read_table
 from skewtune.data.problems import about
-from skewtune.data.schema import Schema
+from skewtune.data.schema import InputSchema
 from skewtune.data.table import Table
 from skewtune.data.wording import counted, listed, printable, quoted
 from skewtune.errors import InputError, spelling_hint
@@ -33,7 +33,7 @@ class NewRows:
     """With `separator`, that of the file, so that an answer can be written in the same way."""
 
 
-def read_new_rows(source: Any, schema: Schema, options: ReadOptions | None = None) -> NewRows:
+def read_new_rows(source: Any, schema: InputSchema, options: ReadOptions | None = None) -> NewRows:
     """`source` is a path or URI, a DataFrame or an array. Types come from `schema` alone."""
     options = options or ReadOptions()
     if schema.image_shape:
@@ -55,7 +55,7 @@ def read_new_rows(source: Any, schema: Schema, options: ReadOptions | None = Non
     return NewRows(features, spelled, tuple(notes), table.separator or ",", decimal)
 
 
-def _reader(table: Table, schema: Schema, options: ReadOptions) -> ColumnReader:
+def _reader(table: Table, schema: InputSchema, options: ReadOptions) -> ColumnReader:
     if table.images is not None:
         raise InputError("it holds images, but the model was trained on a table.")
     names = [column.name for column in schema.columns]

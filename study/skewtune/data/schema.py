@@ -13,13 +13,18 @@ class Column(BaseModel, frozen=True):
     missing_share: float = 0.0
 
 
-class Schema(BaseModel, frozen=True):
-    target: str
-    classes: tuple[str, ...]
-    """As the user spelled them. A label is a position in this."""
+class InputSchema(BaseModel, frozen=True):
+    """All that it takes to read new rows as the training rows were read."""
+
     columns: tuple[Column, ...]
     """The inputs, in the file's order. Images have one, `pixels`, of type `number`."""
     terms: tuple[str, ...] = ()
     """Sorted names of the columns of `Features.term_counts`."""
     image_shape: tuple[int, int, int] | None = None
     """Channels, height and width."""
+
+
+class Schema(InputSchema, frozen=True):
+    target: str
+    classes: tuple[str, ...]
+    """As the user spelled them. A label is a position in this."""
