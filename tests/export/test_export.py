@@ -45,7 +45,7 @@ def test_the_leader_is_exported_by_default(study, skewtune_json, tmp_path):
     (exported,) = skewtune_json("export", study.directory, "--to", tmp_path)["datasets"]
     assert exported["method"] == study.datasets[0].selected.method
     assert exported["folder"] == str(tmp_path / "patients")
-    assert "With that luck taken out" in (tmp_path / "patients/model_card.md").read_text()
+    assert "Corrected for that" in (tmp_path / "patients/model_card.md").read_text()
 
 
 def test_the_config_and_the_card_say_what_the_results_say(study, exported):
@@ -182,7 +182,7 @@ def test_a_failed_data_set_does_not_hold_up_the_others(study_keys, skewtune_json
     assert folder.name == folder_name(name)
     card = (folder / "model_card.md").read_text()
     assert r"../a\|b \<i\>\*c\*" in card
-    assert "no honest score" in card
+    assert "no test rows" in card
 
 
 def test_data_from_memory_can_be_saved_beside_the_study_file(study_keys, skewtune_json, tmp_path):

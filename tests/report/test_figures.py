@@ -16,11 +16,9 @@ from skewtune.report.charts import MOST_POINTS, learning_chart, sweep, tied_runs
 from skewtune.report.confusion import Confusion
 from skewtune.report.palette import method_styles
 from skewtune.report.searches import Learning, Searched, Tried, variance_share
-from skewtune_spaces import Params
+from skewtune_spaces import Range
 
-DOMAINS = Params(
-    lr={"low": 1e-4, "high": 1.0, "log": True}, tau={"low": 0.0, "high": 9.0}
-).domains()
+DOMAINS = {"lr": Range(low=1e-4, high=1.0, log=True), "tau": Range(low=0.0, high=9.0)}
 
 
 def searched(configs, name="a", method="cost_sensitive"):

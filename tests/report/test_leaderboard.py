@@ -29,13 +29,13 @@ def test_every_number_is_whole_at_80_columns(any_study, results_of):
     flat = words(text)
     for method in (method for dataset in results.datasets for method in dataset.methods):
         if test := method.test:
-            value, (low, high) = getattr(test, results.objective), test.objective_interval
+            value, (low, high) = test.objective, test.objective_interval
             assert f"{value:.3f} {low:.3f} to {high:.3f}" in flat
         if (difference := method.difference) and difference.interval[1]:
             word = "tie" if difference.tie else "worse"
             assert f"to {difference.interval[1]:+.3f} {word}" in flat
         if method.validation:
-            assert f" {getattr(method.validation, results.objective):.3f} " in flat
+            assert f" {method.validation.objective:.3f} " in flat
 
 
 def test_it_ends_with_the_verdict(
@@ -50,7 +50,7 @@ def test_it_shows_the_best_settings_the_recalls_and_the_expected_score(plain_stu
     dataset = results_of(plain_study).datasets[0]
     flat = words(printed(results_of(plain_study)))
     best = dataset.method("cost_sensitive").best_params
-    assert f"tau={best['tau']:.4g} lr={best['lr']:.4g} loss={best['loss']}" in flat
+    assert f"lr={best['lr']:.4g} loss={best['loss']} tau={best['tau']:.4g}" in flat
     assert "hidden=" not in flat
     assert f"sick 30 {dataset.methods[0].test.recall['sick']:.3f}" in flat
     assert f"expected G-mean {dataset.selected.test['gmean']:.3f}" in flat

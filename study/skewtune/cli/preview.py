@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.table import Column, Table
 
-from skewtune.comparison import METRIC_NAMES
 from skewtune.data.wording import counted
 from skewtune.planning.preview import DatasetPreview, Preview
 from skewtune.spec.duration import spoken
 from skewtune.terminal import plain
+from skewtune_trainables.decisions.objectives import objective_title
 
 MOST_ROWS = 100
 
@@ -26,9 +26,9 @@ def preview_display(preview: Preview) -> RenderableType:
         *(part for dataset in preview.datasets for part in _dataset(dataset)),
         plain(
             f"Each search tries {counted(preview.trials, 'config')} for the best "
-            f"{METRIC_NAMES[preview.objective]}. On {counted(preview.workers, 'CPU worker')} the "
-            f"study takes about {spoken(preview.estimated_seconds)} with a recent processor, and "
-            "several times as long with an old one."
+            f"{objective_title(preview.objective)}. On {counted(preview.workers, 'CPU worker')} "
+            f"the study takes about {spoken(preview.estimated_seconds)} with a recent processor, "
+            "and several times as long with an old one."
         ),
     )
 

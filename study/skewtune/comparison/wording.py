@@ -1,12 +1,14 @@
 """A comparison in plain sentences. They hold users' names, so show them as text, not markup."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from math import floor, log10
+from typing import Self
 
-from skewtune.comparison.model import Comparison
+from skewtune.comparison.model import Comparison, Interval
 from skewtune.comparison.tally import RECALL_OBJECTIVES
 from skewtune_trainables.arrays import Floats
-from skewtune_trainables.decisions.metrics import Objective
-from skewtune_trainables.decisions.objectives import TITLES
+from skewtune_trainables.decisions.objectives import TITLES, objective_title
 
 METRIC_NAMES = TITLES
 ONE_SPLIT_WARNING = (
@@ -19,21 +21,50 @@ _WORTH_SAVING_SECONDS = 1.0
 _NAMES_SHOWN = 5
 
 
-def verdict(comparison: Comparison, objective: Objective, seconds: Mapping[str, float]) -> str:
+@dataclass(frozen=True)
+class ScoreFormat:
+    """Writes scores that are read together with the same number of decimals."""
+
+    decimals: int = 3
+
+    @classmethod
+    def of(cls, objective: str, scores: Iterable[float]) -> Self:
+        """A user's objective may have any scale: its largest score gets four digits."""
+        largest = max(map(abs, scores), default=0)
+        if objective in TITLES or not largest:
+            return cls()
+        return cls(max(0, 3 - floor(log10(largest))))
+
+    def __call__(self, value: float) -> str:
+        return f"{value:z.{self.decimals}f}"
+
+    def signed(self, value: float) -> str:
+        return f"{value:+.{self.decimals}f}" if value else self(0)
+
+    def span(self, interval: Interval) -> str:
+        return " to ".join(map(self, interval))
+
+    def signed_span(self, interval: Interval) -> str:
+        return " to ".join(map(self.signed, interval))
+
+
+def verdict(comparison: Comparison, objective: str, seconds: Mapping[str, float]) -> str:
     """Which method to use, and what to expect of it. `seconds` is each method's training time."""
-    leader, metric = comparison.selected.method, METRIC_NAMES[objective]
+    leader, metric = comparison.selected.method, objective_title(objective)
     if comparison.selected.test is None:
         return f"{leader} leads on validation rows. With no test rows, its {metric} is unproven."
     score = comparison.scores[leader]
-    if getattr(score, objective) == 0:
+    if objective in TITLES and score.objective == 0:
         return f"No method can be recommended: every test {metric} is 0."
-    low, high = score.objective_interval
+    number = ScoreFormat.of(objective, (s.objective for s in comparison.scores.values()))
     expected = comparison.selected.test[objective]
-    expect = f"Expect its {metric} on new data to be about {expected:.3f}"
+    expect = f"Expect its {metric} on new data to be about {number(expected)}"
     guess = _by_guessing(objective, len(score.recall))
-    doubt = f" That is not clearly above the {guess:.3f} of guessing." if low < guess else ""
+    doubt = ""
+    if guess and score.objective_interval[0] < guess:
+        doubt = f" That is not clearly above the {guess:.3f} of guessing."
     if not comparison.differences:
-        interval = f"95 % interval {low:.3f} to {high:.3f}"
+        interval = f"95 % interval {number.span(score.objective_interval)}"
         return f"{leader} is the only method scored. {expect} ({interval}).{doubt}"
 
     others = comparison.differences
@@ -80,11 +111,11 @@ def _classes(names: Sequence[str]) -> str:
     return f"{'classes' if len(names) > 1 else 'class'} {listing(names)}"
 
 
-def _by_guessing(objective: Objective, classes: int) -> float:
-    """0 for the objectives where it depends on the classes' shares."""
+def _by_guessing(objective: str, classes: int) -> float | None:
+    """None where it depends on the classes' shares, or is not known."""
     if objective in RECALL_OBJECTIVES:
         return 1 / classes
-    return 0.5 if objective == "auc" else 0.0
+    return 0.5 if objective == "auc" else None
 
 
 def _cheaper(leader: str, tied: Sequence[str], seconds: Mapping[str, float]) -> str:

@@ -3,10 +3,11 @@
 import json
 import re
 
-from skewtune.comparison import METRIC_NAMES
-from skewtune.comparison.model import HeldOutScore, Interval
+from skewtune.comparison.model import HeldOutScore
+from skewtune.comparison.wording import ScoreFormat
 from skewtune.data.wording import counted
 from skewtune.export.winner import Winner
+from skewtune_trainables.decisions.objectives import TITLES, objective_title
 
 CARD = "model_card.md"
 MOST_COLUMNS_NAMED = 50
@@ -23,6 +24,7 @@ _TESTED_ON = {
 def model_card(winner: Winner) -> str:
     dataset, method, manifest = winner.dataset, winner.method, winner.manifest
     warnings = [*dataset.notes, *dataset.warnings, *method.notes]
+    settings = method.best_params or {}
     blocks = [
         f"# {_text(method.name)} on {_text(dataset.name)}",
         f"Predicts {_text(dataset.target)}. It is the best of {counted(method.trials, 'config')} "
@@ -33,7 +35,7 @@ def model_card(winner: Winner) -> str:
         "## Config",
         _table(
             ["setting", "value"],
-            [[key, _text(json.dumps(v).strip('"'))] for key, v in winner.config.params.items()],
+            [[_text(key), _text(json.dumps(v).strip('"'))] for key, v in settings.items()],
         ),
         "## Inputs",
         _inputs(winner),
@@ -46,21 +48,25 @@ def model_card(winner: Winner) -> str:
 
 
 def _tested(winner: Winner, test: HeldOutScore) -> list[str]:
-    objective, dataset = winner.config.objective, winner.dataset
-    intervals = {"gmean": test.gmean_interval, objective: test.objective_interval}
+    objective, dataset = winner.manifest.settings.objective, winner.dataset
+    metric, score = _text(objective_title(objective)), ScoreFormat.of(objective, [test.objective])
+    share = ScoreFormat()
+    intervals = {"gmean": share.span(test.gmean_interval)}
+    others = [
+        [title, share(getattr(test, name)), intervals.get(name, "")]
+        for name, title in TITLES.items()
+        if name != objective
+    ]
     blocks = [
         _TESTED_ON[dataset.evaluation],
         _table(
             ["metric", "test", "95 % interval"],
-            [
-                [name, f"{getattr(test, key):.3f}", _span(intervals.get(key))]
-                for key, name in METRIC_NAMES.items()
-            ],
+            [[metric, score(test.objective), score.span(test.objective_interval)], *others],
         ),
         _table(
             ["class", "rows in the data", "test recall", "95 % interval"],
             [
-                [_text(name), f"{dataset.class_counts[name]:,}", f"{recall:.3f}", _span(span)]
+                [_text(name), f"{dataset.class_counts[name]:,}", share(recall), share.span(span)]
                 for name, recall in test.recall.items()
                 for span in [test.recall_interval[name]]
             ],
@@ -69,18 +75,19 @@ def _tested(winner: Winner, test: HeldOutScore) -> list[str]:
     selected, rivals = dataset.selected, sum(bool(method.test) for method in dataset.methods)
     if selected and selected.test and selected.method == winner.method.name and rivals > 1:
         blocks.append(
-            f"It led {rivals} methods on these test rows, which flatters it. With that luck taken "
-            f"out, expect {METRIC_NAMES[objective]} of about {selected.test[objective]:.3f}."
+            f"It led {rivals} methods on these test rows, so its score is optimistically biased. "
+            f"Corrected for that, expect {metric} of about {score(selected.test[objective])}."
         )
     return blocks
 
 
 def _untested(winner: Winner) -> list[str]:
-    objective = winner.config.objective
+    objective, validation = winner.manifest.settings.objective, winner.method.validation
+    assert validation
+    score = ScoreFormat.of(objective, [validation.objective])(validation.objective)
     return [
-        f"The study had no test rows, so there is no honest score. Its validation "
-        f"{METRIC_NAMES[objective]} of {winner.record.validation[objective]:.3f} flatters it: "
-        "the config and the epoch were picked on those rows."
+        f"The study had no test rows. Its validation {_text(objective_title(objective))} of "
+        f"{score} is optimistically biased: the config was picked on those rows."
     ]
 
 
@@ -92,10 +99,6 @@ def _inputs(winner: Winner) -> str:
     if (more := len(rows) - MOST_COLUMNS_NAMED) > 0:
         rows[MOST_COLUMNS_NAMED:] = [[f"{more:,} more, listed in `export.json`", ""]]
     return _table(["column", "type"], rows)
-
-
-def _span(interval: Interval | None) -> str:
-    return "{:.3f} to {:.3f}".format(*interval) if interval else ""
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:

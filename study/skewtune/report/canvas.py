@@ -91,6 +91,12 @@ class Canvas:
         return Chart(self._width, self._height, Markup(svg), self._labels)
 
 
+def round_limits(low: float, high: float) -> tuple[float, float]:
+    """Round numbers that hold both."""
+    ticks = MaxNLocator(10, steps=[1, 2, 5, 10]).tick_values(low, high)
+    return float(ticks[0]), float(ticks[-1])
+
+
 def _ticks(low: float, high: float, log: bool = False, whole: bool = False) -> list[float]:
     even = MaxNLocator(_MOST_TICKS, steps=[1, 2, 5, 10], integer=whole)
     if not log or high < 5 * low:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
-from typing import get_args
 
 import numpy as np
 from rich.text import Text
@@ -13,7 +12,6 @@ from skewtune.report.canvas import Canvas, Chart
 from skewtune.report.palette import Style, loss_styles
 from skewtune.report.phrases import visible
 from skewtune.report.searches import Learning, Searched, Tried
-from skewtune_spaces.params import Loss
 
 MOST_POINTS = 250
 _MARGINS = (26, 14, 40, 40)
@@ -65,17 +63,17 @@ def learning_chart(
     settled = min(min(c.curve[len(c.curve) // 5 :]) for c in learnings.values())
     lowest = min(min(c.curve) for c in learnings.values())
     highest = max(max(c.curve) for c in learnings.values())
-    _limit_scores(canvas, max(lowest, settled - 0.1), highest)
+    _limit_scores(canvas, max(lowest, settled - 0.1 * abs(highest)), highest)
     canvas.frame("epoch", y_title, whole_x=True)
     return canvas.chart()
 
 
 def sweep(searches: Sequence[Searched], key: str, y_title: str) -> Sweep | None:
     """For the first method that varied the setting, and its variants under other names."""
-    candidates = [s for s in searches if any(key in config.params for config in s.tried)]
+    candidates = [s for s in searches if any(_has_number(config, key) for config in s.tried)]
     for kind in dict.fromkeys(searched.method for searched in candidates):
         variants = [searched for searched in candidates if searched.method == kind]
-        tried = [config for s in variants for config in s.tried if key in config.params]
+        tried = [config for s in variants for config in s.tried if _has_number(config, key)]
         if len({config.params[key] for config in tried}) > 1:
             return _sweep(variants, tried, key, y_title)
     return None
@@ -83,12 +81,9 @@ def sweep(searches: Sequence[Searched], key: str, y_title: str) -> Sweep | None:
 
 def _sweep(variants: list[Searched], tried: list[Tried], key: str, y_title: str) -> Sweep:
     shown = tried[:: ceil(len(tried) / MOST_POINTS)]
-    used = dict.fromkeys(_loss(config) for config in shown)
-    losses = {
-        k: style
-        for k, style in loss_styles(dict.fromkeys([*get_args(Loss), *used])).items()
-        if k in used
-    }
+    used = {_loss(config) for config in shown}
+    styles = loss_styles(sorted({_loss(config) for s in variants for config in s.tried}))
+    losses = {loss: style for loss, style in styles.items() if loss in used}
     canvas = Canvas(480, 300, _MARGINS)
     values = [config.params[key] for config in shown]
     if min(values) > 0 and any(getattr(s.domains.get(key), "log", key == "lr") for s in variants):
@@ -167,8 +162,12 @@ def tied_runs(ranking: Ranking) -> list[tuple[int, int]]:
 
 
 def _limit_scores(canvas: Canvas, low: float, high: float) -> None:
-    room = max(0.05 * (high - low), 0.01)
+    room = 0.05 * (high - low) or 0.01 * abs(high) or 0.01
     canvas.axes.set_ylim(low - room, high + room)
+
+
+def _has_number(config: Tried, key: str) -> bool:
+    return isinstance(config.params.get(key), int | float)
 
 
 def _loss(config: Tried) -> str:

@@ -7,11 +7,11 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from skewtune.comparison import METRIC_NAMES
 from skewtune.comparison.model import HeldOutScore, Ranking
+from skewtune.comparison.wording import ScoreFormat
 from skewtune.report import phrases
 from skewtune.results.model import DatasetResult, MethodResult, Results
-from skewtune_trainables.decisions.metrics import Objective
+from skewtune_trainables.decisions.objectives import objective_title
 
 MOST_CLASSES = 12
 _STYLES = {"leader": "bold green", "tie": "green", "failed": "red"}
@@ -48,40 +48,41 @@ def _dataset_blocks(dataset: DatasetResult, results: Results) -> Iterator[Render
         notes.add_row(_text("Note:", "dim"), _text(note))
     for warning in dataset.warnings:
         notes.add_row(_text("Warning:", "yellow"), _text(warning))
-    if expected := phrases.expectation(dataset):
+    if expected := phrases.expectation(dataset, results.objective):
         notes.add_row(_text("Selected:", "green"), _text(f"{leader.name}, expected {expected}"))
     if notes.row_count:
         yield notes
     yield _text(dataset.verdict, "bold")
 
 
-def _test_table(dataset: DatasetResult, objective: Objective) -> Group:
+def _test_table(dataset: DatasetResult, objective: str) -> Group:
     table = _table("method", "test", "95 % interval", "vs leader", "paired interval", "")
+    score = phrases.score_format(dataset, objective)
     for method in dataset.methods:
         cells = ["", "", "", ""]
         if test := method.test:
-            value = getattr(test, objective)
-            cells[:2] = phrases.score(value), phrases.span(test.objective_interval)
+            cells[:2] = score(test.objective), score.span(test.objective_interval)
         if difference := method.difference:
-            cells[2:] = phrases.signed(difference.mean), phrases.signed_span(difference.interval)
+            cells[2:] = score.signed(difference.mean), score.signed_span(difference.interval)
         standing = phrases.standing(method)
         style = _STYLES.get(standing, "")
         table.add_row(_text(method.name, style), *map(_text, cells), _text(standing, style))
-    return Group(_text(f"{phrases.capital(METRIC_NAMES[objective])} on test rows", "italic"), table)
+    return Group(_text(f"Test {objective_title(objective)}", "italic"), table)
 
 
-def _search_table(dataset: DatasetResult, objective: Objective) -> Group:
+def _search_table(dataset: DatasetResult, objective: str) -> Group:
     table = _table("method", "validation", "training")
     table.add_column("best settings", overflow="fold")
+    score = phrases.score_format(dataset, objective)
     for method in dataset.methods:
-        settings = phrases.telling_settings(method, dataset).items()
+        settings = phrases.chosen_settings(method, dataset).items()
         table.add_row(
             _text(method.name),
-            _text(phrases.validation(method, objective)),
+            _text(score(method.validation.objective) if method.validation else ""),
             _text(phrases.cost(method.seconds)),
             _text(" ".join(f"{key}={phrases.setting(value)}" for key, value in settings)),
         )
-    return Group(_text(f"Best config, by validation {METRIC_NAMES[objective]}", "italic"), table)
+    return Group(_text(f"Best config, by validation {objective_title(objective)}", "italic"), table)
 
 
 def _recall_table(dataset: DatasetResult, leader: MethodResult, test: HeldOutScore) -> Group:
@@ -93,7 +94,7 @@ def _recall_table(dataset: DatasetResult, leader: MethodResult, test: HeldOutSco
     table = _table("class", "rows", "recall", "95 % interval")
     for name in tested:
         rows, interval = f"{dataset.class_counts[name]:,}", test.recall_interval[name]
-        cells = name, rows, phrases.score(test.recall[name]), phrases.span(interval)
+        cells = name, rows, f"{test.recall[name]:.3f}", ScoreFormat().span(interval)
         table.add_row(*map(_text, cells))
     return Group(_text(title, "italic"), table)
 

@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from math import ceil, floor
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from skewtune.comparison import METRIC_NAMES
 from skewtune.report import charts, phrases, searches
-from skewtune.report.canvas import Chart
+from skewtune.report.canvas import Chart, round_limits
 from skewtune.report.confusion import Confusion
 from skewtune.report.palette import Style, method_styles
 from skewtune.report.searches import Searched
@@ -17,8 +15,7 @@ from skewtune.results.build import load_results
 from skewtune.results.entry import Entry
 from skewtune.results.model import DatasetResult, MethodResult
 from skewtune.store.directory import StudyDirectory
-
-_AXIS_STEPS = 20
+from skewtune_trainables.decisions.objectives import objective_title
 
 
 @dataclass(frozen=True)
@@ -46,8 +43,7 @@ class Section:
     def axis(self) -> tuple[float, float]:
         """Round numbers that hold every test interval."""
         ends = [end for m in self.dataset.methods if m.test for end in m.test.objective_interval]
-        low = min(floor(min(ends) * _AXIS_STEPS), _AXIS_STEPS - 1)
-        return low / _AXIS_STEPS, max(ceil(max(ends) * _AXIS_STEPS), low + 1) / _AXIS_STEPS
+        return round_limits(min(ends), max(ends))
 
     def settings(self, method: MethodResult) -> list[Setting]:
         """The best config's searched settings, those that mattered most first."""
@@ -83,7 +79,7 @@ def render_page(directory: StudyDirectory) -> str:
         manifest=manifest,
         styles=styles,
         objective=results.objective,
-        metric=METRIC_NAMES[results.objective],
+        metric=objective_title(results.objective),
     )
     return environment.get_template("report.html").render(
         sections=[_section(directory, dataset, styles) for dataset in results.datasets],
@@ -97,7 +93,7 @@ def _section(
     plan, status = directory.manifest.dataset(dataset.name), directory.status()
     by_name = {m.name: Searched.of(Entry(directory, status, plan, m)) for m in plan.methods}
     ranked = [by_name[method.name] for method in dataset.methods]
-    y_title = f"validation {METRIC_NAMES[directory.manifest.settings.objective]}"
+    y_title = f"validation {objective_title(directory.manifest.settings.objective)}"
     learnings = {searched.name: searched.learning for searched in ranked if searched.learning}
     # The two sweeps stand side by side, so they are of one method if that can be.
     tau_first = sorted(ranked, key=lambda searched: "tau" not in searched.domains)

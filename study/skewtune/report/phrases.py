@@ -1,18 +1,17 @@
 """Numbers and short phrases, worded alike wherever results are shown."""
 
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from skewtune.comparison import METRIC_NAMES
-from skewtune.comparison.model import Interval, Ranking
+from skewtune.comparison.model import Ranking
+from skewtune.comparison.wording import ScoreFormat
 from skewtune.data.wording import counted
 from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.spec.duration import spoken
 from skewtune.spec.study import Mode
-from skewtune_spaces import Params
-from skewtune_trainables.decisions.metrics import Objective
-from skewtune_trainables.methods import METHODS
+from skewtune_trainables.decisions.objectives import objective_title
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _TEST_ROWS: dict[Mode, str] = {
@@ -21,10 +20,6 @@ _TEST_ROWS: dict[Mode, str] = {
     "given": "its own test set",
     "none": "no test rows",
 }
-_USUALLY_SEARCHED = {
-    *("tau", "lr", "loss", "encoding", "neighbours", "gamo_loss", "adjustment"),
-    *("min_leaf", "feature_share", "leaves", "shrinkage"),
-}
 
 
 def visible(text: str) -> str:
@@ -32,20 +27,9 @@ def visible(text: str) -> str:
     return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
-def score(value: float) -> str:
-    return f"{value:.3f}"
-
-
-def signed(value: float) -> str:
-    return f"{value:+.3f}" if value else "0.000"
-
-
-def span(interval: Interval) -> str:
-    return " to ".join(map(score, interval))
-
-
-def signed_span(interval: Interval) -> str:
-    return " to ".join(map(signed, interval))
+def score_format(dataset: DatasetResult, objective: str) -> ScoreFormat:
+    scored = (method.test or method.validation for method in dataset.methods)
+    return ScoreFormat.of(objective, (scores.objective for scores in scored if scores))
 
 
 def cost(seconds: float) -> str:
@@ -64,30 +48,20 @@ def capital(words: str) -> str:
 
 def setting(value: Any) -> str:
     """As a study file would have it."""
-    if isinstance(value, bool):
-        return str(value).lower()
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
-def telling_settings(method: MethodResult, dataset: DatasetResult) -> Mapping[str, Any]:
-    """Of its best config: those that are usually searched, or that another method sets apart."""
-    configs, best = [_chosen(other) for other in dataset.methods], _chosen(method)
-    varied = {key for key in best if any(c.get(key, best[key]) != best[key] for c in configs)}
+def chosen_settings(method: MethodResult, dataset: DatasetResult) -> Mapping[str, Any]:
+    """Of its best config: those that were searched, or that set variants of one method apart."""
+    variants = [other for other in dataset.methods if other.method == method.method]
     return {
-        key: best[key]
-        for key in Params.model_fields
-        if key in best.keys() & (varied | _USUALLY_SEARCHED)
+        key: value
+        for key, value in (method.best_params or {}).items()
+        if key in method.searched
+        or any((other.best_params or {}).get(key, value) != value for other in variants)
     }
-
-
-def _chosen(method: MethodResult) -> dict[str, Any]:
-    """Without what the method itself fixes: a forest's `epochs` is nobody's choice."""
-    fixed = METHODS[method.method].fixed if method.method in METHODS else {}
-    return {key: value for key, value in (method.best_params or {}).items() if key not in fixed}
-
-
-def validation(method: MethodResult, objective: Objective) -> str:
-    return score(getattr(method.validation, objective)) if method.validation else ""
 
 
 def recalls(method: MethodResult) -> dict[str, float]:
@@ -144,14 +118,12 @@ def remarks(dataset: DatasetResult, trials: int) -> list[str]:
     return lines
 
 
-def expectation(dataset: DatasetResult) -> str | None:
+def expectation(dataset: DatasetResult, objective: str) -> str | None:
     """`selected`, in words."""
     if not (dataset.selected and dataset.selected.test):
         return None
-    scores = dataset.selected.test
-    return ", ".join(
-        f"{label} {score(scores[name])}" for name, label in METRIC_NAMES.items() if name in scores
-    )
+    expected = score_format(dataset, objective)(dataset.selected.test[objective])
+    return f"{objective_title(objective)} {expected}"
 
 
 def friedman(ranking: Ranking) -> str | None:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from skewtune.results.entry import Entry
-from skewtune.store.records import TrialRecord
 from skewtune_spaces import Choices, Range
 from skewtune_trainables.arrays import Floats, Ints
 
@@ -35,7 +34,7 @@ class Learning:
 
     @property
     def converged(self) -> int:
-        enough = max(self.curve) - CONVERGED_WITHIN
+        enough = max(self.curve) - CONVERGED_WITHIN * max(map(abs, self.curve))
         return next(epoch for epoch, score in enumerate(self.curve, 1) if score >= enough)
 
 
@@ -54,19 +53,22 @@ class Searched:
     def of(cls, entry: Entry) -> "Searched":
         domains = entry.method.space.domains()
         tried = [
-            Tried(search, trial.params, _kept_score(trial), trial.state == "pruned")
+            Tried(search, trial.params, trial.score, trial.state == "pruned")
             for search, rounds in enumerate(entry.rounds.values())
             for record in rounds
             for trial in record.trials
-            if trial.best_epoch
+            if trial.score is not None
         ]
-        best = entry.winner[1] if entry.winner else None
+        learning = None
+        if entry.winner and (best := entry.winner[1]).score is not None:
+            curve = best.curves.val_objective if best.best_epoch else [best.score]
+            learning = Learning(curve, best.best_epoch or 1)
         return cls(
             entry.method.name,
             entry.method.method,
             {key: d for key, d in domains.items() if isinstance(d, Choices | Range)},
             tried,
-            Learning(best.curves.val_objective, best.best_epoch or 1) if best else None,
+            learning,
         )
 
     def share(self, key: str) -> float | None:
@@ -96,13 +98,9 @@ def variance_share(scores: Floats, levels: Ints, searches: Ints) -> float | None
     )
     if not 0 < free_after < free_before:
         return None
-    if before < 1e-12:
+    if before <= 1e-20 * (scores @ scores):
         return 0.0
     return max(0.0, 1 - (after / free_after) / (before / free_before))
-
-
-def _kept_score(trial: TrialRecord) -> float:
-    return trial.curves.val_objective[(trial.best_epoch or 1) - 1]
 
 
 def _bins(values: Sequence[float]) -> Ints:

@@ -6,15 +6,14 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Literal, get_args
 
-from skewtune.comparison import METRIC_NAMES
 from skewtune.errors import InputError, spelling_hint
 from skewtune.report import phrases
 from skewtune.results.model import DatasetResult, MethodResult, Results
-from skewtune_spaces import Params
-from skewtune_trainables.decisions.metrics import OBJECTIVES, Objective
+from skewtune_trainables.decisions.objectives import TITLES, objective_title
 
 TableFormat = Literal["csv", "markdown", "latex"]
 Cell = str | float | None
+Cells = dict[str, Cell]
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _MARKDOWN_SPECIALS = re.compile(r"[\\`*\[\]<>|&~$!#:@]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.")
@@ -48,16 +47,13 @@ def results_table(results: Results, format: str) -> str:
 
 
 def _csv(results: Results) -> str:
-    rows = [
-        _csv_row(dataset, method, results.objective)
+    parts = [
+        _csv_parts(dataset, method, results.objective)
         for dataset in results.datasets
         for method in dataset.methods
     ]
-    given = dict.fromkeys(column for row in rows for column in row)
-    settings = [key for key in Params.model_fields if key in given]
-    recalls = [column for column in given if column.startswith("test_recall/")]
-    figures = [column for column in given if column not in {*settings, *recalls}]
-    columns = [*figures, *settings, *recalls]
+    columns = dict.fromkeys(key for kind in zip(*parts, strict=True) for p in kind for key in p)
+    rows = [figures | settings | recalls for figures, settings, recalls in parts]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(map(_spreadsheet_cell, columns))
@@ -65,33 +61,38 @@ def _csv(results: Results) -> str:
     return text.getvalue()
 
 
-def _csv_row(dataset: DatasetResult, method: MethodResult, objective: Objective) -> dict[str, Cell]:
+def _csv_parts(dataset: DatasetResult, method: MethodResult, objective: str) -> list[Cells]:
+    """Figures, settings and recalls."""
     test, difference = method.test, method.difference
     selected = dataset.selected.test if dataset.selected and test and not difference else None
-    return {
+    figures: Cells = {
         "dataset": dataset.name,
         "method": method.name,
         "state": method.state,
         "standing": phrases.standing(method) if test else None,
         "objective": objective,
-        "test": getattr(test, objective, None),
+        "test": test.objective if test else None,
         "test_low": test.objective_interval[0] if test else None,
         "test_high": test.objective_interval[1] if test else None,
         "difference": difference.mean if difference else None,
         "difference_low": difference.interval[0] if difference else None,
         "difference_high": difference.interval[1] if difference else None,
         "selected": selected[objective] if selected else None,
-        "validation": getattr(method.validation, objective, None),
+        "validation": method.validation.objective if method.validation else None,
         "seconds": method.seconds,
         "trials": method.trials,
         "error": method.error,
-        **{f"test_{name}": getattr(test, name, None) for name in OBJECTIVES},
-        **{
-            key: value if type(value) in (int, float) else phrases.setting(value)
-            for key, value in (method.best_params or {}).items()
-        },
-        **{f"test_recall/{name}": recall for name, recall in phrases.recalls(method).items()},
+        **{f"test_{name}": getattr(test, name, None) for name in TITLES},
     }
+    # An estimator may have a setting called `method` or `objective`.
+    settings: Cells = {
+        f"param_{key}" if key in figures else key: (
+            value if type(value) in (int, float) else phrases.setting(value)
+        )
+        for key, value in (method.best_params or {}).items()
+    }
+    recalls = phrases.recalls(method)
+    return [figures, settings, {f"test_recall/{name}": recalls[name] for name in recalls}]
 
 
 def _spreadsheet_cell(cell: Cell) -> Cell:
@@ -134,9 +135,9 @@ def _latex(results: Results) -> str:
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def _header(objective: Objective) -> list[str]:
+def _header(objective: str) -> list[str]:
     return [
-        *("Data set", "Method", f"Test {METRIC_NAMES[objective]}", "95 % interval"),
+        *("Data set", "Method", f"Test {objective_title(objective)}", "95 % interval"),
         *("vs leader", "Paired interval", "Standing", "Validation", "Training"),
     ]
 
@@ -144,27 +145,28 @@ def _header(objective: Objective) -> list[str]:
 def _row(
     dataset: DatasetResult,
     method: MethodResult,
-    objective: Objective,
+    objective: str,
     escape: Callable[[str], str],
     bold: str,
     signed: str,
 ) -> list[str]:
     """`bold` and `signed` are format strings, for the leader's score and for a signed number."""
+    score = phrases.score_format(dataset, objective)
     scores = differences = ["", ""]
     if test := method.test:
-        value = phrases.score(getattr(test, objective))
+        value = score(test.objective)
         scores = [
             value if method.difference else bold.format(value),
-            phrases.span(test.objective_interval),
+            score.span(test.objective_interval),
         ]
     if difference := method.difference:
         mean, low, high = (
-            signed.format(phrases.signed(end)) for end in (difference.mean, *difference.interval)
+            signed.format(score.signed(end)) for end in (difference.mean, *difference.interval)
         )
         differences = [mean, f"{low} to {high}"]
     return [
         *(escape(dataset.name), escape(method.name), *scores, *differences),
         phrases.standing(method),
-        phrases.validation(method, objective),
+        score(method.validation.objective) if method.validation else "",
         phrases.cost(method.seconds),
     ]

@@ -8,6 +8,7 @@ from skewtune.results.model import MethodResult
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import DatasetPlan, MethodPlan, Search
 from skewtune.store.records import RoundRecord, State, Status, TrialRecord, best_round
+from skewtune_spaces import Choices, Range
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,7 @@ class Entry:
         records = [record for rounds in self.rounds.values() for record in rounds]
         states = [trial.state for record in records for trial in record.trials]
         record, trial = self.winner or (None, None)
+        domains = self.method.space.domains()
         return MethodResult(
             name=self.method.name,
             method=self.method.method,
@@ -83,6 +85,7 @@ class Entry:
             error=self.error,
             trials=self.trials,
             best_params=trial.params if trial else None,
+            searched=tuple(key for key, d in domains.items() if isinstance(d, Choices | Range)),
             best_epoch=trial.best_epoch if trial else None,
             validation=Metrics(**{**record.validation, "objective": trial.score})
             if record and trial

@@ -28,6 +28,8 @@ class MethodResult(BaseModel, frozen=True):
     trials: int
     """Finished trials of its least advanced search."""
     best_params: dict[str, Any] | None = None
+    searched: tuple[str, ...] = ()
+    """The settings that were not constant."""
     best_epoch: int | None = None
     validation: Metrics | None = None
     """Of the search whose config is exported. It flatters: the config was picked by it."""

@@ -8,13 +8,14 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from skewtune.comparison import METRIC_NAMES
+from skewtune.comparison.wording import ScoreFormat
 from skewtune.spec.duration import spoken
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
 from skewtune.store.records import RoundRecord, Status
 from skewtune.store.watcher import Watcher
 from skewtune.terminal import console, plain
+from skewtune_trainables.decisions.objectives import objective_title
 
 PLAIN_LINE_SECONDS = 10.0
 MOST_ROWS = 16
@@ -54,9 +55,8 @@ class Display(Watcher):
         self._current = search.dataset
         self._trials[entry] = self._trials.get(entry, 0) + len(record.trials)
         exported = manifest.dataset(search.dataset).exported_search(search.method)
-        if search == exported and record.validation:
-            score = record.validation[manifest.settings.objective]
-            self._best[entry] = max(score, self._best.get(entry, score))
+        if search == exported and (best := record.best_trial) and best.score is not None:
+            self._best[entry] = max(best.score, self._best.get(entry, best.score))
 
     def status_changed(self, status: Status) -> None:
         if self._console.is_terminal:
@@ -80,7 +80,7 @@ class Display(Watcher):
             key = (dataset.name, method.name)
             trials = f"{self._trials.get(key, 0)}/{manifest.trials * len(dataset.folds)}"
             failed = method.name in status.failures.get(dataset.name, ())
-            best = f"{self._best[key]:.3f}" if key in self._best else ""
+            best = self._written(self._best[key]) if key in self._best else ""
             table.add_row(*map(plain, (*key, "failed" if failed else trials, best)))
         return table
 
@@ -89,10 +89,15 @@ class Display(Watcher):
         if not scores:
             return ""
         method = max(scores, key=scores.__getitem__)
-        return f"; {self._score_name()} on {self._current}: {scores[method]:.3f} ({method})"
+        best = self._written(scores[method])
+        return f"; {self._score_name()} on {self._current}: {best} ({method})"
+
+    def _written(self, score: float) -> str:
+        objective = self._directory.manifest.settings.objective
+        return ScoreFormat.of(objective, self._best.values())(score)
 
     def _score_name(self) -> str:
-        return f"best validation {METRIC_NAMES[self._directory.manifest.settings.objective]}"
+        return f"best validation {objective_title(self._directory.manifest.settings.objective)}"
 
     def _say(self, line: str) -> None:
         self._console.print(plain(line), soft_wrap=True)
