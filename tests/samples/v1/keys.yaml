@@ -1,4 +1,4 @@
-# The study of the made-up patients.csv, all but its data. See tests/export/test_samples.py.
+# The study of the made-up patients.csv, all but its data. See tests/release/test_first_sample.py.
 name: sample
 methods: [cost_sensitive, balanced_forest]
 search_space: {}

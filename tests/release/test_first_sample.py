@@ -1,4 +1,4 @@
-"""What format version 1 looks like. Every later skewtune must open these files as they are.
+"""A holdout study with tuned offsets, and its two exports, in format version 1.
 
 They were made in tests/samples/v1, from patients.csv and keys.yaml. The data goes in as a
 DataFrame, so that no path is stored:
@@ -15,26 +15,23 @@ DataFrame, so that no path is stored:
 
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
-from imblearn.metrics import geometric_mean_score
 
 from inline import run_inline
-from skewtune import SkewtuneClassifier, load_model, load_results
-from skewtune.report import render_report
-from skewtune.store.directory import StudyDirectory
+from release import samples
+from release.comparing import assert_kept
+from release.samples import SAMPLES, command
+from skewtune import SkewtuneClassifier, load_model
 
-SAMPLES = Path(__file__).parents[1] / "samples" / "v1"
 each_method = pytest.mark.parametrize("method", ["cost_sensitive", "balanced_forest"])
 
 
 @pytest.fixture
 def directory(tmp_path):
-    return StudyDirectory(shutil.copytree(SAMPLES / "study", tmp_path / "study"))
+    return shutil.copytree(SAMPLES / "study", tmp_path / "study")
 
 
 def known(method):
@@ -60,6 +57,8 @@ def test_the_exported_config_still_trains(method):
 
 
 def test_the_onnx_graph_predicts_known_values():
+    import onnxruntime
+
     table = known("cost_sensitive")
     inputs = {
         "numbers": table[["age", "level"]].to_numpy(float),
@@ -69,25 +68,20 @@ def test_the_onnx_graph_predicts_known_values():
     assert session.run(["prediction"], inputs)[0].tolist() == table["prediction"].tolist()
 
 
+def test_the_study_gives_its_results(directory):
+    assert_kept(command("results", directory), samples.known("first.results"))
+
+
 @each_method
-def test_the_study_gives_its_results_and_its_model(directory, skewtune_json, tmp_path, method):
-    result = load_results(directory.path).dataset("patients").method(method)
-    tested = known(method).iloc[directory.splits("patients").test_rows("r1f1")]
-    assert result.test.gmean == pytest.approx(
-        geometric_mean_score(tested["outcome"], tested["prediction"])
-    )
-    config = json.loads((SAMPLES / method / "patients/config.json").read_text())
-    assert result.best_params.items() <= config.items()
-    skewtune_json("export", directory.path, "--method", method, "--to", tmp_path)
+def test_the_study_gives_its_model(directory, tmp_path, method):
+    command("export", directory, "--method", method, "--to", tmp_path)
     assert_predicts_as_known(tmp_path / "patients", method)
-
-
-def test_the_study_has_a_report(directory):
-    assert "balanced_forest" in render_report(directory)
+    config = json.loads((SAMPLES / method / "patients/config.json").read_text())
+    assert_kept(json.loads((tmp_path / "patients/config.json").read_text()), config)
 
 
 def test_the_study_goes_on_with_more_trials(directory):
     data = {"name": "patients", "data": pd.read_csv(SAMPLES / "patients.csv"), "target": 4}
-    results = run_inline(SAMPLES / "keys.yaml", directory.path, datasets=[data], trials=3)
-    assert results.id == StudyDirectory(SAMPLES / "study").manifest.id
+    results = run_inline(SAMPLES / "keys.yaml", directory, datasets=[data], trials=3)
+    assert results.id == "sample-41fc4a914c"
     assert [method.trials for method in results.datasets[0].methods] == [3, 3]

@@ -1,0 +1,75 @@
+version: 1
+name: nested
+datasets:
+- path: /data/patients.csv
+  target: outcome
+  params:
+    tau: {low: auto, high: auto, log: true}
+    lr: {low: 0.0005, high: 0.02, log: true}
+    loss:
+      choices: [l2, l2_sigmoid, hinge, hinge2, hinge3, cross_entropy, mfe, msfe]
+    network: mlp
+    hidden: [4]
+    optimizer: adam
+    batch_size: auto
+    epochs: 3
+    weight_decay: 0.0005
+    schedule: cosine
+    encoding:
+      choices: [cuts, kernel]
+    ensemble: true
+    decision: argmax
+    neighbours: {low: 2, high: 10, log: false}
+    gamo_loss:
+      choices: [least_squares, cross_entropy]
+    adjustment: {low: 0.25, high: 2.0, log: false}
+    trees: 4
+    min_leaf: {low: 2, high: 8, log: false}
+    feature_share: {low: 0.1, high: 1.0, log: false}
+    leaves: 4
+    shrinkage: {low: 0.02, high: 0.5, log: true}
+- missing: ['-999']
+  path: /data/claims.csv
+  target: fraud
+  drop: [claim]
+  group: garage
+  params:
+    tau: {low: auto, high: auto, log: true}
+    lr: {low: 0.0005, high: 0.02, log: true}
+    loss:
+      choices: [l2, l2_sigmoid, hinge, hinge2, hinge3, cross_entropy, mfe, msfe]
+    network: mlp
+    hidden: [4]
+    optimizer: adam
+    batch_size: auto
+    epochs: 3
+    weight_decay: 0.0005
+    schedule: cosine
+    encoding:
+      choices: [cuts, kernel]
+    ensemble: true
+    decision: argmax
+    neighbours: {low: 2, high: 10, log: false}
+    gamo_loss:
+      choices: [least_squares, cross_entropy]
+    adjustment: {low: 0.25, high: 2.0, log: false}
+    trees: 4
+    min_leaf: {low: 2, high: 8, log: false}
+    feature_share: {low: 0.1, high: 1.0, log: false}
+    leaves: 4
+    shrinkage: {low: 0.02, high: 0.5, log: true}
+methods:
+- name: cost_sensitive
+  method: cost_sensitive
+  params: {}
+- name: boosted_trees
+  method: boosted_trees
+  params: {}
+search_space: {}
+trials: 2
+objective: balanced_accuracy
+pruning: true
+wave: 2
+evaluation: {test: nested, folds: 2, inner_folds: 2, repeats: 1}
+seed: 0
+tracking_uri: null

@@ -1,0 +1,5 @@
+datasets:
+  - {path: ../patients.csv, target: outcome}
+  - builtin: wdbc
+methods: [cost_sensitive, smote, gamo]
+search_space: sadouk

@@ -1,0 +1,7 @@
+name: text
+datasets:
+  - {path: ../tickets.csv, target: queue, types: {message: text}}
+methods: [cost_sensitive, balanced_forest, boosted_trees]
+params: {epochs: 4, hidden: [4], lr: 0.1, trees: 4, min_leaf: 2, leaves: 4}
+trials: 2
+evaluation: {test: holdout, inner_folds: 1}
