@@ -1,0 +1,168 @@
+"""Tree ensembles as plain arrays, which load and predict with NumPy alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import ClassVar, Literal, NamedTuple, Self, TypeAlias, get_args
+
+import numpy as np
+
+from skewtune_trainables.arrays import Bools, Floats, Inputs, Ints
+from skewtune_trainables.predictor import ModelError, Stored
+
+Sums: TypeAlias = Literal["votes", "logits"]
+
+HALF_VOTE = 0.5
+"""What every class starts with in a forest, to keep the logarithm finite."""
+WORKING_BYTES = 2**22
+
+
+class Tree(NamedTuple):
+    """One tree as scikit-learn lays it out: an entry for each node, and the root first."""
+
+    is_leaf: Bools
+    left: Ints
+    right: Ints
+    features: Ints
+    thresholds: Floats
+    values: Floats
+    """`[nodes, width]`."""
+    output: int = 0
+    """The first of the `width` entries of the flattened `base` that its leaves add to."""
+
+
+@dataclass(frozen=True, eq=False)
+class TreePredictor:
+    """Groups of trees. A group sums its leaves, which gives it a probability for each class.
+
+    The scores are the logarithm of the groups' mean. Rows are read as float32, and have no NaN.
+    A link is the index of a split or, if negative, the complement (`~`) of a row of `values`.
+    """
+
+    kind: ClassVar[str] = "tree_arrays"
+    sums: Sums
+    """Votes become probabilities by their shares, logits by softmax."""
+    base: Floats
+    """`[groups, classes]`: where the sums start."""
+    roots: Ints
+    """`[trees]` links."""
+    outputs: Ints
+    """`[trees]`: see `Tree.output`."""
+    columns: Ints
+    """The inputs that any split reads. Only these are made dense."""
+    features: Ints
+    """`[splits]` indices of `columns`."""
+    thresholds: Floats
+    """`[splits]`."""
+    children: Ints
+    """`[splits, 2]` links: for rows up to the threshold, and for those above it."""
+    values: Floats
+    """`[leaves, width]`."""
+
+    @classmethod
+    def from_trees(cls, trees: Sequence[Tree], base: Floats, sums: Sums) -> Self:
+        *arrays, outputs = zip(*trees, strict=True)
+        is_leaf, left, right, features, thresholds, values = map(np.concatenate, arrays)
+        sizes = np.array([len(tree.is_leaf) for tree in trees])
+        starts, splits = sizes.cumsum() - sizes, ~is_leaf
+        children = np.column_stack([left, right])[splits].astype(np.int64)
+        if not (sizes.all() and _within(children, 0, sizes.repeat(sizes)[splits, None])):
+            raise ValueError("a tree links to a node that does not exist")
+        links = np.where(is_leaf, -is_leaf.cumsum(), splits.cumsum() - 1).astype(np.int32)
+        columns, features = np.unique(features[splits], return_inverse=True)
+        return cls(
+            sums=sums,
+            base=np.atleast_2d(base),
+            roots=links[starts],
+            outputs=np.array(outputs, np.int32),
+            columns=columns.astype(np.int64),
+            features=features.astype(np.int32),
+            thresholds=_rounded_down(thresholds[splits]),
+            children=links[children + starts.repeat(sizes)[splits, None]],
+            values=values[is_leaf],
+        )
+
+    def __post_init__(self) -> None:
+        """Links lead only forward, so every walk ends at a leaf."""
+        (trees,), (splits,), (leaves, width) = (
+            array.shape for array in (self.roots, self.features, self.values)
+        )
+        shapes = self.outputs.shape, self.thresholds.shape, self.children.shape
+        ranks = self.base.ndim, self.columns.ndim
+        if shapes != ((trees,), (splits,), (splits, 2)) or ranks != (2, 1) or not self.base.size:
+            raise ValueError("the arrays' shapes do not match")
+        if not (
+            _within(self.roots, -leaves, splits)
+            and _within(self.children, -leaves, splits)
+            and np.all((self.children < 0) | (self.children > np.arange(splits)[:, None]))
+            and _within(self.features, 0, len(self.columns))
+            and _within(self.columns, 0, 2**31)
+            and _within(self.outputs, 0, self.base.size - width + 1)
+        ):
+            raise ValueError("a tree links to a node, a column or a class that does not exist")
+        finite = np.isfinite(self.values).all() and np.isfinite(self.base).all()
+        positive = self.sums != "votes" or (np.all(self.values >= 0) and np.all(self.base > 0))
+        if not (finite and positive and self.sums in get_args(Sums)):
+            raise ValueError("the leaves give no probabilities")
+
+    def scores(self, inputs: Inputs) -> Floats:
+        if not _within(self.columns, 0, inputs.shape[1]):
+            raise ModelError("The model is damaged: its trees read a column that does not exist.")
+        scores = np.empty((inputs.shape[0], self.base.shape[1]), np.float32)
+        row_bytes = 48 * (len(self.roots) + self.base.size) + 4 * len(self.columns)
+        step = max(1, WORKING_BYTES // row_bytes)
+        for start in range(0, len(scores), step):
+            rows = inputs[start : start + step][:, self.columns]
+            dense = rows if isinstance(rows, np.ndarray) else rows.toarray()
+            sums = self._sums(self._leaves(dense.astype(np.float32, copy=False)))
+            logits = np.log(sums) if self.sums == "votes" else sums
+            logs = logits - np.logaddexp.reduce(logits, axis=2, keepdims=True)
+            scores[start : start + step] = np.logaddexp.reduce(logs - np.log(len(self.base)), 1)
+        return scores
+
+    def _leaves(self, rows: Floats) -> Ints:
+        """`[rows, trees]`. Every row walks down every tree at once, a level at a time."""
+        cells, children = rows.ravel(), self.children.ravel()
+        row_starts = np.repeat(np.arange(len(rows)) * rows.shape[1], len(self.roots))
+        links = np.tile(self.roots.astype(np.intp), len(rows))
+        walking = np.flatnonzero(links >= 0)
+        while len(walking):
+            splits = links.take(walking)
+            read = cells.take(row_starts.take(walking) + self.features.take(splits))
+            below = children.take(2 * splits + (read > self.thresholds.take(splits)))
+            links[walking] = below
+            walking = walking.compress(below >= 0)
+        return ~links.reshape(len(rows), -1)
+
+    def _sums(self, leaves: Ints) -> Floats:
+        """`[rows, groups, classes]`."""
+        sums = np.tile(self.base.astype(np.float64).ravel(), len(leaves))
+        targets = (np.arange(len(leaves))[:, None] * self.base.size + self.outputs).ravel()
+        for offset, values in enumerate(self.values.T):
+            np.add.at(sums[offset:], targets, values[leaves.ravel()])
+        return sums.reshape(-1, *self.base.shape)
+
+    def store(self) -> Stored:
+        """Equal leaves, as most of a forest's are, are stored once."""
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays["values"], rows = np.unique(self.values, axis=0, return_inverse=True)
+        renumbered = np.concatenate([np.arange(len(self.features)), ~rows.ravel()[::-1]])
+        for name in ("roots", "children"):
+            arrays[name] = renumbered[arrays[name]].astype(np.int32)
+        return Stored({"sums": arrays.pop("sums")}, arrays)
+
+    @classmethod
+    def restore(cls, stored: Stored, trust_code: bool) -> Self:
+        try:
+            return cls(stored.settings["sums"], **stored.arrays)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ModelError(f"The stored trees cannot be loaded: {error}") from error
+
+
+def _within(indices: Ints, low: int, high: int | Ints) -> bool:
+    return indices.dtype.kind == "i" and bool(np.all((low <= indices) & (indices < high)))
+
+
+def _rounded_down(thresholds: Floats) -> Floats:
+    """To float32. A float32 row then falls on the same side as before."""
+    nearest = thresholds.astype(np.float32)
+    return np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest)
