@@ -12,7 +12,8 @@ from skewtune_trainables.arrays import Floats, Inputs, NamedArrays
 PREDICTORS = {
     "mlp": "skewtune_trainables.predictor:MlpPredictor",
     "module": "skewtune_trainables.nn.networks:ModulePredictor",
-    "trees": "skewtune_trainables.trees:TreePredictor",
+    "tree_arrays": "skewtune_trainables.tree_predictor:TreePredictor",
+    "trees": "skewtune_trainables.trees_v1:SkopsTrees",
 }
 """By `kind`. A stored model names only the kind, and a class is imported when it is needed."""
 

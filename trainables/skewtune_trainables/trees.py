@@ -1,25 +1,20 @@
-"""Class-balanced tree ensembles, which grow by a stage of trees each epoch."""
+"""Class-balanced tree ensembles as scikit-learn classifiers, and any fitted one as plain arrays."""
 
-import copy
-import math
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import sklearn
-from scipy import sparse, special
-from sklearn.ensemble import HistGradientBoostingClassifier
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 from threadpoolctl import ThreadpoolController
 
-from skewtune_trainables.api import EpochResult, FoldData, Member
 from skewtune_trainables.arrays import Floats, Inputs, Ints
-from skewtune_trainables.config import Config
 from skewtune_trainables.cost import BOOSTED_TERMS
-from skewtune_trainables.predictor import Stored
-from skewtune_trainables.tree_storage import Ensemble, dump_trees, load_trees
+from skewtune_trainables.tree_predictor import HALF_VOTE, Tree, TreePredictor
 
-ROWS_FOR_TRAIN_LOSS = 2000
 BINS = 255
 FEWER_TERMS = (
     f"Boosted trees need dense rows, so they read only the {BOOSTED_TERMS} inputs whose means "
@@ -29,160 +24,119 @@ FEWER_TERMS = (
 _THREADS = ThreadpoolController()
 
 
-@dataclass(frozen=True, eq=False)
-class TreePredictor:
-    """Its scores are log probabilities."""
+class _TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Predicts as its stored model will."""
 
-    kind: ClassVar[str] = "trees"
-    ensemble: Ensemble
-    columns: Ints | None = None
-    """The columns of sparse rows that boosted trees read."""
+    def predict_log_proba(self, X: Inputs) -> Floats:
+        check_is_fitted(self)
+        inputs = validate_data(self, X, accept_sparse="csr", dtype=np.float32, reset=False)
+        return as_tree_predictor(self).scores(inputs)
 
-    def scores(self, inputs: Inputs) -> Floats:
-        if isinstance(self.ensemble, list):
-            return _log_shares(_votes(self.ensemble, _for_trees(inputs)))
-        with _THREADS.limit(limits=1, user_api="openmp"):
-            outputs = self.ensemble.decision_function(_dense(inputs, self.columns))
-        if outputs.ndim == 1:
-            outputs = np.column_stack([np.zeros_like(outputs), outputs])
-        return np.asarray(special.log_softmax(outputs, axis=1), np.float32)
+    def predict_proba(self, X: Inputs) -> Floats:
+        return np.exp(self.predict_log_proba(X).astype(np.float64))
 
-    def store(self) -> Stored:
-        arrays = {} if self.columns is None else {"columns": self.columns}
-        return Stored(arrays=arrays, blob=dump_trees(self.ensemble))
+    def predict(self, X: Inputs) -> Any:
+        best = self.predict_log_proba(X).argmax(1)
+        return self.classes_[best]
 
-    @classmethod
-    def restore(cls, stored: Stored, trust_code: bool) -> Self:
-        return cls(load_trees(stored.blob), stored.arrays.get("columns"))
+    def _training_rows(self, X: Inputs, y: Ints) -> tuple[Inputs, Ints]:
+        """In the types that scikit-learn's trees take on trust when `check_input` is off."""
+        inputs, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float32)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if not isinstance(inputs, np.ndarray):
+            indices, pointers = sparse.safely_cast_index_arrays(inputs)
+            inputs = sparse.csr_array((inputs.data, indices, pointers), inputs.shape)
+        return inputs, labels
 
 
-class BalancedForest:
+class BalancedForest(_TreeClassifier):
     """Each tree grows on as many rows of every class as the smallest has, drawn with replacement.
 
-    That is imbalanced-learn's `BalancedRandomForestClassifier`, which on small tables spends most
-    of its time on cloning estimators and checking the same rows again for each tree.
+    That is imbalanced-learn's `BalancedRandomForestClassifier`, which clones estimators and checks
+    the rows again for each tree. 100 trees on 410 rows take it 0.30 CPU seconds, against 0.09
+    here, which would add over 40 % to a default study of that size.
     """
 
-    def __init__(self, member: Member) -> None:
-        self._config, data = member.config, member.data
-        self._random = np.random.RandomState(member.seed)
-        self._inputs, self._labels = _for_trees(data.train_inputs), data.train_labels
-        self._class_rows = [np.flatnonzero(self._labels == m) for m in range(data.layout.classes)]
-        self._trees: list[DecisionTreeClassifier] = []
-        self._scored = _ScoredRows(data)
-        self._scored_inputs = _for_trees(self._scored.inputs)
-        self._votes = np.zeros((len(self._scored.labels), data.layout.classes))
+    def __init__(
+        self,
+        trees: int = 100,
+        min_leaf: int = 1,
+        feature_share: float = 0.5,
+        random_state: int | None = None,
+    ) -> None:
+        self.trees = trees
+        self.min_leaf = min_leaf
+        self.feature_share = feature_share
+        self.random_state = random_state
 
-    def train_epoch(self, epoch: int) -> EpochResult:
-        with sklearn.config_context(skip_parameter_validation=True):
-            stage = [self._grow() for _ in range(len(self._trees), _trees_by(epoch, self._config))]
-        self._trees += stage
-        self._votes += _votes(stage, self._scored_inputs)
-        return self._scored.result(_log_shares(self._votes))
+    def fit(self, X: Inputs, y: Ints) -> Self:
+        inputs, labels = self._training_rows(X, y)
+        class_rows = [np.flatnonzero(labels == m) for m in range(len(self.classes_))]
+        each = min(map(len, class_rows))
+        random = check_random_state(self.random_state)
+        self.estimators_ = []
+        for index in range(self.trees):
+            rows = np.concatenate([own[random.randint(len(own), size=each)] for own in class_rows])
+            drawn = inputs[rows] if isinstance(inputs, np.ndarray) else inputs[rows].tocsc()
+            # The trees share a generator, since seeding one for each is slow.
+            tree = DecisionTreeClassifier(
+                min_samples_leaf=self.min_leaf,
+                max_features=float(self.feature_share),
+                random_state=random,
+            )
+            with sklearn.config_context(skip_parameter_validation=index > 0):
+                self.estimators_.append(tree.fit(drawn, labels[rows], check_input=False))
+        return self
 
-    def snapshot(self) -> TreePredictor:
-        return TreePredictor(self._trees.copy())
 
-    def _grow(self) -> DecisionTreeClassifier:
-        each = min(map(len, self._class_rows))
-        rows = np.concatenate(
-            [own[self._random.randint(len(own), size=each)] for own in self._class_rows]
+class BoostedTrees(_TreeClassifier):
+    """scikit-learn's histogram boosting, with inverse-frequency class weights.
+
+    With `warm_start`, raising `trees` and fitting the same rows again adds to the trees so far.
+    """
+
+    def __init__(
+        self,
+        trees: int = 100,
+        min_leaf: int = 1,
+        feature_share: float = 0.5,
+        leaves: int = 31,
+        shrinkage: float = 0.1,
+        random_state: int | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self.trees = trees
+        self.min_leaf = min_leaf
+        self.feature_share = feature_share
+        self.leaves = leaves
+        self.shrinkage = shrinkage
+        self.random_state = random_state
+        self.warm_start = warm_start
+
+    def fit(self, X: Inputs, y: Ints) -> Self:
+        inputs, labels = self._training_rows(X, y)
+        if not (self.warm_start and hasattr(self, "booster_")):
+            self.columns_ = _columns_to_read(inputs, labels)
+            self.notes_ = (FEWER_TERMS,) if len(self.columns_) < inputs.shape[1] else ()
+            self.booster_ = HistGradientBoostingClassifier(
+                # Without it, a leaf of one heavily weighted row can take any value.
+                l2_regularization=1.0,
+                class_weight="balanced",
+                early_stopping=False,
+                warm_start=True,
+                random_state=self.random_state,
+            )
+        self.booster_.set_params(
+            max_iter=self.trees,
+            min_samples_leaf=self.min_leaf,
+            max_features=float(self.feature_share),
+            max_leaf_nodes=self.leaves,
+            learning_rate=self.shrinkage,
         )
-        inputs = self._inputs[rows]
-        tree = DecisionTreeClassifier(
-            min_samples_leaf=self._config.min_leaf,
-            max_features=float(self._config.feature_share),
-            random_state=self._random,
-        )
-        tree.fit(
-            inputs if isinstance(inputs, np.ndarray) else inputs.tocsc(),
-            self._labels[rows],
-            check_input=False,
-        )
-        # Seeding a generator for each tree is slow, and the shared one need not be stored.
-        tree.random_state = None
-        return tree
-
-
-class BoostedTrees:
-    """scikit-learn's histogram boosting, with inverse-frequency class weights."""
-
-    def __init__(self, member: Member) -> None:
-        self._config, self._data = member.config, member.data
-        self._columns = _telling_columns(member.data) if member.data.layout.sparse else None
-        self._inputs = _coarsened(_dense(member.data.train_inputs, self._columns))
-        self._scored = _ScoredRows(member.data)
-        self._booster = HistGradientBoostingClassifier(
-            learning_rate=member.config.shrinkage,
-            max_leaf_nodes=member.config.leaves,
-            min_samples_leaf=member.config.min_leaf,
-            max_features=float(member.config.feature_share),
-            # Without it, a leaf of one heavily weighted row can take any value.
-            l2_regularization=1.0,
-            class_weight="balanced",
-            early_stopping=False,
-            warm_start=True,
-            random_state=member.seed,
-        )
-
-    def train_epoch(self, epoch: int) -> EpochResult:
-        data = self._data
-        self._booster.max_iter = _trees_by(epoch, self._config)
+        dense = inputs if isinstance(inputs, np.ndarray) else inputs[:, self.columns_].toarray()
         with _THREADS.limit(limits=1, user_api="openmp"):
-            self._booster.fit(self._inputs, data.train_labels)
-        scores = TreePredictor(self._booster, self._columns).scores(self._scored.inputs)
-        cut = data.layout.sparse and data.layout.width > BOOSTED_TERMS
-        return self._scored.result(scores, (FEWER_TERMS,) if cut else ())
-
-    def snapshot(self) -> TreePredictor:
-        return TreePredictor(copy.deepcopy(self._booster), self._columns)
-
-
-class _ScoredRows:
-    """The validation rows, then enough training rows to tell the training loss."""
-
-    def __init__(self, data: FoldData) -> None:
-        sample = np.random.default_rng(data.seed).permutation(len(data.train_labels))
-        sample = sample[:ROWS_FOR_TRAIN_LOSS]
-        parts: list[Any] = [data.validation_inputs, data.train_inputs[sample]]
-        self.inputs = sparse.vstack(parts, "csr") if data.layout.sparse else np.vstack(parts)
-        self.labels = np.concatenate([data.validation_labels, data.train_labels[sample]])
-        self._validation_rows = len(data.validation_labels)
-
-    def result(self, scores: Floats, notes: tuple[str, ...] = ()) -> EpochResult:
-        losses = -scores[np.arange(len(scores)), self.labels]
-        split = self._validation_rows
-        return EpochResult(
-            float(losses[split:].mean()), float(losses[:split].mean()), scores[:split], notes
-        )
-
-
-def _trees_by(epoch: int, config: Config) -> int:
-    return math.ceil(config.trees * (epoch + 1) / config.epochs)
-
-
-def _for_trees(inputs: Inputs) -> Inputs:
-    """The types that scikit-learn's trees take on trust when `check_input` is off."""
-    if isinstance(inputs, np.ndarray):
-        return np.ascontiguousarray(inputs, np.float32)
-    indices, pointers = sparse.safely_cast_index_arrays(inputs)
-    return sparse.csr_array((inputs.data, indices, pointers), inputs.shape, np.float32)
-
-
-def _votes(trees: list[DecisionTreeClassifier], inputs: Inputs) -> Floats:
-    return np.asarray(sum(tree.predict_proba(inputs, check_input=False) for tree in trees))
-
-
-def _log_shares(votes: Floats) -> Floats:
-    """Half a vote for every class keeps the logarithm finite."""
-    smoothed = votes + 0.5
-    return np.asarray(np.log(smoothed / smoothed.sum(1, keepdims=True)), np.float32)
-
-
-def _dense(inputs: Inputs, columns: Ints | None) -> Floats:
-    if isinstance(inputs, np.ndarray):
-        return inputs
-    return (inputs if columns is None else inputs[:, columns]).toarray()
+            self.booster_.fit(_coarsened(dense), labels)
+        return self
 
 
 def _coarsened(inputs: Floats) -> Floats:
@@ -199,9 +153,72 @@ def _coarsened(inputs: Floats) -> Floats:
     return coarse
 
 
-def _telling_columns(data: FoldData) -> Ints:
-    """By the variance of a column's class means over its mean square, so rare classes count."""
-    averaging = np.eye(data.layout.classes)[:, data.train_labels] / data.class_counts[:, None]
-    means, squares = averaging @ data.train_inputs, averaging @ data.train_inputs**2
-    merit = means.var(0) / np.maximum(squares.mean(0), np.finfo(np.float32).tiny)
-    return np.sort(np.argsort(-merit, kind="stable")[:BOOSTED_TERMS])
+def _columns_to_read(inputs: Inputs, labels: Ints) -> Ints:
+    """Sparse ones rank by the variance of their class means, so that rare classes count."""
+    if isinstance(inputs, np.ndarray):
+        return np.arange(inputs.shape[1])
+    counts = np.bincount(labels)
+    averaging = np.eye(len(counts))[:, labels] / counts[:, None]
+    means, squares = averaging @ inputs, averaging @ inputs**2
+    separation = means.var(0) / np.maximum(squares.mean(0), np.finfo(np.float32).tiny)
+    return np.sort(np.argsort(-separation, kind="stable")[:BOOSTED_TERMS])
+
+
+def as_tree_predictor(estimator: Any) -> TreePredictor:
+    """A copy of a fitted ensemble, whose scores are the logarithm of its `predict_proba`.
+
+    It takes the two above, histogram boosting, AdaBoost of trees (which RUSBoost is) and
+    EasyEnsemble. Anything else is a `TypeError`.
+    """
+    classes, columns = len(estimator.classes_), np.arange(estimator.n_features_in_)
+    match estimator:
+        case BalancedForest():
+            trees = [_tree(e, columns, e.tree_.value[:, 0]) for e in estimator.estimators_]
+            return TreePredictor.from_trees(trees, np.full(classes, HALF_VOTE), "votes")
+        case BoostedTrees():
+            return _histogram_boosting(estimator.booster_, estimator.columns_)
+        case HistGradientBoostingClassifier() if estimator.is_categorical_ is None:
+            return _histogram_boosting(estimator, columns)
+    from imblearn.ensemble import EasyEnsembleClassifier  # Slow, and those above do without it.
+
+    if isinstance(estimator, EasyEnsembleClassifier):
+        members = [pipeline[-1] for pipeline in estimator.estimators_]
+        return _adaboosts(members, estimator.estimators_features_, classes)
+    return _adaboosts([estimator], [columns], classes)
+
+
+def _adaboosts(boosters: list[Any], columns: list[Ints], classes: int) -> TreePredictor:
+    """By SAMME, a tree adds its weight to the logit of the class that it predicts."""
+    trees = []
+    for group, (booster, read) in enumerate(zip(boosters, columns, strict=True)):
+        if not (
+            isinstance(booster, AdaBoostClassifier)
+            and isinstance(booster.estimator_, DecisionTreeClassifier)
+        ):
+            raise TypeError(f"This {type(booster).__name__} cannot be stored as plain trees.")
+        weights = booster.estimator_weights_ / booster.estimator_weights_.sum()
+        # Boosting that stops early has more weights than trees.
+        for member, weight in zip(booster.estimators_, weights, strict=False):
+            predicted = member.classes_[member.tree_.value[:, 0].argmax(1)]
+            votes = (predicted[:, None] == booster.classes_) * weight * classes / (classes - 1) ** 2
+            trees.append(_tree(member, read, votes, group * classes))
+    return TreePredictor.from_trees(trees, np.zeros((len(boosters), classes)), "logits")
+
+
+def _tree(estimator: Any, columns: Ints, values: Floats, output: int = 0) -> Tree:
+    tree = estimator.tree_
+    left, read = tree.children_left, columns[np.maximum(tree.feature, 0)]
+    return Tree(left < 0, left, tree.children_right, read, tree.threshold, values, output)
+
+
+def _histogram_boosting(booster: Any, columns: Ints) -> TreePredictor:
+    """The one reader of scikit-learn's private attributes: no public way leads to these nodes."""
+    baseline = booster._baseline_prediction.ravel()
+    first = int(len(baseline) == 1)  # Of two classes, only the second has trees.
+    trees = []
+    for stage in booster._predictors:
+        for output, nodes in enumerate((predictor.nodes for predictor in stage), first):
+            read = columns[nodes["feature_idx"]]
+            splits = nodes["left"], nodes["right"], read, nodes["num_threshold"]
+            trees.append(Tree(nodes["is_leaf"] != 0, *splits, nodes["value"][:, None], output))
+    return TreePredictor.from_trees(trees, np.pad(baseline, (first, 0)), "logits")

@@ -6,13 +6,15 @@ from skewtune_trainables.api import Learner, Member, OneByOne
 from skewtune_trainables.config import Config
 from skewtune_trainables.cost import BOOSTED_TERMS
 from skewtune_trainables.method import Method
+from skewtune_trainables.methods.balanced_forest import InStages
 from skewtune_trainables.round.records import DataShape
 
 
 def _learner(members: Sequence[Member], device: str) -> Learner:
     from skewtune_trainables.trees import BoostedTrees
 
-    return OneByOne({member: BoostedTrees(member) for member in members})
+    settings = "min_leaf", "feature_share", "leaves", "shrinkage"
+    return OneByOne({m: InStages(m, BoostedTrees(warm_start=True), *settings) for m in members})
 
 
 def _seconds(config: Config, shape: DataShape) -> float:
