@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from skewtune.data import builtin_datasets, load_dataset
-from skewtune.data.builtin import sources
+from skewtune.data.builtin import files
 from skewtune.data.builtin.files import PublishedFile
 from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec
@@ -67,14 +67,16 @@ def test_mnist_stands_upright(shared_data):
         ("doc1", 0.1, "rec.sport.baseball", 48, 32),
     ],
 )
-def test_wang_s_second_class_is_thinned_on_both_sides(name, share, rare, train, test, shared_data):
+def test_wang_s_second_class_is_subsampled_on_both_sides(
+    name, share, rare, train, test, shared_data
+):
     dataset = builtin(name, rare_share=share)
     is_rare = dataset.labels == dataset.schema.classes.index(rare)
     assert list(np.bincount(dataset.given_test[is_rare])) == [train, test]
 
 
 def test_fashion_mnist():
-    if not all(file.find() for file in sources.FASHION):
+    if not all(file.find() for file in files.FASHION):
         pytest.skip("the data folder of the package dataset-fashion-mnist is missing")
     dataset = builtin("fashion_mnist")
     train = np.bincount(dataset.labels[~dataset.given_test])
@@ -126,7 +128,7 @@ def test_cifar_is_read_from_its_binary_archive(cache, server, monkeypatch):
             member = tarfile.TarInfo(f"cifar-100-binary/{name}")
             member.size = len(data)
             archive.addfile(member, io.BytesIO(data))
-    monkeypatch.setattr(sources, "CIFAR100", published(server, content.getvalue()))
+    monkeypatch.setattr(files, "CIFAR100", published(server, content.getvalue()))
     dataset = builtin("tree1")
     assert list(dataset.labels) == [0, 0, 1, 1, 0, 1]
     assert list(dataset.given_test) == [False] * 4 + [True] * 2

@@ -55,28 +55,28 @@ def test_a_test_file_may_order_its_columns_otherwise(patients, load, refusal, tm
     assert list(dataset.given_test) == [False] * 40 + [True] * 20
     np.testing.assert_array_equal(dataset.features.numbers, load(patients).features.numbers)
     patients.drop(columns="age").to_parquet(test)
-    assert "lacks 1 column: 'age'" in refusal(patients, test_path=str(test))
+    assert "test_path: column 'age' is missing" in refusal(patients, test_path=str(test))
 
 
-def thinned(**keys):
+def subsampled(**keys):
     labels = np.repeat(["a", "b", "c"], [200, 100, 50])
     return load_dataset(DatasetSpec(data=(np.arange(350.0)[:, None], labels), **keys))
 
 
-def test_thinning_is_fixed_and_nested():
-    tenth, fiftieth = thinned(rare_share=0.1), thinned(rare_share=0.02)
+def test_subsampling_is_fixed_and_nested():
+    tenth, fiftieth = subsampled(rare_share=0.1), subsampled(rare_share=0.02)
     assert tenth.class_counts == {"a": 200, "b": 100, "c": 20}
     assert set(fiftieth.features.numbers[:, 0]) < set(tenth.features.numbers[:, 0])
     expected = np.sort(np.random.RandomState(2).permutation(50)[:4]) + 300
     np.testing.assert_array_equal(fiftieth.features.numbers[300:, 0], expected)
-    assert thinned(rows_per_class={"a": 7, "b": 9}).class_counts == {"a": 7, "b": 9, "c": 50}
+    assert subsampled(rows_per_class={"a": 7, "b": 9}).class_counts == {"a": 7, "b": 9, "c": 50}
 
 
-def test_thinning_cannot_add_rows():
+def test_subsampling_cannot_add_rows():
     with pytest.raises(InputError, match="already rarer"):
-        thinned(rare_share=0.5)
+        subsampled(rare_share=0.5)
     with pytest.raises(InputError, match=r"(?s)no class 'd'.*'c' has 50 rows"):
-        thinned(rows_per_class={"d": 1, "c": 51})
+        subsampled(rows_per_class={"d": 1, "c": 51})
 
 
 def test_data_in_memory_stays_out_of_dumps_and_schema(patients):

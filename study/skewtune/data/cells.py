@@ -1,9 +1,10 @@
-"""A column's distinct spellings. All work on text is done once per spelling."""
+"""A column's distinct spellings, and the categories that they stand for."""
 
 import datetime
-from collections.abc import Collection, Hashable
-from dataclasses import dataclass
-from typing import Any, Self
+import unicodedata
+from collections.abc import Collection, Hashable, Sequence
+from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,25 +13,28 @@ import pyarrow.compute as pc
 
 from skewtune.data.wording import quoted
 from skewtune.errors import InputError
+from skewtune.spec.dataset import ReadOptions
 from skewtune_trainables.arrays import Ints
+from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY
 
 NO_LABEL = ("", "?")
 MISSING = (*NO_LABEL, "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "<null>")
 
 
-@dataclass(frozen=True)
 class Cells:
-    texts: pa.Array
-    """`[spellings]` distinct and trimmed."""
-    codes: Ints
-    """`[rows]` positions in `texts`, -1 where the cell is missing."""
+    """All work on text is done once per spelling."""
 
-    @classmethod
-    def of(cls, column: "pd.Series[Any]", missing: Collection[str]) -> Self:
+    def __init__(
+        self, column: "pd.Series[Any]", options: ReadOptions, missing: Collection[str] = MISSING
+    ) -> None:
         texts = pc.utf8_trim_whitespace(_as_texts(column))
-        absent = pc.is_in(texts, pa.array(missing, texts.type))
+        absent = pc.is_in(texts, pa.array([*missing, *options.missing], texts.type))
         encoded = pc.if_else(absent, None, texts).dictionary_encode()
-        return cls(encoded.dictionary, encoded.indices.fill_null(-1).to_numpy())
+        self.texts: pa.Array = encoded.dictionary
+        """`[spellings]` distinct and trimmed."""
+        self.codes: Ints = encoded.indices.fill_null(-1).to_numpy()
+        """`[rows]` positions in `texts`, -1 where the cell is missing."""
+        self._name, self._key = column.name, str if options.case_sensitive else _meaning
 
     @property
     def counts(self) -> Ints:
@@ -41,13 +45,30 @@ class Cells:
         """`[rows]` from `[spellings]`."""
         return np.append(per_spelling, if_missing)[self.codes]
 
-    def first_row(self, spelling: int) -> int:
-        return int(np.argmax(self.codes == spelling))
+    def categories(self, notes: list[str]) -> tuple[str, ...]:
+        """Sorted. Each is the most frequent of its spellings."""
+        usual: dict[object, str] = {}
+        merged = []
+        for _, text in sorted(zip((-self.counts).tolist(), self.texts.to_pylist(), strict=True)):
+            if (name := usual.setdefault(self._key(text), text)) != text:
+                merged.append(f"{quoted(text)} as {quoted(name)}")
+        if merged:
+            notes.append(
+                f"Column {quoted(self._name)} spells one value in several ways: read "
+                f"{', '.join(merged[:3])}{' and so on' * (len(merged) > 3)}. If they differ, set "
+                "'case_sensitive: true'."
+            )
+        return tuple(sorted(usual.values()))
 
-
-def holds_numbers(column: "pd.Series[Any]") -> bool:
-    """Whether the source stored it as numbers, so that there is nothing to parse."""
-    return column.dtype.kind in "iuf"
+    def positions(self, categories: Sequence[str]) -> Ints:
+        """`[rows]` position of each cell in `categories`, or the code for missing or for unseen."""
+        exact = {name: position for position, name in enumerate(categories)}
+        loose = {self._key(name): position for name, position in exact.items()}
+        found = [
+            exact[text] if text in exact else loose.get(self._key(text), UNSEEN_CATEGORY)
+            for text in self.texts.to_pylist()
+        ]
+        return np.asarray(self.spread(found, MISSING_CATEGORY), np.int32)
 
 
 def as_text(value: object) -> str:
@@ -59,6 +80,32 @@ def as_text(value: object) -> str:
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def folded(text: str) -> str:
+    """Equal for spellings that differ only in letter case, spaces or Unicode's form."""
+    return "".join(unicodedata.normalize("NFKC", text).split()).casefold()
+
+
+def in_natural_order(names: Sequence[str]) -> tuple[str, ...]:
+    """By value where all are numbers, so that 10 follows 9."""
+    values = [_meaning(name) for name in names]
+    if all(isinstance(value, Decimal) for value in values):
+        return tuple(name for _, name in sorted(zip(values, names, strict=True)))
+    return tuple(names)
+
+
+def _meaning(text: str) -> str | Decimal:
+    """1, 1.0 and 1,00 are one value. 01 is a code, and 1.10 may be a version.
+
+    A final full stop counts for nothing: test files from UCI end each label with one.
+    """
+    whole, _, zeros = text.replace(",", ".").partition(".")
+    digits = whole[1:] if whole[:1] in "+-" else whole
+    is_whole = digits.isascii() and digits.isdecimal() and (digits == "0" or digits[0] != "0")
+    return (
+        Decimal(whole) if is_whole and zeros in ("", "0", "00") else folded(text).removesuffix(".")
+    )
 
 
 def _as_texts(column: "pd.Series[Any]") -> pa.Array:

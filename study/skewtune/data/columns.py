@@ -1,21 +1,26 @@
 """Finds each column's type, and turns cells into features."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from skewtune.data import limits, spellings, terms
-from skewtune.data.cells import MISSING, Cells, holds_numbers
+from skewtune.data import limits, terms
+from skewtune.data.cells import Cells
 from skewtune.data.numbers import Mark, decimal_marks, parse_numbers
-from skewtune.data.schema import Column
+from skewtune.data.schema import Column, InputSchema
 from skewtune.data.table import Table
 from skewtune.data.wording import counted, listed, quoted
 from skewtune.errors import InputError
 from skewtune.spec.dataset import ColumnType, ReadOptions
-from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.arrays import Floats
 from skewtune_trainables.features import UNSEEN_CATEGORY, Features
+
+Types = Mapping[str, ColumnType | None]
+"""By column. None is to be found from the cells."""
 
 FEW_STRAYS = 0.05
 FEW_VALUES = 10
@@ -29,16 +34,13 @@ _WITH_UNIT = r"^[<>~]? ?-?[0-9][0-9.,]* ?[^0-9 ]{1,8}$"
 class ColumnReader:
     """Reads the named columns of a table, and collects `notes` on what it met."""
 
-    def __init__(
-        self, table: Table, types: Mapping[str, ColumnType | None], options: ReadOptions
-    ) -> None:
-        """A type of None is to be found from the cells."""
+    def __init__(self, table: Table, types: Types, options: ReadOptions) -> None:
         self.notes: list[str] = []
-        self._table, self._types, self._options = table, types, options
+        self._table, self._types = table, types
         self._cells = {
-            name: Cells.of(table.cells[name], (*MISSING, *options.missing))
+            name: Cells(table.cells[name], options)
             for name, kind in types.items()
-            if kind in ("category", "text") or not holds_numbers(table.cells[name])
+            if kind in ("category", "text") or table.cells[name].dtype.kind not in "iuf"
         }
         numeric = {n: c.texts for n, c in self._cells.items() if types[n] in (None, "number")}
         marks = decimal_marks(numeric, options.decimal, table.separator)
@@ -46,8 +48,12 @@ class ColumnReader:
         self.decimal: Mark = "," if "," in marks.values() else "."
         self._missing_values = parse_numbers(pa.array(options.missing, pa.string()), ".")
 
-    def learn(self) -> tuple[tuple[Column, ...], tuple[str, ...], Features]:
-        """The columns, the terms of those that hold text, and the features."""
+    def learn(self) -> tuple[InputSchema, Features]:
+        if (images := self._table.images) is not None:
+            pixels = Column(name="pixels", type="number")
+            return InputSchema(columns=(pixels,), image_shape=images.shape[1:]), as_features(images)
+        if not self._types:
+            raise InputError("no column is left to predict from. Is 'separator' or 'drop' wrong?")
         kinds = {name: kind or self._type(name) for name, kind in self._types.items()}
         if problems := [
             f"column {quoted(name)} has {len(self._cells[name].texts):,} categories, more than "
@@ -56,28 +62,25 @@ class ColumnReader:
             if kind == "category" and len(self._cells[name].texts) > limits.MOST_CATEGORIES
         ]:
             raise InputError(*problems)
-        columns = [
-            Column(name=name, type=kind, categories=self._categories(name, kind))
-            for name, kind in kinds.items()
-        ]
-        texts = {name: self._cells[name] for name, kind in kinds.items() if kind == "text"}
+        names = {n: self._cells[n].categories(self.notes) for n in _of_type(kinds, "category")}
+        texts = {name: self._cells[name] for name in _of_type(kinds, "text")}
         vocabulary, counts = terms.learn_terms(texts) if texts else ((), None)
-        numbers, categories = self._matrices(columns)
-        shares = iter(np.isnan(numbers).mean(axis=0))
-        described = []
-        for column in columns:
-            is_number = column.type == "number"
-            share = next(shares) if is_number else (self._cells[column.name].codes < 0).mean()
-            described.append(column.model_copy(update={"missing_share": float(share)}))
-        return tuple(described), vocabulary, Features(numbers, categories, counts)
+        features = self._features(kinds, names, counts)
+        gaps = {name: cells.codes < 0 for name, cells in self._cells.items()}
+        gaps |= zip(_of_type(kinds, "number"), np.isnan(features.numbers).T, strict=True)
+        columns = tuple(
+            Column(name=n, type=kind, categories=names.get(n, ()), missing_share=gaps[n].mean())
+            for n, kind in kinds.items()
+        )
+        return InputSchema(columns=columns, terms=vocabulary), features
 
-    def apply(self, columns: Sequence[Column], vocabulary: Sequence[str]) -> Features:
+    def apply(self, schema: InputSchema) -> Features:
         """Features with the categories and terms of another table."""
-        texts = {c.name: self._cells[c.name] for c in columns if c.type == "text"}
-        counts = terms.count_terms(texts, vocabulary) if texts else None
-        numbers, categories = self._matrices(columns)
-        nominal = [column.name for column in columns if column.type == "category"]
-        for name, unseen in zip(nominal, (categories == UNSEEN_CATEGORY).T, strict=True):
+        names = {c.name: c.categories for c in schema.columns if c.type == "category"}
+        texts = {name: self._cells[name] for name in _of_type(self._types, "text")}
+        counts = terms.count_terms(texts, schema.terms) if texts else None
+        features = self._features(self._types, names, counts)
+        for name, unseen in zip(names, (features.categories == UNSEEN_CATEGORY).T, strict=True):
             if unseen.any():
                 cells = self._cells[name]
                 strangers = cells.texts.take(np.unique(cells.codes[unseen])).to_pylist()
@@ -85,7 +88,7 @@ class ColumnReader:
                     f"Column {quoted(name)} has {counted(int(unseen.sum()), 'cell')} of categories "
                     f"that training never saw: {listed(strangers)}."
                 )
-        return Features(numbers, categories, counts)
+        return features
 
     def _type(self, name: str) -> ColumnType:
         if name not in self._cells:
@@ -113,26 +116,17 @@ class ColumnReader:
             )
         return "category"
 
-    def _categories(self, name: str, kind: ColumnType) -> tuple[str, ...]:
-        if kind != "category":
-            return ()
-        found = spellings.vocabulary(name, self._cells[name], self._options.case_sensitive)
-        self.notes += filter(None, [found.note])
-        return found.names
-
-    def _matrices(self, columns: Sequence[Column]) -> tuple[Floats, Ints]:
-        rows = len(self._table.cells)
-        numeric = [column for column in columns if column.type == "number"]
+    def _features(
+        self, types: Types, categories: Mapping[str, tuple[str, ...]], term_counts: Any
+    ) -> Features:
+        rows, numeric = len(self._table.cells), _of_type(types, "number")
         numbers = np.empty((rows, len(numeric)))
-        for position, column in enumerate(numeric):
-            numbers[:, position] = self._numbers(column.name)
-        nominal = [column for column in columns if column.type == "category"]
-        categories = np.empty((rows, len(nominal)), np.int32)
-        for position, column in enumerate(nominal):
-            categories[:, position] = spellings.positions(
-                self._cells[column.name], column.categories, self._options.case_sensitive
-            )
-        return numbers, categories
+        for position, name in enumerate(numeric):
+            numbers[:, position] = self._numbers(name)
+        codes = np.empty((rows, len(categories)), np.int32)
+        for position, (name, known) in enumerate(categories.items()):
+            codes[:, position] = self._cells[name].positions(known)
+        return Features(numbers, codes, term_counts)
 
     def _numbers(self, name: str) -> Floats:
         if name not in self._cells:
@@ -155,8 +149,17 @@ class ColumnReader:
 
     def _words(self, name: str) -> str:
         cells, words = self._cells[name], np.flatnonzero(np.isnan(self._values[name]))
-        place = self._table.place(cells.first_row(words[0]))
+        place = self._table.place(int(np.argmax(cells.codes == words[0])))
         return f"{listed(cells.texts.take(words).to_pylist())} (first in {place})"
+
+
+def as_features(images: NDArray[Any]) -> Features:
+    nothing = np.empty((len(images), 0))
+    return Features(nothing, nothing.astype(np.int32), images=images)
+
+
+def _of_type(types: Types, wanted: ColumnType) -> list[str]:
+    return [name for name, kind in types.items() if kind == wanted]
 
 
 def _reads_like_text(cells: Cells) -> bool:

@@ -1,31 +1,24 @@
-"""Reads the target column."""
-
-from dataclasses import dataclass
+"""Reads the target column, and subsamples its classes."""
 
 import numpy as np
 
-from skewtune.data import limits, spellings
-from skewtune.data.cells import MISSING, NO_LABEL, Cells
+from skewtune.data import limits
+from skewtune.data.cells import MISSING, NO_LABEL, Cells, in_natural_order
 from skewtune.data.numbers import is_number
 from skewtune.data.table import Table
-from skewtune.data.wording import counted, listed, quoted
+from skewtune.data.wording import counted, hint, listed, quoted
 from skewtune.errors import InputError
-from skewtune.spec.dataset import ReadOptions
-from skewtune_trainables.arrays import Ints
+from skewtune.spec.dataset import DatasetSpec, ReadOptions
+from skewtune_trainables.arrays import Bools, Ints
 
 MANY_NUMERIC_CLASSES = 20
 
 
-@dataclass(frozen=True)
-class Labels:
-    classes: tuple[str, ...]
-    codes: Ints
-    """`[rows]` positions in `classes`, negative for a row with no label."""
-    notes: tuple[str, ...]
-
-
-def read_labels(table: Table, target: str, options: ReadOptions) -> Labels:
-    cells = Cells.of(table.cells[target], (*NO_LABEL, *options.missing))
+def read_labels(
+    table: Table, target: str, options: ReadOptions, notes: list[str]
+) -> tuple[tuple[str, ...], Ints]:
+    """The classes, and `[rows]` positions among them, negative for a row with no label."""
+    cells = Cells(table.cells[target], options, NO_LABEL)
     sample = cells.texts[: limits.MOST_CLASSES].to_pylist()
     is_continuous = len(sample) > MANY_NUMERIC_CLASSES and all(map(is_number, sample))
     continuous = " It looks continuous: skewtune predicts classes, so cut it into ranges first."
@@ -34,8 +27,7 @@ def read_labels(table: Table, target: str, options: ReadOptions) -> Labels:
             f"the target {quoted(target)} has {len(cells.texts):,} classes, more than the limit of "
             f"{limits.MOST_CLASSES:,}.{continuous if is_continuous else ' Is it the right column?'}"
         )
-    found = spellings.vocabulary(target, cells, options.case_sensitive)
-    classes = spellings.in_natural_order(found.names)
+    classes = in_natural_order(cells.categories(notes))
     if len(classes) < 2:
         content = f"one class only, {quoted(classes[0])}" if classes else "no labels"
         raise InputError(f"the target {quoted(target)} has {content}. A study needs two classes.")
@@ -45,8 +37,7 @@ def read_labels(table: Table, target: str, options: ReadOptions) -> Labels:
             f"only.{continuous}"
         )
 
-    codes = spellings.positions(cells, classes, options.case_sensitive).astype(np.int64)
-    notes = [found.note] if found.note else []
+    codes = cells.positions(classes).astype(np.int64)
     if is_continuous:
         notes.append(f"The target {quoted(target)} has {len(classes)} values.{continuous}")
     if len(unlabelled := np.flatnonzero(codes < 0)):
@@ -58,4 +49,53 @@ def read_labels(table: Table, target: str, options: ReadOptions) -> Labels:
         notes.append(
             f"{listed(doubtful)} is read as a class. If it means no label, list it under 'missing'."
         )
-    return Labels(classes, codes, tuple(notes))
+    return classes, codes
+
+
+def subsample(
+    classes: tuple[str, ...],
+    labels: Ints,
+    is_test: Bools | None,
+    spec: DatasetSpec,
+    rare_class: str | None,
+) -> Ints:
+    """Labelled rows, in order. The same on every run, and a smaller sample is part of a larger."""
+    is_test = np.zeros(len(labels), bool) if is_test is None else is_test
+    sides = [(labels >= 0) & ~is_test, (labels >= 0) & is_test]
+    counts = [np.bincount(labels[side], minlength=len(classes)) for side in sides]
+    wanted = [_with_row_counts(counts[0], classes, spec.rows_per_class), counts[1].copy()]
+    if spec.rare_share is not None:
+        last_rarest = len(classes) - 1 - int(np.argmin(wanted[0][::-1]))
+        rare = classes.index(rare_class) if rare_class else last_rarest
+        largest = [int(np.delete(keeps, rare).max()) for keeps in wanted]
+        if round(spec.rare_share * largest[0]) > wanted[0][rare]:
+            raise InputError(
+                f"rare_share: class {quoted(classes[rare])} is already rarer than that, with "
+                f"{wanted[0][rare]:,} rows to the largest class's {largest[0]:,}."
+            )
+        for keeps, most in zip(wanted, largest, strict=True):
+            keeps[rare] = min(keeps[rare], max(1, round(spec.rare_share * most)))
+
+    kept = labels >= 0
+    for side, has, keeps in zip(sides, counts, wanted, strict=True):
+        for label in np.flatnonzero(keeps < has):
+            rows = np.flatnonzero(side & (labels == label))
+            # NumPy promises that RandomState's numbers never change, and Generator's may.
+            kept[np.random.RandomState(label).permutation(rows)[keeps[label] :]] = False
+    return np.flatnonzero(kept)
+
+
+def _with_row_counts(counts: Ints, classes: tuple[str, ...], asked: dict[str, int]) -> Ints:
+    wanted, problems = counts.copy(), []
+    for name, rows in asked.items():
+        if name not in classes:
+            problems.append(
+                f"rows_per_class: there is no class {quoted(name)}. {hint(name, classes)}"
+            )
+        elif rows > (has := counts[classes.index(name)]):
+            problems.append(f"rows_per_class: class {quoted(name)} has {has:,} rows, not {rows:,}.")
+        else:
+            wanted[classes.index(name)] = rows
+    if problems:
+        raise InputError(*problems)
+    return wanted

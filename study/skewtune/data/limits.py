@@ -1,5 +1,8 @@
 """How large a data set may be."""
 
+from pathlib import Path
+from zipfile import ZipFile
+
 from skewtune.errors import InputError
 
 MOST_BYTES = 2**30
@@ -14,23 +17,26 @@ MOST_TERMS = 1_000_000
 MOST_IMAGE_PIXELS = 50_000_000
 
 
-def check_bytes(size: int, what: str = "its content") -> None:
+def check_bytes(size: int, what: str = "unpacked, the file") -> None:
     if size > MOST_BYTES:
         raise InputError(
             f"{what} takes more than the limit of {MOST_BYTES / 2**30:g} GiB. Use a sample of it."
         )
 
 
-def check_shape(rows: int, columns: int) -> None:
-    _check_count(columns, MOST_COLUMNS, "columns")
-    _check_count(rows, MOST_ROWS, "rows")
-    check_cells(rows * columns)
+def check_archive(path: Path) -> dict[str, int]:
+    """The unpacked size of each member of a zip file."""
+    with ZipFile(path) as archive:
+        sizes = {member.filename: member.file_size for member in archive.infolist()}
+    check_bytes(sum(sizes.values()))
+    return sizes
 
 
-def check_cells(cells: int) -> None:
-    _check_count(cells, MOST_CELLS, "cells")
-
-
-def _check_count(count: int, limit: int, unit: str) -> None:
-    if count > limit:
-        raise InputError(f"it has more than the limit of {limit:,} {unit}. Use a part of it.")
+def check_shape(rows: int = 0, columns: int = 0, cells: int = 0) -> None:
+    for count, limit, unit in (
+        (columns, MOST_COLUMNS, "columns"),
+        (rows, MOST_ROWS, "rows"),
+        (max(cells, rows * columns), MOST_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise InputError(f"it has more than the limit of {limit:,} {unit}. Use a part of it.")

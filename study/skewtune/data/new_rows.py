@@ -1,24 +1,22 @@
-"""Reads rows for a trained model, with the columns that it was trained on."""
+"""Reads rows that have no labels: for a trained model, with the columns that it was trained on."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from skewtune.data.columns import ColumnReader
+from skewtune.data.columns import ColumnReader, as_features
 from skewtune.data.formats import read_table
-from skewtune.data.problems import about
 from skewtune.data.schema import InputSchema
 from skewtune.data.table import Table
-from skewtune.data.wording import counted, listed, printable, quoted
-from skewtune.errors import InputError, spelling_hint
+from skewtune.data.wording import about
+from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions, file_name
 from skewtune_trainables.features import Features
 
-MOST_COLUMNS_NAMED = 20
 _GREY_WEIGHTS = (0.299, 0.587, 0.114)
 
 
@@ -33,6 +31,13 @@ class NewRows:
     """With `separator`, that of the file, so that an answer can be written in the same way."""
 
 
+def read_inputs(source: Any) -> tuple[InputSchema, Features, list[str]]:
+    """Types every column, as a study would. Gives its notes too."""
+    table = read_table(source, ReadOptions())
+    reader = ColumnReader(table, dict.fromkeys(table.names) | dict(table.types), ReadOptions())
+    return (*reader.learn(), reader.notes)
+
+
 def read_new_rows(source: Any, schema: InputSchema, options: ReadOptions | None = None) -> NewRows:
     """`source` is a path or URI, a DataFrame or an array. Types come from `schema` alone."""
     options = options or ReadOptions()
@@ -40,51 +45,20 @@ def read_new_rows(source: Any, schema: InputSchema, options: ReadOptions | None 
         options = options.model_copy(update={"image_size": schema.image_shape[1:]})
     is_file = isinstance(source, str | os.PathLike)
     with about(file_name(os.fspath(source)) if is_file else "new rows"):
-        table = read_table(source, options, [column.name for column in schema.columns])
+        types = {column.name: column.type for column in schema.columns}
+        table = read_table(source, options, types)
         notes, decimal = list(table.notes), "."
         if schema.image_shape:
-            nothing = np.empty((len(table.cells), 0))
-            images = _images(table, schema.image_shape)
-            features = Features(nothing, nothing.astype(np.int32), images=images)
+            features = as_features(_images(table, schema.image_shape))
+        elif table.images is not None:
+            raise InputError("it holds images, but the model was trained on a table.")
         else:
-            reader = _reader(table, schema, options)
-            features, decimal = reader.apply(schema.columns, schema.terms), reader.decimal
+            reader = ColumnReader(table.select(list(types)), types, options)
+            features, decimal = reader.apply(schema), reader.decimal
             notes += reader.notes
     spelled = table.cells.set_axis(list(table.header or table.names), axis=1)
     spelled = source if isinstance(source, pd.DataFrame) else spelled.reset_index(drop=True)
     return NewRows(features, spelled, tuple(notes), table.separator or ",", decimal)
-
-
-def _reader(table: Table, schema: InputSchema, options: ReadOptions) -> ColumnReader:
-    if table.images is not None:
-        raise InputError("it holds images, but the model was trained on a table.")
-    names = [column.name for column in schema.columns]
-    cells = table.cells[_matching_columns(table, names)].set_axis(names, axis=1)
-    types = {column.name: column.type for column in schema.columns}
-    return ColumnReader(replace(table, cells=cells), types, options)
-
-
-def _matching_columns(table: Table, names: list[str]) -> list[str]:
-    inputs = [name for name in table.names if name != table.target]
-    if table.header is None and len(inputs) == len(names):
-        return inputs
-    found = [table.find(name) for name in names]
-    absent = [name for name, match in zip(names, found, strict=True) if match is None]
-    if not absent:
-        return [match for match in found if match is not None]
-    if table.header is None:
-        raise InputError(
-            f"it has {counted(len(inputs), 'column')} and no header, but the model takes "
-            f"{len(names)}: {listed(names)}."
-        )
-    spare = sorted(set(table.names) - set(found))
-    problems = []
-    for name in absent[:MOST_COLUMNS_NAMED]:
-        hint = printable(spelling_hint(name, spare))
-        problems.append(f"column {quoted(name)} is missing. {hint * hint.endswith('?')}".strip())
-    if more := len(absent) - len(problems):
-        problems.append(f"so are {more:,} more.")
-    raise InputError(*problems)
 
 
 def _images(table: Table, shape: tuple[int, int, int]) -> NDArray[Any]:

@@ -78,7 +78,7 @@ def _description(dataset: Dataset) -> list[str]:
 
 def _advice(spec: DatasetSpec, dataset: Dataset) -> list[str]:
     if dataset.features.kind == "image" or spec.builtin:
-        return ["rare_share: 0.1   # thin the rarest class to this share of the largest"]
+        return ["rare_share: 0.1   # subsample the rarest class to this share of the largest"]
     lines = []
     if (suspects := suspect_columns(dataset)) and not spec.drop:
         lines.append("drop:")

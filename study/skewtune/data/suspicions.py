@@ -1,7 +1,6 @@
-"""What looks wrong with a data set that could be read."""
+"""Columns that look wrong, in a data set that could be read."""
 
 import re
-from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from skewtune.data.dataset import Dataset
 from skewtune.data.schema import Column
-from skewtune.data.wording import counted, listed
+from skewtune.data.wording import listed
 from skewtune_trainables.arrays import Ints
 
 Suspicion = Literal["id", "constant", "date", "leak"]
@@ -37,43 +36,18 @@ _ADVICE: dict[Suspicion, str] = {
 
 def suspect_columns(dataset: Dataset) -> dict[Suspicion, list[str]]:
     found: dict[Suspicion, list[str]] = {}
-    sample = _sample(dataset.labels)
-    for column, values in _columns(dataset):
-        if suspicion := _suspicion(column, values, dataset.labels, sample):
+    features, labels, sample = dataset.features, dataset.labels, _sample(dataset.labels)
+    values = {"number": iter(features.numbers.T), "category": iter(features.categories.T)}
+    for column in dataset.schema.columns if features.images is None else ():
+        if column.type != "text" and (
+            suspicion := _suspicion(column, next(values[column.type]), labels, sample)
+        ):
             found.setdefault(suspicion, []).append(column.name)
     return found
 
 
 def column_notes(dataset: Dataset) -> list[str]:
     return [_ADVICE[kind].format(listed(names)) for kind, names in suspect_columns(dataset).items()]
-
-
-def repeated_row_notes(equal_ids: Ints, labels: Ints, together: bool) -> list[str]:
-    rows, distinct = len(labels), int(equal_ids.max()) + 1
-    if distinct == rows:
-        return []
-    note = f"Found {counted(rows - distinct, 'repeated row')}, equal to another in every feature"
-    if conflicts := len(np.unique(equal_ids * (labels.max() + 1) + labels)) - distinct:
-        note += f", {conflicts:,} of them with another label"
-    if not together:
-        return [f"{note}. They count as separate cases: if they are copies, scores will flatter."]
-    notes = [f"{note}. Equal rows stay on one side of every split."]
-    if distinct < rows / 2:
-        notes.append(
-            f"Only {distinct:,} of {rows:,} rows are distinct, so models are tested only on "
-            "combinations that they never saw. If equal rows are separate cases, as in a table "
-            "of a few categories, that understates the scores: set 'equal_rows: separate'."
-        )
-    return notes
-
-
-def _columns(dataset: Dataset) -> Iterator[tuple[Column, NDArray[Any]]]:
-    if dataset.features.images is None:
-        values = {
-            "number": iter(dataset.features.numbers.T),
-            "category": iter(dataset.features.categories.T),
-        }
-        yield from ((c, next(values[c.type])) for c in dataset.schema.columns if c.type in values)
 
 
 def _suspicion(column: Column, values: NDArray[Any], labels: Ints, rows: Ints) -> Suspicion | None:

@@ -1,6 +1,5 @@
 """A file's content, whatever its format, before any cell is interpreted."""
 
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,13 +9,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from skewtune.data.wording import printable, quoted
-from skewtune.errors import InputError, spelling_hint
+from skewtune.data.cells import folded
+from skewtune.data.wording import counted, hint, listed, quoted
+from skewtune.errors import InputError
 from skewtune.spec.dataset import ColumnType
 from skewtune_trainables.arrays import Bools, Ints
 
 LABEL_COLUMN = "label"
 """The target of a format that has no column names."""
+MOST_COLUMNS_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Table:
         return f"{self.row_word} {self.cells.index[row]}"
 
     def take(self, rows: Ints) -> Self:
-        if len(rows) == len(self.cells):
+        if np.array_equal(rows, np.arange(len(self.cells))):
             return self
         return replace(
             self,
@@ -77,17 +78,36 @@ class Table:
         if isinstance(wanted, int) or (wanted.isdecimal() and len(wanted) < 10):
             if 1 <= int(wanted) <= len(names):
                 return names[int(wanted) - 1]
-            hint = f"Positions go from 1 to {len(names)}."
+            advice = f"Positions go from 1 to {len(names)}."
         elif self.header is None:
-            hint = f"No column names were found: give a position from 1 to {len(names)}."
+            advice = f"No column names were found: give a position from 1 to {len(names)}."
         else:
-            hint = printable(spelling_hint(wanted, names))
-        raise InputError(f"{key}: there is no column {quoted(wanted)}. {hint}")
+            advice = hint(wanted, names)
+        raise InputError(f"{key}: there is no column {quoted(wanted)}. {advice}")
 
-
-def folded(text: str) -> str:
-    """Equal for spellings that differ only in letter case, spaces or Unicode's form."""
-    return "".join(unicodedata.normalize("NFKC", text).split()).casefold()
+    def select(self, names: Sequence[str]) -> Self:
+        """The columns that another table had: by name or, where it has no names, by position."""
+        inputs = [name for name in self.names if name != self.target or name in names]
+        if self.header is None and len(inputs) == len(names):
+            found: Sequence[str | None] = inputs
+        else:
+            found = [self.find(name) for name in names]
+        absent = [name for name, match in zip(names, found, strict=True) if match is None]
+        if not absent:
+            return replace(self, cells=self.cells[found].set_axis(list(names), axis=1))
+        if self.header is None:
+            raise InputError(
+                f"it has {counted(len(inputs), 'column')} and no header, but the model takes "
+                f"{len(names)}: {listed(names)}."
+            )
+        spare = sorted(set(self.names) - set(found))
+        problems = [
+            f"column {quoted(name)} is missing. {hint(name, spare, or_list=False)}".strip()
+            for name in absent[:MOST_COLUMNS_NAMED]
+        ]
+        if more := len(absent) - len(problems):
+            problems.append(f"so are {more:,} more.")
+        raise InputError(*problems)
 
 
 def loose_name(name: str) -> str:

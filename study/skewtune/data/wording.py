@@ -1,6 +1,9 @@
-"""Users' names and values, as they stand in messages."""
+"""Messages about users' data: how its names and values stand in them, and what they are about."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from skewtune.errors import InputError, spelling_hint
 
 MOST_CHARACTERS = 60
 MOST_LISTED = 5
@@ -25,3 +28,31 @@ def listed(values: Iterable[object]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def hint(word: str, known: Iterable[str], or_list: bool = True) -> str:
+    """Offers the nearest known name, or else lists them."""
+    sentence = printable(spelling_hint(word, known))
+    return sentence if or_list or sentence.endswith("?") else ""
+
+
+@contextmanager
+def collecting(problems: list[str]) -> Iterator[None]:
+    """Goes on after the block, if it raises an InputError."""
+    try:
+        yield
+    except InputError as error:
+        problems += error.problems
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Starts each problem that the block raises with its subject."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(*(f"{printable(subject)}: {p}" for p in error.problems)) from None
+    except MemoryError:
+        raise InputError(
+            f"{printable(subject)}: it does not fit in the memory at hand. Use a sample of it."
+        ) from None

@@ -80,9 +80,9 @@ class DatasetSpec(ReadOptions):
     equal_rows: Literal["together", "separate"] = "together"
     """Whether rows that are equal in every feature stay on one side of every split."""
     rare_share: Annotated[float, Field(gt=0, le=1)] | None = None
-    """Thin the rarest class to this share of the largest, in a given test set too."""
+    """Subsample the rarest class to this share of the largest, in a given test set too."""
     rows_per_class: dict[str, Positive] = Field(default_factory=dict)
-    """Thin the named classes to this many rows each. A given test set stays whole."""
+    """Subsample the named classes to this many rows each. A given test set stays whole."""
     params: Params = Params()
     """Overrides for this data set."""
 

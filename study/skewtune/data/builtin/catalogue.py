@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
-from skewtune.data.builtin import sources
+from skewtune.data.builtin import files
 from skewtune.data.builtin.files import PublishedFile, cache_folder, local_file
 from skewtune.data.wording import quoted
 from skewtune.errors import InputError, spelling_hint
@@ -37,7 +37,7 @@ class Recipe:
     """A file that, where it is found, spares the download."""
     rows_per_class: Mapping[str, int] = field(default_factory=dict)
     rare_class: str | None = None
-    """The class that `rare_share` thins, where that is not the rarest."""
+    """The class that `rare_share` subsamples, where that is not the rarest."""
 
     def found(self) -> str:
         if self.extract and (extract := local_file(self.extract)):
@@ -72,26 +72,26 @@ def _reader(function: str, *arguments: Any) -> Callable[[], Table]:
 def _uci(summary: str, file: str, skip: int = 0, names: str = "", nominal: bool = False) -> Recipe:
     read = _reader("sadouk_table", file, skip, names.split(), nominal)
     credit = "UCI repository, as prepared by Sadouk et al."
-    return Recipe("table", summary, credit, read, (sources.SADOUK[file],))
+    return Recipe("table", summary, credit, read, (files.SADOUK[file],))
 
 
 def _mnist(ratio: int | None) -> Recipe:
     rare = dict.fromkeys("02", 600 // ratio) if ratio else {}
     summary = f"MNIST, with {rare['0']} zeros and twos each" if rare else "6,000 MNIST digits"
     credit = "LeCun, Cortes and Burges; sampled by Sadouk et al."
-    files = (sources.SADOUK["mnist.mat"],)
-    return Recipe("image", summary, credit, _reader("mnist"), files, rows_per_class=rare)
+    stored = (files.SADOUK["mnist.mat"],)
+    return Recipe("image", summary, credit, _reader("mnist"), stored, rows_per_class=rare)
 
 
 def _cifar(**classes: str) -> Recipe:
     common, rare = classes
     return Recipe(
         "image",
-        f"{common} or {rare}; thin with rare_share",
+        f"{common} or {rare}; subsample with rare_share",
         "Krizhevsky's CIFAR-100; task by Wang et al.",
         _reader("cifar_task", {name: parts.split() for name, parts in classes.items()}),
-        (sources.CIFAR100,),
-        sources.CIFAR100_EXTRACT,
+        (files.CIFAR100,),
+        files.CIFAR100_EXTRACT,
         rare_class=rare,
     )
 
@@ -99,10 +99,10 @@ def _cifar(**classes: str) -> Recipe:
 def _posts(common: str, rare: str) -> Recipe:
     return Recipe(
         "text",
-        f"{common} or {rare}; thin with rare_share",
+        f"{common} or {rare}; subsample with rare_share",
         "Lang's 20 Newsgroups; task by Wang et al.",
         _reader("newsgroups_task", (common, rare)),
-        extract=sources.NEWSGROUPS_EXTRACT,
+        extract=files.NEWSGROUPS_EXTRACT,
         rare_class=rare,
     )
 
@@ -136,9 +136,9 @@ RECIPES = {
     "fashion_mnist": Recipe(
         "image",
         "10 kinds of clothes, from 4,000 down to 40 training images",
-        "Zalando's Fashion-MNIST; thinned as in the GAMO paper",
+        "Zalando's Fashion-MNIST; subsampled as in the GAMO paper",
         _reader("fashion_mnist"),
-        sources.FASHION,
+        files.FASHION,
         rows_per_class=_by_digit(4000, 2000, 1000, 750, 500, 350, 200, 100, 60, 40),
     ),
     "household": _cifar(

@@ -4,14 +4,11 @@ import gzip
 import tarfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from skewtune.data.builtin import sources
-from skewtune.data.builtin.files import cache_folder, local_file
+from skewtune.data.builtin import files
 from skewtune.data.formats import read_table
 from skewtune.data.formats.arrays import from_images, labelled
 from skewtune.data.table import LABEL_COLUMN, Table, from_frame
@@ -19,10 +16,11 @@ from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions
 
 CIFAR_RECORD_BYTES = 2 + 3 * 32 * 32
+"""The coarse label, the fine label, and the pixels by channel."""
 
 
 def sadouk_table(file: str, skip: int, names: Sequence[str], categorical: bool) -> Table:
-    frame = pd.DataFrame(np.loadtxt(sources.SADOUK[file].fetch(), delimiter=",", skiprows=skip))
+    frame = pd.DataFrame(np.loadtxt(files.SADOUK[file].fetch(), delimiter=",", skiprows=skip))
     inputs = frame.iloc[:, 1:]
     inputs.columns = pd.Index(names or [f"x{position}" for position in inputs.columns])
     table = from_frame(inputs.astype("category") if categorical else inputs)
@@ -46,7 +44,7 @@ def digits() -> Table:
 def mnist() -> Table:
     from scipy.io import loadmat
 
-    content = loadmat(sources.SADOUK["mnist.mat"].fetch())
+    content = loadmat(files.SADOUK["mnist.mat"].fetch())
     images = content["image_balanced"][:, :, 0].transpose(2, 0, 1)
     return labelled(from_images(images), content["label_balanced"].ravel().astype(int) - 1)
 
@@ -54,7 +52,7 @@ def mnist() -> Table:
 def fashion_mnist() -> Table:
     train_images, train_labels, test_images, test_labels = (
         np.frombuffer(gzip.decompress(file.fetch().read_bytes()), np.uint8)
-        for file in sources.FASHION
+        for file in files.FASHION
     )
     images = np.concatenate([train_images[16:], test_images[16:]]).reshape(-1, 28, 28)
     labels = np.concatenate([train_labels[8:], test_labels[8:]])
@@ -64,13 +62,13 @@ def fashion_mnist() -> Table:
 
 def cifar_task(classes: Mapping[str, Sequence[str]]) -> Table:
     """`classes` gives the CIFAR-100 classes of which each of the task's two is made."""
-    extract = local_file(sources.CIFAR100_EXTRACT)
+    extract = files.local_file(files.CIFAR100_EXTRACT)
     table = read_table(extract, ReadOptions()) if extract else _cifar100()
     return _task(table, {part: name for name, parts in classes.items() for part in parts})
 
 
 def newsgroups_task(groups: Sequence[str]) -> Table:
-    extract = local_file(sources.NEWSGROUPS_EXTRACT)
+    extract = files.local_file(files.NEWSGROUPS_EXTRACT)
     posts = pd.read_parquet(extract) if extract else _newsgroups(groups)
     table = labelled(from_frame(posts[["text"]]), posts["group"].to_numpy())
     table = replace(table, types={"text": "text"}, is_test=(posts["split"] == "test").to_numpy())
@@ -81,42 +79,35 @@ def _task(table: Table, class_of: Mapping[str, str]) -> Table:
     """Sorted by split and class, so that a download and an extract give the same rows."""
     labels = table.cells[LABEL_COLUMN]
     rows = np.flatnonzero(labels.isin(list(class_of)))
-    is_test = np.asarray(table.is_test)
-    rows = rows[np.lexsort((labels.to_numpy(str)[rows], is_test[rows]))]
-    return replace(
-        table,
-        cells=table.cells.assign(**{LABEL_COLUMN: labels.map(class_of)}).iloc[rows],
-        is_test=is_test[rows],
-        images=None if table.images is None else table.images[rows],
-    )
+    rows = rows[np.lexsort((labels.to_numpy(str)[rows], np.asarray(table.is_test)[rows]))]
+    renamed = table.cells.assign(**{LABEL_COLUMN: labels.map(class_of)})
+    return replace(table, cells=renamed).take(rows)
 
 
 def _cifar100() -> Table:
     content: dict[str, bytes] = {}
-    with tarfile.open(sources.CIFAR100.fetch()) as archive:
+    with tarfile.open(files.CIFAR100.fetch()) as archive:
         for member in archive:
             if file := archive.extractfile(member):
                 content[member.name.rpartition("/")[2]] = file.read()
     names = np.array(content["fine_label_names.txt"].decode().split())
-    train, test = (_cifar_records(content.pop(f"{split}.bin")) for split in ("train", "test"))
+    train, test = (
+        np.frombuffer(content.pop(name), np.uint8).reshape(-1, CIFAR_RECORD_BYTES)
+        for name in ("train.bin", "test.bin")
+    )
     records = np.concatenate([train, test])
     table = labelled(from_images(records[:, 2:].reshape(-1, 3, 32, 32)), names[records[:, 1]])
     return replace(table, is_test=np.arange(len(records)) >= len(train))
 
 
-def _cifar_records(content: bytes) -> NDArray[Any]:
-    """`[images, bytes]`: the coarse label, the fine label, and the pixels by channel."""
-    return np.frombuffer(content, np.uint8).reshape(-1, CIFAR_RECORD_BYTES)
-
-
 def _newsgroups(groups: Sequence[str]) -> pd.DataFrame:
     from sklearn.datasets import fetch_20newsgroups
 
-    frames = []
+    frames, home = [], files.cache_folder() / "scikit-learn"
     for split in ("train", "test"):
         try:
             posts = fetch_20newsgroups(
-                data_home=cache_folder() / "scikit-learn",
+                data_home=home,
                 subset=split,
                 categories=groups,
                 shuffle=False,
@@ -126,9 +117,8 @@ def _newsgroups(groups: Sequence[str]) -> pd.DataFrame:
         except OSError as error:
             raise InputError(
                 f"20 Newsgroups could not be downloaded ({type(error).__name__}). Load it once on "
-                f"a machine with a network, and copy the folder {cache_folder() / 'scikit-learn'} "
-                f"from there; or put {sources.NEWSGROUPS_EXTRACT} in the folder that "
-                "SKEWTUNE_DATA names."
+                f"a machine with a network, and copy the folder {home} from there; or put "
+                f"{files.NEWSGROUPS_EXTRACT} in the folder that SKEWTUNE_DATA names."
             ) from None
         names = np.array(posts.target_names)[posts.target]
         frames.append(pd.DataFrame({"split": split, "group": names, "text": posts.data}))

@@ -1,18 +1,25 @@
-"""Reads a file, a folder or data in memory as a table."""
+"""Reads a file, a URI, a folder or data in memory as a table."""
 
 import os
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import pyarrow as pa
+
 from skewtune.data import limits
-from skewtune.data.formats import arff, arrays, delimited, folders, lines, parquet, remote, workbook
+from skewtune.data.formats import arff, arrays, delimited, folders, lines, workbook
 from skewtune.data.table import Table
-from skewtune.data.wording import printable
-from skewtune.errors import InputError, spelling_hint
-from skewtune.spec.dataset import ReadOptions, local_path
+from skewtune.data.wording import hint, printable
+from skewtune.errors import InputError
+from skewtune.spec.dataset import ReadOptions, file_name, local_path
+
+BLOCK_BYTES = 2**20
+TIMEOUT_SECONDS = 30
 
 _UNREAD_SUFFIXES = {
     *(".xls", ".xlsb", ".ods", ".json", ".jsonl", ".pkl", ".pickle", ".feather", ".h5", ".mat"),
@@ -27,7 +34,7 @@ def read_table(source: Any, options: ReadOptions, expected: Collection[str] = ()
     elif (path := local_path(os.fspath(source))) is not None:
         table = _read_path(path, options, expected)
     else:
-        with remote.downloaded(os.fspath(source)) as path:
+        with _downloaded(os.fspath(source)) as path:
             table = _read_path(path, options, expected)
     if len(table.cells) == 0:
         raise InputError("it holds no rows.")
@@ -50,7 +57,7 @@ def _read_path(path: Path, options: ReadOptions, expected: Collection[str]) -> T
 def _read_file(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
     suffix = path.suffix.lower()
     if suffix in (".parquet", ".pq"):
-        return parquet.read_parquet(path)
+        return arrays.read_parquet(path)
     if suffix in (".xlsx", ".xlsm"):
         return workbook.read_workbook(path, options, expected)
     if suffix in (".npz", ".npy"):
@@ -71,5 +78,55 @@ def _absence(path: Path) -> str:
     if path.exists():
         return f"{path} is not a regular file."
     neighbours = [other.name for other in path.parent.iterdir()] if path.parent.is_dir() else []
-    hint = spelling_hint(path.name, neighbours)
-    return printable(f"there is no file {path}. {hint if hint.endswith('?') else ''}".strip())
+    return printable(
+        f"there is no file {path}. {hint(path.name, neighbours, or_list=False)}".strip()
+    )
+
+
+@contextmanager
+def _downloaded(uri: str) -> Iterator[Path]:
+    """Messages name neither the URI nor a library's account of it: either may hold a secret."""
+    scheme = uri.partition("://")[0].lower()
+    if scheme not in ("http", "https", "s3", "gs"):
+        raise InputError("a URI should start with file://, http://, https://, s3:// or gs://.")
+    name = printable(file_name(uri))[-100:].strip(".") or "data"
+    with TemporaryDirectory(prefix="skewtune-") as folder:
+        path = Path(folder, name)
+        with path.open("wb") as file:
+            for block in _web_blocks(uri) if scheme.startswith("http") else _bucket_blocks(uri):
+                limits.check_bytes(file.tell() + len(block), "the file")
+                file.write(block)
+        yield path
+
+
+def _web_blocks(uri: str) -> Iterator[bytes]:
+    import requests
+
+    try:
+        with requests.get(uri, stream=True, timeout=TIMEOUT_SECONDS) as response:
+            if not response.ok:
+                raise InputError(f"the server answered with HTTP status {response.status_code}.")
+            stated = response.headers.get("Content-Length", "")
+            limits.check_bytes(int(stated) if stated.isdecimal() else 0, "the file")
+            yield from response.iter_content(BLOCK_BYTES)
+    except (requests.RequestException, ValueError) as error:
+        raise InputError(
+            f"the download failed ({type(error).__name__}). Check the address and the network."
+        ) from None
+
+
+def _bucket_blocks(uri: str) -> Iterator[bytes]:
+    from pyarrow import fs
+
+    try:
+        system, path = fs.FileSystem.from_uri(uri)
+        with system.open_input_file(path) as file:
+            limits.check_bytes(file.size(), "the file")
+            while block := file.read(BLOCK_BYTES):
+                yield block
+    except FileNotFoundError:
+        raise InputError("the bucket holds no such file.") from None
+    except (OSError, ValueError, pa.ArrowException):
+        raise InputError(
+            "the bucket cannot be read. Check the address, the credentials and the network."
+        ) from None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from skewtune.data import limits
 from skewtune.data.formats.grid import Row, columns_of
@@ -17,8 +17,7 @@ _CELL = re.compile(rf"\s*+((?:\d++\s++)?(?:{_QUOTED})|[^,]*+)\s*+(?:,|$)")
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r"}
 
 
-@dataclass(frozen=True)
-class _Attribute:
+class _Attribute(NamedTuple):
     name: str
     type: ColumnType | None
     default: str
@@ -40,7 +39,7 @@ def read_arff(lines: Iterable[str]) -> Table:
             break
         if keyword.lower() == "@attribute":
             attributes.append(_attribute(number, line))
-            limits.check_shape(0, len(attributes))
+            limits.check_shape(columns=len(attributes))
         elif keyword.lower() in ("@output", "@outputs") and rest:
             output = _unquoted(rest[0])
         elif not keyword.startswith("@"):
@@ -52,8 +51,7 @@ def read_arff(lines: Iterable[str]) -> Table:
     names = distinct_names(header)
     cells = columns_of(_rows(content, attributes), len(names)).set_axis(names, axis=1)
     types = {name: a.type for name, a in zip(names, attributes, strict=True) if a.type}
-    table = Table(cells, header, "line")
-    target = table.find(output or "class") or names[-1]
+    target = Table(cells).find(output or "class") or names[-1]
     return Table(cells, header, "line", target=target, types=types)
 
 

@@ -1,12 +1,14 @@
-"""NumPy arrays and DataFrames, in memory or as .npz."""
+"""Data whose cells have types: arrays and DataFrames, in memory or as .npz and Parquet."""
 
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile, is_zipfile
+from zipfile import is_zipfile
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from skewtune.data import limits
@@ -28,8 +30,7 @@ def read_arrays(path: Path) -> Table:
     try:
         if not is_zipfile(path):
             return _inputs(np.array(np.load(path, mmap_mode="r", allow_pickle=False)))
-        with ZipFile(path) as archive:
-            limits.check_bytes(sum(m.file_size for m in archive.infolist()), "unpacked, the file")
+        limits.check_archive(path)
         with np.load(path, allow_pickle=False) as file:
             return _from_archive(file)
     except ValueError as error:
@@ -62,7 +63,7 @@ def from_images(images: NDArray[Any]) -> Table:
         images = images[:, None]
     elif images.shape[3] in CHANNEL_COUNTS or images.shape[3] < images.shape[1]:
         images = images.transpose(0, 3, 1, 2)
-    limits.check_shape(len(images), 1)
+    limits.check_shape(rows=len(images))
     is_bytes = images.dtype.kind != "f" and images.min() >= 0 and images.max() <= 255
     limits.check_bytes(images.size * (1 if is_bytes else 4), "the images' content")
     with np.errstate(over="ignore"):
@@ -118,3 +119,44 @@ def _from_archive(file: Any) -> Table:
     if split.shape != (len(table.cells),) or set(split) != {"train", "test"}:
         raise InputError("its array 'split' should say 'train' or 'test' for each row.")
     return replace(table, is_test=split == "test")
+
+
+def read_parquet(path: Path) -> Table:
+    import pyarrow.parquet as pq
+
+    try:
+        metadata = pq.read_metadata(path)
+        limits.check_shape(metadata.num_rows, metadata.num_columns)
+        groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+        limits.check_bytes(sum(group.total_byte_size for group in groups))
+        columns = [metadata.schema.column(index) for index in range(metadata.num_columns)]
+        values = sum(g.column(at).num_values for g in groups for at in range(len(columns)))
+        limits.check_shape(cells=values)
+        texts = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]
+        with pq.ParquetFile(path, read_dictionary=texts) as file:
+            _check_texts(file.read(texts, use_threads=False))
+        with pq.ParquetFile(path) as file:
+            content = file.read(use_threads=False)
+        frame = content.to_pandas(use_threads=False, types_mapper=_nullable_integers)
+        has_named_index = any(name and name not in frame for name in frame.index.names)
+        return from_frame(frame.reset_index() if has_named_index else frame)
+    except MemoryError:
+        raise
+    except (pa.ArrowException, ValueError, KeyError) as error:
+        raise InputError(f"it is no readable Parquet file: {printable(str(error))}") from None
+
+
+def _nullable_integers(kind: pa.DataType) -> pd.Int64Dtype | None:
+    """Or else a column with gaps would become floats, and long ids would lose digits."""
+    return pd.Int64Dtype() if pa.types.is_signed_integer(kind) else None
+
+
+def _check_texts(texts: pa.Table) -> None:
+    """The file holds a repeated text once, so its stated size says little."""
+    size = 0
+    for column in texts.columns:
+        for chunk in column.chunks:
+            if pa.types.is_dictionary(chunk.type):
+                lengths = pc.binary_length(chunk.dictionary).take(chunk.indices)
+                size += pc.sum(lengths).as_py() or 0
+    limits.check_bytes(size)

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from skewtune.data import limits
 from skewtune.data.formats import lines
-from skewtune.data.problems import about
 from skewtune.data.table import LABEL_COLUMN, Table, from_frame
-from skewtune.data.wording import counted, listed, printable, quoted
+from skewtune.data.wording import about, counted, listed, printable, quoted
 from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions
 
@@ -34,7 +33,7 @@ def read_folder(folder: Path, options: ReadOptions) -> Table:
             is_hidden = any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
             if path.is_file() and not is_hidden:
                 files.append(path)
-        limits.check_shape(len(files), 1)
+        limits.check_shape(rows=len(files))
     images = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
     chosen = images or [path for path in files if path.suffix.lower() == ".txt"]
     if not chosen:

@@ -2,8 +2,9 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
+from statistics import median_low
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skewtune.data import limits
-from skewtune.data.formats.header import find_start
-from skewtune.data.table import Table, distinct_names, renamings
+from skewtune.data.cells import MISSING
+from skewtune.data.numbers import is_number
+from skewtune.data.table import Table, distinct_names, loose_name, renamings
 from skewtune.data.wording import counted, quoted
 from skewtune.errors import InputError
 
@@ -21,6 +23,7 @@ Row = tuple[int, list[str]]
 
 HEAD_ROWS = 300
 CELLS_AT_ONCE = 250_000
+MOST_TITLE_ROWS = 50
 MOST_FOOTER_ROWS = 10
 
 
@@ -32,7 +35,7 @@ def read_grid(
     head = _head(filled)
     if not head:
         raise InputError("it is empty." if first_line == 1 else "header: nothing stands there.")
-    start, has_header = find_start([cells for _, cells in head], expected)
+    start, has_header = _find_start([cells for _, cells in head], expected)
     if header is not None:
         start, has_header = start if isinstance(header, bool) else 0, bool(header)
 
@@ -85,7 +88,7 @@ def columns_of(rows: Iterable[Row], width: int) -> pd.DataFrame:
             chunks.append(flat.slice(position * count, count))
         block.clear()
 
-    limits.check_shape(0, width)
+    limits.check_shape(columns=width)
     at_once = max(CELLS_AT_ONCE, 100 * width)
     for place, cells in rows:
         places.append(place)
@@ -100,7 +103,7 @@ def columns_of(rows: Iterable[Row], width: int) -> pd.DataFrame:
 def _head(rows: Iterator[Row]) -> list[Row]:
     head, cells = [], 0
     for row in rows:
-        limits.check_shape(0, len(row[1]))
+        limits.check_shape(columns=len(row[1]))
         head.append(row)
         cells += len(row[1])
         if len(head) >= HEAD_ROWS or cells > CELLS_AT_ONCE:
@@ -142,3 +145,53 @@ def _even_rows(
 
 def _has_content(column: "pd.Series[str]") -> bool:
     return bool(pc.any(pc.not_equal(pc.utf8_trim_whitespace(pa.array(column)), "")).as_py())
+
+
+def _find_start(rows: Sequence[list[str]], expected: Collection[str]) -> tuple[int, bool]:
+    """The position of the table's first row among `rows`, and whether that is a header."""
+    filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
+    usual = median_low(filled[len(filled) // 2 :])
+    full = [at for at, count in enumerate(filled[:MOST_TITLE_ROWS]) if count > usual / 2]
+    start = full[0] if full else 0
+    names = {loose_name(name) for name in expected if not is_number(name)}
+    for at in full:
+        if not names.isdisjoint(map(loose_name, rows[at])) and not _is_data(rows, at):
+            return at, True
+    # A title of two cells, such as "Exported, 3 May", can pass for a narrow table's row.
+    while start + 1 < len(rows) and len(rows[start]) < len(rows[start + 1]) == len(rows[-1]):
+        if not _is_header(rows[start + 1], rows[start + 2 :]):
+            break
+        start += 1
+    return start, _is_header(rows[start], rows[start + 1 :])
+
+
+def _is_data(rows: Sequence[list[str]], at: int) -> bool:
+    """Whether a column's name stands in this row as a mere value."""
+    above = rows[:at]
+    is_under_a_row = any(sum(map(bool, cells)) >= sum(map(bool, rows[at])) for cells in above)
+    return is_under_a_row and not _is_header(rows[at], rows[at + 1 :])
+
+
+def _is_header(first: list[str], below: Sequence[list[str]]) -> bool:
+    if not below:
+        return not any(is_number(cell.strip()) for cell in first)
+    words_over_numbers = recurring = 0
+    numbers = []
+    for position, spelled in enumerate(first[:200]):
+        cell = spelled.strip()
+        column = [cells[position].strip() for cells in below if position < len(cells)]
+        column = [value for value in column if value not in MISSING]
+        if cell in MISSING or not column:
+            continue
+        if is_number(cell):
+            numbers.append(cell)
+        elif sum(map(is_number, column[:50])) > 0.8 * len(column[:50]):
+            words_over_numbers += 1
+        else:
+            recurring += cell in column
+    counts_up = any(numbers == [str(n + i) for i in range(len(numbers))] for n in (0, 1))
+    if len(numbers) > 2 and counts_up and not recurring:
+        return True
+    if words_over_numbers or numbers:
+        return words_over_numbers >= len(numbers)
+    return not recurring

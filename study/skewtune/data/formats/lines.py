@@ -54,13 +54,12 @@ def _check_size(path: Path, is_packed: bool) -> None:
     with gzip.open(path) if is_packed else path.open("rb") as stream:
         while block := stream.read(2**20):
             size, has_quotes = size + len(block), has_quotes or b'"' in block
-            limits.check_bytes(size, "unpacked, the file")
+            limits.check_bytes(size)
             for byte in counts:
                 counts[byte] += block.count(byte) if byte in block else 0
             feeds, returns, *separators = counts.values()
             lines = max(feeds, returns) // (LINES_PER_QUOTED_ROW if has_quotes else 1)
-            limits.check_shape(lines - HEAD_LINES, 1)
-            limits.check_cells(max(separators))
+            limits.check_shape(rows=lines - HEAD_LINES, cells=max(separators))
 
 
 def _checked(stream: IO[str]) -> Iterator[str]:

@@ -4,14 +4,13 @@ import warnings
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
 
 from skewtune.data import limits
-from skewtune.data.cells import as_text
+from skewtune.data.cells import as_text, folded
 from skewtune.data.formats.grid import Row, read_grid
-from skewtune.data.table import Table, folded
-from skewtune.data.wording import listed, printable, quoted
-from skewtune.errors import InputError, spelling_hint
+from skewtune.data.table import Table
+from skewtune.data.wording import hint, listed, printable, quoted
+from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions
 
 MOST_SHARED_BYTES = 2**27
@@ -22,7 +21,12 @@ ROWS_SEARCHED = 50
 def read_workbook(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
     import openpyxl
 
-    _check_size(path)
+    shared = (n for name, n in limits.check_archive(path).items() if "/worksheets/" not in name)
+    if sum(shared) > MOST_SHARED_BYTES:
+        raise InputError(
+            f"its texts and styles take more than the limit of {MOST_SHARED_BYTES // 2**20} MiB. "
+            "Save it as CSV."
+        )
     try:
         with (
             warnings.catch_warnings(action="ignore", category=UserWarning),
@@ -36,18 +40,6 @@ def read_workbook(path: Path, options: ReadOptions, expected: Collection[str]) -
         raise InputError(f"it is no readable workbook: {printable(str(error))}") from None
 
 
-def _check_size(path: Path) -> None:
-    with ZipFile(path) as archive:
-        sizes = {member.filename: member.file_size for member in archive.infolist()}
-    limits.check_bytes(sum(sizes.values()), "unpacked, the file")
-    shared = (size for name, size in sizes.items() if "/worksheets/" not in name)
-    if sum(shared) > MOST_SHARED_BYTES:
-        raise InputError(
-            f"its texts and styles take more than the limit of {MOST_SHARED_BYTES // 2**20} MiB. "
-            "Save it as CSV."
-        )
-
-
 def _sheet(sheets: list[Any], wanted: str | int | None, expected: Collection[str]) -> Any:
     titles = [sheet.title for sheet in sheets]
     if wanted is not None:
@@ -56,8 +48,7 @@ def _sheet(sheets: list[Any], wanted: str | int | None, expected: Collection[str
         known = by_title | by_position if isinstance(wanted, int) else by_position | by_title
         if folded(str(wanted)) in known:
             return known[folded(str(wanted))]
-        hint = printable(spelling_hint(str(wanted), titles))
-        raise InputError(f"sheet: there is no sheet {quoted(wanted)}. {hint}")
+        raise InputError(f"sheet: there is no sheet {quoted(wanted)}. {hint(str(wanted), titles)}")
     names = {folded(name) for name in expected}
     tops = [(sheet, _top_cells(sheet)) for sheet in sheets if sheet.sheet_state == "visible"]
     filled = [sheet for sheet, cells in tops if cells]
@@ -87,9 +78,8 @@ def _rows(sheet: Any, mark: str) -> Iterator[Row]:
             for value in values
         ]
         characters, count = characters + sum(map(len, cells)), count + len(cells)
-        limits.check_bytes(characters, "unpacked, the file")
-        limits.check_cells(count)
-        limits.check_shape(number, 1)
+        limits.check_bytes(characters)
+        limits.check_shape(rows=number, cells=count)
         while cells and not cells[-1]:
             cells.pop()
         yield number, cells
