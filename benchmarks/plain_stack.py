@@ -22,7 +22,7 @@ from torch import Tensor, nn
 
 from skewtune.data import load_dataset
 from skewtune.engine.cores import usable_cores
-from skewtune.engine.ray_start import start_ray
+from skewtune.engine.process import start_ray
 from skewtune.spec.dataset import DatasetSpec
 
 EPOCHS, BATCH, FOLDS = 30, 5, 3
@@ -88,7 +88,7 @@ def train(config: dict, x: np.ndarray, y: np.ndarray) -> None:
 def main(trials: int, out: Path) -> None:
     pid = load_dataset(DatasetSpec(builtin="pid"))
     with tempfile.TemporaryDirectory() as scratch:
-        # skewtune's own start, which contacts nothing outside, and is the quicker one.
+        # skewtune's own start, which contacts nothing outside.
         start_ray(scratch, cores=0, address="")
         results = tune.Tuner(
             tune.with_parameters(train, x=pid.features.numbers, y=pid.labels),

@@ -98,7 +98,7 @@ def measure(searches: int, tracking_uri: str | None) -> dict[str, str]:
     import optuna  # noqa: F401  Imports are paid once, and would flatter the larger study.
     import pandas as pd
 
-    from skewtune.cluster.keeper import Keeper
+    from skewtune.cluster.backup import Backup
     from skewtune.cluster.storage import Folder
     from skewtune.planning.plan import plan_study
     from skewtune.planning.source import read_study
@@ -120,7 +120,7 @@ def measure(searches: int, tracking_uri: str | None) -> dict[str, str]:
         }
         plan, directory = plan_study(read_study(study)), StudyDirectory(folder / "study")
         watchers = [
-            Keeper(directory, Folder(folder / "storage"), "storage", set()),
+            Backup(directory.path, Folder(folder / "storage"), "storage"),
             Mirror(directory, tracking_uri or directory.own_tracking_uri),
         ]
         engine = MeteredEngine(folder / "ray.log")

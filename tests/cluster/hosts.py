@@ -19,6 +19,7 @@ PATH = os.pathsep.join([str(Path(sys.executable).parent), f"{ROOT}/.tools/bin", 
 SUBNET = "10.77.0"
 VARIABLES = {
     "PATH": PATH,
+    "PYTHONPATH": os.environ.get("PYTHONPATH", ""),
     "HOME": "/mnt/home",
     "TMPDIR": "/mnt/tmp",
     "LANG": "C.UTF-8",

@@ -6,10 +6,11 @@ import pytest
 
 from made_up_study import MadeUpStudy
 from skewtune import load_results
-from skewtune.cluster import looking, places
-from skewtune.cluster.copying import belongs
-from skewtune.cluster.fetching import fetch
+from skewtune.cluster import submitted
+from skewtune.cluster.backup import study_files
+from skewtune.cluster.jobs import StudyLocation
 from skewtune.cluster.storage import Folder
+from skewtune.cluster.submitted import SubmittedStudy
 from skewtune.errors import InputError
 from toy import files_in, outcome
 
@@ -19,7 +20,7 @@ SMALL = {"methods": ("plain",), "evaluation": "holdout", "epochs": 3}
 @pytest.fixture(autouse=True)
 def no_cluster(monkeypatch, tmp_path):
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
-    monkeypatch.setattr(places, "user_state_path", lambda name: tmp_path / "state")
+    monkeypatch.setattr(submitted, "user_state_path", lambda name: tmp_path / "state")
 
 
 @pytest.fixture
@@ -27,25 +28,25 @@ def study(tmp_path):
     study_id = MadeUpStudy(tmp_path / "draft", **SMALL).manifest.id
     study = MadeUpStudy(tmp_path / "storage" / study_id, **SMALL)
     study.write_round(*study.rounds()[0])
-    places.remember(places.Place(id=study_id, storage=str(tmp_path / "storage")))
+    submitted.remember(StudyLocation(id=study_id, storage=str(tmp_path / "storage")))
     return study
 
 
 def found(study):
-    return looking.locate(study.manifest.id, None)
+    return SubmittedStudy(study.manifest.id, None)
 
 
 def test_a_later_fetch_completes_an_earlier_one(study, tmp_path):
-    assert looking.progress(found(study)).state == "running"
-    assert load_results(fetch(found(study), tmp_path / "out").path).state == "stopped"
+    assert found(study).progress().state == "running"
+    assert load_results(found(study).fetch(tmp_path / "out").path).state == "stopped"
     stored = study.finish()
-    fetched = fetch(found(study), tmp_path / "out")
+    fetched = found(study).fetch(tmp_path / "out")
     assert outcome(load_results(fetched.path)) == outcome(load_results(stored.path))
 
 
 def test_the_copy_names_mlflow_as_this_machine_knows_it(study, tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://me:hunter2@mlflow.invalid")
-    assert fetch(found(study), tmp_path / "out").tracking_uri == "http://mlflow.invalid"
+    assert found(study).fetch(tmp_path / "out").tracking_uri == "http://mlflow.invalid"
     assert not any(b"hunter2" in content for content in files_in(tmp_path / "out").values())
 
 
@@ -63,11 +64,13 @@ def test_names_that_lead_elsewhere_are_not_fetched(study, tmp_path, monkeypatch)
         def read(self, name):
             return b"odd" if name in UNSAFE else super().read(name)
 
-    monkeypatch.setattr(looking, "open_storage", lambda *_: nullcontext(Odd(study.directory.path)))
+    monkeypatch.setattr(
+        submitted, "open_storage", lambda *_: nullcontext(Odd(study.directory.path))
+    )
     (tmp_path / "private").write_text("odd")
     (study.directory.path / "datasets/link").symlink_to(tmp_path / "private")
-    fetch(found(study), tmp_path / "deep/out")
-    assert not any(map(belongs, UNSAFE))
+    found(study).fetch(tmp_path / "deep/out")
+    assert not study_files(UNSAFE)
     assert [path.name for path, text in files_in(tmp_path).items() if text == b"odd"] in (
         ["private", "link"],
         ["link", "private"],
@@ -89,7 +92,7 @@ def test_a_target_that_holds_something_else_is_left_alone(study, tmp_path):
         "linked": "holds a link",
     }.items():
         with pytest.raises(InputError, match=cause):
-            fetch(found(study), tmp_path / target)
+            found(study).fetch(tmp_path / target)
     assert files_in(tmp_path) == before
 
 
@@ -104,5 +107,5 @@ def test_a_target_that_holds_something_else_is_left_alone(study, tmp_path):
 )
 def test_an_unknown_study_is_named(study_id, storage, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
-        fetch(looking.locate(study_id, None, storage and str(tmp_path / storage)), tmp_path / "out")
+        SubmittedStudy(study_id, None, storage and str(tmp_path / storage)).fetch(tmp_path / "out")
     assert not (tmp_path / "out").exists()

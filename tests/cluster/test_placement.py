@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from inline import InlineEngine, run_inline
-from skewtune.engine import autoscaler, placement, sharing
+from skewtune.engine import placement, private_api, sharing
 from skewtune.engine.messages import Broken, Capacity, Lost, Needs
 from toy import toy_study
 
@@ -14,8 +14,8 @@ CPU = {"CPU": 1.0}
 SMALL = {"CPU": 1.0, "GPU": 0.25}
 
 
-def claim(served=True, **resources):
-    return sharing.Claim(resources=resources, served=served, posted=0)
+def demand(served=True, **resources):
+    return resources, served
 
 
 @pytest.fixture
@@ -23,9 +23,9 @@ def cluster(monkeypatch):
     state = SimpleNamespace(nodes=[{"CPU": 4}] * 2, rivals=[], launching=False, now=0.0)
     monkeypatch.setattr(placement, "_live_nodes", lambda: state.nodes)
     monkeypatch.setattr(placement, "time", SimpleNamespace(monotonic=lambda: state.now))
-    monkeypatch.setattr(sharing, "exchange", lambda resources, served: state.rivals)
-    monkeypatch.setattr(autoscaler, "is_adding_nodes", lambda: state.launching)
-    monkeypatch.setattr(autoscaler, "can_provide", lambda bundle: False)
+    monkeypatch.setattr(sharing.OtherStudies, "exchange", lambda self, own: state.rivals)
+    monkeypatch.setattr(private_api, "autoscaler_is_adding_nodes", lambda: state.launching)
+    monkeypatch.setattr(private_api, "autoscaler_can_provide", lambda bundle: False)
     return state
 
 
@@ -41,9 +41,9 @@ def test_auto_takes_gpus_once_a_node_has_them(cluster):
 def test_a_study_gives_way_to_a_rival_and_takes_what_it_leaves(cluster):
     place = placement.Placement(embedded=False)
     assert place.capacity([CPU] * 16, 8) == Capacity(workers=8, window=16)
-    cluster.rivals = [claim(served=False, CPU=16)]
+    cluster.rivals = [demand(served=False, CPU=16)]
     assert (place.capacity([CPU] * 16, 8), place.most_actors) == (Capacity(4, window=4), 4)
-    cluster.rivals = [claim(CPU=1)]
+    cluster.rivals = [demand(CPU=1)]
     assert place.capacity([CPU] * 4, 4) == Capacity(7, window=8)
 
 
@@ -57,7 +57,7 @@ def test_the_fair_part_is_that_of_dealing_out_workers_one_by_one():
         level = 0
         while level + 1 + sum(min(want, level + 1) for want in wants) <= workers:
             level += 1
-        rivals = [claim(CPU=want) for want in wants]
+        rivals = [{"CPU": want} for want in wants]
         assert sharing.fair_rounds({"CPU": workers}, CPU, rivals) == level
 
 

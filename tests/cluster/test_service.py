@@ -13,8 +13,8 @@ pytestmark = pytest.mark.cluster
 
 SUBMIT_AS_IF_LARGE = """
 import skewtune
-from skewtune.cluster import order
-order.MOST_BYTES = 100_000
+from skewtune.cluster import payload
+payload.MOST_BYTES = 100_000
 print(skewtune.submit("large.json").id)
 """
 

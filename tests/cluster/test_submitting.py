@@ -15,9 +15,10 @@ import pytest
 from scipy.sparse import csr_array
 
 import skewtune
-from skewtune.cluster import entry, jobs, order, places, rows, studies
+from skewtune.cluster import connection, entry, payload, submitted, submitting
 from skewtune.cluster.code import own_modules
 from skewtune.cluster.driver import cluster_tracking_uri
+from skewtune.cluster.jobs import JobClient
 from skewtune.cluster.storage import Folder
 from skewtune.errors import InputError, SkewtuneError
 from skewtune.planning.plan import plan_study
@@ -29,6 +30,8 @@ class JobsApi(BaseHTTPRequestHandler):
     def respond(self):
         ray, body = self.server, self.rfile.read(int(self.headers.get("Content-Length", 0)))
         ray.requests.append((self.command, self.path, body))
+        if self.command == "POST":
+            ray.job = {**json.loads(body), **ray.job}
         status, answer = 200, {"ray_version": "2", "logs": ray.log, **ray.job}
         if self.headers.get("Authorization") != ray.authorization:
             status = 403 if ray.authorization and "Authorization" in self.headers else 401
@@ -55,8 +58,8 @@ def ray(monkeypatch, tmp_path):
         monkeypatch.setenv("RAY_ADDRESS", server.address)
         monkeypatch.setenv("RAY_AUTH_TOKEN", "right")
         monkeypatch.delenv("RAY_AUTH_MODE", raising=False)
-        monkeypatch.setattr(places, "user_state_path", lambda name: tmp_path / "state")
-        monkeypatch.setattr(studies, "POLL_SECONDS", 0)
+        monkeypatch.setattr(submitted, "user_state_path", lambda name: tmp_path / "state")
+        monkeypatch.setattr(submitting, "POLL_SECONDS", 0)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -77,31 +80,31 @@ def ray(monkeypatch, tmp_path):
 )
 def test_an_address_of_another_kind_is_refused_unseen(address, cause):
     with pytest.raises(InputError, match=cause) as refusal:
-        jobs.jobs_address(address)
+        connection.jobs_address(address)
     assert "hunter2" not in str(refusal.value)
 
 
 def test_a_given_address_wins_and_a_silent_one_is_given_up(ray, monkeypatch):
-    monkeypatch.setattr(jobs, "CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr(connection, "CONNECT_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(SkewtuneError, match="does not answer"):
-            studies.connect(address)
+            JobClient(address)
     assert not ray.requests
 
 
 def test_tokens(ray, monkeypatch, tmp_path):
     monkeypatch.setenv("RAY_AUTH_TOKEN", "wrong")
     with pytest.raises(InputError, match="refuses the token"):
-        studies.connect(None)
+        JobClient(None)
     monkeypatch.delenv("RAY_AUTH_TOKEN")
     monkeypatch.setenv("RAY_AUTH_TOKEN_PATH", str(tmp_path / "token"))
     with pytest.raises(InputError, match="Cannot read Ray's token"):
-        studies.connect(None)
+        JobClient(None)
     (tmp_path / "token").write_text("right\n")
-    assert studies.connect(None).all() == []
+    assert JobClient(None).latest_jobs() == {}
     ray.authorization = None
-    assert studies.connect(None).all() == []
+    assert JobClient(None).latest_jobs() == {}
 
 
 @pytest.mark.parametrize(
@@ -127,19 +130,24 @@ def test_the_job_gets_the_very_plan_and_code_that_needs_no_installing(ray, tmp_p
     code, sent = (body for method, _, body in ray.requests if method == "PUT")
     (tmp_path / "toy.csv").unlink()
 
-    received = order.PackedOrder(sent).plan(Folder(tmp_path / "kept"))
+    archive = zipfile.ZipFile(io.BytesIO(sent))
+    files = {name: archive.read(name) for name in archive.namelist()}
+    settings = payload.JobSettings.model_validate_json(files[payload.SETTINGS])
+    received = payload.unpack_plan(settings, files, Folder(tmp_path / "kept"))
     assert (received.manifest, received.spec.time_limit) == (plan.manifest, 300)
     assert submission.id == plan.manifest.id
 
     # With -S, Python has no package but the job's own code and one that comes with Ray.
     zipfile.ZipFile(io.BytesIO(code)).extractall(tmp_path / "node")
     (tmp_path / "node/packaging").symlink_to(sys.modules["packaging"].__path__[0])
-    command = [sys.executable, "-SE", "-m", entry.__name__, "unused"]
+    hook = "from skewtune.engine.private_api import name_python"
+    subprocess.run([sys.executable, "-SEc", hook], cwd=tmp_path / "node", check=True)
+    command = [sys.executable, "-SE", "-m", entry.__name__]
     done = subprocess.run(command, cwd=tmp_path / "node", capture_output=True, text=True)
     assert done.returncode == 1
-    assert "-m pip install" in done.stdout
-    assert "optuna" in done.stdout
-    assert "pytest" not in done.stdout
+    assert "-m pip install" in done.stderr
+    assert "optuna" in done.stderr
+    assert "pytest" not in done.stderr
 
 
 def test_a_folder_that_only_the_cluster_sees_gets_a_warning(ray, tmp_path, caplog):
@@ -162,7 +170,7 @@ def test_text_and_images_travel_unchanged(tmp_path):
         {"images": random.integers(256, size=(120, 1, 4, 4), dtype=np.uint8)},
     ):
         dataset = replace(table, features=replace(table.features, **more))
-        back = rows.from_bytes(rows.to_bytes(dataset), plan.manifest.datasets[0])
+        back = payload.rows_from_bytes(payload.rows_to_bytes(dataset), plan.manifest.datasets[0])
         assert back.fingerprint == dataset.fingerprint != table.fingerprint
 
 
@@ -191,5 +199,5 @@ def test_an_own_network_travels_with_what_it_imports_and_nothing_else(tmp_path):
 )
 def test_which_address_of_mlflow_the_cluster_uses(key, head, laptop, used):
     spec = skewtune.StudySpec(datasets=[{"builtin": "pid"}], tracking_uri=key)
-    sent = order.Order.model_construct(spec=spec, tracking_uri=laptop)
+    sent = payload.JobSettings.model_construct(spec=spec, tracking_uri=laptop)
     assert cluster_tracking_uri(sent, head) == used

@@ -11,7 +11,7 @@ from skewtune.cli import options
 from skewtune.cli.output import FAILED, INTERRUPTED, show, show_json, tell
 
 if TYPE_CHECKING:
-    from skewtune.cluster.looking import Progress
+    from skewtune.cluster.submitted import Progress
 
 Address = Annotated[
     str | None,
@@ -37,7 +37,8 @@ def submit(
     as_json: options.Json = False,
 ) -> None:
     """Start a study on a Ray cluster, or go on with it."""
-    from skewtune.cluster import looking, submitting
+    from skewtune.cluster import submitting
+    from skewtune.cluster.submitted import SubmittedStudy
 
     submission = submitting.submit(
         study,
@@ -57,7 +58,7 @@ def submit(
         tell(f"Follow it with `skewtune status {submission.id}`.")
         return
     _follow(submission.id, address, to_stderr=True)
-    progress = looking.progress(looking.locate(submission.id, address))
+    progress = SubmittedStudy(submission.id, address).progress()
     _show_progress(progress, as_json)
     if progress.state != "finished":
         raise typer.Exit(FAILED)
@@ -75,9 +76,9 @@ def status(
     if study_id is None:
         _list_studies(address, as_json)
         return
-    from skewtune.cluster import looking
+    from skewtune.cluster.submitted import SubmittedStudy
 
-    _show_progress(looking.progress(looking.locate(study_id, address, storage)), as_json)
+    _show_progress(SubmittedStudy(study_id, address, storage).progress(), as_json)
 
 
 def logs(
@@ -87,23 +88,23 @@ def logs(
     as_json: options.Json = False,
 ) -> None:
     """Print the log of a study's latest job."""
-    from skewtune.cluster import studies
+    from skewtune.cluster.jobs import JobClient
 
     if follow:
         _follow(study_id, address, to_stderr=as_json)
     if as_json or not follow:
-        jobs = studies.connect(address)
-        job = studies.latest_job(jobs, study_id)
-        log = jobs.log(job.name).rstrip("\n")
+        client = JobClient(address)
+        job = client.latest_job(study_id)
+        log = client.log(job).rstrip("\n")
         show_json({"id": study_id, "state": job.state, "log": log}) if as_json else show(log)
 
 
 def stop(study_id: StudyId, address: Address = None, as_json: options.Json = False) -> None:
     """Stop a submitted study. Submitting it again goes on from there."""
-    from skewtune.cluster import studies
+    from skewtune.cluster.jobs import JobClient
 
-    jobs = studies.connect(address)
-    state = studies.stop(jobs, studies.latest_job(jobs, study_id)).state
+    client = JobClient(address)
+    state = client.stop(client.latest_job(study_id)).state
     show_json({"id": study_id, "state": state}) if as_json else show(f"{study_id}: {state}")
 
 
@@ -115,10 +116,10 @@ def fetch(
     as_json: options.Json = False,
 ) -> None:
     """Bring back a submitted study's directory, finished or not."""
-    from skewtune.cluster import fetching, looking
+    from skewtune.cluster.submitted import SubmittedStudy
 
-    found = looking.locate(study_id, address, storage, need_cluster=False)
-    directory = fetching.fetch(found, out or Path("studies", study_id))
+    found = SubmittedStudy(study_id, address, storage, need_cluster=False)
+    directory = found.fetch(out or Path("studies", study_id))
     stored = directory.status()
     state = found.job.state if found.job else stored.state
     if as_json:
@@ -155,11 +156,11 @@ def sync(
 
 
 def _follow(study_id: str, address: str | None, to_stderr: bool) -> None:
-    from skewtune.cluster import studies
+    from skewtune.cluster.jobs import JobClient
 
-    jobs = studies.connect(address)
+    client = JobClient(address)
     try:
-        for line in studies.follow(jobs, studies.latest_job(jobs, study_id)):
+        for line in client.follow(client.latest_job(study_id)):
             tell(line) if to_stderr else show(line)
     except KeyboardInterrupt:
         tell(f"The study goes on. `skewtune stop {study_id}` stops it.")
@@ -187,12 +188,11 @@ def _show_progress(progress: "Progress", as_json: bool) -> None:
 
 
 def _list_studies(address: str | None, as_json: bool) -> None:
-    from skewtune.cluster import studies
+    from skewtune.cluster.jobs import JobClient
 
-    found = studies.latest_jobs(studies.connect(address)).values()
     rows = [
-        {"id": job.place.id, "state": job.state, "submitted": job.submitted, "link": job.place.link}
-        for job in found
+        {"id": name, "state": job.state, "submitted": job.submitted, "link": job.location.link}
+        for name, job in JobClient(address).latest_jobs().items()
     ]
     if as_json:
         show_json({"studies": rows})

@@ -1,176 +1,150 @@
-"""Ray's Jobs API. Its own client waits for ever, and lets variables override a given address."""
+"""The studies on a cluster. A study has one Ray job for each time that it was submitted."""
 
-import os
-from collections.abc import Mapping
-from http.client import HTTPException, RemoteDisconnected
-from pathlib import Path
+import time
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
-import requests
-from pydantic import BaseModel
+from pydantic import AliasPath, BaseModel, Field, Json
 
-from skewtune.credentials import without_credentials
-from skewtune.errors import InputError, SkewtuneError
-from skewtune.network import error_chain, network_cause
+from skewtune.cluster.connection import Connection, jobs_address
+from skewtune.cluster.entry import EXIT_CODES, FAILED
+from skewtune.errors import InputError, SkewtuneError, spelling_hint
+from skewtune.store.files import FORMAT_VERSION
+from skewtune.store.records import State
 
-CONNECT_SECONDS = 4
-ANSWER_SECONDS = 120
-GCS_PORT = 6379
-JOBS_ADDRESS = "the Jobs address, such as http://head:8265"
+METADATA_KEY = "skewtune"
+POLL_SECONDS = 1.0
+LOG_BYTES_PER_SECOND = 500_000
+"""Ray sends the whole log each time, so a long one is asked for less often."""
+STOP_SECONDS = 60
+"""After which Ray kills a job that was asked to stop."""
 
 
-class UnreachableError(SkewtuneError):
-    """No cluster answers."""
+class StudyLocation(BaseModel, frozen=True):
+    """Where a submitted study is kept. The cluster and the submitting machine both remember it."""
+
+    format_version: int = FORMAT_VERSION
+    id: str
+    storage: str | None = None
+    tracking_uri: str | None = None
+    """As the submitting machine knows the server, with no credentials."""
+    link: str | None = None
 
 
-class RayJob(BaseModel, frozen=True):
-    submission_id: str | None = None
+class StudyJob(BaseModel, frozen=True):
+    """As Ray describes it."""
+
+    submission_id: str
+    location: Json[StudyLocation] = Field(validation_alias=AliasPath("metadata", METADATA_KEY))
     status: str
     message: str | None = None
     start_time: int | None = None
     driver_exit_code: int | None = None
-    metadata: dict[str, str] | None = None
+
+    @property
+    def number(self) -> int:
+        return int(self.submission_id.rpartition("-")[2])
+
+    @property
+    def submitted(self) -> str:
+        when = datetime.fromtimestamp((self.start_time or 0) / 1000, UTC)
+        return when.astimezone().isoformat(timespec="seconds")
+
+    @property
+    def state(self) -> State:
+        states: dict[str, State] = {"PENDING": "queued", "RUNNING": "running"}
+        states |= {"SUCCEEDED": "finished", "STOPPED": "stopped"}
+        stopped = self.driver_exit_code == EXIT_CODES["stopped"]
+        return states.get(self.status, "stopped" if stopped else "failed")
 
     @property
     def active(self) -> bool:
-        return self.status in ("PENDING", "RUNNING")
+        return self.state in ("queued", "running")
+
+    @property
+    def error(self) -> str | None:
+        """Ray's message ends with the last lines of the log."""
+        if self.status != "FAILED":
+            return None
+        lines = (self.message or "").strip().splitlines()
+        own = [line.removeprefix(FAILED) for line in lines if line.startswith(FAILED)]
+        if own or self.state == "stopped":
+            return "\n".join(own) or None
+        return f"The job failed. `skewtune logs {self.location.id}` shows more."
 
 
-def jobs_address(given: str | None) -> str:
-    """From `--address`, else RAY_ADDRESS. Contacts nothing."""
-    address = (given or os.environ.get("RAY_ADDRESS") or "").strip().rstrip("/")
-    if not address:
-        raise InputError(f"No cluster is named. Give --address, or RAY_ADDRESS, {JOBS_ADDRESS}.")
-    if "@" in address:
-        raise InputError("The cluster's address takes no credentials. Set RAY_AUTH_TOKEN instead.")
-    if address.startswith("ray://"):
-        raise InputError(f"{address} is a Ray Client address. Give {JOBS_ADDRESS}.")
-    url = address if "://" in address else f"http://{address}"
-    try:
-        parts = urlsplit(url)
-        port, usable = parts.port, parts.scheme in ("http", "https") and parts.hostname
-    except ValueError:
-        port, usable = None, False
-    if port == GCS_PORT:
-        raise InputError(f"{address} is the address of Ray's GCS. Give {JOBS_ADDRESS}.")
-    if not usable or (url != address and not port) or parts.query or parts.fragment:
-        raise InputError(
-            without_credentials(f"'{address}' is no web address. Give {JOBS_ADDRESS}.")
-        )
-    return url
+class JobClient:
+    def __init__(self, address: str | None) -> None:
+        self._ray = Connection(jobs_address(address))
 
+    def latest_jobs(self) -> dict[str, StudyJob]:
+        """By study id, the newest last."""
+        listed = self._ray.ask("GET", "/api/jobs/").json()
+        own = [job for job in listed if METADATA_KEY in (job.get("metadata") or {})]
+        found = [StudyJob.model_validate(job) for job in own if job.get("submission_id")]
+        latest = {job.location.id: job for job in sorted(found, key=lambda job: job.number)}
+        return dict(sorted(latest.items(), key=lambda item: item[1].start_time or 0))
 
-class Jobs:
-    """Making one checks that the cluster answers, and takes the token."""
-
-    def __init__(self, address: str) -> None:
-        self.address = address
-        self._token = _token()
-        answer = self._send("GET", "/api/version", patience=CONNECT_SECONDS)
-        if answer.status_code == 401 and self._token:
-            self._token = None  # A cluster with no authentication refuses any token.
-            answer = self._send("GET", "/api/version", patience=CONNECT_SECONDS)
-        if answer.status_code in (502, 503, 504):
-            raise self._unreachable(f"a proxy answers with status {answer.status_code}")
-        self._check_token(answer)
-        if not answer.ok or b"ray_version" not in answer.content:
-            raise InputError(f"What answers at {address} is not Ray. Give {JOBS_ADDRESS}.")
-
-    def all(self) -> list[RayJob]:
-        return [RayJob.model_validate(job) for job in self._ask("GET", "/api/jobs/").json()]
-
-    def get(self, name: str) -> RayJob:
-        return RayJob.model_validate(self._ask("GET", _job_path(name)).json())
-
-    def log(self, name: str) -> str:
-        return str(self._ask("GET", f"{_job_path(name)}/logs").json()["logs"])
-
-    def stop(self, name: str) -> None:
-        self._ask("POST", f"{_job_path(name)}/stop")
+    def latest_job(self, study_id: str) -> StudyJob:
+        known = self.latest_jobs()
+        if study_id not in known:
+            hint = spelling_hint(study_id, known) if known else "It has run none."
+            raise InputError(f"Ray at {self._ray.address} has no study '{study_id}'. {hint}")
+        return known[study_id]
 
     def upload(self, name: str, content: bytes) -> str:
         """Returns its URI. Ray holds it in memory for ten minutes, or while a job uses it."""
         path = f"/api/packages/gcs/_ray_pkg_{name}.zip"
         # Asking is also what starts those ten minutes.
-        if not self._send("GET", path).ok:
-            self._ask("PUT", path, data=content)
+        if not self._ray.send("GET", path).ok:
+            self._ray.ask("PUT", path, data=content)
         return f"gcs://_ray_pkg_{name}.zip"
 
     def start(
-        self, name: str, command: str, runtime_env: Mapping[str, Any], metadata: Mapping[str, str]
-    ) -> bool:
-        """False if the name is taken."""
+        self, location: StudyLocation, number: int, command: str, runtime_env: Mapping[str, Any]
+    ) -> StudyJob | None:
+        """None if someone else has just started the study's job of that number."""
+        name = f"skewtune-{location.id}-{number}"
+        metadata = {METADATA_KEY: location.model_dump_json()}
         job = {"submission_id": name, "entrypoint": command, "runtime_env": runtime_env}
-        answer = self._send("POST", "/api/jobs/", json={**job, "metadata": metadata})
+        answer = self._ray.send("POST", "/api/jobs/", json={**job, "metadata": metadata})
         if not answer.ok and "already exists" in answer.text:
-            return False
-        self._check(answer)
-        return True
+            return None
+        self._ray.checked(answer)
+        return self.get(name)
 
-    def _ask(self, method: str, path: str, **content: Any) -> requests.Response:
-        answer = self._send(method, path, **content)
-        self._check(answer)
-        return answer
+    def get(self, name: str) -> StudyJob:
+        return StudyJob.model_validate(self._ray.ask("GET", _path(name)).json())
 
-    def _send(
-        self, method: str, path: str, patience: float = ANSWER_SECONDS, **content: Any
-    ) -> requests.Response:
-        # The first limit also bounds the sending of a body.
-        timeout = (patience if content else CONNECT_SECONDS, patience)
-        try:
-            return requests.request(
-                method, self.address + path, auth=self._sign, timeout=timeout, **content
-            )
-        except requests.RequestException as error:
-            last = list(error_chain(error))[-1]
-            if isinstance(last, HTTPException) and not isinstance(last, RemoteDisconnected):
-                raise InputError(
-                    f"What answers at {self.address} does not speak HTTP: it may be Ray's GCS. "
-                    f"Give {JOBS_ADDRESS}."
-                ) from None
-            cause = network_cause(error, "REQUESTS_CA_BUNDLE") or "the connection failed"
-            raise self._unreachable(cause) from None
+    def log(self, job: StudyJob) -> str:
+        return str(self._ray.ask("GET", f"{_path(job.submission_id)}/logs").json()["logs"])
 
-    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        if self._token:
-            request.headers["Authorization"] = f"Bearer {self._token}"
-        return request
+    def follow(self, job: StudyJob) -> Iterator[str]:
+        """The log's whole lines as they come, until the job has ended."""
+        shown = 0
+        while True:
+            active, log = self.get(job.submission_id).active, self.log(job)
+            end = log.rfind("\n") + 1 if active else len(log)
+            yield from log[shown:end].splitlines()
+            shown = max(shown, end)
+            if not active:
+                return
+            time.sleep(POLL_SECONDS + len(log) / LOG_BYTES_PER_SECOND)
 
-    def _check(self, answer: requests.Response) -> None:
-        self._check_token(answer)
-        if not answer.ok:
-            cause = (answer.text.strip() or answer.reason).splitlines()[-1][:300]
-            raise SkewtuneError(f"Ray at {self.address} refused ({answer.status_code}): {cause}")
-
-    def _check_token(self, answer: requests.Response) -> None:
-        if answer.status_code in (401, 403):
-            cause = "refuses the token" if answer.status_code == 403 else "asks for a token"
-            raise InputError(
-                f"Ray at {self.address} {cause}. Set RAY_AUTH_TOKEN to what "
-                "`ray get-auth-token` prints on its head."
-            )
-
-    def _unreachable(self, cause: str) -> UnreachableError:
-        return UnreachableError(f"Cannot reach Ray at {self.address}: {cause}.")
+    def stop(self, job: StudyJob) -> StudyJob:
+        """Returns once the job has ended."""
+        deadline = time.monotonic() + 2 * STOP_SECONDS
+        while job.active:
+            if time.monotonic() > deadline:
+                raise SkewtuneError(f"Ray has not stopped {job.location.id} yet. Ask again.")
+            # Again and again, since Ray drops the request while a job is still being set up.
+            self._ray.ask("POST", f"{_path(job.submission_id)}/stop")
+            time.sleep(POLL_SECONDS)
+            job = self.get(job.submission_id)
+        return job
 
 
-def _job_path(name: str) -> str:
+def _path(name: str) -> str:
     return f"/api/jobs/{quote(name, safe='')}"
-
-
-def _token() -> str | None:
-    """From where Ray looks for it."""
-    if os.environ.get("RAY_AUTH_MODE") == "disabled":
-        return None
-    token, named = os.environ.get("RAY_AUTH_TOKEN", ""), os.environ.get("RAY_AUTH_TOKEN_PATH")
-    path = Path(named or "~/.ray/auth_token").expanduser()
-    if not token and (named or path.exists()):
-        try:
-            token = path.read_text(encoding="latin-1")
-        except OSError as error:
-            raise InputError(f"Cannot read Ray's token from {path}: {error.strerror}.") from None
-    token = token.strip()
-    if not (token.isascii() and token.isprintable()):
-        raise InputError("Ray's token must be one line of ASCII characters.")
-    return token or None

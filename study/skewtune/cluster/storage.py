@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import parse_qsl, urlsplit
 
 from skewtune.credentials import without_credentials
-from skewtune.errors import InputError
+from skewtune.errors import InputError, SkewtuneError
 from skewtune.store.files import write_whole
 
 S3_OPTIONS = ("endpoint_override", "scheme", "region")
@@ -61,6 +61,20 @@ def open_storage(location: str, study_id: str) -> Iterator[Storage]:
         yield Folder(Path(location, study_id))
 
 
+def name_of(location: str) -> str:
+    """As messages give it."""
+    in_mlflow = "://" in location and not location.startswith("s3://")
+    return f"MLflow at {without_credentials(location)}" if in_mlflow else location
+
+
+@contextmanager
+def failing_as(message: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SkewtuneError(f"{message}: {cause_of(error)}.") from None
+
+
 def cause_of(error: OSError) -> str:
     words = without_credentials(error.strerror or str(error)).split()
     return " ".join(words)[:300].rstrip(".")
@@ -71,13 +85,19 @@ class Folder:
         self._root = root
 
     def names(self) -> list[str]:
-        """Links are left out, as they may lead to what is not the study's."""
-        paths = (
-            Path(folder, name)
-            for folder, _, names in os.walk(self._root, onerror=_raise_unless_missing)
-            for name in names
-        )
-        return [path.relative_to(self._root).as_posix() for path in paths if not path.is_symlink()]
+        return list(self.versions())
+
+    def versions(self, below: str = "") -> dict[str, object]:
+        """By file, what changes when it is written. Links may lead elsewhere, and are left out."""
+        found: dict[str, object] = {}
+        with suppress(FileNotFoundError), os.scandir(self._root / below) as entries:
+            for entry in entries:
+                with suppress(FileNotFoundError):
+                    if entry.is_dir(follow_symlinks=False):
+                        found |= self.versions(f"{below}{entry.name}/")
+                    elif entry.is_file(follow_symlinks=False):
+                        found[below + entry.name] = entry.inode(), entry.stat().st_mtime_ns
+        return found
 
     def read(self, name: str) -> bytes:
         return (self._root / name).read_bytes()
@@ -87,11 +107,6 @@ class Folder:
 
     def delete(self, name: str) -> None:
         (self._root / name).unlink(missing_ok=True)
-
-
-def _raise_unless_missing(error: OSError) -> None:
-    if not isinstance(error, FileNotFoundError):
-        raise error
 
 
 class Bucket:

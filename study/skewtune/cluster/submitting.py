@@ -10,14 +10,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from skewtune.cluster import entry, studies
+from skewtune.cluster import entry
 from skewtune.cluster.code import code_archive
-from skewtune.cluster.jobs import Jobs, jobs_address
-from skewtune.cluster.order import Order, pack
-from skewtune.cluster.places import Place, first_answering, own_server, remember
-from skewtune.cluster.storage import cause_of, checked_storage, open_storage
+from skewtune.cluster.connection import jobs_address
+from skewtune.cluster.jobs import POLL_SECONDS, STOP_SECONDS, JobClient, StudyJob, StudyLocation
+from skewtune.cluster.payload import JobSettings, pack
+from skewtune.cluster.storage import checked_storage, failing_as, name_of, open_storage
+from skewtune.cluster.submitted import first_answering, own_server, remember
 from skewtune.credentials import without_credentials
-from skewtune.engine.worker_variables import WORKER_VARIABLES
+from skewtune.engine import private_api
+from skewtune.engine.environment import WORKER_VARIABLES
 from skewtune.errors import InputError, SkewtuneError
 from skewtune.planning.plan import Plan, plan_study
 from skewtune.planning.source import StudySource, read_study
@@ -27,15 +29,14 @@ from skewtune.tracking import check_tracking_uri, experiment_link
 from skewtune.tracking.addresses import is_server
 from skewtune.tracking.artifacts import credentials
 
+DRIVER = "skewtune.cluster.driver"
 START_SECONDS = 45
 """How long to watch a new job, so that what it refuses is said here."""
 
 _JOB_VARIABLES = {
-    "RAY_JOB_STOP_WAIT_TIME_S": str(studies.STOP_SECONDS),
-    "RAY_CHDIR_TO_TRIAL_DIR": "0",
+    "RAY_JOB_STOP_WAIT_TIME_S": str(STOP_SECONDS),
     **WORKER_VARIABLES,
-    # The public `worker_process_setup_hook` does not reach the process that starts a job.
-    "__RAY_WORKER_PROCESS_SETUP_HOOK_ENV_VAR": f"{entry.__name__}.{entry.name_python.__name__}",
+    **private_api.JOB_VARIABLES,
 }
 
 logger = logging.getLogger("skewtune")
@@ -70,32 +71,32 @@ def submit(
     spec = read_study(study, target, methods=methods, **overrides)
     url, storage = jobs_address(address), _storage(spec)
     plan = plan_study(spec)
-    jobs = Jobs(url)
-    earlier = studies.latest_jobs(jobs).get(plan.manifest.id)
-    if earlier and earlier.job.active:
-        return _joined(earlier)
+    client, study_id = JobClient(url), plan.manifest.id
+    earlier = client.latest_jobs().get(study_id)
+    if earlier and earlier.active:
+        return _submission(earlier, already_running=True)
 
     tracking_uri, link = _server(plan, storage)
     address_only = without_credentials(tracking_uri or "") or None
-    place = Place(id=plan.manifest.id, storage=storage, tracking_uri=address_only, link=link)
-    name = studies.job_name(place.id, earlier.number + 1 if earlier else 1)
-    code, order = code_archive(plan), _packed_order(plan, place, tracking_uri)
-    runtime_env = {
-        "working_dir": jobs.upload(hashlib.sha256(code).hexdigest()[:16], code),
-        "env_vars": _JOB_VARIABLES,
-    }
-    order_uri = jobs.upload(secrets.token_hex(16), order)
-    command = f'exec "${{{entry.PYTHON_VARIABLE}:-python}}" -m {entry.__name__} {order_uri}'
-    if not jobs.start(name, command, runtime_env, {studies.METADATA_KEY: place.model_dump_json()}):
-        return _joined(studies.latest_job(jobs, place.id))
-    state, begun = _await_start(jobs, studies.StudyJob(place, name, jobs.get(name)))
-    remember(place)
-    if begun and storage and "://" not in storage and not Path(storage, place.id).exists():
+    location = StudyLocation(id=study_id, storage=storage, tracking_uri=address_only, link=link)
+    code, payload = code_archive(plan), _payload(plan, location, tracking_uri)
+    code_uri = client.upload(hashlib.sha256(code).hexdigest()[:16], code)
+    payload_uri, python = client.upload(secrets.token_hex(16), payload), private_api.JOB_PYTHON
+    job = client.start(
+        location,
+        number=earlier.number + 1 if earlier else 1,
+        command=f"{python} -m {entry.__name__} && exec {python} -m {DRIVER} {payload_uri}",
+        runtime_env={"working_dir": code_uri, "env_vars": _JOB_VARIABLES},
+    )
+    if not job:
+        return _submission(client.latest_job(study_id), already_running=True)
+    job, begun = _await_start(client, job)
+    if begun and storage and "://" not in storage and not Path(storage, study_id).exists():
         logger.warning(
             f"This machine does not see what the cluster writes to {storage}. If that is the "
             "head's own disk, the study is lost with it. `status` and `fetch` need the folder."
         )
-    return Submission(id=place.id, state=state, link=link)
+    return _submission(job, already_running=False)
 
 
 def _storage(spec: StudySpec) -> str | None:
@@ -125,39 +126,38 @@ def _server(plan: Plan, storage: str | None) -> tuple[str | None, str | None]:
     return uri, None
 
 
-def _packed_order(plan: Plan, place: Place, tracking_uri: str | None) -> bytes:
+def _payload(plan: Plan, location: StudyLocation, tracking_uri: str | None) -> bytes:
     named = without_credentials(plan.spec.tracking_uri or "") or None
-    order = Order(
+    settings = JobSettings(
         spec=plan.spec.model_copy(update={"tracking_uri": named}),
         manifest=plan.manifest,
-        storage=place.storage,
-        tracking_uri=place.tracking_uri,
+        storage=location.storage,
+        tracking_uri=location.tracking_uri,
         credentials=credentials(tracking_uri) if tracking_uri else {},
     )
-    with open_storage(place.storage or tracking_uri or "", place.id) as storage:
-        try:
-            return pack(order, plan, storage)
-        except OSError as error:
-            where = place.storage or f"MLflow at {place.tracking_uri}"
-            raise SkewtuneError(f"Cannot write the data to {where}: {cause_of(error)}.") from None
+    target = location.storage or tracking_uri or ""
+    failure = f"Cannot write the data to {name_of(target)}"
+    with open_storage(target, location.id) as storage, failing_as(failure):
+        return pack(settings, plan, storage)
 
 
-def _joined(running: studies.StudyJob) -> Submission:
-    place = running.place
-    remember(place)
-    return Submission(id=place.id, state=running.state, link=place.link, already_running=True)
+def _submission(job: StudyJob, already_running: bool) -> Submission:
+    remember(location := job.location)
+    return Submission(
+        id=location.id, state=job.state, link=location.link, already_running=already_running
+    )
 
 
-def _await_start(jobs: Jobs, study: studies.StudyJob) -> tuple[State, bool]:
-    """Its state, and whether it has written to storage."""
+def _await_start(client: JobClient, job: StudyJob) -> tuple[StudyJob, bool]:
+    """The job as it is by then, and whether it has written to storage."""
     deadline = time.monotonic() + START_SECONDS
     while time.monotonic() < deadline:
-        time.sleep(studies.POLL_SECONDS / 2)
-        study = studies.refreshed(jobs, study)
-        if f"\n{entry.STARTED}" in jobs.log(study.name):
-            return study.state, True
-        if not study.job.active:
-            refused = study.job.driver_exit_code == entry.EXIT_CODES["refused"]
-            cause = study.error or "The job was stopped before it began."
+        time.sleep(POLL_SECONDS / 2)
+        job = client.get(job.submission_id)
+        if f"\n{entry.STARTED}" in client.log(job):
+            return job, True
+        if not job.active:
+            refused = job.driver_exit_code == entry.EXIT_CODES["refused"]
+            cause = job.error or "The job was stopped before it began."
             raise InputError(*cause.splitlines()) if refused else SkewtuneError(cause)
-    return study.state, False
+    return job, False

@@ -2,14 +2,13 @@
 
 import math
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 import ray
 
-from skewtune.engine import autoscaler, sharing
+from skewtune.engine import private_api
 from skewtune.engine.messages import Broken, Capacity, Needs
-
-Bundle = Mapping[str, float]
+from skewtune.engine.sharing import Bundle, OtherStudies, fair_rounds, total
 
 SMALLEST_WINDOW = 4
 UNMET_SECONDS = 45.0
@@ -21,7 +20,7 @@ LAUNCH_SECONDS = 1800.0
 class Placement:
     def __init__(self, embedded: bool) -> None:
         self._embedded = embedded
-        self._nodes = _live_nodes()
+        self._nodes, self._others = _live_nodes(), OtherStudies()
         self._per_round: Bundle = {"CPU": 1.0}
         self._gpus_on_demand: bool | None = None
         self._last_met = self._last_launch = time.monotonic()
@@ -37,39 +36,39 @@ class Placement:
 
     def capacity(self, held: Collection[Bundle], running: int) -> Capacity | Broken:
         """`held` are the bundles of the study's unfinished rounds."""
-        self._nodes, wanted = _live_nodes(), sharing.total(held)
+        self._nodes, wanted = _live_nodes(), total(held)
         if held:
             self._per_round = {name: amount / len(held) for name, amount in wanted.items()}
-        supply = sharing.total(self._nodes)
-        workers = sharing.fair_rounds(supply, self._per_round, ()) if supply.get("CPU") else 0
+        supply = total(self._nodes)
+        workers = fair_rounds(supply, self._per_round) if supply.get("CPU") else 0
         # Waiting rounds keep workers from idling, and tell an autoscaler to grow.
         window = max(SMALLEST_WINDOW, 2 * int(supply.get("CPU", 0) / self._per_round["CPU"]))
         if self._embedded:
             return Capacity(workers, window)
 
         misfit = next((bundle for bundle in held if not self._fits(bundle)), None)
-        if cause := self._hopeless(misfit):
+        if cause := self._reason_to_give_up(misfit):
             return Broken(cause)
         workers = 0 if misfit else workers
         served = running >= min(len(held), self._fair_part)
-        rivals = sharing.exchange({} if misfit else wanted, served or bool(misfit))
-        self._fair_part = sharing.fair_rounds(supply, self._per_round, rivals)
-        if not any(rival.resources for rival in rivals):
+        others = self._others.exchange(({}, True) if misfit else (wanted, served))
+        self._fair_part = fair_rounds(supply, self._per_round, [wants for wants, _ in others])
+        if not any(wants for wants, _ in others):
             self.most_actors = math.inf
             return Capacity(workers, window)
         # A round beyond the fair part takes a free worker, or else asks for a node.
-        self.most_actors = self._fair_part + all(rival.served for rival in rivals)
+        self.most_actors = self._fair_part + all(served for _, served in others)
         return Capacity(min(workers, self._fair_part), int(self.most_actors))
 
     def _fits(self, bundle: Bundle) -> bool:
         return any(all(node.get(k, 0) >= bundle[k] for k in bundle) for node in self._nodes)
 
-    def _hopeless(self, misfit: Bundle | None) -> str | None:
+    def _reason_to_give_up(self, misfit: Bundle | None) -> str | None:
         now = time.monotonic()
         if misfit is None:
             self._last_met = self._last_launch = now
             return None
-        if autoscaler.is_adding_nodes():
+        if private_api.autoscaler_is_adding_nodes():
             self._last_launch = now
         if now - self._last_launch > UNMET_SECONDS:
             outlook = "no autoscaler is adding one"
@@ -92,7 +91,7 @@ class Placement:
         if self._fits(bundle):
             return True
         if self._gpus_on_demand is None:
-            self._gpus_on_demand = autoscaler.can_provide(bundle)
+            self._gpus_on_demand = private_api.autoscaler_can_provide(bundle)
             self._last_met = self._last_launch = time.monotonic()
         return self._gpus_on_demand
 

@@ -1,34 +1,28 @@
-"""Starts the engine's process, talks to it, and ends it with all that it started."""
+"""The engine's process, seen from both ends. It ends with all that it started."""
 
 import contextlib
+import logging
 import os
-import secrets
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
+import traceback
 from multiprocessing import Pipe
+from multiprocessing.connection import Connection
 from pathlib import Path
+from queue import SimpleQueue
 
 import psutil
 
+from skewtune.engine.cores import usable_cores
+from skewtune.engine.environment import engine_environment, offline
 from skewtune.engine.messages import Broken, Job, Report, Rows
-from skewtune.engine.worker_variables import WORKER_VARIABLES
 
 LONGEST_SCRATCH_PARENT = 20
 """Ray's sockets lie deep below it, and a socket's path may have 107 bytes."""
-
-_ALWAYS = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_CHDIR_TO_TRIAL_DIR": "0",
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
-    "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
-    "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # The scheduler's window is the real bound.
-    **WORKER_VARIABLES,
-}
-_EMBEDDED = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token"}
 
 
 class EngineProcess:
@@ -39,15 +33,11 @@ class EngineProcess:
         self._scratch = tempfile.mkdtemp(prefix="skew", dir=None if short else "/tmp")
         self._log = log
         self._connection, far_end = Pipe()
-        environment = {**os.environ, **_ALWAYS}
-        if address is None:
-            environment = {k: v for k, v in environment.items() if not _names_other_ray(k)}
-            environment |= {**_EMBEDDED, "RAY_AUTH_TOKEN": secrets.token_hex(32)}
         arguments = [str(far_end.fileno()), self._scratch, str(cores or 0), address or ""]
         with log.open("wb") as output, far_end:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "skewtune.engine.main", *arguments],
-                env=environment,
+                [sys.executable, "-P", "-m", __name__, *arguments],
+                env=engine_environment(embedded=not address),
                 pass_fds=[far_end.fileno()],
                 start_new_session=True,
                 stdin=subprocess.DEVNULL,
@@ -72,6 +62,56 @@ class EngineProcess:
         shutil.rmtree(self._scratch, ignore_errors=True)
 
 
+def serve(descriptor: str, scratch: str, cores: str, address: str) -> None:
+    """The far end. It lives as long as its connection to the scheduler."""
+    os.set_inheritable(int(descriptor), False)
+    connection = Connection(int(descriptor))
+    inbox: SimpleQueue[Rows | Job] = SimpleQueue()
+    listener = threading.Thread(target=_listen, args=(connection, inbox, scratch))
+    listener.start()
+    try:
+        # Imported once the listener runs, so that a scheduler's death is never missed.
+        from skewtune.engine.tuner import run_tuner
+
+        start_ray(scratch, int(cores), address)
+        run_tuner(inbox, connection.send, scratch, embedded=not address)
+        cause = "Tune stopped before the study was done"
+    except Exception as error:
+        traceback.print_exc()
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+    connection.send(Broken(f"Ray failed: {cause}"))
+    listener.join()
+
+
+def start_ray(scratch: str, cores: int, address: str) -> None:
+    """Joins a cluster, or starts one that nothing outside this machine can reach or hear."""
+    import ray
+
+    if address:
+        ray.init(address, logging_level=logging.WARNING)
+        return
+    with offline(scratch):
+        ray.init(
+            "local",
+            num_cpus=cores or usable_cores(),
+            include_dashboard=False,
+            log_to_driver=False,
+            logging_level=logging.WARNING,
+            _node_ip_address="127.0.0.1",
+            _temp_dir=scratch,
+        )
+
+
+def _listen(connection: Connection, inbox: SimpleQueue[Rows | Job], scratch: str) -> None:
+    try:
+        while True:
+            inbox.put(connection.recv())
+    finally:
+        end_session(os.getpid())
+        shutil.rmtree(scratch, ignore_errors=True)
+        os.killpg(os.getpid(), signal.SIGKILL)  # Also what the main thread has started since.
+
+
 def end_session(leader: int) -> None:
     """Kills every process that descends from the engine, orphans too, but not the caller."""
     while members := [pid for pid in psutil.pids() if _lives_in(leader, pid)]:
@@ -89,7 +129,5 @@ def _lives_in(session: int, pid: int) -> bool:
         return False
 
 
-def _names_other_ray(variable: str) -> bool:
-    return variable.startswith(("RAY_AUTH", "RAY_JOB", "RAY_REDIS")) or (
-        variable.startswith("RAY_") and variable.endswith("ADDRESS")
-    )
+if __name__ == "__main__":
+    serve(*sys.argv[1:])

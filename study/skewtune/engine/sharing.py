@@ -1,4 +1,4 @@
-"""How studies share a cluster. Each posts what it wants in Ray's store, and keeps to its part.
+"""How studies share a cluster. Each tells the others what it wants, and keeps to its part.
 
 Left to Ray, the first study would keep every worker to its end, since it reuses its actors.
 """
@@ -7,57 +7,79 @@ import math
 import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import ray
-from pydantic import BaseModel
-from ray.experimental.internal_kv import internal_kv_get_gcs_client
+from ray.exceptions import GetTimeoutError, RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-NAMESPACE = b"skewtune-claims-1"
+Bundle = Mapping[str, float]
+Demand = tuple[Bundle, bool]
+"""The resources of a study's unfinished rounds, and whether it has its fair part of them.
+
+Plain types, since studies may run different versions of skewtune."""
+
 STALE_SECONDS = 15.0
-GCS_SECONDS = 60
+ANSWER_SECONDS = 1.0
 ROUNDING = 1e-6
 
 
-class Claim(BaseModel, frozen=True):
-    resources: dict[str, float]
-    """Of all the rounds that a study holds, running or waiting."""
-    served: bool
-    """Whether it has its fair part, or all that it wants."""
-    posted: float
-    """Every driver runs on the head, so they share a clock."""
-
-
-def total(bundles: Collection[Mapping[str, float]]) -> dict[str, float]:
+def total(bundles: Collection[Bundle]) -> dict[str, float]:
     summed: Counter[str] = Counter()
     for bundle in bundles:
         summed.update(bundle)
     return dict(summed)
 
 
-def fair_rounds(
-    supply: Mapping[str, float], per_round: Mapping[str, float], rivals: Sequence[Claim]
-) -> int:
-    """An equal part of the scarcest resource, and what the rivals leave of theirs. At least 1."""
+def fair_rounds(supply: Bundle, per_round: Bundle, others: Sequence[Bundle] = ()) -> int:
+    """An equal part of the scarcest resource, and what the others leave of theirs. At least 1."""
     rounds = []
     for name, needed in per_round.items():
-        left, claims = supply.get(name, 0.0), [rival.resources.get(name, 0.0) for rival in rivals]
-        for taken, claim in enumerate(sorted(claims)):
-            left -= min(claim, left / (len(claims) - taken + 1))
+        left = supply.get(name, 0.0)
+        for taken, wanted in enumerate(sorted(other.get(name, 0.0) for other in others)):
+            left -= min(wanted, left / (len(others) - taken + 1))
         rounds.append(math.floor(left / needed + ROUNDING))
     return max(1, min(rounds))
 
 
-def exchange(resources: dict[str, float], served: bool) -> list[Claim]:
-    """Posts this study's claim, and returns those of the others."""
-    store, own = internal_kv_get_gcs_client(), ray.get_runtime_context().get_job_id().encode()
-    claim = Claim(resources=resources, served=served, posted=time.time())
-    store.internal_kv_put(own, claim.model_dump_json().encode(), True, NAMESPACE, GCS_SECONDS)
-    keys = [key for key in store.internal_kv_keys(b"", NAMESPACE, GCS_SECONDS) if key != own]
-    rivals = []
-    for key, content in store.internal_kv_multi_get(keys, NAMESPACE, GCS_SECONDS).items():
-        rival = Claim.model_validate_json(content)
-        if claim.posted - rival.posted < STALE_SECONDS:
-            rivals.append(rival)
-        else:
-            store.internal_kv_del(key, False, NAMESPACE, GCS_SECONDS)
-    return rivals
+class SharedDemands:
+    """One actor on the head. It ends with the study that made it, and the next makes another."""
+
+    def __init__(self) -> None:
+        self._demands: dict[str, tuple[float, Demand]] = {}
+
+    def exchange(self, study: str, demand: Demand) -> list[Demand]:
+        now = time.monotonic()
+        self._demands = {k: v for k, v in self._demands.items() if now - v[0] < STALE_SECONDS}
+        self._demands[study] = now, demand
+        return [demand for name, (_, demand) in self._demands.items() if name != study]
+
+
+class OtherStudies:
+    def __init__(self) -> None:
+        self._actor: Any = None
+        self._demands: list[Demand] = []
+
+    def exchange(self, own: Demand) -> list[Demand]:
+        """Posts this study's demand, and returns theirs as last heard."""
+        context = ray.get_runtime_context()
+        try:
+            self._actor = self._actor or _shared_demands(context.get_node_id())
+            answer = self._actor.exchange.remote(context.get_job_id(), own)
+            self._demands = ray.get(answer, timeout=ANSWER_SECONDS)
+        except GetTimeoutError:
+            pass
+        except (RayError, ValueError):  # It has ended, perhaps while it was being looked up.
+            self._actor = None
+        return self._demands
+
+
+def _shared_demands(node_id: str) -> Any:
+    actor: Any = ray.remote(SharedDemands)
+    return actor.options(
+        name="demands-1",
+        namespace="skewtune",
+        get_if_exists=True,
+        num_cpus=0,
+        scheduling_strategy=NodeAffinitySchedulingStrategy(node_id, soft=False),
+    ).remote()

@@ -8,6 +8,7 @@ from typing import Any, Self
 import ray
 from ray import tune
 
+from skewtune.engine.environment import undo_offline
 from skewtune.engine.messages import Done, Failed, Job, Progressed
 from skewtune.engine.work import work
 
@@ -16,13 +17,14 @@ IDLE_SECONDS = 0.05
 
 
 @dataclass
-class Parcel:
+class RoundInput:
     """Tune copies, stores and sends back a trial's config, so the job is taken out after use."""
 
+    attempt: str
+    bundle: dict[str, float]
     job: Job | None
     rows: Any
     """An object reference, so that a data set goes to each node once."""
-    bundle: dict[str, float]
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -30,7 +32,7 @@ class Parcel:
     def __repr__(self) -> str:
         return "round"
 
-    def empty(self) -> None:
+    def clear(self) -> None:
         self.job = self.rows = None
 
 
@@ -39,30 +41,33 @@ class RoundTrainable(tune.Trainable):
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        return tune.PlacementGroupFactory([config["parcel"].bundle])
+        return tune.PlacementGroupFactory([config["round"].bundle])
 
     def setup(self, config: dict[str, Any]) -> None:
+        undo_offline()
         self._thread = ThreadPoolExecutor(max_workers=1)
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        parcel: Parcel = new_config["parcel"]
+        round_: RoundInput = new_config["round"]
         self._progress: Progressed | None = None
         self._outcome: Future[Done | Failed] | None = None
-        if parcel.job:
-            rows, on_gpu = ray.get(parcel.rows), "GPU" in parcel.bundle
-            self._outcome = self._thread.submit(work, parcel.job, rows, on_gpu, self._keep)
-        parcel.empty()
+        if round_.job:
+            rows, on_gpu = ray.get(round_.rows), "GPU" in round_.bundle
+            self._outcome = self._thread.submit(work, round_.job, rows, on_gpu, self._keep)
+        round_.clear()
         return True
 
     def step(self) -> dict[str, Any]:
+        report: Progressed | Done | Failed | None = None
         if self._outcome is None:
             time.sleep(IDLE_SECONDS)
-            return {"report": None, "idle": True}
-        if not wait([self._outcome], timeout=REPORT_SECONDS).done:
-            return {"report": self._progress, "idle": False}
-        outcome, self._outcome = self._outcome.result(), None
-        return {"report": outcome, "idle": True}
+        elif wait([self._outcome], timeout=REPORT_SECONDS).done:
+            report, self._outcome = self._outcome.result(), None
+        else:
+            report = self._progress
+        actor = ray.get_runtime_context().current_actor
+        return {"report": report, "idle": self._outcome is None, "actor": actor}
 
     def _keep(self, progress: Progressed) -> None:
         self._progress = progress

@@ -7,10 +7,10 @@ import pytest
 
 from inline import InlineEngine, run_inline
 from skewtune import load_results
-from skewtune.cluster import keeper
-from skewtune.cluster.copying import records, study_files
+from skewtune.cluster import backup
+from skewtune.cluster.backup import records, study_files
 from skewtune.cluster.storage import Folder
-from skewtune.store.directory import StudyDirectory
+from skewtune.store.records import Status
 from toy import outcome, toy_study
 
 
@@ -30,7 +30,7 @@ class Moody(Folder):
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(keeper, "RETRY_SECONDS", 0.001)
+    monkeypatch.setattr(backup, "COPY_SECONDS", 0.01)
 
 
 @pytest.fixture
@@ -40,11 +40,15 @@ def run_job(tmp_path):
     )
 
     def run(storage, head="head", **options):
-        stored = keeper.restore(storage, tmp_path / head)
-        kept = keeper.Keeper(StudyDirectory(tmp_path / head), storage, "the disk", stored)
+        kept = backup.Backup(tmp_path / head, storage, "the disk")
+        kept.restore()
         return run_inline(study, tmp_path / head, watchers=[kept], **options), kept
 
     return run
+
+
+def contents(folder):
+    return {name: folder.read(name) for name in study_files(folder.names())}
 
 
 def is_round(name):
@@ -57,10 +61,10 @@ def test_storage_that_refuses_now_and_then_gets_every_file_with_records_last(tmp
     results, kept = run_job(storage)
 
     assert kept.complete
-    assert study_files(storage) == study_files(Folder(tmp_path / "head"))
+    assert contents(storage) == contents(Folder(tmp_path / "head"))
     assert outcome(load_results(storage.root)) == outcome(results)
     for position, name in enumerate(storage.written):
-        if name.endswith((".scores.npy", ".model.zip")):
+        if is_round(name):
             assert f"{name.partition('.')[0]}.json" not in storage.written[:position]
 
 
@@ -72,7 +76,7 @@ def test_storage_that_takes_nothing_is_refused_before_any_training(tmp_path, run
 
 
 def test_rounds_that_storage_refused_to_the_end_wait_on_the_head(tmp_path, run_job, monkeypatch):
-    monkeypatch.setattr(keeper, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(backup, "PATIENCE_SECONDS", 0.05)
     results, kept = run_job(Moody(tmp_path / "stored", is_round))
     assert "No space left on device. Nothing is lost" in kept.shortfall()
     assert load_results(tmp_path / "stored").state == "stopped"
@@ -93,3 +97,22 @@ def test_a_head_that_is_behind_storage_starts_from_storage(tmp_path, run_job):
     assert outcome(again) == outcome(results)
     written = [name for name in storage.written if name in records(storage.written)]
     assert len(written) == len(set(written)) == 3
+
+
+def test_files_that_a_later_run_rewrites_or_deletes_follow(tmp_path, run_job):
+    storage = Moody(tmp_path / "stored")
+    run_job(storage)
+    head, record = Folder(tmp_path / "later"), min(records(storage.names()))
+    rewritten = f"{record.rsplit('/', 2)[0]}/of_any_kind.npz"
+    storage.write(rewritten, b"old")
+    storage.written.clear()
+
+    kept = backup.Backup(tmp_path / "later", storage, "the disk")
+    kept.restore()
+    head.delete(record)
+    kept.started()
+    head.write(rewritten, b"new")
+    kept.ended(Status(state="finished"))
+
+    assert contents(storage) == contents(head)
+    assert set(storage.written) == {rewritten, "status.json"}

@@ -1,0 +1,102 @@
+"""What a job's driver is sent: the planned study, its rows, and where to keep it.
+
+It is written and read by the same code, which travels beside it, and it is never stored.
+"""
+
+import hashlib
+import io
+import zipfile
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.sparse import csr_array
+
+from skewtune.cluster.storage import Storage
+from skewtune.data import load_dataset
+from skewtune.data.dataset import Dataset
+from skewtune.errors import InputError
+from skewtune.planning.plan import Plan
+from skewtune.spec.study import StudySpec
+from skewtune.store.manifest import DatasetPlan, Manifest
+from skewtune.store.splits import Splits
+from skewtune_trainables.features import Features
+
+MOST_BYTES = 64 * 2**20
+"""Ray takes 100 MiB in one upload."""
+SETTINGS = "settings.json"
+
+_SPARSE_PARTS = ("data", "indices", "indptr", "shape")
+
+
+class JobSettings(BaseModel, frozen=True):
+    spec: StudySpec
+    manifest: Manifest
+    storage: str | None
+    tracking_uri: str | None
+    """As the submitting machine knows the server."""
+    credentials: dict[str, str]
+    """MLflow's, as variables."""
+
+
+def pack(settings: JobSettings, plan: Plan, storage: Storage) -> bytes:
+    """A zip file. Rows and splits that do not fit go to storage."""
+    buffer, room, stored = io.BytesIO(), MOST_BYTES, cache(storage.names)
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in _inputs(plan):
+            if len(content) <= room:
+                room -= len(content)
+                archive.writestr(name, content)
+                continue
+            place = f"inputs/{hashlib.sha256(content).hexdigest()[:32]}.npz"
+            if place not in stored():
+                storage.write(place, content)
+            archive.writestr(f"{name}.stored", place)
+        archive.writestr(SETTINGS, settings.model_dump_json(), zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def unpack_plan(settings: JobSettings, files: Mapping[str, bytes], storage: Storage) -> Plan:
+    def read(name: str) -> bytes:
+        place = files.get(f"{name}.stored")
+        return storage.read(place.decode()) if place else files.get(name, b"")
+
+    datasets, splits = {}, {}
+    for position, planned in enumerate(settings.manifest.datasets):
+        rows, entry = read(f"rows-{position}"), settings.spec.datasets[position]
+        datasets[planned.name] = rows_from_bytes(rows, planned) if rows else load_dataset(entry)
+        if datasets[planned.name].fingerprint != planned.fingerprint:
+            raise InputError(f"{planned.name}: the cluster reads other data than was checked.")
+        splits[planned.name] = Splits.read(io.BytesIO(read(f"splits-{position}")))
+    return Plan(settings.spec, settings.manifest, datasets, splits)
+
+
+def _inputs(plan: Plan) -> Iterator[tuple[str, bytes]]:
+    """The rows as they were read and checked here, unless the cluster can read them itself."""
+    for position, entry in enumerate(plan.spec.datasets):
+        yield f"splits-{position}", plan.splits[entry.label].to_bytes()
+        paths = [path for path in (entry.path, entry.test_path) if path]
+        if not paths or any("://" not in path or path.startswith("file:") for path in paths):
+            yield f"rows-{position}", rows_to_bytes(plan.datasets[entry.label])
+
+
+def rows_to_bytes(dataset: Dataset) -> bytes:
+    arrays: dict[str, Any] = dict(vars(dataset.features))
+    if (counts := arrays.pop("term_counts")) is not None:
+        arrays |= {part: getattr(counts, part) for part in _SPARSE_PARTS}
+    arrays |= {"labels": dataset.labels, "groups": dataset.groups, "given_test": dataset.given_test}
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **{name: a for name, a in arrays.items() if a is not None})
+    return buffer.getvalue()
+
+
+def rows_from_bytes(content: bytes, plan: DatasetPlan) -> Dataset:
+    with np.load(io.BytesIO(content)) as stored:
+        arrays = dict(stored)
+    if "shape" in arrays:
+        data, indices, indptr, shape = map(arrays.pop, _SPARSE_PARTS)
+        arrays["term_counts"] = csr_array((data, indices, indptr), shape=tuple(shape))
+    by_row = {name: arrays.pop(name, None) for name in ("labels", "groups", "given_test")}
+    return Dataset(plan.name, plan.data_schema, Features(**arrays), **by_row)
