@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from urllib.error import URLError
 from urllib.request import urlopen
 
-from skewtune.tracking.settings import mlflow_settings
+from skewtune.tracking.connection import mlflow_settings
 
 with mlflow_settings():
     from mlflow import MlflowClient

@@ -9,6 +9,7 @@ from skewtune.export.winner import Winner, find_winners
 from skewtune.results.build import load_results
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import FORMAT_VERSION
+from skewtune.tracking.syncing import check_model_name, register_winners
 
 
 class ExportedDataset(BaseModel, frozen=True):
@@ -46,8 +47,6 @@ def export_study(
     model_uris: dict[str, str] = {}
     notes: list[str] = []
     if register is not None:
-        from skewtune.tracking.model_registry import check_model_name, register_winners
-
         check_model_name(register)
     if to is not None:
         from skewtune.export.writing import write_exports

@@ -2,7 +2,7 @@ import pytest
 
 import skewtune.report
 from mlflow_runs import mlflow_server
-from skewtune.tracking import backlog, mirror
+from skewtune.tracking import mirror
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -14,7 +14,7 @@ def own_cache(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(backlog, "LIVE_SECONDS", 0)
+    monkeypatch.setattr(mirror, "LIVE_SECONDS", 0)
     monkeypatch.setattr(mirror, "FIRST_PAUSE_SECONDS", 0.05)
 
 

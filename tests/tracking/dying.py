@@ -9,10 +9,8 @@ from itertools import count
 import sqlalchemy
 
 import skewtune.report
-from skewtune.tracking import backlog
-from skewtune.tracking.database import DatabaseExperiment
-from skewtune.tracking.experiment import Experiment
-from skewtune.tracking.settings import mlflow_settings
+from skewtune.tracking import internals, mirror
+from skewtune.tracking.connection import mlflow_settings
 from tracking.playing import conclude, mirroring, show_live, small_study
 
 OVERTAKEN = {"round_size": 1, "seed": 2}
@@ -22,9 +20,7 @@ OVERTAKEN = {"round_size": 1, "seed": 2}
 def dies(target, *arguments):
     """Whether it came to the kill. The libraries are imported once for all these processes."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        ["skewtune.tracking.database", "skewtune.tracking.study_runs", "skewtune.report", "pytest"]
-    )
+    context.set_forkserver_preload(["skewtune.tracking.study_runs", "skewtune.report", "pytest"])
     with mlflow_settings():
         process = context.Process(target=target, args=arguments)
         process.start()
@@ -35,10 +31,10 @@ def dies(target, *arguments):
 
 def extend_until_commit(path, fatal, by_calls):
     """`by_calls` writes a run in several steps, as a server needs."""
-    backlog.LIVE_SECONDS = 0
+    mirror.LIVE_SECONDS = 0
     skewtune.report.render_report = lambda directory: "<h1>Verdict</h1>"
     if by_calls:
-        DatabaseExperiment.add, DatabaseExperiment.extend = Experiment.add, Experiment.extend
+        internals.Tables.can_insert = False
     commits = count()
 
     @sqlalchemy.event.listens_for(sqlalchemy.Engine, "commit")
@@ -47,9 +43,9 @@ def extend_until_commit(path, fatal, by_calls):
             os.kill(os.getpid(), signal.SIGKILL)
 
     study = small_study(path, trials=2, **OVERTAKEN)
-    with mirroring(study) as mirror:
-        show_live(study, mirror, study.directory.tracking_uri, first=1, epochs=2)
-        conclude(study, mirror)
+    with mirroring(study) as watcher:
+        show_live(study, watcher, study.directory.tracking_uri, first=1, epochs=2)
+        conclude(study, watcher)
 
 
 def start_until(path, moment):
@@ -67,5 +63,5 @@ def start_until(path, moment):
 
     sys.addaudithook(before_event)
     study = small_study(path / "study")
-    with mirroring(study) as mirror:
-        conclude(study, mirror)
+    with mirroring(study) as watcher:
+        conclude(study, watcher)

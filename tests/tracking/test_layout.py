@@ -2,6 +2,7 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from unittest.mock import create_autospec
 
 import pytest
 from hypothesis import given, settings
@@ -11,11 +12,8 @@ from made_up_study import MadeUpStudy
 from mlflow_runs import MlflowClient, artifact, runs_of
 from skewtune.results.build import load_results
 from skewtune.store.records import Status
-from skewtune.tracking import sync
-from skewtune.tracking.database import DatabaseExperiment
-from skewtune.tracking.experiment import Experiment
+from skewtune.tracking import internals, sync
 from skewtune.tracking.metric_keys import class_keys
-from skewtune.tracking.study_runs import open_experiment, parent_run
 from tracking.playing import conclude, mirroring, seen, show_live, small_study
 
 ODD_CLASSES = ("<=50K", ">50K", "a/b", "A/B", "..", "", "e\u0301 [%]", "猫", "x" * 300, "a_b")
@@ -70,7 +68,7 @@ def test_parents_hold_the_results_and_children_the_records(tmp_path, reports):
             assert [(p.step, p.value) for p in history] == list(enumerate(values, 1))
 
 
-def test_rows_equal_those_that_mlflows_own_calls_write(tmp_path, monkeypatch):
+def test_the_client_writes_the_same_rows_if_the_tables_change(tmp_path, monkeypatch):
     def tables(path):
         study = small_study(path)
         with mirroring(study) as mirror:
@@ -87,26 +85,29 @@ def test_rows_equal_those_that_mlflows_own_calls_write(tmp_path, monkeypatch):
                 for table in ("runs", "tags", "params", "metrics", "latest_metrics")
             }
 
-    fast = tables(tmp_path / "fast")
-    monkeypatch.setattr(DatabaseExperiment, "add", Experiment.add)
-    monkeypatch.setattr(DatabaseExperiment, "extend", Experiment.extend)
+    with monkeypatch.context() as patch:
+        insert = create_autospec(internals.Tables.insert, side_effect=internals.Tables.insert)
+        patch.setattr(internals.Tables, "insert", insert)
+        fast = tables(tmp_path / "fast")
+    assert insert.call_count == 2, "MLflow has changed its tables"
+
+    monkeypatch.setitem(internals.RUN_COLUMNS, "tags", "run_uuid key value since_dropped")
+    monkeypatch.delattr(internals.Tables, "insert")
     assert fast == tables(tmp_path / "plain")
 
 
-def test_any_names_work_and_parents_can_be_found_by_them(tmp_path):
+def test_any_names_work(tmp_path):
     datasets, methods = ('it\'s "a" `set` 100% \\', "d" * 400), ("a' or 1=1 --",)
     study = small_study(tmp_path, datasets=datasets, methods=methods, classes=ODD_CLASSES, trials=2)
     uri = study.directory.tracking_uri
     assert sync(study.finish(), uri).configs == 4
 
-    with open_experiment(study.directory, uri) as experiment:
-        assert parent_run(experiment, datasets[0], "another") is None
-        for dataset in datasets:
-            parent = MlflowClient(uri).get_run(parent_run(experiment, dataset, methods[0]).run_id)
-            tags = parent.data.tags
-            assert (tags["dataset"], tags["method"]) == (dataset, methods[0])
-            keys = [key[12:] for key in parent.data.metrics if key.startswith("test_recall/")]
-            assert sorted(tags.get(f"class/{key}", key) for key in keys) == sorted(ODD_CLASSES)
+    parents = {run.data.tags["dataset"]: run.data for run in parents_of(study)}
+    for parent in map(parents.get, datasets):
+        assert parent.tags["method"] == methods[0]
+        keys = [key[12:] for key in parent.metrics if key.startswith("test_recall/")]
+        assert sorted(parent.tags.get(f"class/{key}", key) for key in keys) == sorted(ODD_CLASSES)
+    assert sync(study.directory, uri).configs == 0
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)

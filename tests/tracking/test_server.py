@@ -67,7 +67,7 @@ def test_a_server_that_is_down_to_the_end_costs_a_warning(study, gateway, server
 
 
 def test_a_server_that_hangs_does_not_hold_the_study(tmp_path, monkeypatch):
-    monkeypatch.setattr("skewtune.tracking.server.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("skewtune.tracking.connection.CONNECT_SECONDS", 0.2)
     study = small_study(tmp_path)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"http://127.0.0.1:{silent.getsockname()[1]}"

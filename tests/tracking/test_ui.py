@@ -113,7 +113,7 @@ def test_the_link_opens_on_the_methods_and_compare_overlays_their_curves(ui):
 def test_a_fetched_study_whose_server_is_gone_is_served_from_its_records(tmp_path, monkeypatch):
     directory = small_study(tmp_path, tracking_uri=f"http://127.0.0.1:{free_port()}").finish()
     served = []
-    monkeypatch.setattr("skewtune.tracking.ui_server.serve", lambda _, uri, *__: served.append(uri))
+    monkeypatch.setattr("skewtune.tracking.ui._serve", lambda _, uri, *__: served.append(uri))
     serve_ui(directory, port=0)
 
     assert served == [directory.own_tracking_uri]

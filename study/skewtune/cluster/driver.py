@@ -33,9 +33,8 @@ from skewtune.running.study import run_study
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.watcher import Watcher
 from skewtune.tracking import Mirror, experiment_link
-from skewtune.tracking.addresses import is_server
 from skewtune.tracking.artifacts import CREDENTIALS
-from skewtune.tracking.settings import mlflow_settings
+from skewtune.tracking.connection import is_server, mlflow_settings
 
 LOG_TAIL_LINES = 40
 

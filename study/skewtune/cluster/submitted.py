@@ -21,8 +21,8 @@ from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import folder_name, read_stored, write_whole
 from skewtune.store.records import State
 from skewtune.store.resolved import resolved_study_file
-from skewtune.tracking.addresses import check_tracking_uri, is_server
 from skewtune.tracking.artifacts import server_problem
+from skewtune.tracking.connection import check_tracking_uri, is_server
 
 STUDY_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,199}", re.ASCII)
 

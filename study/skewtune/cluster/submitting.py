@@ -26,8 +26,8 @@ from skewtune.planning.source import StudySource, read_study
 from skewtune.spec.study import StudySpec
 from skewtune.store.records import State
 from skewtune.tracking import check_tracking_uri, experiment_link
-from skewtune.tracking.addresses import is_server
 from skewtune.tracking.artifacts import credentials
+from skewtune.tracking.connection import is_server
 
 DRIVER = "skewtune.cluster.driver"
 START_SECONDS = 45

@@ -1,6 +1,6 @@
 """MLflow as a mirror of the study directory. MLflow itself is imported only once it is needed."""
 
-from skewtune.tracking.addresses import check_tracking_uri
+from skewtune.tracking.connection import check_tracking_uri
 from skewtune.tracking.mirror import Mirror
 from skewtune.tracking.syncing import SyncReport, sync
 from skewtune.tracking.ui import experiment_link, serve_ui

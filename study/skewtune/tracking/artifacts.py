@@ -10,8 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from skewtune.tracking.addresses import cause_of
-from skewtune.tracking.settings import mlflow_settings
+from skewtune.tracking.connection import cause_of, mlflow_settings, server_client
 
 FOLDER = "study"
 LANES = 4
@@ -31,9 +30,7 @@ def server_problem(tracking_uri: str) -> str | None:
     """Why the server cannot be used from here."""
     try:
         with mlflow_settings(), _as_os_error():
-            from skewtune.tracking.server import server_store
-
-            server_store(tracking_uri).search_experiments(max_results=1)
+            server_client(tracking_uri).search_experiments(max_results=1)
     except OSError as error:
         return str(error)
     return None
@@ -65,10 +62,16 @@ class StudyArtifacts:
         return [name.removeprefix(f"{FOLDER}/") for name in names]
 
     def read(self, name: str) -> bytes:
+        path = PurePosixPath(FOLDER, name)
         with TemporaryDirectory() as scratch, _as_os_error():
-            # The public call first lists the path, which doubles the requests.
-            self._repository._download_file(f"{FOLDER}/{name}", f"{scratch}/file")
-            return Path(scratch, "file").read_bytes()
+            try:
+                return Path(self._repository.download_artifacts(str(path), scratch)).read_bytes()
+            except Exception:
+                # MLflow's error does not tell a missing file from a server in trouble.
+                listing = self._repository.list_artifacts(str(path.parent))
+                if str(path) not in [entry.path for entry in listing]:
+                    raise FileNotFoundError(f"MLflow has no file {path}") from None
+                raise
 
     def write(self, name: str, content: bytes) -> None:
         path = PurePosixPath(FOLDER, name)
@@ -82,16 +85,14 @@ class StudyArtifacts:
 
     @cached_property
     def _repository(self) -> Any:
-        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+        from skewtune.tracking.internals import artifact_repository
 
-        from skewtune.tracking.server import server_store
-
-        experiment = server_store(self._tracking_uri).get_experiment_by_name(self._study_id)
+        experiment = server_client(self._tracking_uri).get_experiment_by_name(self._study_id)
         if experiment is None:
             raise FileNotFoundError(f"MLflow has no experiment {self._study_id}")
         if urlsplit(experiment.artifact_location).scheme in ("", "file"):
             raise OSError("it does not serve artifacts (start it with --serve-artifacts)")
-        return get_artifact_repository(experiment.artifact_location, self._tracking_uri)
+        return artifact_repository(experiment.artifact_location, self._tracking_uri)
 
 
 @contextmanager

@@ -1,129 +1,171 @@
-"""A study's experiment, and the few things that the mirror does to its runs."""
+"""A study's experiment, on a server or in a database, and what the mirror does to its runs."""
 
+import shutil
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
-from mlflow import entities
+import sqlalchemy
+from mlflow import MlflowClient, entities
 from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.store.tracking.abstract_store import AbstractStore
-from mlflow.utils.validation import MAX_METRICS_PER_BATCH, MAX_PARAMS_TAGS_PER_BATCH
 
-from skewtune.tracking.content import Point, RunContent, RunState
+from skewtune.store.directory import StudyDirectory
+from skewtune.tracking.connection import REQUEST_SECONDS, is_server, server_client
+from skewtune.tracking.content import Point, RunContent
+from skewtune.tracking.internals import Tables
+from skewtune.tracking.sqlite_file import create_if_missing
 from skewtune.tracking.view import VIEW_TAGS
 
 Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 ARTIFACTS = "mlflow-artifacts"
-USER = "skewtune"
 PAGE_SIZE = 500
-EXPERIMENT_TAGS = {**VIEW_TAGS, "skewtune.format_version": "1"}
+LANES = 4
+"""A run takes a server three requests, so several are under way at once."""
 
 
-def find_or_create(store: AbstractStore, name: str, artifact_root: str | None = None) -> Any:
-    if found := store.get_experiment_by_name(name):
+def artifact_root(directory: StudyDirectory) -> str:
+    """Where the artifacts lie if no server keeps them."""
+    return (directory.path / ARTIFACTS).as_uri()
+
+
+def find_or_create(client: MlflowClient, name: str, artifact_location: str | None = None) -> Any:
+    if found := client.get_experiment_by_name(name):
         return found
-    tags = [entities.ExperimentTag(key, value) for key, value in EXPERIMENT_TAGS.items()]
     try:
-        store.create_experiment(name, artifact_root, tags)
+        client.create_experiment(
+            name, artifact_location, {**VIEW_TAGS, "skewtune.format_version": "1"}
+        )
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
             raise
-    return store.get_experiment_by_name(name)
+    return client.get_experiment_by_name(name)
 
 
 class Experiment:
-    """Works through MLflow's own calls, on any store."""
-
-    def __init__(
-        self, store: AbstractStore, tracking_uri: str, name: str, artifact_root: str | None = None
-    ) -> None:
-        self.store = store
-        self.tracking_uri = tracking_uri
+    def __init__(self, directory: StudyDirectory, tracking_uri: str) -> None:
         self.checkpoint: Callable[[], None] = lambda: None
         """Called between runs. It may raise, to cut long work short."""
-        found = find_or_create(store, name, artifact_root)
+        self._root = artifact_root(directory)
+        self._tables = self._pool = None
+        if is_server(tracking_uri):
+            self.client = server_client(tracking_uri)
+            found = find_or_create(self.client, directory.manifest.id)
+            # Unlike an executor's, these threads cannot hold up the interpreter's exit.
+            self._pool = ThreadPool(LANES)
+        else:
+            self.client, engine = _open_database(tracking_uri)
+            found = find_or_create(self.client, directory.manifest.id, self._root)
+            self._tables = Tables(engine, found.experiment_id)
+            if not found.artifact_location.endswith(f"/{ARTIFACTS}"):
+                self._root = found.artifact_location
+            elif found.artifact_location != self._root:
+                self._tables.move_artifacts(found.artifact_location, self._root)
         self.id: str = found.experiment_id
-        self.artifact_root: str = found.artifact_location
         if found.lifecycle_stage != "active":
-            store.restore_experiment(self.id)
+            self.client.restore_experiment(self.id)
 
     def close(self) -> None:
-        """Lets go of connections and threads."""
+        if self._pool:
+            self._pool.close()
 
-    def each(self, action: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
-        """Does the same to several runs."""
-        answers = []
-        for item in items:
-            self.checkpoint()
-            answers.append(action(item))
-        return answers
+    def each(self, action: Callable[[Item], Any], items: Sequence[Item]) -> list[Any]:
+        """Does the same to several runs, up to the first error."""
+        failed = threading.Event()
+
+        def attempt(item: Item) -> Any:
+            try:
+                self.checkpoint()
+                return None if failed.is_set() else action(item)
+            except Exception:
+                failed.set()
+                raise
+
+        return self._pool.map(attempt, items, 1) if self._pool else list(map(attempt, items))
 
     def search(self, condition: str) -> Iterator[entities.Run]:
         token = None
         while True:
-            page = self.store.search_runs(
-                [self.id], condition, entities.ViewType.ACTIVE_ONLY, PAGE_SIZE, page_token=token
+            page = self.client.search_runs(
+                [self.id], condition, max_results=PAGE_SIZE, page_token=token
             )
             yield from page
             if not (token := page.token):
                 return
             self.checkpoint()
 
-    def create(self, run: RunContent) -> entities.RunInfo:
+    def create(self, run: RunContent) -> entities.Run:
         """With its name and tags alone."""
-        tags = [entities.RunTag(key, value) for key, value in run.tags.items()]
-        created: entities.Run = self.store.create_run(self.id, USER, run.started_ms, tags, run.name)
-        return created.info
+        return self.client.create_run(self.id, run.started_ms, run.tags, run.name)
 
     def add(self, runs: Sequence[RunContent]) -> list[str]:
         """Writes whole runs, and returns their ids."""
-        return self.each(self._add, runs)
+        self.checkpoint()
+        if runs and self._tables and self._tables.can_insert:
+            return self._tables.insert(runs, self._root)
+        return self.each(
+            lambda run: self.fill(self.create(run).info.run_id, replace(run, tags={})), runs
+        )
 
-    def extend(self, runs: Mapping[str, RunContent]) -> None:
-        """Adds to RUNNING runs, given by id, and ends those whose content says so."""
-        self.each(lambda run_id: self._fill(run_id, runs[run_id], runs[run_id].tags), list(runs))
+    def fill(self, run_id: str, run: RunContent) -> str:
+        """Adds to a run, and ends it last if the content says so: one that has ended is whole."""
+        self.log(run_id, run.params, run.points, run.tags)
+        if run.state != "RUNNING":
+            self.client.set_terminated(run_id, run.state, run.ended_ms)
+        return run_id
 
     def log(
         self,
         run_id: str,
-        params: Mapping[str, str] | None = None,
+        params: Mapping[str, str] = {},
         points: Sequence[Point] = (),
-        tags: Mapping[str, str] | None = None,
+        tags: Mapping[str, str] = {},
     ) -> None:
         """Logging the same again changes nothing."""
-        metrics = [entities.Metric(*point) for point in points]
-        settings = [entities.Param(key, value) for key, value in (params or {}).items()]
-        labels = [entities.RunTag(key, value) for key, value in (tags or {}).items()]
-        few, many = (
-            MAX_PARAMS_TAGS_PER_BATCH // 2,
-            MAX_METRICS_PER_BATCH - MAX_PARAMS_TAGS_PER_BATCH,
+        self.client.log_batch(
+            run_id,
+            [entities.Metric(*point) for point in points],
+            [entities.Param(*pair) for pair in params.items()],
+            [entities.RunTag(*pair) for pair in tags.items()],
+            synchronous=True,
         )
-        while metrics or settings or labels:
-            self.store.log_batch(run_id, metrics[:many], settings[:few], labels[:few])
-            del metrics[:many], settings[:few], labels[:few]
-
-    def set_state(self, run_id: str, state: RunState, ended_ms: int | None = None) -> None:
-        self.store.update_run_info(run_id, entities.RunStatus.from_string(state), ended_ms, None)
 
     def discard(self, run_id: str) -> None:
         """Ends it first, since a deleted run keeps its state for good."""
-        self.set_state(run_id, "KILLED")
-        self.store.delete_run(run_id)
+        self.client.set_terminated(run_id, "KILLED")
+        self.client.delete_run(run_id)
 
-    def upload(self, artifact_uri: str, folder: Path) -> None:
-        """Adds the folder's files to a run's artifacts."""
-        repository = get_artifact_repository(artifact_uri, tracking_uri=self.tracking_uri)
-        repository.log_artifacts(str(folder))
+    def upload(self, owner: entities.RunInfo | entities.LoggedModel, folder: Path) -> None:
+        """Adds the folder's files to a run's or a model's artifacts."""
+        is_run = isinstance(owner, entities.RunInfo)
+        location = urlsplit(owner.artifact_uri if is_run else owner.artifact_location)
+        if location.scheme == "file":  # The client remembers the place from before a move.
+            shutil.copytree(folder, url2pathname(location.path), dirs_exist_ok=True)
+        elif is_run:
+            self.client.log_artifacts(owner.run_id, str(folder))
+        else:
+            self.client.log_model_artifacts(owner.model_id, str(folder))
 
-    def _add(self, run: RunContent) -> str:
-        run_id: str = self.create(run).run_id
-        self._fill(run_id, run, tags={})
-        return run_id
+    def upload_texts(self, run: entities.RunInfo, files: Mapping[str, str]) -> None:
+        with TemporaryDirectory() as folder:
+            for name, text in files.items():
+                Path(folder, name).write_text(text, encoding="utf-8")
+            self.upload(run, Path(folder))
 
-    def _fill(self, run_id: str, run: RunContent, tags: Mapping[str, str]) -> None:
-        self.log(run_id, run.params, run.points, tags)
-        if run.state != "RUNNING":
-            self.set_state(run_id, run.state, run.ended_ms)
+
+def _open_database(tracking_uri: str) -> tuple[MlflowClient, sqlalchemy.Engine]:
+    url = sqlalchemy.make_url(tracking_uri)
+    if url.get_backend_name() == "sqlite" and url.database:
+        create_if_missing(Path(url.database))
+        # MLflow keeps one engine for each URI, so this also keeps ours apart from the caller's.
+        url = url.update_query_dict({"timeout": str(REQUEST_SECONDS)})
+    engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
+    sqlalchemy.inspect(engine).get_table_names()  # MLflow would try a dead host for minutes.
+    uri = url.render_as_string(hide_password=False)
+    return MlflowClient(uri, registry_uri=uri), engine

@@ -4,20 +4,22 @@ import shlex
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack
+from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
 from skewtune.store.records import LiveRound, RoundRecord, Status
 from skewtune.store.watcher import Watcher
-from skewtune.tracking.addresses import check_tracking_uri, failure
-from skewtune.tracking.backlog import Backlog, Ended, Progressed, Recorded, Work
-from skewtune.tracking.settings import mlflow_settings
+from skewtune.tracking.connection import check_tracking_uri, failure, mlflow_settings
 
 if TYPE_CHECKING:
-    from skewtune.tracking.study_runs import StudyRuns
+    from skewtune.tracking.method_runs import MethodRuns
 
+LIVE_SECONDS = 10.0
+"""Between two updates of a round's curves. A shorter round is written just once, at its end."""
 FIRST_PAUSE_SECONDS = 1.0
 LONGEST_PAUSE_SECONDS = 15.0
 STOP_WRITING_SECONDS = 1.5
@@ -37,7 +39,12 @@ class Mirror(Watcher):
         self._remedy = remedy or f"skewtune sync {shlex.quote(str(directory.path))}"
         check_tracking_uri(tracking_uri)
         self._directory, self._tracking_uri = directory, tracking_uri
-        self._backlog = Backlog()
+        self._tasks: SimpleQueue[tuple[str, str, Callable[[MethodRuns], None]] | None]
+        self._tasks = SimpleQueue()
+        """They read their records only in their turn, so a long outage costs next to no memory."""
+        self._live: dict[str, LiveRound] = {}
+        self._live_due: dict[str, float] = {}
+        """By attempt: the curves that wait to be written, and when the next ones may be."""
         self._thread = threading.Thread(target=self._run, name="skewtune-mlflow", daemon=True)
         self._settings = ExitStack()
         self._written: Counter[str] = Counter()
@@ -53,20 +60,31 @@ class Mirror(Watcher):
         self._thread.start()
 
     def round_progressed(self, search: Search, live: LiveRound) -> None:
-        self._backlog.put(Progressed(search, live))
+        def write(runs: "MethodRuns") -> None:
+            if latest := self._live.pop(live.attempt, None):
+                runs.write_live(search.fold, latest)
+
+        now = time.monotonic()
+        if now >= self._live_due.setdefault(live.attempt, now + LIVE_SECONDS):
+            self._live[live.attempt], self._live_due[live.attempt] = live, now + LIVE_SECONDS
+            self._tasks.put((search.dataset, search.method, write))
 
     def round_recorded(self, search: Search, record: RoundRecord) -> None:
-        self._backlog.put(Recorded(search, record.first))
+        first = record.first
+        self._live.pop(record.attempt, None)
+        self._live_due.pop(record.attempt, None)
+        self._tasks.put((*search[:2], lambda runs: runs.write_round(search, first)))
 
     def method_ended(self, dataset: str, method: str) -> None:
-        self._backlog.put(Ended(dataset, method))
+        self._tasks.put((dataset, method, lambda runs: runs.catch_up(self._status())))
 
     def ended(self, status: Status) -> str | None:
         if self._thread.ident is None:
             return None
         self._final_status = status
         self._ending.set()
-        self._backlog.close()
+        self._live.clear()
+        self._tasks.put(None)
         try:
             # A join that Ctrl-C interrupts can take a live thread for dead.
             while status.state != "stopped" and self._thread.is_alive():
@@ -97,37 +115,26 @@ class Mirror(Watcher):
         return self._written["configs"] + self._written["methods"]
 
     def _follow(self) -> None:
-        from skewtune.tracking.study_runs import StudyRuns, open_experiment
+        from skewtune.tracking.study_runs import open_runs
 
         self._connected = False
-        with open_experiment(self._directory, self._tracking_uri) as experiment:
+        with open_runs(self._directory, self._tracking_uri, self._written) as runs:
             self._connected = True
-            runs = StudyRuns(experiment, self._directory, self._written)
             self._warning = self._behind("MLflow lacks the latest rounds.")
-            experiment.checkpoint = self._checkpoint
+            runs.experiment.checkpoint = self._checkpoint
             try:
-                for family in runs.families.values():
+                for method_runs in runs.methods.values():
                     self._checkpoint()
-                    family.catch_up(self._status())
-                while batch := self._backlog.take():
-                    for work in batch:
+                    method_runs.catch_up(self._status())
+                while not (self._ending.is_set() and self._tasks.empty()):
+                    if task := self._tasks.get():
                         self._checkpoint()
-                        self._write(runs, work)
+                        dataset, method, write = task
+                        write(runs.methods[dataset, method])
                 self._warning = runs.finish(self._final_status)
             except _OutOfTimeError:
-                experiment.checkpoint = lambda: None
+                runs.experiment.checkpoint = lambda: None
                 runs.stop()
-
-    def _write(self, runs: "StudyRuns", work: Work) -> None:
-        if isinstance(work, Ended):
-            runs.families[work].catch_up(self._status())
-            return
-        dataset, method, fold = work.search
-        family = runs.families[dataset, method]
-        if isinstance(work, Progressed):
-            family.write_live(fold, work.live)
-        else:
-            family.write_round(fold, self._directory.round(work.search, work.first))
 
     def _status(self) -> Status:
         return self._final_status if self._ending.is_set() else self._directory.status()

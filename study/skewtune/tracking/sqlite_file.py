@@ -4,10 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import mlflow
-import sqlalchemy
+import mlflow.db
 from filelock import FileLock
-from mlflow.store.db.utils import _initialize_tables
 from platformdirs import user_cache_path
 
 from skewtune.store.files import write_whole
@@ -28,20 +26,11 @@ def _empty_database() -> bytes:
     cached = user_cache_path("skewtune") / f"mlflow-{mlflow.__version__}.db"
     with suppress(OSError):
         return cached.read_bytes()
-    content = _migrated()
+    with TemporaryDirectory() as folder:
+        mlflow.db.commands(["upgrade", f"sqlite:///{folder}/empty.db"], standalone_mode=False)
+        content = Path(folder, "empty.db").read_bytes()
     with suppress(OSError), _lock(cached):
         write_whole(cached, content)
-    return content
-
-
-def _migrated() -> bytes:
-    engine = sqlalchemy.create_engine("sqlite://", poolclass=sqlalchemy.StaticPool)
-    _initialize_tables(engine)
-    with TemporaryDirectory() as folder, engine.connect() as connection:
-        copy = Path(folder, "empty.db")
-        connection.exec_driver_sql("VACUUM INTO ?", (str(copy),))
-        content = copy.read_bytes()
-    engine.dispose()
     return content
 
 

@@ -1,19 +1,22 @@
 """MLflow's pages for a study."""
 
 import errno
+import signal
 import socket
 from collections.abc import Callable
+from contextlib import closing, suppress
+from typing import Any
 
 from skewtune.credentials import without_credentials
 from skewtune.errors import InputError
 from skewtune.store.directory import StudyDirectory
-from skewtune.tracking.addresses import failure, is_server
-from skewtune.tracking.settings import mlflow_settings
+from skewtune.tracking.connection import failure, is_server, mlflow_settings, server_client
 from skewtune.tracking.syncing import sync
 from skewtune.tracking.view import runs_page
 
 DEFAULT_PORT = 5000
 EVERY_ADDRESS = ("0.0.0.0", "::")
+ASSISTANT = "/ajax-api/3.0/mlflow/assistant"
 
 
 def experiment_link(tracking_uri: str, study_id: str) -> str | None:
@@ -56,10 +59,7 @@ def serve_ui(
             if not running:
                 sync(directory, tracking_uri)
             page = runs_page(f"http://{authority}", _experiment_id(directory, tracking_uri))
-
-            from skewtune.tracking.ui_server import serve
-
-            serve(directory.path, tracking_uri, listener, lambda: on_ready(page))
+            _serve(directory, tracking_uri, listener, lambda: on_ready(page))
 
 
 def _link_on_server(tracking_uri: str, study_id: str, create: bool) -> str | None:
@@ -67,16 +67,15 @@ def _link_on_server(tracking_uri: str, study_id: str, create: bool) -> str | Non
         from mlflow.exceptions import MlflowException
 
         from skewtune.tracking.experiment import find_or_create
-        from skewtune.tracking.server import server_store
 
         try:
-            store = server_store(tracking_uri)
+            client = server_client(tracking_uri)
             found = (
-                find_or_create(store, study_id)
+                find_or_create(client, study_id)
                 if create
-                else store.get_experiment_by_name(study_id)
+                else client.get_experiment_by_name(study_id)
             )
-        except MlflowException:
+        except (MlflowException, OSError):
             return None
     if not found or found.lifecycle_stage != "active":
         return None
@@ -98,10 +97,39 @@ def _listen(host: str, port: int | None) -> socket.socket:
 
 
 def _experiment_id(directory: StudyDirectory, tracking_uri: str) -> str:
-    from skewtune.tracking.study_runs import open_experiment
+    from skewtune.tracking.experiment import Experiment
 
     try:
-        with open_experiment(directory, tracking_uri) as experiment:
+        with closing(Experiment(directory, tracking_uri)) as experiment:
             return experiment.id
     except Exception as error:
         raise failure(tracking_uri, error) from None
+
+
+def _serve(
+    directory: StudyDirectory, tracking_uri: str, listener: socket.socket, ready: Callable[[], None]
+) -> None:
+    import uvicorn
+    from starlette.responses import Response
+
+    from skewtune.tracking.experiment import artifact_root
+    from skewtune.tracking.internals import web_app
+
+    app = web_app(tracking_uri, artifact_root(directory))
+
+    async def without_assistant(scope: Any, receive: Any, send: Any) -> None:
+        """MLflow's chat assistant starts programs on this machine and talks to language models."""
+        handler = Response(status_code=404) if scope["path"].startswith(ASSISTANT) else app
+        await handler(scope, receive, send)
+
+    # The app's start-up tidies Docker containers and folders that belong to other MLflow servers.
+    config = uvicorn.Config(
+        without_assistant, lifespan="off", log_level="critical", timeout_graceful_shutdown=2
+    )
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt):
+            ready()
+            uvicorn.Server(config).run([listener])
+    finally:
+        signal.signal(signal.SIGTERM, before)

@@ -1,14 +1,37 @@
-"""Which tracking URIs work, and what to tell the user when one does not."""
+"""Reaching an MLflow store: which URIs work, the client's settings, and why a call failed."""
 
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
+from urllib.request import urlopen
 
 from skewtune.credentials import without_credentials
 from skewtune.errors import InputError, SkewtuneError
 from skewtune.network import error_chain, network_cause
 
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
 DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
+CONNECT_SECONDS = 4
+REQUEST_SECONDS = 20
 LONGEST_CAUSE = 200
 
+_SETTINGS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_LOGGING_LEVEL": "CRITICAL",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_UV_AUTO_DETECT": "false",  # It would copy files of the working folder into a model.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": str(REQUEST_SECONDS),
+    "MLFLOW_SQLALCHEMYSTORE_POOLCLASS": "NullPool",  # A pool would hold on to a deleted file.
+    "PGCONNECT_TIMEOUT": str(CONNECT_SECONDS),
+}
 _HTTP_CAUSES = {
     401: "the credentials are wrong or missing (set MLFLOW_TRACKING_USERNAME and "
     "MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN)",
@@ -37,6 +60,39 @@ def check_tracking_uri(tracking_uri: str) -> None:
         )
 
 
+@contextmanager
+def mlflow_settings(**more: str) -> Iterator[None]:
+    """Makes MLflow quiet and impatient, for a while: the caller may use MLflow too.
+
+    What the user has set stands.
+    """
+    wanted = {key: value for key, value in (_SETTINGS | more).items() if key not in os.environ}
+    logger = logging.getLogger("mlflow")
+    level = logger.level or logging.INFO
+    os.environ.update(wanted)
+    logger.setLevel(os.environ["MLFLOW_LOGGING_LEVEL"].upper())
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+        for key in wanted:
+            os.environ.pop(key, None)
+
+
+def server_client(tracking_uri: str) -> "MlflowClient":
+    """Raises within seconds if the server is silent. Later requests may take longer."""
+    from mlflow import MlflowClient
+
+    try:
+        health = f"{without_credentials(tracking_uri).rstrip('/')}/health"
+        urlopen(health, timeout=CONNECT_SECONDS).close()
+    except Exception as error:
+        # All else is for MLflow's client to judge, which has the credentials and certificates.
+        if any(isinstance(link, TimeoutError) for link in error_chain(error)):
+            raise
+    return MlflowClient(tracking_uri, registry_uri=tracking_uri)
+
+
 def failure(tracking_uri: str, error: Exception) -> SkewtuneError:
     """The error in one line, with no credentials."""
     if isinstance(error, SkewtuneError):
@@ -44,6 +100,16 @@ def failure(tracking_uri: str, error: Exception) -> SkewtuneError:
     return SkewtuneError(
         without_credentials(f"Cannot write to MLflow at {tracking_uri}: {cause_of(error)}.")
     )
+
+
+def cause_of(error: BaseException) -> str:
+    if cause := network_cause(error, "MLFLOW_TRACKING_SERVER_CERT_PATH"):
+        return cause
+    chain = list(error_chain(error))
+    if (status := _http_status(error)) in _HTTP_CAUSES:
+        return _HTTP_CAUSES[status]
+    words = without_credentials(str(chain[-1]) or repr(chain[-1])).split()
+    return " ".join(words)[:LONGEST_CAUSE].rstrip(".")
 
 
 def _has_clear_host(uri: str) -> bool:
@@ -55,16 +121,6 @@ def _has_clear_host(uri: str) -> bool:
         return named and parts.port != 0 and "@" not in rest and len(uri.split()) == 1
     except ValueError:
         return False
-
-
-def cause_of(error: BaseException) -> str:
-    if cause := network_cause(error, "MLFLOW_TRACKING_SERVER_CERT_PATH"):
-        return cause
-    chain = list(error_chain(error))
-    if (status := _http_status(error)) in _HTTP_CAUSES:
-        return _HTTP_CAUSES[status]
-    words = without_credentials(str(chain[-1]) or repr(chain[-1])).split()
-    return " ".join(words)[:LONGEST_CAUSE].rstrip(".")
 
 
 def _http_status(error: BaseException) -> int:

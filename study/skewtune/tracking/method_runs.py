@@ -7,17 +7,16 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from mlflow.entities import RunInfo
 
 from skewtune.results.entry import Entry
 from skewtune.store.directory import StudyDirectory
-from skewtune.store.records import LiveRound, RoundRecord, Status
-from skewtune.tracking.children import Children
-from skewtune.tracking.content import Describer, RunState, child_key, digest
+from skewtune.store.manifest import Search
+from skewtune.store.records import LiveRound, Status, best_round
+from skewtune.tracking.child_runs import ChildRuns
+from skewtune.tracking.content import KEY, MethodContent, digest
 from skewtune.tracking.experiment import Experiment
-from skewtune.tracking.parent import log_result, result_digest
 
 RESULT = "skewtune.result"
 """Set before the params, which cannot change: the run then serves this result or none."""
@@ -33,16 +32,16 @@ class Parent:
     tags: dict[str, str]
 
 
-class Family:
+class MethodRuns:
     def __init__(
         self,
         experiment: Experiment,
         directory: StudyDirectory,
-        describer: Describer,
+        content: MethodContent,
         parents: list[Parent],
         written: Counter[str],
     ) -> None:
-        self._experiment, self._directory, self._describer = experiment, directory, describer
+        self._experiment, self._directory, self._content = experiment, directory, content
         self._written = written
         self._parents = sorted(parents, key=lambda parent: parent.state == "KILLED")
         """The first is the one in use. An interrupted replacement leaves a second."""
@@ -50,17 +49,20 @@ class Family:
         self.version = ""
         """A digest of what the last `catch_up` found in the directory."""
 
-    def write_round(self, fold: str, record: RoundRecord) -> None:
+    def write_round(self, search: Search, first: int) -> None:
+        record = self._directory.round(search, first)
         if record.attempt not in self._sealed_attempts:
-            self._children.write_round(self._open_parent(record.started_ms), fold, record)
+            runs = self._content.ended_children(search.fold, record)
+            self._children.write(self._open_parent(record.started_ms), runs)
 
     def write_live(self, fold: str, live: LiveRound) -> None:
         if live.attempt not in self._sealed_attempts:
-            self._children.write_live(self._open_parent(live.started_ms), fold, live)
+            runs = self._content.running_children(fold, live)
+            self._children.write(self._open_parent(live.started_ms), runs)
 
     def catch_up(self, status: Status) -> None:
         """Writes the records that MLflow lacks, and the result if the method has ended."""
-        dataset, method = self._describer.dataset, self._describer.method
+        dataset, method = self._content.dataset, self._content.method
         entry = Entry(self._directory, status, dataset, method)
         ended = entry.state in ("finished", "failed")
         rounds = [
@@ -68,7 +70,7 @@ class Family:
             for search in dataset.searches(method.name)
             for record in self._directory.rounds(search)
         ]
-        result = result_digest(entry)
+        result = _result_digest(entry)
         attempts = [record.attempt for _, record in rounds]
         self.version = digest(result, entry.wanted_trials, attempts)
         self._sealed_attempts = set(attempts if ended else ())
@@ -82,10 +84,12 @@ class Family:
         elif not rounds and not self._parents:
             return
         parent_id = self._parent(started_ms).info.run_id
+        keys = set()
         for fold, record in rounds:
-            self._children.write_round(parent_id, fold, record)
+            runs = self._content.ended_children(fold, record)
+            self._children.write(parent_id, runs)
+            keys |= {run.tags[KEY] for run in runs}
         if ended:
-            keys = {child_key(fold, t.number) for fold, record in rounds for t in record.trials}
             self._children.keep_only(keys)
         self._children.move_to(parent_id)
         while len(self._parents) > 1:
@@ -95,23 +99,22 @@ class Family:
             ended_ms = max((record.ended_ms for _, record in rounds), default=now)
             self._finalise(entry, result, ended_ms)
 
+    @property
+    def parent(self) -> RunInfo:
+        return self._parents[0].info
+
     def has_report(self, version: str) -> bool:
         return all(parent.tags.get(REPORT) == version for parent in self._parents)
 
-    def attach_report(self, folder: Path, version: str) -> None:
+    def attach_report(self, page: str, version: str) -> None:
         for parent in self._parents:
-            self._experiment.upload(parent.info.artifact_uri, folder)
+            self._experiment.upload_texts(parent.info, {"report.html": page})
             self._tag(parent, {REPORT: version})
             self._written["reports"] += 1
 
-    def stop(self) -> None:
-        for parent in self._parents:
-            if parent.state == "RUNNING":
-                self._set_state(parent, "KILLED", time.time_ns() // 1_000_000)
-
     @cached_property
-    def _children(self) -> Children:
-        return Children(self._experiment, self._describer, self._written)
+    def _children(self) -> ChildRuns:
+        return ChildRuns(self._experiment, self._content.id, self._written)
 
     def _is_sealed(self) -> bool:
         seals = [None if p.state == "KILLED" else p.tags.get(SEAL) for p in self._parents]
@@ -123,7 +126,7 @@ class Family:
         return self._parents[0]
 
     def _create_parent(self, started_ms: int) -> None:
-        info = self._experiment.create(self._describer.parent(started_ms))
+        info = self._experiment.create(self._content.parent(started_ms)).info
         self._parents.insert(0, Parent(info, "RUNNING", {}))
 
     def _open_parent(self, started_ms: int) -> str:
@@ -143,7 +146,9 @@ class Family:
         parent = self._parents[0]
         if SEAL not in parent.tags:
             self._tag(parent, {RESULT: result})
-            log_result(self._experiment, parent.info, entry, self._describer)
+            content = self._content.result(entry)
+            self._experiment.fill(parent.info.run_id, content)
+            self._experiment.upload_texts(parent.info, content.files)
         self._set_state(parent, "FAILED" if entry.error else "FINISHED", ended_ms)
         self._tag(parent, {"state": entry.state, "trials": str(entry.trials)})
         self._tag(parent, {SEAL: self.version})
@@ -154,6 +159,14 @@ class Family:
         self._experiment.log(parent.info.run_id, tags=tags)
         parent.tags |= tags
 
-    def _set_state(self, parent: Parent, state: RunState, ended_ms: int | None = None) -> None:
-        self._experiment.set_state(parent.info.run_id, state, ended_ms)
+    def _set_state(self, parent: Parent, state: str, ended_ms: int | None = None) -> None:
+        self._experiment.client.set_terminated(parent.info.run_id, state, ended_ms)
         parent.state = state
+
+
+def _result_digest(entry: Entry) -> str:
+    """Changes whenever the parent's content would. Scores follow from the winners."""
+    if entry.error:
+        return digest(entry.error)
+    winners = [best for rounds in entry.rounds.values() if (best := best_round(rounds))]
+    return digest([(record.attempt, trial.number) for record, trial in winners])
