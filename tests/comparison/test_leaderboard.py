@@ -5,6 +5,7 @@ from scipy.stats import norm
 from comparison.predictions import compared, in_folds, labels_of, noisy, width, with_hits
 from skewtune.comparison import verdict
 from skewtune.comparison.intervals import Draws, difference_interval
+from skewtune.comparison.wording import ScoreFormat
 from skewtune_trainables.decisions.metrics import OBJECTIVES
 
 LABELS = labels_of(300, 100)
@@ -115,7 +116,8 @@ def test_a_warning_about_many_classes_stays_short():
 
 def test_the_verdict_of_a_clear_lead():
     assert verdict(by_hits(a=(270, 90), b=(150, 50)), "gmean", {}) == (
-        "Use a: it beats b by more than noise. Expect its G-mean on new data to be about 0.900."
+        "Use a: it has the best G-mean. It is significantly better than b. "
+        "Expect its G-mean on new data to be about 0.900."
     )
 
 
@@ -123,10 +125,60 @@ def test_the_verdict_of_a_tie_names_a_much_cheaper_rival():
     comparison = by_hits(a=(270, 90), b=(270, 89), c=(150, 50))
     sentence = verdict(comparison, "gmean", {"a": 60, "b": 2, "c": 1})
     assert sentence.startswith(
-        "Use a: it leads, though the test rows cannot tell it from b. "
+        "Use a: it has the best G-mean. There is no significant difference from b. "
         "If time matters, b trained in 2.0 s against 60.0 s. Expect its G-mean"
     )
     assert "If time matters" not in verdict(comparison, "gmean", {"a": 60, "b": 40, "c": 1})
+
+
+def test_a_wide_interval_is_too_few_rows_to_tell_and_no_reason_to_save_time():
+    labels = labels_of(200, 5)
+    hits = {"slow": (183, 3), "quick": (200, 1)}
+    comparison = compared(labels, {name: in_folds(with_hits(labels, *hits[name])) for name in hits})
+    assert comparison.differences["quick"].tie
+    assert comparison.differences["quick"].inconclusive
+    sentence = verdict(comparison, "gmean", {"slow": 60, "quick": 1})
+    assert "too few test rows to tell whether it beats quick" in sentence
+    assert "If time matters" not in sentence
+    assert not by_hits(a=(270, 90), b=(150, 50)).differences["b"].inconclusive
+
+
+def by_auc(**shifts):
+    """Methods that rank rows alike. A low shift never predicts the rare class."""
+    scores = noisy(LABELS, 2, 0)
+    folds = {name: in_folds(np.add(scores, [0, shift])) for name, shift in shifts.items()}
+    return compared(LABELS, folds, "auc")
+
+
+def test_a_leader_that_misses_a_class_is_not_recommended():
+    scores = {"blind": noisy(LABELS, 3, 0) - [0, 12], "fair": noisy(LABELS, 1.5, 1)}
+    comparison = compared(LABELS, {name: in_folds(scores[name]) for name in scores}, "auc")
+    sentence = verdict(comparison, "auc", {})
+    assert sentence.startswith("blind has the best AUC, but it misses class 'c1' (recall 0.000).")
+    assert sentence.endswith(f"no class is fair (AUC {comparison.scores['fair'].auc:.3f}).")
+    alone = verdict(by_auc(blind=-12), "auc", {})
+    assert "and it misses class 'c1'" in alone
+    assert "'objective: gmean'" in alone
+
+
+def test_a_tied_method_that_misses_a_class_is_not_offered_to_save_time():
+    comparison = by_auc(a=0, b=0, c=-12)
+    assert [(d.tie, d.inconclusive) for d in comparison.differences.values()] == [(True, False)] * 2
+    assert "If time matters, b " in verdict(comparison, "auc", {"a": 60, "b": 2, "c": 1})
+
+
+@pytest.mark.parametrize(
+    ("objective", "scores", "written"),
+    [
+        ("gmean", [0.0123], "0.012"),
+        ("own:profit", [-51234.5, -60000], "-51234"),
+        ("own:profit", [3.14159, -12], "3.14"),
+        ("own:profit", [0.000123456], "0.0001235"),
+        ("own:profit", [0], "0.000"),
+    ],
+)
+def test_a_score_has_the_decimals_that_its_scale_needs(objective, scores, written):
+    assert ScoreFormat.of(objective, scores)(scores[0]) == written
 
 
 def test_the_verdict_of_one_method_gives_its_interval():

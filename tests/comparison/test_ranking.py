@@ -21,7 +21,7 @@ def test_friedman_and_holm_match_scipy_and_a_correction_by_hand():
     holm = np.maximum.accumulate([3 * low, 2 * middle, high])
     assert sorted(pair.p_value for pair in ranking.pairs) == pytest.approx(holm)
     assert [{pair.first, pair.second} for pair in ranking.pairs if pair.tie] == [{"a", "b"}]
-    assert "beats c by more than noise, and ties with" in ranking.verdict
+    assert "is significantly better than c, and ties with" in ranking.verdict
 
 
 @pytest.mark.parametrize(("methods", "needed"), [(2, 6), (3, 7), (6, 10)])

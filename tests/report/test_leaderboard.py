@@ -3,17 +3,24 @@ import re
 import subprocess
 import sys
 
+import pytest
 from rich.cells import cell_len
 from rich.console import Console
 
-from inline import run_inline
-from skewtune.report.leaderboard import leaderboard
-from toy import toy_study
+from inline import InlineEngine, run_inline
+from made_up_study import make_study
+from skewtune import load_results
+from skewtune.export.card import model_card
+from skewtune.export.winner import find_winners
+from skewtune.report.leaderboard import leaderboard, summary
+from skewtune.running.display import Display
+from skewtune.store.directory import StudyDirectory
+from toy import toy_study, toy_table
 
 
-def printed(results, **options):
+def printed(results, view=leaderboard, **options):
     console = Console(file=io.StringIO(), width=80, **options)
-    console.print(leaderboard(results))
+    console.print(view(results))
     return console.file.getvalue()
 
 
@@ -32,7 +39,7 @@ def test_every_number_is_whole_at_80_columns(any_study, results_of):
             value, (low, high) = test.objective, test.objective_interval
             assert f"{value:.3f} {low:.3f} to {high:.3f}" in flat
         if (difference := method.difference) and difference.interval[1]:
-            word = "tie" if difference.tie else "worse"
+            word = "unclear" if difference.inconclusive else "tie" if difference.tie else "worse"
             assert f"to {difference.interval[1]:+.3f} {word}" in flat
         if method.validation:
             assert f" {method.validation.objective:.3f} " in flat
@@ -44,6 +51,62 @@ def test_it_ends_with_the_verdict(
     for results in map(results_of, (plain_study, many_datasets, untested_study, unbegun_study)):
         verdict = (results.ranking or results.datasets[-1]).verdict
         assert words(printed(results)).endswith(verdict)
+        assert words(printed(results, summary)).endswith(verdict)
+
+
+def test_the_summary_keeps_numbers_whole_and_names_failures(any_study, results_of):
+    results = results_of(any_study)
+    text = printed(results, summary)
+    assert max(map(cell_len, text.splitlines())) <= 80
+    assert "…" not in text
+    for method in results.datasets[0].methods:
+        assert (f"{method.name} failed" in text) == bool(method.error)
+        if method.test and len(results.datasets) <= 3:
+            assert f"{method.test.objective:.3f}" in text
+
+
+@pytest.mark.parametrize("datasets", ["a", "ab", "abcdef"])
+def test_the_summary_leaves_room_on_a_screen_for_the_next_command(datasets, tmp_path):
+    methods = ("cost_sensitive", "plain", "smote", "gamo")
+    study = make_study(tmp_path, datasets=tuple(datasets), methods=methods, trials=1)
+    assert len(printed(load_results(study.path), summary).splitlines()) <= 24 - 4
+
+
+def test_a_run_gives_each_note_once_and_a_leak_is_a_warning(tmp_path, capsys):
+    table = toy_table().assign(same=1, code=lambda table: (table.kind == "rare") * 1)
+    study = toy_study(tmp_path, table, trials=1, evaluation={"test": "holdout"})
+    directory = StudyDirectory(tmp_path / "out")
+    results = run_inline(study, directory.path, watchers=[Display(directory)])
+    start, end = words(capsys.readouterr().err), words(printed(results, summary))
+    assert [f"{start} {end}".count(note) for note in results.datasets[0].notes] == [1, 1]
+    (leak,) = (note for note in results.datasets[0].notes if "'code'" in note)
+    assert f"Warning: {leak}" in start
+    assert f"Warning: {leak}" in words(printed(results))
+    assert "Warning: A column may leak the label" in end
+
+
+def test_tables_and_the_model_card_count_test_rows(tmp_path):
+    study = make_study(tmp_path, evaluation="holdout", trials=1)
+    results = load_results(study.path)
+    assert results.datasets[0].class_counts == {"healthy": 300, "sick": 30}
+    assert re.findall(r"^(?:healthy|sick) +(\d+)", printed(results), re.MULTILINE) == ["100", "10"]
+    card = model_card(find_winners(study, results)["screening"])
+    assert re.findall(r"\| (?:healthy|sick) \| (\d+)", card) == ["100", "10"]
+
+
+def test_an_interrupted_study_counts_the_trials_of_all_searches(tmp_path):
+    study = toy_study(tmp_path, methods=["plain"])
+    with pytest.raises(KeyboardInterrupt):
+        run_inline(study, tmp_path / "out", engine=InlineEngine(rounds=3))
+    text = printed(load_results(tmp_path / "out"))
+    assert "stopped, 12 of 16 trials done" in text
+    assert "plain: 12 of 16 trials done" in text
+
+
+def test_too_few_data_sets_to_rank_is_no_tie(tmp_path):
+    results = load_results(make_study(tmp_path, datasets=("a", "b"), trials=1).path)
+    ranks = printed(results).partition("Across 2 data sets")[2]
+    assert re.findall(r"\d +(leader|tie|unclear)", ranks) == ["leader", "unclear", "unclear"]
 
 
 def test_it_shows_the_best_settings_the_recalls_and_the_expected_score(plain_study, results_of):
@@ -53,7 +116,7 @@ def test_it_shows_the_best_settings_the_recalls_and_the_expected_score(plain_stu
     assert f"lr={best['lr']:.4g} loss={best['loss']} tau={best['tau']:.4g}" in flat
     assert "hidden=" not in flat
     assert f"sick 30 {dataset.methods[0].test.recall['sick']:.3f}" in flat
-    assert f"expected G-mean {dataset.selected.test['gmean']:.3f}" in flat
+    assert f"G-mean on new data to be about {dataset.selected.test['gmean']:.3f}" in flat
 
 
 def test_of_many_classes_the_worst_are_shown(many_classes, results_of):
@@ -67,7 +130,7 @@ def test_failures_and_unfinished_methods_are_named(unfinished_study, results_of)
     flat = words(printed(results_of(unfinished_study)))
     assert "The study is unfinished." in flat
     assert "smote failed: Out of <memory> [red]" in flat
-    assert "plain: 4 of 8 trials done." in flat
+    assert "plain: 16 of 32 trials done." in flat
     assert r"The disk is\x07 full." in flat
 
 

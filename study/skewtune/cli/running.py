@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from skewtune.cli import options
-from skewtune.cli.output import FAILED, INTERRUPTED, show_json, show_results, tell
+from skewtune.cli.output import FAILED, INTERRUPTED, show, show_json, tell
 
 _KEPT = "Interrupted. Finished rounds are kept: the same command goes on from there."
 
@@ -30,6 +30,7 @@ def run(
     """Run a study on this machine, or go on with it."""
     try:
         from skewtune import local
+        from skewtune.report.leaderboard import summary
 
         results = local.run(
             study,
@@ -46,8 +47,8 @@ def run(
         if as_json:
             show_json({"errors": [_KEPT]})
         raise typer.Exit(INTERRUPTED) from None
-    show_results(results, as_json)
-    if results.error and (as_json or not sys.stdout.isatty()):  # Else the leaderboard showed it.
+    show_json(results) if as_json else show(summary(results))
+    if results.error and (as_json or not sys.stdout.isatty()):  # Else the summary showed it.
         tell(results.error)
     if any(dataset.selected for dataset in results.datasets):
         tell(_next_steps(Path(results.directory)))
@@ -60,11 +61,11 @@ def _next_steps(directory: Path) -> str:
         directory = directory.relative_to(Path.cwd())
     typed = shlex.quote(str(directory))
     steps = {
-        f"report {typed}": "one HTML file with all plots",
-        f"ui {typed}": "every learning curve, in MLflow",
-        f"export {typed} --to exports": "the best config and model",
+        f"report {typed}": "all tables and plots",
+        f"ui {typed}": "every run, in MLflow",
+        f"export {typed} --to exports": "the best model",
     }
     width = max(map(len, steps))
-    return "\n".join(
-        ["\nNext:", *(f"  skewtune {step:{width}}  # {gives}" for step, gives in steps.items())]
+    return "\nNext: " + "\n      ".join(
+        f"skewtune {step:{width}}  # {gives}" for step, gives in steps.items()
     )

@@ -10,7 +10,7 @@ from skewtune.comparison.model import Comparison, Difference, FoldPredictions, S
 from skewtune.comparison.resampling import Resampler
 from skewtune.comparison.scoring import Scored, score_folds
 from skewtune.comparison.tally import combine
-from skewtune.comparison.wording import ONE_SPLIT_WARNING, class_warnings
+from skewtune.comparison.wording import ONE_SPLIT_WARNING, TIE_MARGIN, class_warnings
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.metrics import Objective
 
@@ -55,7 +55,10 @@ def compare(
 def _difference(method: Scored, leader: Scored, pairs: int) -> Difference:
     draws = method.draws - leader.draws
     low, high = difference_interval(draws, pairs)
-    return Difference(mean=float(draws.value), interval=(low, high), tie=high >= 0)
+    tie, wide = high >= 0, -low > TIE_MARGIN * abs(leader.score.objective)
+    return Difference(
+        mean=float(draws.value), interval=(low, high), tie=tie, inconclusive=tie and wide
+    )
 
 
 def _expected_of_leader(

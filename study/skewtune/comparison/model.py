@@ -36,6 +36,8 @@ class HeldOutScore(Metrics, frozen=True):
     gmean_interval: Interval
     objective_interval: Interval
     """The interval of the study's objective."""
+    rows: dict[str, int]
+    """By class: the rows that were tested at least once."""
     recall: dict[str, float]
     recall_interval: dict[str, Interval]
     confusion: list[list[int]]
@@ -49,6 +51,9 @@ class Difference(BaseModel, frozen=True):
     interval: Interval
     """Widened for the number of comparisons."""
     tie: bool
+    """The difference is not significant."""
+    inconclusive: bool = False
+    """A tie whose interval is so wide that the method may yet be much worse."""
 
 
 class Selected(BaseModel, frozen=True):

@@ -58,6 +58,11 @@ def rank_methods(scores: Mapping[str, Mapping[str, float]]) -> Ranking | None:
     )
 
 
+def datasets_needed(pairs: int) -> int:
+    """A method that wins on all of n data sets has p = 2 / 2^n, and must pass Holm's test."""
+    return floor(log2(2 * pairs / _LEVEL)) + 1
+
+
 def _wilcoxon(differences: Floats) -> tuple[float, float]:
     """The two-sided p-value, and the sum of the signed ranks."""
     from scipy import stats
@@ -88,18 +93,14 @@ def _verdict(mean_ranks: Mapping[str, float], pairs: list[PairTest], datasets: i
         f"{listing(first)} {'share' if len(first) > 1 else 'has'} the best mean rank "
         f"({best:.2f}) over {datasets} data sets."
     )
-    # A method that wins on all of n data sets has p = 2 / 2^n, which must pass Holm's first step.
-    needed = floor(log2(2 * len(pairs) / _LEVEL)) + 1
+    needed = datasets_needed(len(pairs))
     if datasets < needed:
-        return (
-            f"{lead} These are too few to tell {len(mean_ranks)} methods apart: "
-            f"that takes at least {needed} data sets."
-        )
+        return f"{lead} A significant difference would take at least {needed} data sets."
     if better := [pair.first for pair in pairs if pair.second == leader]:
         return f"{lead} Yet by the size of the differences, {leader} loses to {listing(better)}."
     beaten = [pair.second for pair in pairs if pair.first == leader and not pair.tie]
     tied = [pair.second for pair in pairs if pair.first == leader and pair.tie]
     if not beaten:
-        return f"{lead} No lead over another method is more than noise."
+        return f"{lead} No lead over another method is significant."
     ties = f", and ties with {listing(tied)}" if tied else ""
-    return f"{lead} {leader} beats {listing(beaten)} by more than noise{ties}."
+    return f"{lead} {leader} is significantly better than {listing(beaten)}{ties}."

@@ -81,6 +81,7 @@ def score_folds(
         **_metrics(tallies, objective).model_dump(),
         gmean_interval=_interval("gmean", draws["gmean"], recalls),
         objective_interval=_interval(objective, draws[objective], recalls),
+        rows=dict(zip(classes, map(int, resampler.rows), strict=True)),
         recall=dict(zip(classes, by_class[:, 0].tolist(), strict=True)),
         recall_interval=dict(zip(classes, by_class[:, 1:].tolist(), strict=True)),
         confusion=confusion_matrix(actual, predicted, len(classes)).tolist(),

@@ -1,20 +1,24 @@
 """A comparison in plain sentences. They hold users' names, so show them as text, not markup."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import floor, log10
 from typing import Self
 
-from skewtune.comparison.model import Comparison, Interval
+from skewtune.comparison.model import Comparison, HeldOutScore, Interval
 from skewtune.comparison.tally import RECALL_OBJECTIVES
 from skewtune_trainables.arrays import Floats
 from skewtune_trainables.decisions.objectives import TITLES, objective_title
 
 METRIC_NAMES = TITLES
 ONE_SPLIT_WARNING = (
-    "One test split compares these trained models, and cannot show how much of a lead is luck "
+    "One test split compares these trained models, and cannot show how much of a lead is chance "
     "in training. To compare the methods themselves, raise evaluation.repeats."
 )
+TIE_MARGIN = 0.1
+"""A tie is inconclusive if the method may be worse by more than this share of the best score."""
+MISSED_BELOW = 0.2
+"""A class with a lower recall counts as missed."""
 _ENOUGH_CASES = 20
 _MUCH_CHEAPER = 3
 _WORTH_SAVING_SECONDS = 1.0
@@ -50,33 +54,47 @@ class ScoreFormat:
 
 def verdict(comparison: Comparison, objective: str, seconds: Mapping[str, float]) -> str:
     """Which method to use, and what to expect of it. `seconds` is each method's training time."""
-    leader, metric = comparison.selected.method, objective_title(objective)
-    if comparison.selected.test is None:
-        return f"{leader} leads on validation rows. With no test rows, its {metric} is unproven."
-    score = comparison.scores[leader]
+    scores, metric = comparison.scores, objective_title(objective)
+    leader, expected = comparison.selected.method, comparison.selected.test
+    if expected is None:
+        return f"{leader} has the best validation {metric}. With no test rows, that is unproven."
+    score, missed = scores[leader], misses(scores[leader])
     if objective in TITLES and score.objective == 0:
-        return f"No method can be recommended: every test {metric} is 0."
-    number = ScoreFormat.of(objective, (s.objective for s in comparison.scores.values()))
-    expected = comparison.selected.test[objective]
-    expect = f"Expect its {metric} on new data to be about {number(expected)}"
-    guess = _by_guessing(objective, len(score.recall))
-    doubt = ""
-    if guess and score.objective_interval[0] < guess:
-        doubt = f" That is not clearly above the {guess:.3f} of guessing."
-    if not comparison.differences:
-        interval = f"95 % interval {number.span(score.objective_interval)}"
-        return f"{leader} is the only method scored. {expect} ({interval}).{doubt}"
+        cause = f" {leader} {missed}." if missed else ""
+        return f"No method can be recommended: every test {metric} is 0.{cause}"
 
-    others = comparison.differences
-    tied = [name for name, difference in others.items() if difference.tie]
-    if not tied:
-        beaten = listing(list(others)) if len(others) <= 2 else f"all {len(others)} other methods"
-        return f"Use {leader}: it beats {beaten} by more than noise. {expect}.{doubt}"
-    rivals = "any other method" if len(tied) == len(others) > 2 else listing(tied, "or")
-    return (
-        f"Use {leader}: it leads, though the test rows cannot tell it from {rivals}."
-        f"{_cheaper(leader, tied, seconds)} {expect}, once the luck of leading is taken out.{doubt}"
-    )
+    number = ScoreFormat.of(objective, (each.objective for each in scores.values()))
+    expect = f"Expect its {metric} on new data to be about {number(expected[objective])}"
+    if len(scores) == 1:
+        lead = f"{leader} is the only method scored{f', and it {missed}' if missed else ''}."
+        expect += f" (95 % interval {number.span(score.objective_interval)})"
+    elif missed:
+        lead = f"{leader} has the best {metric}, but it {missed}."
+    else:
+        lead = f"Use {leader}: it has the best {metric}."
+    guess = _by_guessing(objective, len(score.recall))
+    doubtful = guess and score.objective_interval[0] < guess
+    sentences = [
+        lead,
+        *_rivals(comparison),
+        _cheaper(comparison, seconds),
+        f"{expect}.",
+        f"That is not clearly above the {guess:.3f} of guessing." if doubtful else "",
+        _instead(comparison, objective, number) if missed else "",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def missed_classes(score: HeldOutScore) -> list[str]:
+    """Lowest recall first."""
+    tested = sorted(filter(score.rows.get, score.recall), key=score.recall.__getitem__)
+    return [name for name in tested if score.recall[name] < MISSED_BELOW]
+
+
+def misses(score: HeldOutScore) -> str:
+    """`misses class 'a' (recall 0.000)`, or nothing."""
+    named = [f"{name!r} (recall {score.recall[name]:.3f})" for name in missed_classes(score)]
+    return f"misses {_classes(named)}" if named else ""
 
 
 def class_warnings(classes: Sequence[str], rows: Floats, cases: Floats) -> list[str]:
@@ -118,10 +136,41 @@ def _by_guessing(objective: str, classes: int) -> float | None:
     return 0.5 if objective == "auc" else None
 
 
-def _cheaper(leader: str, tied: Sequence[str], seconds: Mapping[str, float]) -> str:
-    cost = seconds.get(leader, 0.0)
-    cheapest = min(tied, key=lambda name: seconds.get(name, cost))
-    least = seconds.get(cheapest, cost)
+def _instead(comparison: Comparison, objective: str, number: ScoreFormat) -> str:
+    """What to do about a leader that misses a class."""
+    for name, score in comparison.scores.items():
+        if not missed_classes(score):
+            value = f"{objective_title(objective)} {number(score.objective)}"
+            return f"The best method that misses no class is {name} ({value})."
+    if objective in ("gmean", "min_recall"):
+        return ""
+    return "If every class matters, run a study with 'objective: gmean'."
+
+
+def _rivals(comparison: Comparison) -> Iterator[str]:
+    others = comparison.differences
+
+    def named(names: Sequence[str], conjunction: str, every: str) -> str:
+        whole = len(names) == len(others) > 2
+        return f"{every} other method" if whole else listing(names, conjunction)
+
+    if others and not any(difference.tie for difference in others.values()):
+        yield f"It is significantly better than {named(list(others), 'and', 'every')}."
+    if tied := [name for name, d in others.items() if d.tie and not d.inconclusive]:
+        yield f"There is no significant difference from {named(tied, 'or', 'any')}."
+    if unclear := [name for name, d in others.items() if d.inconclusive]:
+        yield f"There are too few test rows to tell whether it beats {named(unclear, 'or', 'any')}."
+
+
+def _cheaper(comparison: Comparison, seconds: Mapping[str, float]) -> str:
+    """Only a method that is shown to be nearly as good, and that misses no class."""
+    cost = seconds.get(comparison.selected.method, 0.0)
+    rivals = [
+        (seconds.get(name, cost), name)
+        for name, difference in comparison.differences.items()
+        if difference.tie and not (difference.inconclusive or misses(comparison.scores[name]))
+    ]
+    least, cheapest = min(rivals, default=(cost, ""))
     if least * _MUCH_CHEAPER > cost or cost - least < _WORTH_SAVING_SECONDS:
         return ""
-    return f" If time matters, {cheapest} trained in {least:,.1f} s against {cost:,.1f} s."
+    return f"If time matters, {cheapest} trained in {least:,.1f} s against {cost:,.1f} s."

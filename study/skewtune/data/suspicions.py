@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from skewtune.data.dataset import Dataset
 from skewtune.data.schema import Column
-from skewtune.data.wording import listed
+from skewtune.data.wording import LEAK, listed
 from skewtune_trainables.arrays import Ints
 
 Suspicion = Literal["id", "constant", "date", "leak"]
@@ -29,7 +29,7 @@ _ADVICE: dict[Suspicion, str] = {
     "constant": "Constant, and so of no use: {}.",
     "date": "Looks like dates: {}. Each date is read as a category, and splits ignore time: "
     "'drop' it, or turn it into a number.",
-    "leak": "Gives the label away: {}. It alone predicts the class almost perfectly, "
+    "leak": LEAK + ": {}. It alone predicts the class almost perfectly, "
     "so 'drop' it unless it is known before the label is.",
 }
 

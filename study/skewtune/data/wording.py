@@ -7,6 +7,8 @@ from skewtune.errors import InputError, spelling_hint
 
 MOST_CHARACTERS = 60
 MOST_LISTED = 5
+LEAK = "Gives the label away"
+"""Starts the note on a suspected leak. Stored studies hold it, and reports look for it."""
 
 
 def quoted(value: object) -> str:

@@ -4,8 +4,8 @@ import json
 import re
 
 from skewtune.comparison.model import HeldOutScore
-from skewtune.comparison.wording import ScoreFormat
-from skewtune.data.wording import counted
+from skewtune.comparison.wording import ScoreFormat, misses
+from skewtune.data.wording import LEAK, counted
 from skewtune.export.winner import Winner
 from skewtune_trainables.decisions.objectives import TITLES, objective_title
 
@@ -23,13 +23,17 @@ _TESTED_ON = {
 
 def model_card(winner: Winner) -> str:
     dataset, method, manifest = winner.dataset, winner.method, winner.manifest
-    warnings = [*dataset.notes, *dataset.warnings, *method.notes]
+    alerts = [note for note in dataset.notes if note.startswith(LEAK)]
+    warnings = [n for n in (*dataset.notes, *dataset.warnings, *method.notes) if n not in alerts]
+    if method.test and (missed := misses(method.test)):
+        alerts.append(f"This model {missed}.")
     settings = method.best_params or {}
     blocks = [
         f"# {_text(method.name)} on {_text(dataset.name)}",
         f"Predicts {_text(dataset.target)}. It is the best of {counted(method.trials, 'config')} "
         f"of the method `{method.method}` on {dataset.rows:,} rows, "
         f"in the study {_text(manifest.id)} (skewtune {_text(manifest.versions['skewtune'])}).",
+        *(f"**Warning:** {_text(alert)}" for alert in alerts),
         "## Score",
         *(_tested(winner, method.test) if method.test else _untested(winner)),
         "## Config",
@@ -64,11 +68,12 @@ def _tested(winner: Winner, test: HeldOutScore) -> list[str]:
             [[metric, score(test.objective), score.span(test.objective_interval)], *others],
         ),
         _table(
-            ["class", "rows in the data", "test recall", "95 % interval"],
+            ["class", "test rows", "test recall", "95 % interval"],
             [
-                [_text(name), f"{dataset.class_counts[name]:,}", share(recall), share.span(span)]
+                [_text(name), f"{test.rows[name]:,}", share(recall), share.span(span)]
                 for name, recall in test.recall.items()
                 for span in [test.recall_interval[name]]
+                if test.rows[name]
             ],
         ),
     ]

@@ -1,10 +1,10 @@
 """A study's results for the terminal. Every cell is `Text`, so no name is read as markup."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich import box
 from rich.console import Group, RenderableType
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from skewtune.comparison.model import HeldOutScore, Ranking
@@ -14,49 +14,101 @@ from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune_trainables.decisions.objectives import objective_title
 
 MOST_CLASSES = 12
+MOST_DATASETS = 3
+_LEAK = "A column may leak the label (see above), which would inflate these scores."
 _STYLES = {"leader": "bold green", "tie": "green", "failed": "red"}
 
 
 def leaderboard(results: Results) -> RenderableType:
     """It fits 80 columns, and ends with the verdict."""
-    blocks: list[RenderableType] = [_text(f"{results.name}: {phrases.progress(results)}", "bold")]
-    if results.error:
-        blocks.append(Group(*(_text(line, "red") for line in results.error.splitlines())))
+    blocks = [block for dataset in results.datasets for block in _dataset(dataset, results)]
+    if ranking := results.ranking:
+        blocks += [_ranking_table(ranking), _text(ranking.verdict, "bold")]
+    return _page(results, blocks)
+
+
+def summary(results: Results) -> RenderableType:
+    """For the end of a run, whose start gave the notes on the data: scores and verdict."""
+    ranking, datasets, objective = results.ranking, results.datasets, results.objective
+    blocks: list[RenderableType] = []
+    if ranking is None:
+        for dataset in datasets:
+            table = _test_table if dataset.methods[0].test else _search_table
+            blocks.append(Group(_heading(dataset), table(dataset, objective)))
+            blocks.append(Group(_notes(_run_warnings(dataset)), _text(dataset.verdict, "bold")))
+        return _page(results, blocks)
+
+    shown = datasets if len(datasets) <= MOST_DATASETS else ()
+    warned: dict[str, list[str]] = {}
+    for dataset in datasets:
+        for warning in _run_warnings(dataset):
+            if shown or warning not in dataset.warnings:
+                warned.setdefault(warning, []).append(dataset.name)
+    verdicts = [_text(f"{d.name}: ", "cyan").append(_text(d.verdict, "default")) for d in shown]
+    warnings = _notes(f"{', '.join(names)}: {warning}" for warning, names in warned.items())
+    closing = Group(warnings, *verdicts, _text(ranking.verdict, "bold"))
+    return _page(results, [_overview_table(shown, ranking, objective), closing])
+
+
+def _page(results: Results, blocks: Iterable[RenderableType]) -> Group:
+    head = [_text(f"{results.name}: {phrases.progress(results)}", "bold")]
+    head += [_text(line, "red") for line in (results.error or "").splitlines()]
     if caveat := phrases.caveat(results):
-        blocks.append(_text(caveat, "yellow"))
-    for dataset in results.datasets:
-        blocks += _dataset_blocks(dataset, results)
-    if results.ranking:
-        blocks += _ranking_blocks(results.ranking)
-    spaced = [part for block in blocks for part in (Text(), block)]
-    return Group(*spaced[1:])
+        head.append(_text(caveat, "yellow"))
+    return Group(*head, *(part for block in blocks for part in (Text(), block)))
 
 
-def _dataset_blocks(dataset: DatasetResult, results: Results) -> Iterator[RenderableType]:
-    yield _text(dataset.name, "bold cyan").append(f": {phrases.describe(dataset)}", "not bold")
+def _dataset(dataset: DatasetResult, results: Results) -> Iterator[RenderableType]:
+    yield _heading(dataset)
     leader = dataset.methods[0]
     if leader.test:
         yield _test_table(dataset, results.objective)
     if any(method.validation for method in dataset.methods):
         yield _search_table(dataset, results.objective)
     if leader.test:
-        yield _recall_table(dataset, leader, leader.test)
-    notes = Table.grid(padding=(0, 1))
-    notes.add_column(no_wrap=True)
-    notes.add_column(overflow="fold")
-    for note in (*dataset.notes, *phrases.remarks(dataset, results.trials)):
-        notes.add_row(_text("Note:", "dim"), _text(note))
-    for warning in dataset.warnings:
-        notes.add_row(_text("Warning:", "yellow"), _text(warning))
-    if expected := phrases.expectation(dataset, results.objective):
-        notes.add_row(_text("Selected:", "green"), _text(f"{leader.name}, expected {expected}"))
+        yield _recall_table(leader, leader.test)
+    notes = _notes([*phrases.leaks(dataset), *phrases.warnings(dataset)], phrases.notes(dataset))
     if notes.row_count:
         yield notes
     yield _text(dataset.verdict, "bold")
 
 
-def _test_table(dataset: DatasetResult, objective: str) -> Group:
-    table = _table("method", "test", "95 % interval", "vs leader", "paired interval", "")
+def _heading(dataset: DatasetResult) -> Text:
+    return _text(dataset.name, "bold cyan").append(f": {phrases.describe(dataset)}", "not bold")
+
+
+def _run_warnings(dataset: DatasetResult) -> list[str]:
+    return [*([_LEAK] if phrases.leaks(dataset) else []), *phrases.warnings(dataset)]
+
+
+def _notes(warnings: Iterable[str], notes: Iterable[str] = ()) -> Table:
+    table = Table.grid(Column(no_wrap=True), Column(overflow="fold"), padding=(0, 1))
+    for note in notes:
+        table.add_row(_text("Note:", "dim"), _text(note))
+    for warning in warnings:
+        table.add_row(_text("Warning:", "yellow"), _text(warning))
+    return table
+
+
+def _overview_table(datasets: Iterable[DatasetResult], ranking: Ranking, objective: str) -> Table:
+    table = _table(f"test {objective_title(objective)}", "mean rank")
+    cells = {name: [_text(name), _text(f"{rank:.2f}")] for name, rank in ranking.mean_ranks.items()}
+    for dataset in datasets:
+        table.add_column(_text(dataset.name), overflow="fold")
+        score = phrases.score_format(dataset, objective)
+        for name, row in cells.items():
+            method = dataset.method(name)
+            value, standing = method.test, phrases.standing(method)
+            words = f"{score(value.objective)} {standing}" if value else standing
+            row.append(_text(words, _STYLES.get(standing, "")))
+    for row in cells.values():
+        table.add_row(*row)
+    return table
+
+
+def _test_table(dataset: DatasetResult, objective: str) -> Table:
+    title = f"test {objective_title(objective)}"
+    table = _table(title, "score", "95 % interval", "vs leader", "paired interval", "")
     score = phrases.score_format(dataset, objective)
     for method in dataset.methods:
         cells = ["", "", "", ""]
@@ -67,11 +119,11 @@ def _test_table(dataset: DatasetResult, objective: str) -> Group:
         standing = phrases.standing(method)
         style = _STYLES.get(standing, "")
         table.add_row(_text(method.name, style), *map(_text, cells), _text(standing, style))
-    return Group(_text(f"Test {objective_title(objective)}", "italic"), table)
+    return table
 
 
-def _search_table(dataset: DatasetResult, objective: str) -> Group:
-    table = _table("method", "validation", "training")
+def _search_table(dataset: DatasetResult, objective: str) -> Table:
+    table = _table(f"validation {objective_title(objective)}", "score", "training")
     table.add_column("best settings", overflow="fold")
     score = phrases.score_format(dataset, objective)
     for method in dataset.methods:
@@ -82,44 +134,38 @@ def _search_table(dataset: DatasetResult, objective: str) -> Group:
             _text(phrases.cost(method.seconds)),
             _text(" ".join(f"{key}={phrases.setting(value)}" for key, value in settings)),
         )
-    return Group(_text(f"Best config, by validation {objective_title(objective)}", "italic"), table)
+    return table
 
 
-def _recall_table(dataset: DatasetResult, leader: MethodResult, test: HeldOutScore) -> Group:
+def _recall_table(leader: MethodResult, test: HeldOutScore) -> Group:
     tested = list(phrases.recalls(leader))
     title = f"Test recall of {leader.name}"
     if len(tested) > MOST_CLASSES:
         title += f": the lowest {MOST_CLASSES} of {len(tested)} classes"
         tested = sorted(tested, key=test.recall.__getitem__)[:MOST_CLASSES]
-    table = _table("class", "rows", "recall", "95 % interval")
+    table = _table("class", "test rows", "recall", "95 % interval")
     for name in tested:
-        rows, interval = f"{dataset.class_counts[name]:,}", test.recall_interval[name]
+        rows, interval = f"{test.rows[name]:,}", test.recall_interval[name]
         cells = name, rows, f"{test.recall[name]:.3f}", ScoreFormat().span(interval)
         table.add_row(*map(_text, cells))
     return Group(_text(title, "italic"), table)
 
 
-def _ranking_blocks(ranking: Ranking) -> Iterator[RenderableType]:
-    yield _text(f"Across {len(ranking.datasets)} data sets", "bold cyan")
+def _ranking_table(ranking: Ranking) -> Group:
     table = _table("method", "mean rank", "p vs leader", "")
-    leader = next(iter(ranking.mean_ranks))
-    pairs = {pair.second: pair for pair in ranking.pairs if pair.first == leader}
     for name, rank in ranking.mean_ranks.items():
-        pair = pairs.get(name)
-        standing = "leader" if pair is None else "tie" if pair.tie else "worse"
+        standing, p = phrases.rank_standing(name, ranking)
         style = _STYLES.get(standing, "")
-        p = phrases.p_value(pair.p_value) if pair else ""
         table.add_row(_text(name, style), _text(f"{rank:.2f}"), _text(p), _text(standing, style))
-    yield table
-    tests = ["p is of Wilcoxon's signed-rank test, Holm-corrected.", phrases.friedman(ranking)]
-    yield Group(*(_text(test) for test in tests if test))
-    yield _text(ranking.verdict, "bold")
+    tests = f"p is of Wilcoxon's signed-rank test, Holm-corrected. {phrases.friedman(ranking)}"
+    title = _text(f"Across {len(ranking.datasets)} data sets", "bold cyan")
+    return Group(title, Text(), table, Text(), _text(tests.strip()))
 
 
 def _table(name: str, *numbers: str) -> Table:
     """A long name folds, so that the numbers beside it stay whole."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    table.add_column(name, overflow="fold")
+    table.add_column(_text(name), overflow="fold")
     for header in numbers:
         table.add_column(header, justify="right" if header else "left", no_wrap=True)
     return table

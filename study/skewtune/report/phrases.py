@@ -2,21 +2,21 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from skewtune.comparison.model import Ranking
-from skewtune.comparison.wording import ScoreFormat
-from skewtune.data.wording import counted
+from skewtune.comparison.ranking import datasets_needed
+from skewtune.comparison.wording import ScoreFormat, misses
+from skewtune.data.wording import LEAK, counted
 from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.spec.duration import spoken
 from skewtune.spec.study import Mode
-from skewtune_trainables.decisions.objectives import objective_title
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _TEST_ROWS: dict[Mode, str] = {
     "nested": "nested cross-validation",
-    "holdout": "one test split",
+    "holdout": "holdout",
     "given": "its own test set",
     "none": "no test rows",
 }
@@ -66,31 +66,51 @@ def chosen_settings(method: MethodResult, dataset: DatasetResult) -> Mapping[str
 
 def recalls(method: MethodResult) -> dict[str, float]:
     """Of the classes that have test rows."""
-    if not (test := method.test):
-        return {}
-    rows = zip(test.recall.items(), test.confusion, strict=True)
-    return {name: recall for (name, recall), row in rows if sum(row)}
+    test = method.test
+    return {name: test.recall[name] for name in test.recall if test.rows[name]} if test else {}
 
 
 def standing(method: MethodResult) -> str:
-    """One word: `leader`, `tie` or `worse`, or else its state."""
+    """One word: `leader`, `tie`, `unclear` or `worse`, or else its state."""
     if method.test is None:
         return method.state
-    if method.difference is None:
+    if (difference := method.difference) is None:
         return "leader"
-    return "tie" if method.difference.tie else "worse"
+    return "unclear" if difference.inconclusive else "tie" if difference.tie else "worse"
+
+
+def rank_standing(name: str, ranking: Ranking) -> tuple[str, str]:
+    """Across data sets: its standing, and the p-value of its test against the best ranked."""
+    leader = next(iter(ranking.mean_ranks))
+    if name == leader:
+        return "leader", ""
+    pair = next(pair for pair in ranking.pairs if {pair.first, pair.second} == {leader, name})
+    if pair.tie:
+        enough = len(ranking.datasets) >= datasets_needed(len(ranking.pairs))
+        return "tie" if enough else "unclear", p_value(pair.p_value)
+    return "worse" if pair.first == leader else "better", p_value(pair.p_value)
 
 
 def describe(dataset: DatasetResult) -> str:
-    rows, classes = counted(dataset.rows, "row"), len(dataset.class_counts)
-    return f"{rows}, {classes} classes, {_TEST_ROWS[dataset.evaluation]}"
+    parts = [counted(dataset.rows, "row"), f"{len(dataset.class_counts)} classes"]
+    parts.append(_TEST_ROWS[dataset.evaluation])
+    if (test := dataset.methods[0].test) and dataset.evaluation != "nested":
+        parts[-1] += f" ({counted(sum(test.rows.values()), 'test row')})"
+    return ", ".join(parts)
 
 
 def progress(results: Results) -> str:
     methods = [method for dataset in results.datasets for method in dataset.methods]
-    cut = any(method.state == "finished" and method.trials < results.trials for method in methods)
+    if results.state != "finished":
+        return f"{results.state}, {_trials_done(*methods)}"
+    cut = any(method.trials < results.trials for method in methods)
     trials = f"{counted(results.trials, 'trial')} per search"
-    return f"{results.state}{' at its time limit, short of' if cut else ','} {trials}"
+    return f"finished{' at its time limit, short of' if cut else ','} {trials}"
+
+
+def _trials_done(*methods: MethodResult) -> str:
+    done, total = sum(m.trials_done for m in methods), sum(m.trials_total for m in methods)
+    return f"{done:,} of {counted(total, 'trial')} done"
 
 
 def caveat(results: Results) -> str | None:
@@ -101,33 +121,48 @@ def caveat(results: Results) -> str | None:
     return "The study is unfinished. Only methods that have finished are compared."
 
 
-def remarks(dataset: DatasetResult, trials: int) -> list[str]:
-    """What went wrong or was done otherwise. A remark that several methods share stands once."""
-    names: dict[str, list[str]] = {}
-    for method in dataset.methods:
-        own = [f": {note}" for note in method.notes]
+def leaks(dataset: DatasetResult) -> list[str]:
+    return [note for note in dataset.notes if note.startswith(LEAK)]
+
+
+def warnings(dataset: DatasetResult) -> list[str]:
+    """What a reader of the scores must know. The verdict names what the leader misses."""
+
+    def own(method: MethodResult) -> Iterator[str]:
         if method.error:
-            own.insert(0, f" failed: {' '.join(method.error.split())}")
-        elif method.state != "finished":
-            own.insert(0, f": {method.trials} of {counted(trials, 'trial')} done.")
-        for remark in own:
-            names.setdefault(remark, []).append(method.name)
-    lines = [", ".join(methods) + remark for remark, methods in names.items()]
+            yield f" failed: {' '.join(method.error.split())}"
+        elif method.test and method.difference and (missed := misses(method.test)):
+            yield f": {missed}."
+
+    return [*_by_method(dataset, own), *dataset.warnings]
+
+
+def notes(dataset: DatasetResult) -> list[str]:
+    """What was noticed in the data, or done otherwise than usual. Leaks are listed apart."""
+
+    def own(method: MethodResult) -> Iterator[str]:
+        if method.state not in ("finished", "failed"):
+            yield f": {_trials_done(method)}."
+        yield from (f": {note}" for note in method.notes)
+
+    lines = [note for note in dataset.notes if note not in leaks(dataset)]
+    lines += _by_method(dataset, own)
     if diverged := [f"{m.name} ({m.diverged})" for m in dataset.methods if m.diverged]:
         lines.append(f"Configs that diverged: {', '.join(diverged)}.")
     return lines
 
 
-def expectation(dataset: DatasetResult, objective: str) -> str | None:
-    """`selected`, in words."""
-    if not (dataset.selected and dataset.selected.test):
-        return None
-    expected = score_format(dataset, objective)(dataset.selected.test[objective])
-    return f"{objective_title(objective)} {expected}"
+def _by_method(dataset: DatasetResult, own: Callable[[MethodResult], Iterator[str]]) -> list[str]:
+    """A remark that several methods share stands once."""
+    names: dict[str, list[str]] = {}
+    for method in dataset.methods:
+        for remark in own(method):
+            names.setdefault(remark, []).append(method.name)
+    return [", ".join(methods) + remark for remark, methods in names.items()]
 
 
-def friedman(ranking: Ranking) -> str | None:
+def friedman(ranking: Ranking) -> str:
     if ranking.friedman_p_value is None:
-        return None
+        return ""
     p = p_value(ranking.friedman_p_value)
     return f"Friedman's test that all methods are alike: p {p if '<' in p else f'= {p}'}."

@@ -84,6 +84,8 @@ class Entry:
             state=self.state,
             error=self.error,
             trials=self.trials,
+            trials_done=len(states),
+            trials_total=self.wanted_trials * len(self.rounds),
             best_params=trial.params if trial else None,
             searched=tuple(key for key, d in domains.items() if isinstance(d, Choices | Range)),
             best_epoch=trial.best_epoch if trial else None,

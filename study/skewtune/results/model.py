@@ -27,6 +27,9 @@ class MethodResult(BaseModel, frozen=True):
     error: str | None = None
     trials: int
     """Finished trials of its least advanced search."""
+    trials_done: int = 0
+    trials_total: int = 0
+    """Both over all its searches."""
     best_params: dict[str, Any] | None = None
     searched: tuple[str, ...] = ()
     """The settings that were not constant."""

@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from skewtune.comparison.wording import ScoreFormat
+from skewtune.data.wording import LEAK
 from skewtune.spec.duration import spoken
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
@@ -46,7 +47,8 @@ class Display(Watcher):
                 f"{dataset.evaluation} evaluation"
             )
             for note in dataset.notes:
-                self._say(f"  {note}")
+                leak = note.startswith(LEAK)
+                self._say(f"  {'Warning: ' * leak}{note}", "bold red" if leak else "")
         if self._console.is_terminal:
             self._live.start()
 
@@ -99,8 +101,8 @@ class Display(Watcher):
     def _score_name(self) -> str:
         return f"best validation {objective_title(self._directory.manifest.settings.objective)}"
 
-    def _say(self, line: str) -> None:
-        self._console.print(plain(line), soft_wrap=True)
+    def _say(self, line: str, style: str = "") -> None:
+        self._console.print(plain(line, style), soft_wrap=True)
 
 
 def _pace(status: Status) -> Text:
