@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from skewtune.data import load_dataset
+from skewtune.data.schema import RULES
 from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec
 
@@ -32,7 +33,7 @@ def patients():
 def load(tmp_path):
     """Loads text, bytes or a DataFrame as a file of the given name, or else a path as it is."""
 
-    def load(content, file="data.csv", **keys):
+    def load(content, file="data.csv", rules=RULES, **keys):
         path = tmp_path / file
         if isinstance(content, pd.DataFrame):
             content = content.to_csv(index=False)
@@ -40,7 +41,7 @@ def load(tmp_path):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         else:
             path = content
-        return load_dataset(DatasetSpec(**{"path": str(path), "target": "outcome", **keys}))
+        return load_dataset(DatasetSpec(**{"path": str(path), "target": "outcome", **keys}), rules)
 
     return load
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
 from skewtune.data.numbers import is_number, parse_numbers
+from skewtune.data.terms import split_terms
 
 
 def notes(dataset):
@@ -81,6 +82,22 @@ def test_a_few_codes_and_a_word_are_categories_aloud(patients, load):
     assert "'5more'" in notes(dataset)
 
 
+@pytest.mark.parametrize("gap", ["na", "Na", "-", ".", "None", "unknown"])
+def test_a_few_numbers_among_placeholders_are_numbers(gap, patients, load):
+    patients["faults"], patients["region"] = [gap] * 56 + [0, 2, 2, 12], [gap, "eu"] * 30
+    *_, faults, region = load(patients).schema.columns
+    assert (faults.type, faults.missing_share) == ("number", 56 / 60)
+    assert set(region.categories) == {gap, "eu"}
+    assert load(patients, rules=1).schema.columns[-2].type == "category"
+
+
+def test_single_quotes_are_no_part_of_a_name(load):
+    content = "'x',outcome\n1,'very low'\n2,high\n3,'high'\n4,o'clock\n5,'?'\n"
+    schema, old = load(content).schema, load(content, rules=1).schema
+    assert (schema.columns[0].name, schema.classes) == ("x", ("high", "o'clock", "very low"))
+    assert (old.columns[0].name, old.classes[:2]) == ("'x'", ("'?'", "'high'"))
+
+
 def test_stated_and_infinite_values_are_missing(load, tmp_path):
     frame = pd.DataFrame({"x": [-999.0, np.inf, 1.0], "outcome": list("aab")})
     frame.to_parquet(tmp_path / "a.parquet")
@@ -99,6 +116,56 @@ def test_term_counts_agree_with_scikit_learn(patients, load):
     assert dataset.features.kind == "text"
     assert dataset.schema.terms == tuple(reference.get_feature_names_out())
     np.testing.assert_array_equal(dataset.features.term_counts.toarray(), expected.toarray())
+
+
+@pytest.mark.parametrize(
+    ("text", "terms"),
+    [
+        ("मुझे किताब, पानी।", "मुझे किताब पानी"),
+        ("தமிழ் மொழி", "தமிழ் மொழி"),
+        ("كَتَبَ الولد", "كَتَبَ الولد"),
+        ("Cafe\u0301 Café \u2764\ufe0fok 1\ufe0f\u20e3", "café café ok"),
+        ("오늘 날씨", "오늘 날씨"),
+        ("新iPhone很好。雨", "iphone 新 很 好 很好 雨"),
+        ("ありがと", "あ り が と あり りが がと"),
+        ("น้ำดี", "น้ ำ ดี น้ำ ำดี"),
+    ],
+)
+def test_terms_in_any_script(text, terms):
+    assert split_terms(text, rules=2) == terms.split()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "今天 天气 开会 吃饭 公园 火车",
+        "きょう てんき 会議 ごはん 公園 電車",
+        "วันนี้ อากาศ ประชุม ข้าว สวน รถไฟ",
+    ],
+)
+def test_text_with_no_spaces_is_text(words, load):
+    rng = np.random.default_rng(0)
+    texts = ["".join(rng.choice(words.split(), 6)) for _ in range(60)]
+    cities = [f"{words[:2]}{row % 20}" for row in range(60)]
+    dataset = load(pd.DataFrame({"text": texts, "city": cities, "outcome": ["a", "b"] * 30}))
+    assert [column.type for column in dataset.schema.columns] == ["text", "category"]
+    pair = split_terms(words.split()[3], rules=2)[-1]
+    counts = dataset.features.term_counts[:, [dataset.schema.terms.index(pair)]].toarray()
+    assert counts.ravel().tolist() == [text.count(pair) for text in texts]
+
+
+def test_an_id_with_letters_has_no_unit(patients, load):
+    letters = np.random.default_rng(0).choice(list("ABCDEFGH"), (60, 5))
+    for joint in ("-", ""):
+        ids = [f"{7590 + row}{joint}{''.join(letters[row])}" for row in range(60)]
+        (note,) = load(patients.assign(customer=ids)).notes
+        assert note.startswith("Looks like an id: 'customer'")
+
+
+def test_only_constant_columns_get_no_advice_on_repeated_rows(patients, load):
+    found = notes(load(patients[["outcome"]].assign(x=1, y="a")))
+    assert "Every column to predict from is constant" in found
+    assert "equal_rows" not in found
 
 
 @pytest.mark.parametrize(

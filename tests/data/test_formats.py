@@ -9,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 from scipy.io import arff
+from sklearn.datasets import dump_svmlight_file
 
-from skewtune.data import load_dataset
+from skewtune.data import load_dataset, read_new_rows
 from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec
 
@@ -38,6 +39,8 @@ SAVED_AS = {
     "trailing separator": lambda f: csv(f, lineterminator=",\n"),
     "repeated header": lambda f: csv(f[:30]) + csv(f[30:]),
     "question marks": lambda f: csv(f, na_rep="?"),
+    "na": lambda f: csv(f, na_rep="na"),
+    "single quotes": lambda f: csv(f, quoting=1, quotechar="'", na_rep="?"),
     "NA": lambda f: csv(f, na_rep="NA"),
     "thousands": lambda f: csv(f.assign(income=f.income.map("${:,.2f}".format))),
 }
@@ -124,6 +127,69 @@ def test_a_damaged_file_is_refused(suffix, content, refusal):
     assert refusal(content, f"a.{suffix}").startswith("a: ")
 
 
+@pytest.mark.parametrize("separator", ["\t", ",", ";"])
+@pytest.mark.parametrize(
+    "odd",
+    [
+        {10: '"claim your bonus', 50: 'a television of 42"'},
+        {0: '"claim your bonus', 1: 'a television of 42"', 2: "any", 3: '"so" it is'},
+        {10: '"Golden hour" voucher'},
+        {10: '"claim your bonus', 30: 'the "best" one', 31: '"and again', 99: '"last" line'},
+    ],
+)
+def test_quotation_marks_in_unquoted_text_are_text(separator, odd, load, tmp_path):
+    texts = [odd.get(row, f"parcel {row} arrives today") for row in range(100)]
+    frame = pd.DataFrame({"outcome": ["fine", "fine", "junk", "fine"] * 25, "text": texts})
+    lines = [separator.join(row) for row in [frame.columns, *frame.to_numpy()]]
+    dataset = load("\n".join(lines))
+    assert f"(first in line {min(odd) + 2})" in dataset.notes[0]
+    assert list(read_new_rows(tmp_path / "data.csv", dataset.schema).table.text) == texts
+    assert dataset.fingerprint == load(frame).fingerprint
+
+
+def test_a_tsv_may_start_with_a_quotation_mark_that_never_closes(load):
+    assert load('a\t"so\nb\tit\na\tis\nb\tnow\n', target=1).class_counts == {"a": 2, "b": 2}
+
+
+@pytest.mark.parametrize("separator", ["\t", ","])
+def test_a_quoted_cell_keeps_its_lines(separator, load, tmp_path):
+    texts = ["Main St\nSpringfield, IL", "Good\nworks well, cheap\nThanks, Jo", 'a "b"\n\nc'] * 9
+    frame = pd.DataFrame({"outcome": ["a", "b", "a"] * 9, "text": texts})
+    dataset = load(csv(frame, sep=separator))
+    assert list(read_new_rows(tmp_path / "data.csv", dataset.schema).table.text) == texts
+
+
+def test_a_second_header_row_is_named(patients, load, refusal):
+    two = csv(patients).replace("\n", "\nyears,euros,points,town,late\n", 1)
+    assert "line 2 is a second header row" in refusal(two)
+    assert "set 'header: 2' and the target 'late'" in refusal(two, target=5)
+    assert load(two, header=2, target="late").class_counts == load(patients).class_counts
+    units = load(two.replace(",town,late", ",,"))
+    assert units.fingerprint == load(patients).fingerprint
+
+
+@pytest.mark.parametrize("zero_based", [True, False])
+def test_libsvm_gives_the_numbers_that_were_written(zero_based, load, tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "a.txt"
+    X, y = rng.normal(size=(150, 4)).round(2).clip(0), rng.choice([-1, 1], 150)
+    dump_svmlight_file(X, y, str(path), zero_based=zero_based, comment="made up")
+    for target in (None, 1, "label"):
+        dataset = load(path, target=target)
+        np.testing.assert_allclose(dataset.features.numbers, X)
+        assert [int(dataset.schema.classes[label]) for label in dataset.labels] == list(y)
+    path.write_text(f"0 {2 - zero_based}:7\n0\n")
+    numbers = read_new_rows(path, dataset.schema).features.numbers
+    assert numbers.tolist() == [[0, 7, 0, 0], [0, 0, 0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [("1 2:1 1:1\n", "no readable LIBSVM"), ("1 99999999:1\n", "columns"), ("1 9999999999:1", "")],
+)
+def test_a_bad_libsvm_file_is_refused(content, words, refusal):
+    assert words in refusal(content, target=None)
+
+
 def test_a_sheet_is_found_by_the_target_or_chosen(load, refusal, tmp_path):
     book = Workbook()
     book.active.append(["Read me"])
@@ -134,6 +200,9 @@ def test_a_sheet_is_found_by_the_target_or_chosen(load, refusal, tmp_path):
         book.save(tmp_path / f"{title}.xlsx")
     assert load(tmp_path / "2023.xlsx").features.numbers[0, 0] == 2023
     assert "'sheet'" in refusal(tmp_path / "2024.xlsx")
+    book["2023"].title = "3"
+    book.save(tmp_path / "named.xlsx")
+    assert load(tmp_path / "named.xlsx", sheet=3).features.numbers[0, 0] == 2023
     for sheet in (3, "2024", 2024):
         assert load(tmp_path / "2024.xlsx", sheet=sheet).features.numbers[0, 0] == 2024
 

@@ -54,6 +54,18 @@ def test_a_gzip_bomb_is_refused_in_little_memory(block, words, refusal, monkeypa
     assert peak < 2**25
 
 
+@pytest.mark.parametrize("line", ["1,a\n", '"1","a"\r\n\r\n', '1,"a\nb\nc"\r'])
+def test_rows_are_counted_exactly_before_any_is_parsed(line, load, refusal, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_ROWS", 100)
+    monkeypatch.setattr(limits, "MOST_CELLS", 200)
+    content = "x,outcome\n2,b\n" + line * 99
+    assert len(load(content).labels) == 100
+    monkeypatch.setattr("skewtune.data.formats.lines.Lines", None)
+    assert "100 rows" in refusal(content + line)
+    monkeypatch.setattr(limits, "MOST_CELLS", 199)
+    assert "199 cells" in refusal(content)
+
+
 def test_an_endless_line_is_refused(refusal):
     assert "a line is longer" in refusal(gzip.compress(b"0" * 2**23), "a.csv.gz")
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
-from skewtune.data import load_dataset
+from skewtune.data import load_dataset, read_new_rows
 from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec
 
@@ -31,6 +31,29 @@ def test_a_missing_file_or_target(patients, refusal, tmp_path):
     assert "from 1 to 5" in refusal(patients, target="9")
     assert "is the target" in refusal(patients, drop=["outcome"])
     assert "Did you mean 'data.csv'?" in refusal(tmp_path / "dtaa.csv")
+
+
+@pytest.mark.parametrize("labels", [range(4), [0, 1, 2, 3], list("0123")])
+def test_a_number_is_a_name_before_it_is_a_position(labels, load):
+    rows = np.arange(120)
+    frame = pd.DataFrame(np.c_[rows / 7, rows % 5, rows % 2, rows % 8 == 0], columns=labels)
+    keys = {"target": 3, "drop": [1], "types": {2: "category"}}
+    for dataset in (load(frame, **keys), load_dataset(DatasetSpec(data=frame, **keys))):
+        assert list(dataset.class_counts.values()) == [105, 15]
+        for new in (frame, frame.iloc[:, [0, 2]], frame.iloc[:, [2, 3, 0]]):
+            features = read_new_rows(new, dataset.schema).features
+            np.testing.assert_array_equal(features.numbers[:, 0], rows / 7)
+            np.testing.assert_array_equal(features.categories[:, 0], rows % 2)
+    assert load_dataset(DatasetSpec(data=frame, target=4, group=1)).groups.max() == 4
+
+
+def test_a_test_file_may_have_a_header_of_numbers(tmp_path):
+    (tmp_path / "test.csv").write_text("410,400,9\n6,5,a\n8,7,b\n")
+    keys = {"target": 9, "test_path": str(tmp_path / "test.csv")}
+    dataset = load_dataset(
+        DatasetSpec(data=pd.DataFrame({400: [1, 3], 410: [2, 4], 9: ["a", "b"]}), **keys)
+    )
+    assert dataset.features.numbers.tolist() == [[1, 2], [3, 4], [5, 6], [7, 8]]
 
 
 def test_groups_join_equal_rows_and_named_groups(load):

@@ -4,7 +4,9 @@ import pandas as pd
 import pytest
 
 from skewtune.data import read_new_rows, write_table
+from skewtune.data.schema import Schema
 from skewtune.errors import InputError
+from skewtune.spec.dataset import ReadOptions
 from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY
 
 
@@ -31,6 +33,73 @@ def test_rows_are_written_back_as_they_were_spelled(patients, load, tmp_path):
     write_table(answer, tmp_path / "out.csv", ["score"], rows.separator, rows.decimal)
     expected = [f"{lines[0]};score", *(f"{line};0,5" for line in lines[1:])]
     assert (tmp_path / "out.csv").read_text().splitlines() == expected
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, schema, **keys):
+        (tmp_path / "new.csv").write_text(content)
+        stored = Schema.model_validate_json(schema.model_dump_json())
+        return read_new_rows(tmp_path / "new.csv", stored, ReadOptions(**keys))
+
+    return read
+
+
+@pytest.fixture
+def german(load):
+    return load("sum\trate\tcount\toutcome\n9.804\t5,9\t1\ta\n700\t7,1\t2\tb\n").schema
+
+
+@pytest.mark.parametrize("other", ["", "700\t2,5\t1", "700\t2.5\t1", "700.5\t2\t1"])
+def test_a_mark_means_what_it_meant_in_training(other, german, read):
+    rows = read(f"sum\trate\tcount\n8.500\t4,125\t3\n9.100\t7\t4\n{other}", german)
+    assert rows.features.numbers[:2].tolist() == [[8500, 4.125, 3], [9100, 7, 4]]
+    assert any("Set 'decimal'" in note for note in rows.notes) == ("." in other)
+
+
+def test_a_column_that_had_no_mark_follows_the_training_file(german, read):
+    assert read("sum,rate,count\n1,2,1.250\n", german).features.numbers[0, 2] == 1250
+
+
+def test_a_file_with_the_other_mark_is_read_or_refused(german, read, patients, load):
+    english = "sum,rate,count\n8.500,1,1\n12.25,2,2\n700.5,3,3\n"
+    with pytest.raises(InputError, match=r"'8\.500'.*'12\.25'.*'decimal'"):
+        read(english, german)
+    assert read(english, german, decimal=".").features.numbers[0, 0] == 8.5
+    dataset = load(patients)
+    rows = read(patients.to_csv(sep=";", decimal=","), dataset.schema)
+    np.testing.assert_array_equal(rows.features.numbers, dataset.features.numbers)
+
+
+def test_a_stored_number_has_no_mark_to_doubt(german, tmp_path):
+    frame = pd.DataFrame({"sum": [8.125], "rate": [1], "count": ["1.250"]})
+    frame[["sum", "rate"]].assign(count=1250).to_excel(tmp_path / "a.xlsx", index=False)
+    frame.assign(sum="8.125", count=1).to_excel(tmp_path / "text.xlsx", index=False)
+    for source in (frame.assign(count=1250).astype(object), frame, tmp_path / "a.xlsx"):
+        assert read_new_rows(source, german).features.numbers.tolist() == [[8.125, 1, 1250]]
+    assert read_new_rows(tmp_path / "text.xlsx", german).features.numbers[0, 0] == 8125
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "400,410,420\n7,2,3\n4,5,6\n",
+        "sample,420,400,410\ns1,3,7,2\ns2,6,4,5\n",
+        "Spectra\n400,410,420\n7,2,3\n4,5,6\n",
+        "7,2,3\n4,5,6\n",
+    ],
+)
+def test_a_header_of_numbers_is_known_by_the_models_names(content, load, read):
+    schema = load("400,410,420,outcome\n1,2,3,a\n2,3,4,b\n").schema
+    assert read(content, schema).features.numbers.tolist() == [[7, 2, 3], [4, 5, 6]]
+
+
+def test_a_stored_model_keeps_its_rule_for_words(load, read):
+    content, keys = "note,outcome\nनमस्ते समय,a\nनमस्ते कल,b\n", {"types": {"note": "text"}}
+    released = load(content, rules=1, **keys).schema.model_dump(exclude={"rules"})
+    for schema, term in ((Schema(**released), "नमस"), (load(content, **keys).schema, "नमस्ते")):
+        assert schema.terms == (term,)
+        assert read("note\nनमस्ते नमस्ते\n", schema).features.term_counts.toarray() == [[2]]
 
 
 def test_missing_columns_are_named(patients, load):

@@ -76,6 +76,18 @@ def test_one_row_of_unseen_and_missing_cells(exported, skewtune_json, tmp_path):
     assert np.isfinite(score_columns(read_as_text(tmp_path / "out.csv"))).all()
 
 
+def test_a_category_of_the_test_file_alone_is_reported(study_keys, table, skewtune_json, tmp_path):
+    table[:160].to_csv(tmp_path / "patients.csv", index=False)
+    table[160:].replace("Oslo", "Bergen").to_csv(test := tmp_path / "test.csv", index=False)
+    entry = {**study_keys["datasets"][0], "path": tmp_path / "patients.csv", "test_path": test}
+    keys = {**study_keys, "datasets": [entry], "methods": ["plain"], "trials": 1}
+    run_inline(keys, tmp_path / "study", evaluation={"test": "given", "inner_folds": 2})
+    skewtune_json("export", tmp_path / "study", "--to", tmp_path)
+    (note,) = load_model(tmp_path / "patients").read(test).notes
+    assert note.startswith("Column 'site'")
+    assert note.endswith(": 'Bergen'.")
+
+
 def test_nothing_of_the_users_is_overwritten(exported, table, skewtune_json, tmp_path):
     table.assign(prediction="mine").to_csv(new := tmp_path / "new.csv", index=False)
     skewtune_json("predict", exported, new, "--to", tmp_path / "out.csv")

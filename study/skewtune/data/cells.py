@@ -19,16 +19,31 @@ from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY
 
 NO_LABEL = ("", "?")
 MISSING = (*NO_LABEL, "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "<null>")
+PLACEHOLDERS = (
+    *("na", "n/a", "n.a.", "#n/a", "nan", "null", "nil", "none", "missing", "unknown", "\\n"),
+    *(".", "..", "-", "--", "\u2013", "\u2014"),
+)
+"""In any letter case. Among numbers they are gaps, but elsewhere they may be categories."""
+IN_SINGLE_QUOTES = r"^'\s*([^']*?)\s*'$"
 
 
 class Cells:
     """All work on text is done once per spelling."""
 
     def __init__(
-        self, column: "pd.Series[Any]", options: ReadOptions, missing: Collection[str] = MISSING
+        self,
+        column: "pd.Series[Any]",
+        options: ReadOptions,
+        rules: int,
+        missing: Collection[str] = MISSING,
     ) -> None:
         texts = pc.utf8_trim_whitespace(_as_texts(column))
-        absent = pc.is_in(texts, pa.array([*missing, *options.missing], texts.type))
+        gaps = pa.array([*missing, *options.missing], texts.type)
+        if rules > 1 and pc.any(pc.starts_with(texts, "'")).as_py():
+            texts, gaps = (
+                pc.replace_substring_regex(part, IN_SINGLE_QUOTES, r"\1") for part in (texts, gaps)
+            )
+        absent = pc.is_in(texts, gaps)
         encoded = pc.if_else(absent, None, texts).dictionary_encode()
         self.texts: pa.Array = encoded.dictionary
         """`[spellings]` distinct and trimmed."""

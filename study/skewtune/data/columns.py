@@ -1,6 +1,7 @@
 """Finds each column's type, and turns cells into features."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from skewtune.data import limits, terms
-from skewtune.data.cells import Cells
-from skewtune.data.numbers import Mark, decimal_marks, parse_numbers
-from skewtune.data.schema import Column, InputSchema
+from skewtune.data.cells import PLACEHOLDERS, Cells, as_text
+from skewtune.data.numbers import decimal_marks, parse_numbers
+from skewtune.data.schema import RULES, Column, InputSchema, Mark
 from skewtune.data.table import Table
 from skewtune.data.wording import counted, listed, quoted
 from skewtune.errors import InputError
 from skewtune.spec.dataset import ColumnType, ReadOptions
-from skewtune_trainables.arrays import Floats
-from skewtune_trainables.features import UNSEEN_CATEGORY, Features
+from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.features import MISSING_CATEGORY, Features
 
 Types = Mapping[str, ColumnType | None]
 """By column. None is to be found from the cells."""
@@ -28,30 +29,43 @@ FEW_WORDS = 3
 WORDS_OF_A_TEXT = 4
 SAMPLED_TEXTS = 1000
 
-_WITH_UNIT = r"^[<>~]? ?-?[0-9][0-9.,]* ?[^0-9 ]{1,8}$"
+_WITH_UNIT = r"^[<>~]? ?-?[0-9][0-9.,]* ?(?P<unit>[^-_0-9 ][^0-9 ]{0,7})$"
 
 
 class ColumnReader:
     """Reads the named columns of a table, and collects `notes` on what it met."""
 
-    def __init__(self, table: Table, types: Types, options: ReadOptions) -> None:
+    def __init__(
+        self,
+        table: Table,
+        types: Types,
+        options: ReadOptions,
+        rules: int = RULES,
+        trained: Sequence[Column] = (),
+    ) -> None:
         self.notes: list[str] = []
-        self._table, self._types = table, types
+        self._table, self._types, self._rules = table, types, rules
         self._cells = {
-            name: Cells(table.cells[name], options)
+            name: Cells(table.cells[name], options, rules)
             for name, kind in types.items()
             if kind in ("category", "text") or table.cells[name].dtype.kind not in "iuf"
         }
-        numeric = {n: c.texts for n, c in self._cells.items() if types[n] in (None, "number")}
-        marks = decimal_marks(numeric, options.decimal, table.separator)
-        self._values = {name: parse_numbers(texts, marks[name]) for name, texts in numeric.items()}
-        self.decimal: Mark = "," if "," in marks.values() else "."
+        known = {column.name: column for column in trained if column.decimal}
+        numeric = {
+            name: self._unambiguous(name) if name in known else cells.texts
+            for name, cells in self._cells.items()
+            if types[name] in (None, "number")
+        }
+        self._marks = decimal_marks(numeric, options.decimal, table.separator, known, self.notes)
+        self._values = {n: parse_numbers(t, self._marks.get(n, ".")) for n, t in numeric.items()}
+        self.decimal: Mark = "," if "," in self._marks.values() else "."
         self._missing_values = parse_numbers(pa.array(options.missing, pa.string()), ".")
 
     def learn(self) -> tuple[InputSchema, Features]:
         if (images := self._table.images) is not None:
             pixels = Column(name="pixels", type="number")
-            return InputSchema(columns=(pixels,), image_shape=images.shape[1:]), as_features(images)
+            schema = InputSchema(columns=(pixels,), image_shape=images.shape[1:], rules=self._rules)
+            return schema, as_features(images)
         if not self._types:
             raise InputError("no column is left to predict from. Is 'separator' or 'drop' wrong?")
         kinds = {name: kind or self._type(name) for name, kind in self._types.items()}
@@ -64,52 +78,78 @@ class ColumnReader:
             raise InputError(*problems)
         names = {n: self._cells[n].categories(self.notes) for n in _of_type(kinds, "category")}
         texts = {name: self._cells[name] for name in _of_type(kinds, "text")}
-        vocabulary, counts = terms.learn_terms(texts) if texts else ((), None)
+        vocabulary, counts = terms.learn_terms(texts, self._rules) if texts else ((), None)
         features = self._features(kinds, names, counts)
         gaps = {name: cells.codes < 0 for name, cells in self._cells.items()}
         gaps |= zip(_of_type(kinds, "number"), np.isnan(features.numbers).T, strict=True)
         columns = tuple(
-            Column(name=n, type=kind, categories=names.get(n, ()), missing_share=gaps[n].mean())
+            Column(
+                name=n,
+                type=kind,
+                categories=names.get(n, ()),
+                missing_share=gaps[n].mean(),
+                **self._notation(n, kind),
+            )
             for n, kind in kinds.items()
         )
-        return InputSchema(columns=columns, terms=vocabulary), features
+        return InputSchema(columns=columns, terms=vocabulary, rules=self._rules), features
 
-    def apply(self, schema: InputSchema) -> Features:
-        """Features with the categories and terms of another table."""
+    def apply(self, schema: InputSchema, learnt: Sequence[Ints] | None = None) -> Features:
+        """`learnt` has, for each category column, the positions of those that a model knows."""
         names = {c.name: c.categories for c in schema.columns if c.type == "category"}
         texts = {name: self._cells[name] for name in _of_type(self._types, "text")}
-        counts = terms.count_terms(texts, schema.terms) if texts else None
+        counts = terms.count_terms(texts, schema.terms, self._rules) if texts else None
         features = self._features(self._types, names, counts)
-        for name, unseen in zip(names, (features.categories == UNSEEN_CATEGORY).T, strict=True):
+        for at, (name, codes) in enumerate(zip(names, features.categories.T, strict=True)):
+            unseen = codes != MISSING_CATEGORY
+            unseen &= codes < 0 if learnt is None else ~np.isin(codes, learnt[at])
             if unseen.any():
                 cells = self._cells[name]
                 strangers = cells.texts.take(np.unique(cells.codes[unseen])).to_pylist()
                 self.notes.append(
                     f"Column {quoted(name)} has {counted(int(unseen.sum()), 'cell')} of categories "
-                    f"that training never saw: {listed(strangers)}."
+                    f"that training never saw, or too seldom to learn: {listed(strangers)}."
                 )
         return features
+
+    def _unambiguous(self, name: str) -> pa.Array:
+        """The spellings, with a fourth decimal where 8.125 was stored as a number, not as text."""
+        column, texts, stored = self._table.cells[name], self._cells[name].texts, self._table.floats
+        if column.dtype.kind == "O" and column.dtype != "str":
+            stored |= {as_text(cell) for cell in column.unique() if isinstance(cell, Number)}
+        if not stored:
+            return texts
+        longer = pc.replace_substring_regex(texts, r"[.,]\d{3}$", r"\00")
+        return pc.if_else(pc.is_in(texts, pa.array(stored, texts.type)), longer, texts)
+
+    def _notation(self, name: str, kind: ColumnType) -> dict[str, Any]:
+        if kind != "number" or name not in self._cells or not self._marks:
+            return {}
+        numbers = self._cells[name].texts.filter(~np.isnan(self._values[name]))
+        marks = [mark for mark in ".," if pc.any(pc.match_substring(numbers, mark)).as_py()]
+        return {"decimal": self._marks.get(name, "." if marks else self.decimal), "marks": marks}
 
     def _type(self, name: str) -> ColumnType:
         if name not in self._cells:
             return "number"
         cells, is_number = self._cells[name], ~np.isnan(self._values[name])
-        numbers, words = int(is_number.sum()), int((~is_number).sum())
-        stray_share = cells.counts[~is_number].sum() / max(cells.counts.sum(), 1)
+        numbers, is_word = int(is_number.sum()), ~is_number
+        if self._rules > 1 and numbers > 1:
+            gaps = pa.array(PLACEHOLDERS, cells.texts.type)
+            is_word &= ~np.array(pc.is_in(pc.utf8_lower(cells.texts), gaps))
+        words, strays = int(is_word.sum()), cells.counts[is_word].sum()
+        stray_share = strays / max(strays + cells.counts[is_number].sum(), 1)
         is_measure = numbers > FEW_VALUES and (words <= FEW_WORDS or stray_share <= 4 * FEW_STRAYS)
         if stray_share <= FEW_STRAYS or is_measure:
             return "number"
-        if _reads_like_text(cells):
+        if _reads_like_text(cells, self._rules):
             return "text"
         if stray_share <= 0.5:
             self.notes.append(
                 f"Column {quoted(name)} mixes numbers with {self._words(name)}, and is read as "
                 "categories. If the words are missing values, make it a 'number' under 'types'."
             )
-        elif (
-            words > 2 * FEW_VALUES
-            and pc.all(pc.match_substring_regex(cells.texts, _WITH_UNIT)).as_py()
-        ):
+        elif words > 2 * FEW_VALUES and _has_units(cells):
             self.notes.append(
                 f"Column {quoted(name)} is read as categories, but may be numbers with a unit: "
                 f"{self._words(name)}. If so, remove the unit."
@@ -162,8 +202,13 @@ def _of_type(types: Types, wanted: ColumnType) -> list[str]:
     return [name for name, kind in types.items() if kind == wanted]
 
 
-def _reads_like_text(cells: Cells) -> bool:
-    sample = cells.texts[:SAMPLED_TEXTS].to_pylist()
-    words = [sum(any(map(str.isalpha, w)) for w in text.split(None, 20)[:20]) for text in sample]
+def _has_units(cells: Cells) -> bool:
+    """Units are few, and the letters of ids many."""
+    found = pc.extract_regex(cells.texts, _WITH_UNIT)
+    return not found.null_count and len(found.field("unit").unique()) <= FEW_WORDS
+
+
+def _reads_like_text(cells: Cells, rules: int) -> bool:
+    words = [terms.count_words(text, rules) for text in cells.texts[:SAMPLED_TEXTS].to_pylist()]
     is_varied = len(cells.texts) > min(cells.counts.sum() / 4, 200)
     return bool(is_varied and np.mean(words) >= WORDS_OF_A_TEXT)

@@ -11,7 +11,7 @@ from skewtune.data.schema import Schema
 from skewtune_trainables.arrays import Bools, Ints
 from skewtune_trainables.features import Features
 
-# Studies' ids depend on these and on their order. A field that only says how a file was written
+# Studies' ids depend on these and on their order. A field that only says how cells were read
 # does not belong here, and any other new one must be left out while it has its default.
 _HASHED = ("target", "classes", "columns", "terms", "image_shape")
 _HASHED_OF_A_COLUMN = ("name", "type", "categories", "missing_share")

@@ -17,6 +17,9 @@ def equal_row_groups(features: Features, labels: Ints, together: bool, notes: li
     rows, distinct = len(ids), int(ids.max()) + 1
     if distinct == rows:
         return ids
+    if distinct == 1:
+        notes.append("Every column to predict from is constant: nothing tells the classes apart.")
+        return ids if together else np.arange(rows)
     note = f"Found {counted(rows - distinct, 'repeated row')}, equal to another in every feature"
     if conflicts := len(np.unique(ids * (labels.max() + 1) + labels)) - distinct:
         note += f", {conflicts:,} of them with another label"

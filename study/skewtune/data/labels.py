@@ -15,10 +15,18 @@ MANY_NUMERIC_CLASSES = 20
 
 
 def read_labels(
-    table: Table, target: str, options: ReadOptions, notes: list[str]
+    table: Table, target: str, options: ReadOptions, rules: int, notes: list[str]
 ) -> tuple[tuple[str, ...], Ints]:
     """The classes, and `[rows]` positions among them, negative for a row with no label."""
-    cells = Cells(table.cells[target], options, NO_LABEL)
+    cells = Cells(table.cells[target], options, rules, NO_LABEL)
+    # A test file may have such a row too.
+    if table.second_header and cells.codes[0] >= 0 and cells.counts[cells.codes[0]] <= 2:
+        name = quoted(cells.texts[0].as_py())
+        raise InputError(
+            f"{table.place(0)} is a second header row: {name} would be a class. To take the "
+            f"names from it, set 'header: {table.cells.index[0]}' and the target {name}. "
+            "Or else remove it."
+        )
     sample = cells.texts[: limits.MOST_CLASSES].to_pylist()
     is_continuous = len(sample) > MANY_NUMERIC_CLASSES and all(map(is_number, sample))
     continuous = " It looks continuous: skewtune predicts classes, so cut it into ranges first."

@@ -9,9 +9,9 @@ from skewtune.data.dataset import Dataset
 from skewtune.data.formats import read_table
 from skewtune.data.groups import equal_row_groups, joined_groups
 from skewtune.data.labels import read_labels, subsample
-from skewtune.data.schema import Schema
+from skewtune.data.schema import RULES, Schema
 from skewtune.data.suspicions import column_notes
-from skewtune.data.table import Table, with_test_rows
+from skewtune.data.table import Table, distinct_names, unquoted, with_test_rows
 from skewtune.data.wording import about, collecting, printable, quoted
 from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec
@@ -20,22 +20,27 @@ MOST_COLUMN_NOTES = 20
 WHOLE_NOTE = "Both classes are whole. Wang et al. subsample one: 'rare_share' of 0.2, 0.1 or 0.05."
 
 
-def load_dataset(spec: DatasetSpec) -> Dataset:
+def load_dataset(spec: DatasetSpec, rules: int = RULES) -> Dataset:
     """Raises one InputError for all that is wrong, as far as it can be told."""
     with about(spec.label):
         if spec.builtin is None:
             source = spec.path if spec.data is None else spec.data
             is_name = isinstance(spec.target, str) and not spec.target.isdecimal()
-            return _interpret(read_table(source, spec, [str(spec.target)] * is_name), spec)
+            return _interpret(read_table(source, spec, [str(spec.target)] * is_name), spec, rules)
         builtin = find_builtin(spec.builtin)
         table, counts = builtin.read(), {**builtin.rows_per_class, **spec.rows_per_class}
         if builtin.rare_class and spec.rare_share is None and not spec.rows_per_class:
             table = replace(table, notes=(WHOLE_NOTE, *table.notes))
         spec = spec.model_copy(update={"rows_per_class": counts})
-        return _interpret(table, spec, builtin.rare_class)
+        return _interpret(table, spec, rules, builtin.rare_class)
 
 
-def _interpret(table: Table, spec: DatasetSpec, rare_class: str | None = None) -> Dataset:
+def _interpret(
+    table: Table, spec: DatasetSpec, rules: int, rare_class: str | None = None
+) -> Dataset:
+    if rules > 1 and table.separator:
+        names = distinct_names(map(unquoted, table.names))
+        table = replace(table, cells=table.cells.set_axis(names, axis=1))
     problems: list[str] = []
     target, group, types = _roles(table, spec, problems)
     if spec.test_path:
@@ -44,11 +49,11 @@ def _interpret(table: Table, spec: DatasetSpec, rare_class: str | None = None) -
             table = _with_test_file(table, spec.test_path, spec, needed)
     notes = list(table.notes)
     with collecting(problems):
-        classes, labels = read_labels(table, target, spec, notes)
+        classes, labels = read_labels(table, target, spec, rules, notes)
         rows = subsample(classes, labels, table.is_test, spec, rare_class)
         table, labels = table.take(rows), labels[rows]
     with collecting(problems):
-        reader = ColumnReader(table, types, spec)
+        reader = ColumnReader(table, types, spec, rules)
         inputs, features = reader.learn()
     if problems:
         raise InputError(*problems)
@@ -59,7 +64,7 @@ def _interpret(table: Table, spec: DatasetSpec, rare_class: str | None = None) -
     group_notes: list[str] = []
     groups = equal_row_groups(features, labels, spec.equal_rows == "together", group_notes)
     if group is not None:
-        groups = joined_groups(groups, group, Cells(table.cells[group], spec), group_notes)
+        groups = joined_groups(groups, group, Cells(table.cells[group], spec, rules), group_notes)
     schema = Schema(target=target, classes=classes, **dict(inputs))
     dataset = Dataset(spec.label, schema, features, labels, groups, table.is_test)
     notes += [] if spec.builtin else column_notes(dataset)

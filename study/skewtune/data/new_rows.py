@@ -1,6 +1,7 @@
 """Reads rows that have no labels: for a trained model, with the columns that it was trained on."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from skewtune.data.table import Table
 from skewtune.data.wording import about
 from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions, file_name
+from skewtune_trainables.arrays import Ints
 from skewtune_trainables.features import Features
 
 _GREY_WEIGHTS = (0.299, 0.587, 0.114)
@@ -38,8 +40,16 @@ def read_inputs(source: Any) -> tuple[InputSchema, Features, list[str]]:
     return (*reader.learn(), reader.notes)
 
 
-def read_new_rows(source: Any, schema: InputSchema, options: ReadOptions | None = None) -> NewRows:
-    """`source` is a path or URI, a DataFrame or an array. Types come from `schema` alone."""
+def read_new_rows(
+    source: Any,
+    schema: InputSchema,
+    options: ReadOptions | None = None,
+    learnt: Sequence[Ints] | None = None,
+) -> NewRows:
+    """`source` is a path or URI, a DataFrame or an array. `schema` says how its cells are read.
+
+    `learnt` has, for each category column, the positions of those that the model knows.
+    """
     options = options or ReadOptions()
     if schema.image_shape:
         options = options.model_copy(update={"image_size": schema.image_shape[1:]})
@@ -53,8 +63,9 @@ def read_new_rows(source: Any, schema: InputSchema, options: ReadOptions | None 
         elif table.images is not None:
             raise InputError("it holds images, but the model was trained on a table.")
         else:
-            reader = ColumnReader(table.select(list(types)), types, options)
-            features, decimal = reader.apply(schema), reader.decimal
+            inputs = table.select(list(types))
+            reader = ColumnReader(inputs, types, options, schema.rules, schema.columns)
+            features, decimal = reader.apply(schema, learnt), reader.decimal
             notes += reader.notes
     spelled = table.cells.set_axis(list(table.header or table.names), axis=1)
     spelled = source if isinstance(source, pd.DataFrame) else spelled.reset_index(drop=True)

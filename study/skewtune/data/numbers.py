@@ -2,17 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from skewtune.data.schema import Column, Mark
 from skewtune.data.wording import quoted
 from skewtune.errors import InputError
 from skewtune_trainables.arrays import Floats
-
-Mark = Literal[".", ","]
 
 SAMPLED_VALUES = 500
 _SPACES = " \u00a0\u202f"
@@ -56,44 +54,69 @@ def parse_numbers(texts: pa.Array, mark: Mark) -> Floats:
 
 
 def decimal_marks(
-    columns: Mapping[str, pa.Array], stated: Mark | None, separator: str | None
+    columns: Mapping[str, pa.Array],
+    stated: Mark | None,
+    separator: str | None,
+    trained: Mapping[str, Column],
+    notes: list[str],
 ) -> dict[str, Mark]:
-    """Each column's mark. One that fits both, as 1,234 does, follows the file's other columns."""
-    shown: dict[str, tuple[Mark, str]] = {}
-    doubtful: dict[str, str] = {}
-    for name, texts in columns.items():
-        marked = texts.filter(pc.match_substring_regex(texts, "[.,]"))
-        fitting: dict[tuple[Mark, ...], list[str]] = {}
-        for text in marked[:: len(marked) // SAMPLED_VALUES + 1].to_pylist():
-            fits = tuple(mark for mark, matches in _MATCHERS.items() if matches(text))
-            fitting.setdefault(fits, []).append(text)
-        if len(fitting.pop((), ())) > sum(map(len, fitting.values())):
-            continue
-        either = fitting.pop((".", ","), None)
-        if fitting:
-            (mark,), examples = max(fitting.items(), key=lambda item: len(item[1]))
-            shown[name] = mark, examples[0]
-        elif either:
-            doubtful[name] = either[0]
+    """The mark of each column that has one.
 
+    Where 1,234 fits both, its mark means what it meant in the `trained` column. If it did not
+    stand there, the column's other cells decide, then the other columns, then the training file.
+    """
+    votes = {name: _votes(texts) for name, texts in columns.items()}
+    shown = {
+        name: max(sure, key=lambda mark: len(votes[name][mark]))
+        for name in columns
+        if (sure := [mark for mark in votes[name] if mark])
+    }
+    examples = {n: f"column {quoted(n)} has {quoted(votes[n][m][0])}" for n, m in shown.items()}
     if stated:
-        if problems := [
-            f"decimal: it is '{stated}', but column {quoted(name)} has {quoted(example)}."
-            for name, (mark, example) in shown.items()
-            if mark != stated
-        ]:
-            raise InputError(*problems[:5])
+        if wrong := [examples[name] for name, mark in shown.items() if mark != stated]:
+            raise InputError(*(f"decimal: it is '{stated}', but {cell}." for cell in wrong[:5]))
         return dict.fromkeys(columns, stated)
-    marks: dict[str, Mark] = dict.fromkeys(columns, ".")
-    marks |= {name: mark for name, (mark, _) in shown.items()}
-    seen = {mark for mark, _ in shown.values()}
-    for name, example in doubtful.items():
-        if "." in example and (separator is None or (separator != ";" and not seen)):
+
+    marks, seen = dict(shown), set(shown.values())
+    changed = [n for n, mark in shown.items() if n in trained and trained[n].decimal != mark]
+    for name in columns:
+        if not (doubtful := votes[name].get(None)):
             continue
-        if len(seen) != 1:
+        column = trained.get(name) or Column(name=name, type="number")
+        settled = [text for text in doubtful if any(mark in text for mark in column.marks)]
+        if settled and column.decimal:
+            marks[name] = column.decimal
+            if others := [other for other in changed if shown[other] != column.decimal]:
+                doubt = (
+                    f"The model reads {quoted(settled[0])} in column {quoted(name)} with the "
+                    f"decimal mark '{column.decimal}', but {examples[others[0]]}. Set 'decimal' "
+                    "to the mark that this file has."
+                )
+                if name in others and len(votes[name][shown[name]]) > len(settled):
+                    raise InputError(doubt[0].lower() + doubt[1:])
+                notes.append(doubt)
+        elif name in shown:
+            continue
+        elif column.decimal and not seen:
+            marks[name] = column.decimal
+        elif "." in doubtful[0] and (separator is None or (separator != ";" and not seen)):
+            marks[name] = "."
+        elif len(seen) == 1:
+            (marks[name],) = seen
+        else:
             raise InputError(
-                f"column {quoted(name)} has {quoted(example)}, whose mark may be a decimal mark "
-                "or group thousands. Set 'decimal' to '.' or ','."
+                f"column {quoted(name)} has {quoted(doubtful[0])}, whose mark may be a decimal "
+                "mark or group thousands. Set 'decimal' to '.' or ','."
             )
-        (marks[name],) = seen
     return marks
+
+
+def _votes(texts: pa.Array) -> dict[Mark | None, list[str]]:
+    """A sample of the numbers with a mark, by the decimal mark that fits: None where both do."""
+    marked = texts.filter(pc.match_substring_regex(texts, "[.,]"))
+    sample = marked[:: len(marked) // SAMPLED_VALUES + 1].to_pylist()
+    votes: dict[Mark | None, list[str]] = {}
+    for text in sample:
+        if fits := [mark for mark, matches in _MATCHERS.items() if matches(text)]:
+            votes.setdefault(fits[0] if len(fits) == 1 else None, []).append(text)
+    return votes if 2 * sum(map(len, votes.values())) >= len(sample) else {}

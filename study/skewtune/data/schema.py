@@ -4,6 +4,15 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+Mark = Literal[".", ","]
+
+RULES = 2
+"""The version of the rules by which cells are read. What was stored keeps its own.
+
+Under 1, single quotes are part of a cell, a placeholder such as `na` counts as a word, and terms
+are scikit-learn's words in every script.
+"""
+
 
 class Column(BaseModel, frozen=True):
     name: str
@@ -11,6 +20,10 @@ class Column(BaseModel, frozen=True):
     categories: tuple[str, ...] = ()
     """Sorted. `Features.categories` holds positions in this."""
     missing_share: float = 0.0
+    decimal: Mark | None = None
+    """The decimal mark of numbers that were text, where the file or the study showed one."""
+    marks: tuple[Mark, ...] = ()
+    """Those that stood in its numbers: `decimal`, and the other if that grouped thousands."""
 
 
 class InputSchema(BaseModel, frozen=True):
@@ -22,6 +35,7 @@ class InputSchema(BaseModel, frozen=True):
     """Sorted names of the columns of `Features.term_counts`."""
     image_shape: tuple[int, int, int] | None = None
     """Channels, height and width."""
+    rules: int = 1
 
 
 class Schema(InputSchema, frozen=True):

@@ -1,5 +1,6 @@
 """A file's content, whatever its format, before any cell is interpreted."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from skewtune.data.cells import folded
+from skewtune.data.cells import IN_SINGLE_QUOTES, folded
 from skewtune.data.wording import counted, hint, listed, quoted
 from skewtune.errors import InputError
 from skewtune.spec.dataset import ColumnType
@@ -26,8 +27,14 @@ class Table:
     """Columns have distinct, trimmed names. The index says where each row stood, from 1."""
     header: tuple[str, ...] | None = None
     """The columns' names as they were spelled. None where the source names none."""
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    """A DataFrame's column with the label 0 goes by both `0` and `column_1`."""
+    second_header: bool = False
+    """Whether the first row looks like more names, or like units."""
     row_word: str = "row"
     separator: str | None = None
+    floats: frozenset[str] = frozenset()
+    """Cells such as `8.125` that a sheet stored as numbers, so that their mark is in no doubt."""
     target: str | None = None
     types: Mapping[str, ColumnType] = field(default_factory=dict)
     """With `target` and `is_test`: what the format itself declares."""
@@ -56,11 +63,11 @@ class Table:
         )
 
     def find(self, name: str) -> str | None:
-        """The column of this name, or else the only one that differs in case or spaces."""
+        """The column of this name, or else the only one that differs in case, spaces or quotes."""
         if name in self.cells.columns:
             return name
         alike = self._by_loose_name.get(loose_name(name), [])
-        return alike[0] if len(alike) == 1 else None
+        return alike[0] if len(alike) == 1 else self.aliases.get(name)
 
     @cached_property
     def _by_loose_name(self) -> dict[str, list[str]]:
@@ -70,25 +77,24 @@ class Table:
         return names
 
     def column(self, key: str, wanted: str | int) -> str:
-        """The column that a key of the study file means, by its name or its position."""
+        """The column that a key of the study file means, by its name or else its position."""
         names = self.names
-        is_position = isinstance(wanted, int) and 1 <= wanted <= len(names)
-        if not is_position and (name := self.find(str(wanted))) is not None:
+        if (name := self.find(str(wanted))) is not None:
             return name
-        if isinstance(wanted, int) or (wanted.isdecimal() and len(wanted) < 10):
-            if 1 <= int(wanted) <= len(names):
-                return names[int(wanted) - 1]
-            advice = f"Positions go from 1 to {len(names)}."
-        elif self.header is None:
+        if str(wanted).isdecimal() and len(str(wanted)) < 10 and 1 <= int(wanted) <= len(names):
+            return names[int(wanted) - 1]
+        if self.header is None and not self.aliases:
             advice = f"No column names were found: give a position from 1 to {len(names)}."
+        elif str(wanted).lstrip("-").isdecimal():
+            advice = f"Positions go from 1 to {len(names)}."
         else:
-            advice = hint(wanted, names)
+            advice = hint(str(wanted), names)
         raise InputError(f"{key}: there is no column {quoted(wanted)}. {advice}")
 
     def select(self, names: Sequence[str]) -> Self:
         """The columns that another table had: by name or, where it has no names, by position."""
         inputs = [name for name in self.names if name != self.target or name in names]
-        if self.header is None and len(inputs) == len(names):
+        if self.header is None and len(inputs) == len(names) and set(names) - set(self.aliases):
             found: Sequence[str | None] = inputs
         else:
             found = [self.find(name) for name in names]
@@ -112,7 +118,11 @@ class Table:
 
 def loose_name(name: str) -> str:
     """Equal for `blood_pressure` and `Blood Pressure`."""
-    return folded(name).replace("_", "")
+    return folded(unquoted(name)).replace("_", "")
+
+
+def unquoted(name: str) -> str:
+    return re.sub(IN_SINGLE_QUOTES, r"\1", name.strip())
 
 
 def distinct_names(header: Iterable[str]) -> list[str]:

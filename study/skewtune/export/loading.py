@@ -2,6 +2,7 @@
 
 import logging
 import os
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from skewtune.export.folder import Contents, ExportFolder
 from skewtune.export.restoring import restore_model
 from skewtune.spec.dataset import ReadOptions
 from skewtune.spec.validation import validated
-from skewtune_trainables.arrays import Floats
+from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.model import Model
 
 PREDICTION = "prediction"
@@ -51,7 +52,7 @@ class ExportedModel:
         contents = self._contents
         options = validated(ReadOptions, {"case_sensitive": contents.case_sensitive, **reading})
         options = options.model_copy(update={"missing": (*contents.missing, *options.missing)})
-        return read_new_rows(rows, contents.data_schema, options)
+        return read_new_rows(rows, contents.data_schema, options, self._learnt_categories)
 
     def answers(self, rows: NewRows) -> pd.DataFrame:
         """The column `prediction`, and `score_<class>` for each class."""
@@ -62,6 +63,16 @@ class ExportedModel:
 
     def __repr__(self) -> str:
         return f"<ExportedModel of {self._contents.study}: {len(self.classes)} classes>"
+
+    @cached_property
+    def _learnt_categories(self) -> list[Ints]:
+        """The schema also lists those that only test rows had."""
+        encoders = [fold.encoder.categories for fold in self._model.folds]
+        columns = sum(column.type == "category" for column in self._contents.data_schema.columns)
+        return [
+            np.concatenate([each.code[each.column == column] for each in encoders])
+            for column in range(columns)
+        ]
 
     def _labels(self, scores: Floats) -> NDArray[np.object_]:
         return np.asarray(np.array(self.classes, dtype=object)[scores.argmax(1)])

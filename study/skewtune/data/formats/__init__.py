@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 
 from skewtune.data import limits
-from skewtune.data.formats import arff, arrays, delimited, folders, lines, workbook
+from skewtune.data.formats import arff, arrays, delimited, folders, libsvm, lines, workbook
 from skewtune.data.table import Table
 from skewtune.data.wording import hint, printable
 from skewtune.errors import InputError
@@ -71,6 +71,8 @@ def _read_file(path: Path, options: ReadOptions, expected: Collection[str]) -> T
     with lines.opened(path, options.encoding) as text:
         if arff.is_arff(text.head):
             return arff.read_arff(text)
+        if options.separator in (None, " ") and libsvm.is_libsvm(text.head):
+            return libsvm.read_libsvm(text, expected)
         return delimited.read_delimited(text, options, expected)
 
 

@@ -52,7 +52,7 @@ def read_arff(lines: Iterable[str]) -> Table:
     cells = columns_of(_rows(content, attributes), len(names)).set_axis(names, axis=1)
     types = {name: a.type for name, a in zip(names, attributes, strict=True) if a.type}
     target = Table(cells).find(output or "class") or names[-1]
-    return Table(cells, header, "line", target=target, types=types)
+    return Table(cells, header, row_word="line", target=target, types=types)
 
 
 def _content(lines: Iterable[str]) -> Iterator[tuple[int, str]]:

@@ -78,7 +78,12 @@ def _inputs(source: Any) -> Table:
         source = source.to_frame() if source.name is not None else source.to_numpy()
     if isinstance(source, pd.DataFrame):
         limits.check_shape(*source.shape)
-        return from_frame(source, named=not isinstance(source.columns, pd.RangeIndex))
+        table = from_frame(source, named=not isinstance(source.columns, pd.RangeIndex))
+        if source.columns.dtype.kind not in "iu":
+            return table
+        numbered = zip(map(int, source.columns), table.names, strict=True)
+        aliases = {f"column_{at + 1}" if table.header else str(at): name for at, name in numbered}
+        return replace(table, aliases=aliases)
     if hasattr(source, "toarray"):
         limits.check_shape(*source.shape)
         source = source.toarray()

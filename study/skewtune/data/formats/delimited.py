@@ -2,8 +2,8 @@
 
 import csv
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,37 +12,98 @@ from skewtune.data.formats.grid import Row, read_grid
 from skewtune.data.formats.lines import Lines
 from skewtune.data.numbers import is_number
 from skewtune.data.table import Table
+from skewtune.data.wording import counted
 from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions
 
 SEPARATORS = ("\t", ";", "|", ",")
+ROWS_COMPARED = 200
+SHARE_LIKE_ROWS = 0.8
 
 
 def read_delimited(lines: Lines, options: ReadOptions, expected: Collection[str]) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MOST_LINE_CHARACTERS))
     separator = options.separator or _separator(lines.head, expected)
-    table = read_grid(_rows(lines, separator), options.header, expected, row_word="line")
-    return replace(table, separator=separator)
+    strays: list[int] = []
+    table = read_grid(_rows(lines, separator, strays), options.header, expected, row_word="line")
+    notes = [
+        f"Read quotation marks that enclose no cell as text, in {counted(len(strays), 'line')} "
+        f"(first in line {first})."
+        for first in strays[:1]
+    ]
+    return replace(table, separator=separator, notes=(*table.notes, *notes))
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
+def _rows(lines: Iterable[str], separator: str, strays: list[int]) -> Iterator[Row]:
+    """Many programs write texts unquoted, though they may start with a quotation mark.
+
+    Such a line is cut at its separators alone, and is added to `strays`.
+    """
     edge = re.escape(separator)
     padded_quote = re.compile(rf'((?:^|{edge}) *""|(?<!")") +(?={edge}|$)')
     if separator == " ":
         lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
-    else:
-        lines = (padded_quote.sub(r"\1", line) if '" ' in line else line for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    source, again = iter(lines), deque[str]()
+    taken: list[str] = []
+    recent: deque[list[str]] = deque(maxlen=ROWS_COMPARED)
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(source, ""):
+            taken.append(line)
+            yield padded_quote.sub(r"\1", line) if '" ' in line and separator != " " else line
+        taken.append("")
+
     start = 1
-    try:
-        for cells in reader:
-            yield start, cells
-            start = reader.line_num + 1
-    except csv.Error:
-        raise InputError(
-            f"line {start} has a quotation mark that does not close its cell. Put the whole cell "
-            "in quotes and double those inside it, or set 'separator'."
-        ) from None
+    while True:
+        try:
+            for cells in csv.reader(
+                feed(), delimiter=separator, skipinitialspace=True, strict=True
+            ):
+                if len(taken) > 1 and _are_rows(taken, separator, recent):
+                    break
+                yield start, cells
+                start += len(taken)
+                taken.clear()
+                if cells:
+                    recent.append(cells)
+            else:
+                return
+        except csv.Error:
+            # Outside TSV, a quote that is open at the end more likely means a file cut short.
+            is_cut_short = not taken[-1] and separator != "\t"
+            if is_cut_short or (recent and len(_cut(taken[0], separator)) != len(recent[-1])):
+                raise InputError(
+                    f"line {start} has a quotation mark that does not close its cell. Put the "
+                    "whole cell in quotes and double those inside it, or set 'separator'."
+                ) from None
+        strays.append(start)
+        yield start, _cut(taken[0], separator)
+        start += 1
+        again.extendleft(filter(None, reversed(taken[1:])))
+        taken.clear()
+
+
+def _cut(line: str, separator: str) -> list[str]:
+    return [re.sub(r'^ *"(.*)" *$', r"\1", cell) for cell in line.rstrip("\n").split(separator)]
+
+
+def _are_rows(lines: list[str], separator: str, recent: Sequence[list[str]]) -> bool:
+    """Whether the lines that one pair of quotes spans are rows in their own right."""
+    width = len(recent[-1]) if recent else lines[0].count(separator) + 1
+    filled = [line for line in lines if line.strip()]
+    whole = [line for line in filled if line.count(separator) + 1 == width]
+    if width == 1 or whole[:1] != lines[:1] or len(whole) <= SHARE_LIKE_ROWS * len(filled):
+        return False
+    if separator == "\t":
+        return True
+    # Prose has commas too, so some column must hold the like of its other cells.
+    rows = [_cut(line, separator) for line in whole]
+    for column in zip(*rows, *(row for row in recent if len(row) == width), strict=True):
+        shapes = [re.sub(r"\d+", "0", cell.strip()) for cell in column]
+        counts = Counter(filter(None, shapes))
+        if sum(counts[shape] > 1 for shape in shapes[: len(rows)]) > SHARE_LIKE_ROWS * len(rows):
+            return True
+    return False
 
 
 def _separator(head: list[str], expected: Collection[str]) -> str:
@@ -64,10 +125,11 @@ def _separator(head: list[str], expected: Collection[str]) -> str:
 
 
 def _sample(head: list[str], separator: str) -> list[list[str]]:
-    rows = []
+    """Without the lines with stray quotes, which a wrong separator makes of quoted cells."""
+    rows, strays = [], list[int]()
     with suppress(InputError):
-        for _, cells in _rows(head, separator):
-            if "".join(cells).strip():
+        for line, cells in _rows(head, separator, strays):
+            if "".join(cells).strip() and strays[-1:] != [line]:
                 rows.append(cells)
     return rows
 

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from skewtune.data import limits
-from skewtune.data.cells import MISSING
+from skewtune.data.cells import MISSING, PLACEHOLDERS
 from skewtune.data.numbers import is_number
 from skewtune.data.table import Table, distinct_names, loose_name, renamings
 from skewtune.data.wording import counted, quoted
@@ -48,6 +48,12 @@ def read_grid(
         )
     spelled = head[start][1] if has_header else []
     body = head[start + has_header :]
+    second_header = has_header and _is_second_header([cells for _, cells in body])
+    if second_header:
+        notes.append(
+            f"Read {row_word} {body[0][0]} as data, but it looks like a second header row. "
+            f"If it names the columns, set 'header: {body[0][0]}'."
+        )
     usual = Counter(len(cells) for _, cells in body or head).most_common(1)[0][0]
     named = max((at for at, name in enumerate(spelled, 1) if name.strip()), default=0)
     is_unnamed = usual == len(spelled) + 1 and all(cells[-1].strip() for _, cells in body)
@@ -68,7 +74,8 @@ def read_grid(
     return Table(
         cells[used].set_axis(distinct_names(spelled), axis=1),
         tuple(spelled) if has_header else None,
-        row_word,
+        second_header=second_header,
+        row_word=row_word,
         notes=(*notes, *renamings(spelled)),
     )
 
@@ -155,7 +162,8 @@ def _find_start(rows: Sequence[list[str]], expected: Collection[str]) -> tuple[i
     start = full[0] if full else 0
     names = {loose_name(name) for name in expected if not is_number(name)}
     for at in full:
-        if not names.isdisjoint(map(loose_name, rows[at])) and not _is_data(rows, at):
+        has_a_name = not names.isdisjoint(map(loose_name, rows[at]))
+        if (has_a_name and not _is_data(rows, at)) or _holds_names(rows, at, expected):
             return at, True
     # A title of two cells, such as "Exported, 3 May", can pass for a narrow table's row.
     while start + 1 < len(rows) and len(rows[start]) < len(rows[start + 1]) == len(rows[-1]):
@@ -163,6 +171,15 @@ def _find_start(rows: Sequence[list[str]], expected: Collection[str]) -> tuple[i
             break
         start += 1
     return start, _is_header(rows[start], rows[start + 1 :])
+
+
+def _holds_names(rows: Sequence[list[str]], at: int, expected: Collection[str]) -> bool:
+    """Any one name that is a number could be a value, but hardly most of them at once."""
+    names = set(map(loose_name, expected))
+    found = [cell for cell in map(loose_name, rows[at]) if cell in names]
+    is_enough = len(found) > 2 or (len(found) == len(names) and rows[at] not in rows[at + 1 :])
+    is_on_top = all(len(above) < len(rows[at]) or not above[-1].strip() for above in rows[:at])
+    return is_enough and is_on_top and len(found) == len(set(found)) > len(names) / 2
 
 
 def _is_data(rows: Sequence[list[str]], at: int) -> bool:
@@ -175,8 +192,23 @@ def _is_data(rows: Sequence[list[str]], at: int) -> bool:
 def _is_header(first: list[str], below: Sequence[list[str]]) -> bool:
     if not below:
         return not any(is_number(cell.strip()) for cell in first)
-    words_over_numbers = recurring = 0
-    numbers = []
+    words_over_numbers, numbers, recurring = _contrast(first, below)
+    counts_up = any(numbers == [str(n + i) for i in range(len(numbers))] for n in (0, 1))
+    if len(numbers) > 2 and counts_up and not recurring:
+        return True
+    if words_over_numbers or numbers:
+        return len(words_over_numbers) >= len(numbers)
+    return not recurring
+
+
+def _is_second_header(body: Sequence[list[str]]) -> bool:
+    words, numbers, recurring = _contrast(body[0] if body else [], body[1:])
+    return any(word.lower() not in PLACEHOLDERS for word in words) and not (numbers or recurring)
+
+
+def _contrast(first: list[str], below: Sequence[list[str]]) -> tuple[list[str], list[str], bool]:
+    """A row's words that stand over numbers, its numbers, and whether another word recurs."""
+    words_over_numbers, numbers, recurring = [], [], False
     for position, spelled in enumerate(first[:200]):
         cell = spelled.strip()
         column = [cells[position].strip() for cells in below if position < len(cells)]
@@ -186,12 +218,7 @@ def _is_header(first: list[str], below: Sequence[list[str]]) -> bool:
         if is_number(cell):
             numbers.append(cell)
         elif sum(map(is_number, column[:50])) > 0.8 * len(column[:50]):
-            words_over_numbers += 1
+            words_over_numbers.append(cell)
         else:
-            recurring += cell in column
-    counts_up = any(numbers == [str(n + i) for i in range(len(numbers))] for n in (0, 1))
-    if len(numbers) > 2 and counts_up and not recurring:
-        return True
-    if words_over_numbers or numbers:
-        return words_over_numbers >= len(numbers)
-    return not recurring
+            recurring |= cell in column
+    return words_over_numbers, numbers, recurring

@@ -7,12 +7,13 @@ from itertools import chain
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+
 from skewtune.data import limits
 from skewtune.errors import InputError
 
 HEAD_LINES = 1000
 HEAD_CHARACTERS = 2**20
-LINES_PER_QUOTED_ROW = 4
 
 
 class Lines:
@@ -49,17 +50,23 @@ def opened(path: Path, encoding: str) -> Iterator[Lines]:
 
 
 def _check_size(path: Path, is_packed: bool) -> None:
-    """In constant memory, and far sooner than parsing would tell."""
-    size, counts, has_quotes = 0, dict.fromkeys(b"\n\r,;\t", 0), False
+    """In constant memory, and far sooner than parsing would tell. One line may be the header."""
+    size, lines, separators, is_open, was_end = 0, 0, np.zeros(3, np.int64), False, True
     with gzip.open(path) if is_packed else path.open("rb") as stream:
         while block := stream.read(2**20):
-            size, has_quotes = size + len(block), has_quotes or b'"' in block
+            size += len(block)
             limits.check_bytes(size)
-            for byte in counts:
-                counts[byte] += block.count(byte) if byte in block else 0
-            feeds, returns, *separators = counts.values()
-            lines = max(feeds, returns) // (LINES_PER_QUOTED_ROW if has_quotes else 1)
-            limits.check_shape(rows=lines - HEAD_LINES, cells=max(separators))
+            codes = np.frombuffer(block.replace(b"\0", b""), np.uint8)
+            if is_open or b'"' in block:
+                is_quoted = np.logical_xor.accumulate(codes == ord('"')) ^ is_open
+                is_open ^= block.count(b'"') % 2 == 1
+                codes = codes[~is_quoted]
+            is_end = (codes == ord("\n")) | (codes == ord("\r"))
+            is_end = np.append(was_end, is_end)
+            lines, was_end = lines + int(np.count_nonzero(is_end[1:] > is_end[:-1])), is_end[-1]
+            separators += [np.count_nonzero(codes == byte) for byte in b",;\t"]
+            rows, cells = max(lines - 1, 0), int(separators.max()) + lines
+            limits.check_shape(rows, cells=cells - cells // max(lines, 2))
 
 
 def _checked(stream: IO[str]) -> Iterator[str]:

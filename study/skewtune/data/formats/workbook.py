@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,11 @@ def read_workbook(path: Path, options: ReadOptions, expected: Collection[str]) -
         ):
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheet = _sheet(book.worksheets, options.sheet, expected)
-            return read_grid(_rows(sheet, options.decimal or "."), options.header, expected, "row")
+            floats: set[str] = set()
+            rows = _rows(sheet, options.decimal or ".", floats)
+            return replace(
+                read_grid(rows, options.header, expected, "row"), floats=frozenset(floats)
+            )
     except (KeyError, IndexError, ValueError, TypeError, SyntaxError) as error:
         raise InputError(f"it is no readable workbook: {printable(str(error))}") from None
 
@@ -45,7 +50,7 @@ def _sheet(sheets: list[Any], wanted: str | int | None, expected: Collection[str
     if wanted is not None:
         by_position = {str(position): sheet for position, sheet in enumerate(sheets, 1)}
         by_title = {folded(sheet.title): sheet for sheet in sheets}
-        known = by_title | by_position if isinstance(wanted, int) else by_position | by_title
+        known = by_position | by_title
         if folded(str(wanted)) in known:
             return known[folded(str(wanted))]
         raise InputError(f"sheet: there is no sheet {quoted(wanted)}. {hint(str(wanted), titles)}")
@@ -61,14 +66,15 @@ def _sheet(sheets: list[Any], wanted: str | int | None, expected: Collection[str
 
 def _top_cells(sheet: Any) -> set[str]:
     cells: set[str] = set()
-    for number, row in _rows(sheet, "."):
+    for number, row in _rows(sheet, ".", set()):
         if number > ROWS_SEARCHED:
             break
         cells.update(map(folded, row))
     return cells - {""}
 
 
-def _rows(sheet: Any, mark: str) -> Iterator[Row]:
+def _rows(sheet: Any, mark: str, floats: set[str]) -> Iterator[Row]:
+    """Adds to `floats` the stored numbers whose decimals could pass for thousands."""
     # Some programs state a wrong extent, which would cut the sheet or pad it a millionfold.
     sheet.reset_dimensions()
     characters = count = 0
@@ -77,6 +83,11 @@ def _rows(sheet: Any, mark: str) -> Iterator[Row]:
             as_text(value).replace(".", mark) if isinstance(value, float) else as_text(value)
             for value in values
         ]
+        floats.update(
+            cell
+            for cell, value in zip(cells, values, strict=True)
+            if cell[-4:-3] == mark and isinstance(value, float) and abs(value) < 1000
+        )
         characters, count = characters + sum(map(len, cells)), count + len(cells)
         limits.check_bytes(characters)
         limits.check_shape(rows=number, cells=count)
