@@ -5,7 +5,7 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
-from skewtune_trainables.nn.gamo.supply import Supply
+from skewtune_trainables.nn.gamo.rows import Supply
 from skewtune_trainables.nn.networks import Cnn, build_network
 from skewtune_trainables.seeds import derive_seed
 

@@ -10,11 +10,10 @@ from torch.nn import functional
 from methods.made_up import data_set, fold, member, round_task
 from methods.plain_gamo import PlainGamo, dense
 from skewtune_trainables.config import Config
-from skewtune_trainables.nn.gamo import mixers
+from skewtune_trainables.nn.gamo import generator
 from skewtune_trainables.nn.gamo.learner import GamoLearner
-from skewtune_trainables.nn.gamo.rows import SparseMixes
+from skewtune_trainables.nn.gamo.rows import BALANCED, LARGE_CLASS, SparseMixes, Supply
 from skewtune_trainables.nn.gamo.sizes import MOST_MIXED_ROWS, adversary_weights
-from skewtune_trainables.nn.gamo.supply import BALANCED, LARGE_CLASS, Supply
 from skewtune_trainables.round.training import run_round
 
 VARIANTS = ["least_squares", "cross_entropy"]
@@ -32,7 +31,7 @@ def player(request, monkeypatch):
     """A member for each way through the code."""
     way = request.param
     if way == "by_class":
-        monkeypatch.setattr(mixers, "MOST_MASKED_PRODUCTS", 0)
+        monkeypatch.setattr(generator, "MOST_MASKED_PRODUCTS", 0)
     if way == "cnn":
         # So few rare rows that their features are renewed at every step, as the reference's are.
         return member(fold((40, 4, 3), image=True), network="cnn", batch_size=32)
@@ -46,7 +45,9 @@ def first_samples(game, data, epoch=99):
     supply = Supply(data, game.members[0].config.batch_size, "cpu")
     draws = supply.draw(epoch)
     labels = draws.labels[:1, supply.batch :]
-    return game.generate(draws.noise[:1], labels, draws.drawn[0]), labels[0], draws.noise[0]
+    one_hot = functional.one_hot(labels, data.layout.classes).float()
+    samples = game.generator(draws.noise[:1], labels, one_hot, draws.drawn[0])
+    return samples, labels[0], draws.noise[0]
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -81,7 +82,7 @@ def test_samples_are_convex_mixes_of_their_own_classs_rows(player):
     data, [game] = player.data, GamoLearner([player], "cpu").games
     game.train_epoch(0)
     samples, labels, _ = first_samples(game, data)
-    features = game.classifier.features(dense(data.train_inputs)[None])[0].detach().numpy()
+    features = (game.classifier.body or nn.Identity())(dense(data.train_inputs)).detach().numpy()
 
     def distance_to_hull(sample, label):
         corners = features[data.train_labels == label].T
@@ -138,7 +139,7 @@ def test_each_player_learns_against_opponents_that_stand_still(role, variant, mo
 @pytest.mark.parametrize("by_class", [False, True])
 def test_a_member_is_not_moved_by_its_pack_by_a_diverging_one_or_by_a_drop(by_class, monkeypatch):
     if by_class:
-        monkeypatch.setattr(mixers, "MOST_MASKED_PRODUCTS", 0)
+        monkeypatch.setattr(generator, "MOST_MASKED_PRODUCTS", 0)
     narrow, wide = fold(width=5, epoch_rows=62), fold((40, 15, 7), width=7, seed=1)
     watched = member(narrow, seed=1, lr=0.01)
     others = [

@@ -55,8 +55,7 @@ class Convolution(nn.Conv2d):
 
     def forward(self, images: Tensor) -> Tensor:
         weight = self.weight.to(memory_format=torch.channels_last)
-        maps: Tensor = self._conv_forward(images, weight, self.bias)
-        return maps
+        return nn.functional.conv2d(images, weight, self.bias, padding=self.padding)
 
 
 class Cnn(nn.Module):

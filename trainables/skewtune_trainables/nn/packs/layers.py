@@ -8,8 +8,6 @@ from torch import Tensor
 
 from skewtune_trainables.nn.packs.optimizers import Blocks
 
-relu_backward = torch.ops.aten.threshold_backward.grad_input
-
 
 def weight_blocks(members: int, widths: Sequence[int], device: str) -> Blocks:
     """Each layer's weights and biases. The longer side lies last, which multiplies faster."""
@@ -67,11 +65,11 @@ class Layers:
         torch.baddbmm(last.bias, last.inputs, last.weight, out=outputs)
 
     def backward(self, scale: float) -> None:
-        """Add each gradient, times `scale`, to the sink."""
+        """Add each gradient, times `scale`, to the sink. It overwrites the hidden activations."""
         for layer, above in reversed(self._neighbours):
             torch.bmm(above.errors, above.weight_back, out=layer.errors)
-            relu_backward(layer.errors, above.inputs, 0, grad_input=layer.errors)
             above.add_gradients(scale)
+            layer.errors.mul_(above.inputs.sign_())  # ReLU's slope.
         self.layers[0].add_gradients(scale)
 
     def scores(self, rows: Tensor) -> Tensor:

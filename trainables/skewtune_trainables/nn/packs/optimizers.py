@@ -4,11 +4,12 @@ A step is `begin_step()`, then `gradient * scale` added to each block of `sink`,
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import accumulate
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 MOMENTUM = 0.9
 LARGEST_SCALE = 1e4
@@ -72,6 +73,41 @@ class Sgd:
         self.scale = 1.0
 
 
+def fused_adam(
+    weights: Sequence[Tensor],
+    means: Sequence[Tensor],
+    squares: Sequence[Tensor],
+    steps_done: int,
+    *,
+    lr: float,
+    beta1: float,
+    decay: float,
+    decoupled: bool = False,
+) -> Callable[[Sequence[Tensor]], None]:
+    """A function that takes one step, from gradients that lie in memory as the weights do.
+
+    It is `torch.optim.Adam(fused=True)` without the class, which would import torch's compiler.
+    """
+    steps = [weight.new_full((), steps_done) for weight in weights]
+    return lambda gradients: adam(
+        list(weights),
+        list(gradients),
+        list(means),
+        list(squares),
+        [],
+        steps,
+        fused=True,
+        lr=lr,
+        beta1=beta1,
+        beta2=0.999,
+        eps=1e-8,
+        weight_decay=decay,
+        decoupled_weight_decay=decoupled,
+        amsgrad=False,
+        maximize=False,
+    )
+
+
 class Adam:
     """One fused call gives every member's step for a learning rate of 1."""
 
@@ -83,11 +119,14 @@ class Adam:
         self.state = [weights.zeros_like(), weights.zeros_like()]
         self._weights, self._decay = weights, decay
         self._unit_step = weights.zeros_like()
-        self._steps = torch.zeros((), device=weights.flat.device)
 
     def begin_epoch(self, learning_rate: Tensor, steps_done: int) -> None:
         self._learning_rate = learning_rate
-        self._steps.fill_(steps_done)
+        step, mean, square = ([each.flat] for each in (self._unit_step, *self.state))
+        # AdamW's own decay, at 1, wipes the last step from the buffer that stands in for weights.
+        self._step = fused_adam(
+            step, mean, square, steps_done, lr=1.0, beta1=0.9, decay=1.0, decoupled=True
+        )
 
     def begin_step(self) -> None:
         if self._decay is None:
@@ -97,23 +136,7 @@ class Adam:
             torch.mul(weight, self._decay, out=gradient)
 
     def end_step(self) -> None:
-        mean, mean_square = self.state
-        # AdamW's own decay, at 1, wipes the last step from the buffer that stands in for weights.
-        torch._fused_adamw_(
-            [self._unit_step.flat],
-            [self.sink.flat],
-            [mean.flat],
-            [mean_square.flat],
-            [],
-            [self._steps.add_(1)],
-            lr=1.0,
-            beta1=0.9,
-            beta2=0.999,
-            weight_decay=1.0,
-            eps=1e-8,
-            amsgrad=False,
-            maximize=False,
-        )
+        self._step([self.sink.flat])
         for weight, step in zip(self._weights.by_member, self._unit_step.by_member, strict=True):
             weight.addcmul_(step, self._learning_rate)
 
