@@ -41,21 +41,19 @@ def test_it_keeps_its_arguments_and_needs_no_more(name):
     )
 
 
-def test_run_on_ray(tmp_path):
-    """It extends a study of the release, with every argument."""
+def test_run_takes_up_a_finished_study(tmp_path):
     results = skewtune.run(
-        SAMPLES / "study_files" / "text.yaml",
+        STUDY_FILES / "text.yaml",
         copy_of("text", tmp_path),
         target=None,
         methods=["cost_sensitive"],
-        trials=3,
+        trials=2,
         seed=0,
         time_limit="1h",
         cores=1,
         progress=False,
     )
-    assert (results.id, results.state) == (known("text.results")["id"], "finished")
-    assert results.dataset("tickets").method("cost_sensitive").trials == 3
+    assert_kept(attributes(results, known("text.results")), known("text.results"))
     assert results.tracking_uri == f"sqlite:///{results.directory}/mlflow.db"
 
 
