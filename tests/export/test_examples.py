@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 import shutil
@@ -6,6 +7,8 @@ from pathlib import Path
 
 import onnxruntime
 import pytest
+from sklearn.datasets import load_breast_cancer
+from sklearn.metrics import recall_score
 
 import skewtune
 from inline import run_inline
@@ -37,8 +40,26 @@ def test_pipeline(run_example):
 
 def test_dataframe_to_model(run_example, monkeypatch):
     monkeypatch.setitem(vars(skewtune), "run", lambda study: run_inline(study, "studies/tumours"))
-    printed = run_example("dataframe_to_model.py")
-    assert printed.splitlines()[-1] == "malignant malignant malignant malignant benign"
+    printed = run_example("dataframe_to_model.py").splitlines()
+
+    tumours = skewtune.load_results("studies/tumours").dataset("tumours")
+    leader = tumours.method(tumours.selected.method)
+    assert tumours.class_counts == {"benign": 356, "malignant": 208}  # Without the new rows.
+    assert {method.name: method.trials for method in tumours.methods} == {
+        "cost_sensitive": 4,
+        "plain": 4,
+    }
+    assert min(leader.test.recall.values()) > 0.85
+    assert leader.name in tumours.verdict
+    assert tumours.verdict in "\n".join(printed)
+
+    config = json.loads(Path("exports/tumours/config.json").read_text())
+    assert config.items() >= {"method": leader.method, **leader.best_params}.items()
+    cancer = load_breast_cancer(as_frame=True)
+    truth = cancer.target_names[cancer.target]
+    predicted = skewtune.load_model("exports/tumours").predict(cancer.data)
+    assert recall_score(truth, predicted, average=None).min() > 0.9
+    assert printed[-1].split() == predicted[-5:].tolist() == truth[-5:].tolist()
 
 
 def test_own_network_on_ray(scripts_on_path, tmp_path):
