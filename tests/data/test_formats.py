@@ -159,6 +159,22 @@ def test_a_quoted_cell_keeps_its_lines(separator, load, tmp_path):
     assert list(read_new_rows(tmp_path / "data.csv", dataset.schema).table.text) == texts
 
 
+@pytest.mark.parametrize("separator", ["\t", ",", ";"])
+def test_quoted_texts_come_back_whatever_they_hold(separator, load, tmp_path):
+    pieces = [*"ab", "word ", "word ", "\n", "\n", "\t", ",", ";", '"']
+    drawn = np.random.default_rng(0).choice(pieces, (2000, 8))
+    texts = ["two\nlines", *(f"a{''.join(row)}z" for row in drawn)]
+    frame = pd.DataFrame({"outcome": np.resize(["a", "b"], len(texts)), "text": texts})
+    schema = load(csv(frame, sep=separator)).schema
+    read = read_new_rows(tmp_path / "data.csv", schema).table.text
+    assert list(read.str.replace(" ", "")) == [text.replace(" ", "") for text in texts]
+
+
+def test_real_posts_are_cut_at_their_separator(shared_data, load):
+    posts = pd.read_parquet(shared_data / "wang/newsgroups6.parquet")[["group", "text"]][:300]
+    assert len(load(csv(posts.assign(outcome=["a", "b"] * 150))).labels) == 300
+
+
 def test_a_second_header_row_is_named(patients, load, refusal):
     two = csv(patients).replace("\n", "\nyears,euros,points,town,late\n", 1)
     assert "line 2 is a second header row" in refusal(two)

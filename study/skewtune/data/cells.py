@@ -4,6 +4,7 @@ import datetime
 import unicodedata
 from collections.abc import Collection, Hashable, Sequence
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,7 +52,7 @@ class Cells:
         """`[rows]` positions in `texts`, -1 where the cell is missing."""
         self._name, self._key = column.name, str if options.case_sensitive else _meaning
 
-    @property
+    @cached_property
     def counts(self) -> Ints:
         """`[spellings]` rows that have each."""
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.texts))

@@ -37,7 +37,8 @@ def read_delimited(lines: Lines, options: ReadOptions, expected: Collection[str]
 def _rows(lines: Iterable[str], separator: str, strays: list[int]) -> Iterator[Row]:
     """Many programs write texts unquoted, though they may start with a quotation mark.
 
-    Such a line is cut at its separators alone, and is added to `strays`.
+    Such a line is cut at its separators alone, and is added to `strays`. Once a cell has needed its
+    quotes, the writer is known to quote, and no well-formed cell is doubted.
     """
     edge = re.escape(separator)
     padded_quote = re.compile(rf'((?:^|{edge}) *""|(?<!")") +(?={edge}|$)')
@@ -53,14 +54,16 @@ def _rows(lines: Iterable[str], separator: str, strays: list[int]) -> Iterator[R
             yield padded_quote.sub(r"\1", line) if '" ' in line and separator != " " else line
         taken.append("")
 
-    start = 1
+    start, needs_quotes = 1, False
     while True:
         try:
             for cells in csv.reader(
                 feed(), delimiter=separator, skipinitialspace=True, strict=True
             ):
-                if len(taken) > 1 and _are_rows(taken, separator, recent):
-                    break
+                if not needs_quotes and '"' in taken[0]:
+                    if len(taken) > 1 and _are_rows(taken, separator, recent):
+                        break
+                    needs_quotes = len(taken) > 1 or any(separator in cell for cell in cells)
                 yield start, cells
                 start += len(taken)
                 taken.clear()
@@ -110,14 +113,15 @@ def _separator(head: list[str], expected: Collection[str]) -> str:
     """The one that cuts most lines into the same number of cells."""
     samples = {separator: _sample(head, separator) for separator in (*SEPARATORS, " ")}
     agreeing = {separator: _agreeing(rows) for separator, rows in samples.items()}
-    best = max(SEPARATORS, key=agreeing.__getitem__)
-    if agreeing[best] <= len(samples[best]) / 2:
+    is_even = {mark: agreeing[mark] > len(samples[mark]) / 2 for mark in SEPARATORS}
+    best = max(SEPARATORS, key=lambda mark: (is_even[mark], agreeing[mark]))
+    if not is_even[best]:
         is_one_column = bool(head) and head[0].strip() in expected
         if agreeing[" "] > 0.9 * len(samples[" "]) and not is_one_column:
             return " "
         return best if agreeing[best] else ","
     for rival in SEPARATORS:
-        if rival != best and agreeing[rival] == agreeing[best]:
+        if rival != best and is_even[rival] and agreeing[rival] == agreeing[best]:
             cut = [cell.strip() for cells in samples[best] for cell in cells if rival in cell]
             if sum(map(is_number, cut)) <= len(cut) / 2:
                 raise InputError(f"both {best!r} and {rival!r} cut it evenly. Set 'separator'.")

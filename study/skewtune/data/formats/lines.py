@@ -60,7 +60,7 @@ def _check_size(path: Path, is_packed: bool) -> None:
             if is_open or b'"' in block:
                 is_quoted = np.logical_xor.accumulate(codes == ord('"')) ^ is_open
                 is_open ^= block.count(b'"') % 2 == 1
-                codes = codes[~is_quoted]
+                codes = codes * ~is_quoted
             is_end = (codes == ord("\n")) | (codes == ord("\r"))
             is_end = np.append(was_end, is_end)
             lines, was_end = lines + int(np.count_nonzero(is_end[1:] > is_end[:-1])), is_end[-1]
