@@ -95,7 +95,7 @@ class MeteredEngine(EngineProcess):
 
 
 def measure(searches: int, tracking_uri: str | None) -> dict[str, str]:
-    import optuna  # noqa: F401  Imports are paid once, and would flatter the larger study.
+    import optuna  # noqa: F401  Imports are paid once, and would favour the larger study.
     import pandas as pd
 
     from skewtune.cluster.backup import Backup

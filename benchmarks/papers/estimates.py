@@ -39,7 +39,7 @@ class Estimate:
         """Of the claim that it is a gain (1), a loss (-1), or no gain (0)."""
         least, most = (-self.high, -self.low) if claimed < 0 else (self.low, self.high)
         if least <= 0 and most >= NEGLIGIBLE:
-            return "cannot be told"
+            return "no significant difference"
         return "holds" if (least > 0) == bool(claimed) else "does not hold"
 
 

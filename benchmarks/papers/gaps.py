@@ -11,7 +11,7 @@ OUR_SPLITS = 3
 KEY = ["table", "dataset", "loss"]
 TABLE_OF_STUDY = {"gaps": "sadouk_losses", "gaps_adam": "sadouk_methods"}
 SUSPECTS = {
-    "he": "first weights",
+    "he": "initial weights",
     "true_gradient": "the gradient's factor",
     "standard": "scaling",
     "minmax": "scaling",

@@ -1,6 +1,7 @@
-"""Draws docs/papers.md and its pictures from the CSV files."""
+"""Writes docs/papers.md, and README.md with its pictures, from the CSV files."""
 
 from functools import partial
+from pathlib import Path
 
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -13,7 +14,10 @@ from gaps import gaps
 from studies import FOLDER
 from tables import gap_table, grid, stacked, verdicts
 
-PAGE = FOLDER.parents[1] / "docs" / "papers.md"
+TEMPLATES = {
+    FOLDER.parents[1] / "docs" / "papers.md": "findings.md.jinja",
+    FOLDER / "README.md": "README.md.jinja",
+}
 FIGURES = ("published", "validation", "test")
 
 
@@ -59,13 +63,13 @@ def times_as_long(scores: pd.DataFrame, study: str, method: str, other: str) -> 
     return f"{seconds[method] / seconds[other]:.0f}"
 
 
-def text() -> str:
+def text(page: Path) -> str:
     scores, results = figures.read("scores"), figures.read("results")
     gain = Differences(figures.read("differences"))
     environment = Environment(
         loader=FileSystemLoader(FOLDER), undefined=StrictUndefined, keep_trailing_newline=True
     )
-    return environment.get_template("page.md.jinja").render(
+    return environment.get_template(TEMPLATES[page]).render(
         verdicts={whose: verdicts(found) for whose, found in findings(gain).items()},
         published=published_tables(results),
         own=partial(own_table, scores),
@@ -79,6 +83,7 @@ def text() -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(text())
-    plots.learning_curves(figures.read("curves"), PAGE.parent / "images" / "papers-curves.png")
-    plots.against_published(figures.read("results"), PAGE.parent / "images" / "papers-scores.png")
+    for page in TEMPLATES:
+        page.write_text(text(page), encoding="utf-8")
+    plots.learning_curves(figures.read("curves"), FOLDER / "curves.png")
+    plots.against_published(figures.read("results"), FOLDER / "scores.png")

@@ -1,4 +1,4 @@
-"""The two pictures of the manual's page."""
+"""The two pictures of README.md."""
 
 from pathlib import Path
 

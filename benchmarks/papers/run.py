@@ -33,7 +33,7 @@ def main() -> None:
         parser.error("--storage goes with --address")
     given = {"--address": options.address, "--storage": options.storage}
     cluster = [f"{flag}={value}" for flag, value in given.items() if value]
-    # The manual's page states the budget, so rows without it stay out of the committed files.
+    # README.md states the budget, so rows without it stay out of the committed files.
     rows_folder = options.to or (options.out if options.full else FOLDER)
 
     parts = [(study, part) for study in STUDIES for part in study.parts(options.full)]

@@ -1,4 +1,4 @@
-"""The Markdown tables of the manual's page."""
+"""The Markdown tables of README.md."""
 
 from collections.abc import Iterable, Sequence
 

@@ -16,6 +16,8 @@ from skewtune.planning.source import read_study
 from skewtune.store.directory import StudyDirectory
 from studies import FOLDER, STUDIES, Study
 
+OPEN = "no significant difference"
+
 
 @pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.name)
 def test_the_parts_of_a_study_are_its_file(study):
@@ -58,8 +60,9 @@ def test_every_data_set_of_a_study_has_scores(study):
     assert recorded == {entry["builtin"] for entry in study.keys["datasets"]}
 
 
-def test_the_manuals_page_is_what_the_results_give():
-    assert page.PAGE.read_text() == page.text()
+@pytest.mark.parametrize("path", page.TEMPLATES, ids=lambda path: path.name)
+def test_a_page_is_what_the_results_give(path):
+    assert path.read_text(encoding="utf-8") == page.text(path)
 
 
 def test_rows_are_those_of_the_studies_and_replace_only_their_own(tmp_path):
@@ -147,8 +150,8 @@ def test_an_error_of_the_command_stops_the_run_without_a_traceback(tmp_path):
     [
         (0.001, 0.03, "holds", "does not hold", "does not hold"),
         (-0.03, -0.001, "does not hold", "holds", "holds"),
-        (-0.03, 0.004, "does not hold", "cannot be told", "holds"),
-        (-0.03, 0.03, "cannot be told", "cannot be told", "cannot be told"),
+        (-0.03, 0.004, "does not hold", OPEN, "holds"),
+        (-0.03, 0.03, OPEN, OPEN, OPEN),
     ],
 )
 def test_verdicts(low, high, gain, loss, no_gain):
