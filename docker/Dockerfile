@@ -16,6 +16,8 @@ RUN pip install --no-deps torch --index-url https://download.pytorch.org/whl/cpu
 # torch's usual wheel brings CUDA's libraries. The driver is the host's.
 FROM base AS cuda
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# torch would compile some operations with Triton, which needs the C compiler that is not here.
+ENV TORCH_DISABLE_NATIVE_JIT=1
 RUN pip install torch
 
 FROM ${DEVICE}

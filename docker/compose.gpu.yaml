@@ -4,10 +4,11 @@ services:
   worker:
     image: skewtune:cuda
     build:
+      context: ..
+      dockerfile: docker/Dockerfile
       args: {DEVICE: cuda}
     command: [worker]
     scale: 1
-    shm_size: 8gb
     deploy:
       resources:
         reservations:

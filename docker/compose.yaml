@@ -3,9 +3,15 @@ name: skewtune
 
 x-service: &service
   image: skewtune:cpu
-  build: {context: .., dockerfile: docker/Dockerfile}
+  pull_policy: never
   init: true
   restart: unless-stopped
+
+# Ray's object store takes 30 % of the host's memory, or 10 GB if that is less, and moves to disk
+# where /dev/shm is smaller. Only what the store holds takes memory.
+x-node: &node
+  <<: *service
+  shm_size: 10gb
 
 x-health: &health
   interval: 10s
@@ -28,6 +34,7 @@ services:
 
   mlflow:
     <<: *service
+    build: {context: .., dockerfile: docker/Dockerfile}  # For the head and the workers too.
     command: [mlflow]
     environment:
       SKEWTUNE_LISTEN: 0.0.0.0
@@ -48,9 +55,8 @@ services:
 
   # It has no credentials for MLflow: each job brings those of whoever submits it.
   head:
-    <<: *service
+    <<: *node
     command: [head]
-    shm_size: 2gb
     environment:
       SKEWTUNE_LISTEN: 0.0.0.0
       RAY_AUTH_TOKEN: ${RAY_AUTH_TOKEN:?run docker/make-secrets}
@@ -64,9 +70,8 @@ services:
       test: [CMD, start, check, head]
 
   worker:
-    <<: *service
+    <<: *node
     command: [worker, --num-cpus, "${SKEWTUNE_WORKER_CPUS:-2}"]
-    shm_size: 2gb
     scale: ${SKEWTUNE_WORKERS:-2}
     environment:
       SKEWTUNE_HEAD: head:6379

@@ -1,4 +1,4 @@
-# Needs the KubeRay operator. Both worker groups grow from zero, and shrink back.
+# Needs the KubeRay operator. The workers grow from zero, and shrink back.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
@@ -47,20 +47,3 @@ spec:
               resources:
                 requests: {cpu: "4", memory: 12Gi}
                 limits: {cpu: "4", memory: 12Gi}
-    - groupName: gpu
-      replicas: 0
-      minReplicas: 0
-      maxReplicas: 8
-      rayStartParams: {}
-      template:
-        spec:
-          tolerations:
-            - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
-          containers:
-            - name: worker
-              image: skewtune:cuda
-              env: [*mode, *token]
-              # Four small rounds share a card, and each holds a core.
-              resources:
-                requests: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}
-                limits: {cpu: "4", memory: 16Gi, nvidia.com/gpu: "1"}

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import subprocess
-from importlib.metadata import version
 
 import pytest
 from ruamel.yaml import YAML
@@ -14,17 +13,6 @@ from cluster.lab import SLOW, outcome, write_study
 from mlflow_runs import wait_until
 
 DOCKER = ROOT / "docker"
-# The fields in use, each with its type, as KubeRay's RayCluster API (ray.io/v1) defines them.
-GROUP = {"rayStartParams": dict, "template": dict}
-WORKER_GROUP = {**GROUP, "groupName": str, "replicas": int, "minReplicas": int, "maxReplicas": int}
-AUTOSCALER = {"version": str, "idleTimeoutSeconds": int, "env": list}
-CLUSTER = {
-    "rayVersion": str,
-    "enableInTreeAutoscaling": bool,
-    "autoscalerOptions": dict,
-    "headGroupSpec": dict,
-    "workerGroupSpecs": list,
-}
 
 
 def read_secrets(path):
@@ -44,7 +32,7 @@ def compose(env_file, *files):
 
 
 def manifests(name):
-    return list(YAML(typ="safe").load_all(DOCKER / "kubernetes" / name))
+    return list(YAML(typ="safe").load_all(DOCKER / name))
 
 
 def test_secrets_are_private_random_and_made_once(secrets):
@@ -56,6 +44,8 @@ def test_secrets_are_private_random_and_made_once(secrets):
 
 
 def test_compose_is_valid_and_closed(need, secrets):
+    from ray._private.ray_constants import REQUIRE_SHM_SIZE_THRESHOLD
+
     need("docker-compose")
     services = json.loads(compose(secrets, "compose.yaml").stdout)["services"]
     ports = [port for service in services.values() for port in service.get("ports", ())]
@@ -65,8 +55,17 @@ def test_compose_is_valid_and_closed(need, secrets):
         assert service["command"][0] == name
         assert service["healthcheck"]["test"] == ["CMD", "start", "check", name]
 
+    assert [name for name, service in services.items() if "build" in service] == ["mlflow"]
+    assert {(s["image"], s["pull_policy"]) for s in services.values()} == {
+        ("skewtune:cpu", "never")
+    }
+    for name in ("head", "worker"):
+        assert int(services[name]["shm_size"]) >= REQUIRE_SHM_SIZE_THRESHOLD
+
     with_gpus = json.loads(compose(secrets, "compose.yaml", "compose.gpu.yaml").stdout)
-    assert with_gpus["services"]["worker"]["build"]["args"] == {"DEVICE": "cuda"}
+    worker = with_gpus["services"]["worker"]
+    assert worker["build"] == {**services["mlflow"]["build"], "args": {"DEVICE": "cuda"}}
+    assert worker["image"] == "skewtune:cuda"
     assert "run docker/make-secrets" in compose(os.devnull, "compose.yaml").stderr
 
 
@@ -78,25 +77,67 @@ def test_the_dockerfile_copies_what_its_context_holds():
     assert all((ROOT / source).exists() for source in sources)
 
 
-def test_the_kubernetes_manifests_are_valid(secrets):
+def ray_cluster(with_gpus):
+    [cluster] = manifests("kubernetes/ray.yaml")
+    if with_gpus:
+        [[patch]] = manifests("kubernetes-gpu/workers.yaml")
+        assert (patch["op"], patch["path"]) == ("add", "/spec/workerGroupSpecs/-")
+        cluster["spec"]["workerGroupSpecs"].append(patch["value"])
+    return cluster
+
+
+@pytest.mark.parametrize("with_gpus", [False, True])
+def test_rays_autoscaler_reads_the_cluster_as_meant(with_gpus):
+    from ray.autoscaler._private.kuberay import autoscaling_config
+
+    cluster = ray_cluster(with_gpus)
+    cluster["metadata"]["namespace"] = "default"
+    config = autoscaling_config._derive_autoscaling_config_from_ray_cr(cluster)
+    groups = {
+        name: (
+            *map(kind["resources"].get, ("CPU", "GPU")),
+            kind["min_workers"],
+            kind["max_workers"],
+        )
+        for name, kind in config["available_node_types"].items()
+    }
+    expected = {"headgroup": (0, None, 0, 0), "cpu": (4, None, 0, 16)}
+    assert groups == expected | ({"gpu": (4, 1, 0, 8)} if with_gpus else {})
+    assert config["idle_timeout_minutes"] == 5
+    assert cluster["spec"]["enableInTreeAutoscaling"] is True
+    assert cluster["spec"]["autoscalerOptions"]["version"] == "v2"
+    assert f"ray=={cluster['spec']['rayVersion']}\n" in (ROOT / "constraints.txt").read_text()
+
+
+def test_the_pods_are_valid_and_find_their_secrets_and_each_other(secrets):
     from kubernetes_validate import validate
 
-    def types(section):
-        return {key: type(value) for key, value in section.items()}
-
-    [cluster] = manifests("ray.yaml")
-    spec = cluster["spec"]
-    head, workers = spec["headGroupSpec"], spec["workerGroupSpecs"]
-    assert (types(spec), types(spec["autoscalerOptions"])) == (CLUSTER, AUTOSCALER)
-    assert [types(group) for group in (head, *workers)] == [GROUP, WORKER_GROUP, WORKER_GROUP]
-    assert spec["rayVersion"] == version("ray")
-
+    spec, mlflow = ray_cluster(with_gpus=True)["spec"], manifests("kubernetes/mlflow.yaml")
+    templates = [group["template"] for group in (spec["headGroupSpec"], *spec["workerGroupSpecs"])]
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "node"}}
-    pods = [{**pod, **group["template"]} for group in (head, *workers)]
-    for resource in (*pods, *manifests("mlflow.yaml")):
+    for resource in (*({**pod, **template} for template in templates), *mlflow):
         validate(resource, "1.33", strict=True)
-    text = "".join(path.read_text() for path in DOCKER.glob("kubernetes/*.yaml"))
-    assert set(re.findall(r"name: skewtune, key: (\w+)", text)) < read_secrets(secrets).keys()
+
+    def variables(container):
+        made, found = read_secrets(secrets), {}
+        for variable in container["env"]:
+            source = variable.get("valueFrom", {}).get("secretKeyRef")
+            assert not source or source["name"] == "skewtune"
+            found[variable["name"]] = made[source["key"]] if source else variable["value"]
+        return found
+
+    nodes = [variables(template["spec"]["containers"][0]) for template in templates]
+    for node in (*nodes, variables(spec["autoscalerOptions"])):
+        assert node["RAY_AUTH_MODE"] == "token"
+        assert node["RAY_AUTH_TOKEN"] == read_secrets(secrets)["RAY_AUTH_TOKEN"]
+
+    stateful_set, service = mlflow
+    server = stateful_set["spec"]["template"]["spec"]
+    database, tracking = variables(server["initContainers"][0]), variables(server["containers"][0])
+    address = f"{service['metadata']['name']}:{service['spec']['ports'][0]['port']}"
+    assert tracking["PGPASSWORD"] == database["POSTGRES_PASSWORD"]
+    assert nodes[0]["MLFLOW_TRACKING_URI"] == f"http://{address}"
+    assert address in tracking["SKEWTUNE_MLFLOW_HOSTS"].split(",")
 
 
 @pytest.mark.cluster
