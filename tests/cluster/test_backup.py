@@ -9,7 +9,7 @@ from inline import InlineEngine, run_inline
 from skewtune import load_results
 from skewtune.cluster import backup
 from skewtune.cluster.backup import records, study_files
-from skewtune.cluster.storage import Folder
+from skewtune.cluster.storage import Bucket, Folder
 from skewtune.store.records import Status
 from toy import outcome, toy_study
 
@@ -116,3 +116,29 @@ def test_files_that_a_later_run_rewrites_or_deletes_follow(tmp_path, run_job):
 
     assert contents(storage) == contents(head)
     assert set(storage.written) == {rewritten, "status.json"}
+
+
+@pytest.mark.parametrize(
+    ("uri", "region"),
+    [
+        ("s3://in-paris/studies", "eu-west-3"),
+        ("s3://in-paris?region=us-east-2", "us-east-2"),
+        ("s3://in-paris?endpoint_override=own.invalid", None),
+        ("s3://unknown", None),
+    ],
+)
+def test_a_bucket_at_amazon_is_opened_in_its_own_region(uri, region, monkeypatch):
+    from pyarrow import fs
+
+    def resolve(bucket):
+        if bucket != "in-paris":
+            raise OSError("Bucket not found")
+        return "eu-west-3"
+
+    opened = {}
+    monkeypatch.delenv("AWS_ENDPOINT_URL", raising=False)
+    monkeypatch.delenv("AWS_ENDPOINT_URL_S3", raising=False)
+    monkeypatch.setattr(fs, "resolve_s3_region", resolve)
+    monkeypatch.setattr(fs, "S3FileSystem", opened.update)
+    Bucket(uri, "study")
+    assert opened.get("region") == region

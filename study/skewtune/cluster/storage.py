@@ -116,13 +116,18 @@ class Bucket:
         parts = urlsplit(uri)
         self._root = f"{parts.netloc}{parts.path.rstrip('/')}/{study_id}"
         endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        options = {"endpoint_override": endpoint, **dict(parse_qsl(parts.query))}
+        if not (options["endpoint_override"] or options.get("region")):
+            # Amazon refuses a request to another region than the bucket's.
+            with suppress(OSError):  # The SDK's own settings may still be right.
+                options["region"] = fs.resolve_s3_region(parts.netloc)
         self._everything = fs.FileSelector(self._root, recursive=True, allow_not_found=True)
         self._s3 = fs.S3FileSystem(
             connect_timeout=S3_CONNECT_SECONDS,
             request_timeout=S3_SILENCE_SECONDS,
             retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=2),
             allow_delayed_open=True,  # A small file then takes one request.
-            **{"endpoint_override": endpoint, **dict(parse_qsl(parts.query))},
+            **options,
         )
 
     def names(self) -> list[str]:
