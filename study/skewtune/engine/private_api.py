@@ -53,7 +53,7 @@ def _take_from_working_dir(uri: str) -> dict[str, bytes]:
             Path(name).unlink()
         return files
 
-    with ray.init(log_to_driver=False):
+    with ray.init(log_to_driver=False, ignore_reinit_error=True):
         return ray.get(ray.remote(num_cpus=0, runtime_env={"working_dir": uri})(take).remote())
 
 
