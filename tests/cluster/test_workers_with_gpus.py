@@ -60,7 +60,7 @@ def test_gpu_workers_grow_from_zero_and_what_none_can_meet_is_refused(running_la
     [dataset] = json.loads(done.stdout)["results"]["datasets"]
     by_name = {method["name"]: method for method in dataset["methods"]}
     assert done.returncode == 1
-    assert "was given a GPU that torch" in by_name["plain"]["error"]
+    assert "was given a GPU" in by_name["plain"]["error"]
     assert by_name["balanced_forest"]["state"] == "finished"
     groups = lab.ray_api("/api/v0/placement_groups?detail=1")["data"]["result"]["result"]
     asked = [bundle["unit_resources"] for group in groups for bundle in group["bundles"]]

@@ -51,8 +51,8 @@ def _skewtune(
 
 
 def run_command() -> None:
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) != signal.SIG_IGN:
+    for ending in signal.Signals:  # Windows has no SIGHUP.
+        if ending.name in ("SIGTERM", "SIGHUP") and signal.getsignal(ending) != signal.SIG_IGN:
             signal.signal(ending, signal.default_int_handler)
     logging.getLogger("skewtune").addHandler(logging.StreamHandler())
     try:

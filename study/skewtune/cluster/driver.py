@@ -23,7 +23,7 @@ from skewtune.cluster.payload import SETTINGS, JobSettings, unpack_plan
 from skewtune.cluster.storage import failing_as, name_of, open_storage
 from skewtune.credentials import without_credentials
 from skewtune.engine.private_api import take_package
-from skewtune.engine.process import EngineProcess
+from skewtune.engine.process import TRIAL_LINE, EngineProcess
 from skewtune.errors import InputError, SkewtuneError
 from skewtune.planning.plan import Plan
 from skewtune.planning.resuming import continued
@@ -128,9 +128,10 @@ def _check_resumable(plan: Plan, directory: StudyDirectory, where: str) -> None:
 
 def _show_end_of(log: Path) -> None:
     """The user cannot read the head's files."""
-    if log.exists() and (text := log.read_text(errors="replace").strip()):
-        lines = ["The end of Ray's output:", *text.splitlines()[-LOG_TAIL_LINES:]]
-        logger.warning(without_credentials("\n  ".join(lines)))
+    text = log.read_text(errors="replace") if log.exists() else ""
+    if lines := [line for line in text.strip().splitlines() if TRIAL_LINE not in line]:
+        shown = "\n  ".join(["The end of Ray's output:", *lines[-LOG_TAIL_LINES:]])
+        logger.warning(without_credentials(shown))
 
 
 def _as_run_here(plan: Plan, tracking_uri: str | None) -> Plan:

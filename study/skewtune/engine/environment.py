@@ -12,6 +12,8 @@ WORKER_VARIABLES = {
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    # On CUDA, torch would compile some operations with Triton, which needs a C compiler.
+    "TORCH_DISABLE_NATIVE_JIT": "1",
     # Each step frees large tensors and asks for them again. Without these, the system takes the
     # pages back and maps them anew every time, which can be half of a wide network's time.
     "THP_MEM_ALLOC_ENABLE": "1",
@@ -25,6 +27,12 @@ _TUNE_VARIABLES = {
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
     "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # The scheduler's window is the real bound.
+}
+_NO_HTTP = {
+    "http_proxy": "offline://offline",
+    "https_proxy": "offline://offline",
+    "no_proxy": "127.0.0.1",
+    "grpc_proxy": "",
 }
 _REPLACED = "SKEWTUNE_REPLACED_VARIABLES"
 
@@ -48,10 +56,7 @@ def offline(scratch: str) -> Iterator[None]:
     this file. Should a later Ray ask all the same, a proxy that is none stops the request.
     """
     Path(scratch, "ray_bootstrap_config.yaml").write_text("{}")
-    changes = {"HOME": scratch, "PYTHONUSERBASE": site.getuserbase(), "no_proxy": "127.0.0.1"}
-    changes |= dict.fromkeys(("http_proxy", "https_proxy"), "offline://offline") | {
-        "grpc_proxy": ""
-    }
+    changes = {"HOME": scratch, "PYTHONUSERBASE": site.getuserbase(), **_NO_HTTP}
     os.environ[_REPLACED] = json.dumps({name: os.environ.get(name) for name in changes})
     os.environ.update(changes)
     try:

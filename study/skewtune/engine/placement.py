@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import ray
+from ray.exceptions import WorkerCrashedError
 
 from skewtune.engine import private_api
 from skewtune.engine.messages import Broken, Capacity, Needs
@@ -18,11 +19,11 @@ LAUNCH_SECONDS = 1800.0
 
 
 class Placement:
-    def __init__(self, embedded: bool) -> None:
-        self._embedded = embedded
+    def __init__(self, embedded: bool, warn: Callable[[str], None] = print) -> None:
+        self._embedded, self._warn = embedded, warn
         self._nodes, self._others = _live_nodes(), OtherStudies()
         self._per_round: Bundle = {"CPU": 1.0}
-        self._gpus_on_demand: bool | None = None
+        self._gpu_found: bool | None = None
         self._last_met = self._last_launch = time.monotonic()
         self._fair_part = 0
         self.most_actors = math.inf
@@ -86,21 +87,33 @@ class Placement:
         )
 
     def _has_gpus(self, bundle: Bundle) -> bool:
-        if self._embedded:
-            return self._fits(bundle) and _torch_sees_gpu()
-        if self._fits(bundle):
+        """A cluster's cards may be busy or yet to come, so there each worker tries its own."""
+        if not self._embedded and self._fits(bundle):
             return True
-        if self._gpus_on_demand is None:
-            self._gpus_on_demand = private_api.autoscaler_can_provide(bundle)
+        if self._gpu_found is None and self._embedded:
+            self._gpu_found = self._fits(bundle) and self._gpu_works()
+        elif self._gpu_found is None:
+            self._gpu_found = private_api.autoscaler_can_provide(bundle)
             self._last_met = self._last_launch = time.monotonic()
-        return self._gpus_on_demand
+        return self._gpu_found
+
+    def _gpu_works(self) -> bool:
+        # In a worker that then ends, so that no CUDA context stays on the card.
+        probe = ray.remote(num_cpus=0, num_gpus=1, max_calls=1, max_retries=0)(_gpu_problem)
+        try:
+            problem = ray.get(probe.remote())
+        except WorkerCrashedError:
+            problem = "a test of it crashed"
+        if problem:
+            self._warn(f"The GPU is not used: {problem}.")
+        return not problem
 
 
 def _live_nodes() -> list[Bundle]:
     return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
-def _torch_sees_gpu() -> bool:
-    import torch
+def _gpu_problem() -> str | None:
+    from skewtune_trainables.nn.devices import gpu_problem
 
-    return torch.cuda.is_available()
+    return gpu_problem()

@@ -20,24 +20,67 @@ import psutil
 from skewtune.engine.cores import usable_cores
 from skewtune.engine.environment import engine_environment, offline
 from skewtune.engine.messages import Broken, Job, Report, Rows
+from skewtune.errors import SkewtuneError
 
 LONGEST_SCRATCH_PARENT = 20
 """Ray's sockets lie deep below it, and a socket's path may have 107 bytes."""
+TRIAL_LINE = "Tune trial "
+"""How the lines of the log begin that give a round's params and metrics."""
+MOST_STARTS = 3
+WITHOUT_RAY = "`--engine inline`, or `engine: inline` in the study, trains without Ray."
+
+logger = logging.getLogger("skewtune")
 
 
 class EngineProcess:
     """With `address`, it joins that Ray cluster. Without, it starts a Ray of its own."""
 
     def __init__(self, log: Path, cores: int | None = None, address: str | None = None) -> None:
+        if sys.platform == "win32":
+            raise SkewtuneError(f"On Windows, skewtune runs Ray only in WSL. {WITHOUT_RAY}")
+        self._log, self._cores, self._address = log, cores, address
+        self._sent_while_starting: list[Rows | Job] = []
+        self._started, self._starts = False, 0
+        log.unlink(missing_ok=True)
+        self._start()
+
+    def send(self, message: Rows | Job) -> None:
+        if not self._started:
+            self._sent_while_starting.append(message)
+        with contextlib.suppress(OSError):  # `receive` reports a dead engine.
+            self._connection.send(message)
+
+    def receive(self, timeout: float) -> Report | None:
+        try:
+            if not self._connection.poll(timeout):
+                return None
+            report: Report | str = self._connection.recv()
+        except (EOFError, OSError):
+            report = Broken(f"Ray ended unexpectedly. Its output is in {self._log}.")
+        if isinstance(report, str):
+            logger.warning(report)
+            return None
+        if isinstance(report, Broken) and not self._started:
+            return self._start_again(report)
+        self._started, self._sent_while_starting = True, []
+        return report
+
+    def close(self) -> None:
+        self._connection.close()
+        end_session(self._process.pid)
+        self._process.wait()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _start(self) -> None:
         short = len(tempfile.gettempdir()) <= LONGEST_SCRATCH_PARENT
         self._scratch = tempfile.mkdtemp(prefix="skew", dir=None if short else "/tmp")
-        self._log = log
         self._connection, far_end = Pipe()
-        arguments = [str(far_end.fileno()), self._scratch, str(cores or 0), address or ""]
-        with log.open("wb") as output, far_end:
+        self._starts += 1
+        arguments = [far_end.fileno(), self._scratch, self._cores or 0, self._address or ""]
+        with self._log.open("ab") as output, far_end:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, *arguments],
-                env=engine_environment(embedded=not address),
+                [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
+                env=engine_environment(embedded=not self._address),
                 pass_fds=[far_end.fileno()],
                 start_new_session=True,
                 stdin=subprocess.DEVNULL,
@@ -45,21 +88,18 @@ class EngineProcess:
                 stderr=output,
             )
 
-    def send(self, message: Rows | Job) -> None:
-        with contextlib.suppress(OSError):  # `receive` reports a dead engine.
-            self._connection.send(message)
-
-    def receive(self, timeout: float) -> Report | None:
-        try:
-            return self._connection.recv() if self._connection.poll(timeout) else None
-        except (EOFError, OSError):
-            return Broken(f"Ray ended unexpectedly. Its output is in {self._log}.")
-
-    def close(self) -> None:
-        self._connection.close()
-        end_session(self._process.pid)
-        self._process.wait()
-        shutil.rmtree(self._scratch, ignore_errors=True)
+    def _start_again(self, failure: Broken) -> Broken | None:
+        """Ray gives its parts 30 seconds to start, which a busy machine can miss."""
+        if self._starts == MOST_STARTS:
+            lines = [f"Ray did not start in {MOST_STARTS} attempts.", failure.cause]
+            return Broken("\n".join(lines if self._address else [*lines, WITHOUT_RAY]))
+        logger.warning("Ray did not start. Trying again.")
+        self.close()
+        self._start()
+        messages, self._sent_while_starting = self._sent_while_starting, []
+        for message in messages:
+            self.send(message)
+        return None
 
 
 def serve(descriptor: str, scratch: str, cores: str, address: str) -> None:
@@ -122,7 +162,8 @@ def end_session(leader: int) -> None:
 
 def _lives_in(session: int, pid: int) -> bool:
     try:
-        if pid == os.getpid() or os.getsid(pid) != session:
+        # macOS lists a process 0, which to `getsid` means the caller.
+        if pid in (0, os.getpid()) or os.getsid(pid) != session:
             return False
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except (OSError, psutil.Error):

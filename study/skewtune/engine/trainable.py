@@ -1,5 +1,6 @@
 """A round as a Tune trainable."""
 
+import json
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from ray import tune
 
 from skewtune.engine.environment import undo_offline
 from skewtune.engine.messages import Done, Failed, Job, Progressed
+from skewtune.engine.process import TRIAL_LINE
 from skewtune.engine.work import work
 
 REPORT_SECONDS = 5.0
@@ -52,7 +54,9 @@ class RoundTrainable(tune.Trainable):
         round_: RoundInput = new_config["round"]
         self._progress: Progressed | None = None
         self._outcome: Future[Done | Failed] | None = None
+        self._metrics: dict[str, float] = {}
         if round_.job:
+            log_trial(self.trial_name, new_config)
             rows, on_gpu = ray.get(round_.rows), "GPU" in round_.bundle
             self._outcome = self._thread.submit(work, round_.job, rows, on_gpu, self._keep)
         round_.clear()
@@ -66,8 +70,19 @@ class RoundTrainable(tune.Trainable):
             report, self._outcome = self._outcome.result(), None
         else:
             report = self._progress
+        if isinstance(report, Done):
+            self._metrics = report.metrics
+            log_trial(self.trial_name, self.config, self._metrics)
         actor = ray.get_runtime_context().current_actor
-        return {"report": report, "idle": self._outcome is None, "actor": actor}
+        idle = self._outcome is None
+        return {"metrics": self._metrics, "idle": idle, "report": report, "actor": actor}
 
     def _keep(self, progress: Progressed) -> None:
         self._progress = progress
+
+
+def log_trial(name: str, config: dict[str, Any], metrics: dict[str, float] | None = None) -> None:
+    """For a worker's log in Ray's dashboard, and the engine's own."""
+    facts = {"metrics": metrics, "params": config["trials"]}
+    event = "started" if metrics is None else "ended"
+    print(f"{TRIAL_LINE}{name} {event}: {json.dumps(facts, default=str)}", flush=True)

@@ -12,9 +12,9 @@ from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.search import Searcher
 
-from skewtune.engine.messages import Broken, Capacity, Failed, Job, Lost, Report, Rows
+from skewtune.engine.messages import Broken, Capacity, Done, Failed, Job, Lost, Report, Rows
 from skewtune.engine.placement import Placement
-from skewtune.engine.trainable import RoundInput, RoundTrainable
+from skewtune.engine.trainable import RoundInput, RoundTrainable, log_trial
 
 LONGEST_IDLE_SECONDS = 20.0
 CAPACITY_SECONDS = 2.0
@@ -61,7 +61,7 @@ class RoundCallback(tune.Callback):
                 continue
             rows, bundle = self._rows[message.dataset], self._placement.bundle(message.needs)
             self._unfinished[trial_id] = RoundInput(message.attempt, bundle, message, rows)
-            return {"round": self._unfinished[trial_id]}
+            return {**message.description, "round": self._unfinished[trial_id]}
 
     def should_stop(self, trial_id: str, result: dict[str, Any]) -> bool:
         """Tune keeps just one spare actor, and a new one takes seconds to import torch. So a
@@ -88,6 +88,8 @@ class RoundCallback(tune.Callback):
         report, actor = result.pop("report"), result.pop("actor")
         if isinstance(report, Failed):
             print(report.traceback, flush=True)  # The engine's output is the study's log.
+        if isinstance(report, Done):
+            log_trial(str(trial), trial.config, result["metrics"])
         if report:
             self._send(report)
         if result["idle"]:
@@ -136,16 +138,28 @@ class RoundSearcher(Searcher):
         """A study resumes from its records."""
 
 
+def _trial_name(trial: Trial) -> str:
+    """Such as `pid smote r1f1 8-15`: the data set, the method, the fold and the configs."""
+    numbers = list(trial.config["trials"])
+    words = [value for value in trial.config.values() if isinstance(value, str)]
+    return f"{' '.join(words)} {numbers[0]}-{numbers[-1]}"
+
+
 def run_tuner(
-    inbox: SimpleQueue[Rows | Job], send: Callable[[Report], None], scratch: str, embedded: bool
+    inbox: SimpleQueue[Rows | Job],
+    send: Callable[[Report | str], None],
+    scratch: str,
+    embedded: bool,
 ) -> None:
-    rounds = RoundCallback(inbox, send, Placement(embedded))
+    """Plain text that is sent is a warning for the user."""
+    rounds = RoundCallback(inbox, send, Placement(embedded, warn=send))
     tune.Tuner(
         RoundTrainable,
         tune_config=tune.TuneConfig(
             search_alg=RoundSearcher(rounds),
             num_samples=-1,
             reuse_actors=True,
+            trial_name_creator=_trial_name,
             trial_dirname_creator=lambda trial: trial.trial_id,
         ),
         run_config=tune.RunConfig(

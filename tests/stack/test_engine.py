@@ -1,0 +1,98 @@
+"""The engine's process, with the real Ray."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import torch
+
+from inline import run_inline
+from skewtune.engine import environment, process
+from skewtune.engine.process import TRIAL_LINE, EngineProcess
+from skewtune.errors import SkewtuneError
+from skewtune.store.directory import StudyDirectory
+from toy import toy_study
+
+SMALL = {"methods": ["plain"], "trials": 2, "evaluation": {"test": "holdout", "inner_folds": 1}}
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a GPU that does not work")
+def test_a_failed_start_is_retried_a_bad_gpu_is_named_and_trials_show_their_rounds(
+    tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setenv("RAY_OVERRIDE_RESOURCES", '{"GPU": 1}')
+    engine = EngineProcess(tmp_path / "ray.log", cores=1)
+    engine._process.kill()
+    results = run_inline(toy_study(tmp_path, **SMALL), tmp_path / "out", engine=engine)
+
+    assert results.state == "finished"
+    assert "Ray did not start. Trying again." in caplog.messages
+    assert sum("The GPU is not used: torch" in message for message in caplog.messages) == 1
+
+    directory = StudyDirectory(tmp_path / "out")
+    [search] = directory.manifest.datasets[0].searches("plain")
+    log = (tmp_path / "ray.log").read_text().splitlines()
+    logged = dict(line.split(" ended: ") for line in log if line.startswith(TRIAL_LINE))
+    assert len(logged) == len(directory.rounds(search)) > 0
+    for record in directory.rounds(search):
+        name = f"{TRIAL_LINE}toy plain {search.fold} {record.first}-{record.trials[-1].number}"
+        params = {str(trial.number): trial.params for trial in record.trials}
+        assert json.loads(logged[name]) == {"metrics": record.validation, "params": params}
+
+
+def test_a_ray_that_never_starts_points_to_the_inline_engine(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(sys, "executable", shutil.which("false"))
+    engine = EngineProcess(tmp_path / "ray.log")
+    results = run_inline(toy_study(tmp_path, **SMALL), tmp_path / "out", engine=engine)
+    assert results.state == "failed"
+    assert results.error.startswith("Ray did not start in 3 attempts.")
+    assert "--engine inline" in results.error
+    assert caplog.messages.count("Ray did not start. Trying again.") == 2
+
+
+def test_windows_gets_the_commands_and_a_message_about_ray(tmp_path, monkeypatch):
+    without_sighup = (
+        "import enum, signal; from skewtune.cli import main; del signal.SIGHUP\n"
+        "signal.Signals = enum.IntEnum('Signals', {'SIGINT': 2, 'SIGTERM': 15}); main()"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", without_sighup, "--version"])
+    assert printed.startswith(b"skewtune ")
+    monkeypatch.setattr(process, "sys", SimpleNamespace(platform="win32"))
+    with pytest.raises(SkewtuneError, match=r"WSL.*--engine inline"):
+        EngineProcess(tmp_path / "ray.log")
+
+
+def test_the_clean_up_passes_over_the_process_0_of_macos(monkeypatch):
+    child = subprocess.Popen(["sleep", "600"])
+    kernel = SimpleNamespace(status=lambda: "running", kill=lambda: pytest.fail("killed 0"))
+    on_macos = SimpleNamespace(**vars(psutil))
+    on_macos.pids = lambda: [0, os.getpid(), child.pid]
+    on_macos.Process = lambda pid: psutil.Process(pid) if pid else kernel
+    monkeypatch.setattr(process, "psutil", on_macos)
+    process.end_session(os.getsid(0))
+    assert child.wait() == -signal.SIGKILL
+
+
+def test_workers_get_the_users_variables_back(tmp_path, monkeypatch):
+    monkeypatch.setenv("https_proxy", "http://proxy.invalid")
+    monkeypatch.delenv("http_proxy", raising=False)
+    before = dict(os.environ)
+    with environment.offline(str(tmp_path)):
+        inherited = dict(os.environ)
+    assert os.environ == before != inherited
+    monkeypatch.setattr(os, "environ", inherited)
+    environment.undo_offline()
+    assert inherited == before
+
+
+def test_torch_still_has_the_switch_that_keeps_it_from_compiling(monkeypatch):
+    from torch._native.common_utils import check_native_jit_disabled
+
+    monkeypatch.setattr(os, "environ", environment.engine_environment(embedded=True))
+    assert check_native_jit_disabled.__wrapped__()
