@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -25,7 +26,8 @@ import torch
 from torch import nn
 
 def normed(shape, classes):
-    return nn.Sequential(nn.Linear(shape[0], 6), nn.BatchNorm1d(6), nn.Linear(6, classes))
+    layers = nn.Linear(shape[0], 6), nn.BatchNorm1d(6), nn.GELU(), nn.Dropout()
+    return nn.Sequential(*layers, nn.Linear(6, classes))
 
 class Branching(nn.Linear):
     def forward(self, rows):
@@ -33,6 +35,13 @@ class Branching(nn.Linear):
 
 def branching(shape, classes):
     return Branching(shape[0], classes)
+
+class Counting(nn.Linear):
+    def forward(self, rows):
+        return super().forward(rows if len(rows) > 2 else -rows)
+
+def counting(shape, classes):
+    return Counting(shape[0], classes)
 
 class Unusual(nn.Linear):
     def forward(self, rows):
@@ -114,7 +123,7 @@ def test_images_go_in_as_pixels(network, side):
     features = Features(np.zeros((ROWS, 0)), np.zeros((ROWS, 0), int), images=images)
     columns = [Column(name="pixels", type="number")]
     schema = Schema(target="y", classes=CLASSES, columns=columns, image_shape=(2, side, side))
-    model = trained(features, network=network)
+    model = trained(features, network=network, ensemble=side < 10)
     assert_same_answers(model, features, schema, {"pixels": images.astype(np.float32)})
 
 
@@ -126,13 +135,21 @@ def own_networks(tmp_path, monkeypatch):
     del sys.modules["traced_networks"]
 
 
-def test_an_own_network_is_traced(own_networks):
-    assert_same_answers(trained(table(0)[0], network=f"{own_networks}:normed"), *table(1))
+def test_an_own_network_is_traced(own_networks, tmp_path):
+    features, schema, _ = table(0)
+    model = trained(features, network=f"{own_networks}:normed")
+    assert_same_answers(model, *table(1))
+    content = to_onnx(replace(model, folds=model.folds[:1]), schema)
+    assert str(tmp_path).encode() not in content
+    assert b"site-packages" not in content
 
 
-@pytest.mark.parametrize(("name", "cause"), [("branching", "other scores"), ("unusual", "bessel")])
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("branching", "data-dependent"), ("counting", "other scores"), ("unusual", "bessel")],
+)
 def test_a_network_that_cannot_be_traced_is_refused_quietly(own_networks, capfd, name, cause):
     features, schema, _ = table(0)
     with pytest.raises(NoOnnxError, match=cause):
         to_onnx(trained(features, network=f"{own_networks}:{name}"), schema)
-    assert capfd.readouterr().out == ""
+    assert capfd.readouterr() == ("", "")

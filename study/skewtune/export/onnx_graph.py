@@ -1,59 +1,63 @@
-"""Builds an ONNX graph one operation at a time."""
+"""Records NumPy code as an ONNX graph, so that a model's arithmetic is written only once."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike, NDArray
 from onnx import helper, numpy_helper
 
 OPSET = 19
 """The first in which `Equal` compares text."""
 IR_VERSION = 9
 ROWS = "rows"
-
-Operand = str | NDArray[Any] | np.generic
-"""The name of a value in the graph, or a constant."""
+OPERATORS: dict[np.ufunc, str] = {
+    np.add: "Add",
+    np.subtract: "Sub",
+    np.multiply: "Mul",
+    np.divide: "Div",
+    np.matmul: "MatMul",
+    np.maximum: "Max",
+    np.equal: "Equal",
+    np.isnan: "IsNaN",
+    np.exp: "Exp",
+    np.log: "Log",
+    np.sqrt: "Sqrt",
+    np.arcsinh: "Asinh",
+}
 
 
 class Graph:
     def __init__(self) -> None:
-        self._graph = onnx.GraphProto(name="skewtune")
+        self.proto = onnx.GraphProto(name="skewtune")
 
-    def input(self, name: str, element: int, shape: Sequence[int]) -> str:
-        """`[rows, *shape]`. Asking again gives the same input."""
-        if all(declared.name != name for declared in self._graph.input):
-            self._graph.input.append(helper.make_tensor_value_info(name, element, [ROWS, *shape]))
-        return name
+    def input(self, name: str, dtype: DTypeLike, *shape: int) -> Any:
+        """A `Value` of `[rows, *shape]`. It is declared once, and only if it has columns."""
+        value = Value(self, name, np.empty((0, *shape), dtype))
+        if all(shape) and all(declared.name != name for declared in self.proto.input):
+            self.proto.input.append(_declaration(name, value))
+        return value
 
-    def output(self, name: str, value: str, element: int, shape: Sequence[int]) -> None:
-        self._graph.node.append(helper.make_node("Identity", [value], [name]))
-        self._graph.output.append(helper.make_tensor_value_info(name, element, [ROWS, *shape]))
+    def output(self, name: str, value: Value) -> None:
+        self.proto.node.append(helper.make_node("Identity", [value.name], [name]))
+        self.proto.output.append(_declaration(name, value))
 
-    def add(self, operation: str, *operands: Operand, **attributes: Any) -> str:
-        result = f"{operation}_{len(self._graph.node)}"
-        names = [each if isinstance(each, str) else self._constant(each) for each in operands]
-        self._graph.node.append(helper.make_node(operation, names, [result], **attributes))
+    def add(self, operator: str, empty: NDArray[Any], *operands: Any, **attributes: Any) -> Value:
+        """`empty` is NumPy's result for no rows. A result with no columns takes no node."""
+        result = Value(self, f"{operator}_{len(self.proto.node)}", empty)
+        if all(empty.shape[1:]):
+            names = [self._name(operand) for operand in operands]
+            self.proto.node.append(helper.make_node(operator, names, [result.name], **attributes))
         return result
-
-    def columns(self, value: str, positions: NDArray[Any]) -> str:
-        return self.add("Gather", value, positions.astype(np.int64), axis=1)
-
-    def as_float(self, value: str) -> str:
-        return self.add("Cast", value, to=onnx.TensorProto.FLOAT)
-
-    def include(self, other: onnx.GraphProto, value: str) -> str:
-        """Feeds the value to a graph of one input, and gives that graph's output."""
-        other = onnx.compose.add_prefix_graph(other, f"network_{len(self._graph.node)}/")
-        self._graph.node.append(helper.make_node("Identity", [value], [other.input[0].name]))
-        self._graph.node.extend(other.node)
-        self._graph.initializer.extend(other.initializer)
-        return str(other.output[0].name)
 
     def to_model(self, metadata: dict[str, str]) -> onnx.ModelProto:
         model = helper.make_model(
-            self._graph,
+            self.proto,
             producer_name="skewtune",
             opset_imports=[helper.make_opsetid("", OPSET)],
             ir_version=IR_VERSION,
@@ -61,7 +65,86 @@ class Graph:
         helper.set_model_props(model, metadata)
         return model
 
-    def _constant(self, array: NDArray[Any] | np.generic) -> str:
-        name = f"constant_{len(self._graph.initializer)}"
-        self._graph.initializer.append(numpy_helper.from_array(np.asarray(array), name))
+    def _name(self, operand: Any) -> str:
+        if isinstance(operand, Value):
+            return operand.name
+        name = f"constant_{len(self.proto.initializer)}"
+        self.proto.initializer.append(numpy_helper.from_array(np.asarray(operand), name))
         return name
+
+
+@dataclass(eq=False)
+class Value(NDArrayOperatorsMixin):
+    """Stands in for an array of rows. A NumPy call that it does not know raises."""
+
+    graph: Graph
+    name: str
+    empty: NDArray[Any]
+    """The same array with no rows, from which NumPy works out each result's type and shape."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> Any:  # type: ignore[override]
+        if ufunc is np.square:
+            return self * self
+        if ufunc is np.arcsinh and self.empty.dtype != np.float32:  # onnxruntime has no other.
+            return np.arcsinh(self.astype(np.float32))
+        empty = ufunc(*map(_empty, operands))
+        return self.graph.add(OPERATORS[ufunc], empty, *_of_one_type(*operands))
+
+    def __array_function__(
+        self, function: Callable[..., Any], types: Any, arguments: Any, keywords: Any
+    ) -> Any:
+        if function is np.where:
+            mask, *choices = arguments
+            empty = np.where(*map(_empty, arguments))
+            return self.graph.add("Where", empty, mask, *_of_one_type(*choices))
+        if function is np.hstack:
+            empty = np.hstack([part.empty for part in arguments[0]], **keywords)
+            parts = [part.astype(empty.dtype) for part in arguments[0] if part.empty.shape[1]]
+            return self.graph.add("Concat", empty, *parts, axis=1)
+        return NotImplemented
+
+    def __getitem__(self, index: tuple[slice, NDArray[np.int64]]) -> Value:
+        """`[:, columns]`."""
+        return self.graph.add("Gather", self.empty[index], self, index[1], axis=1)
+
+    def astype(self, dtype: DTypeLike) -> Value:
+        if dtype == self.empty.dtype:
+            return self
+        element = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        return self.graph.add("Cast", self.empty.astype(dtype), self, to=element)
+
+    def clip(self, low: float, high: float) -> Value:
+        return self.graph.add("Clip", self.empty, *_of_one_type(self, low, high))
+
+    def reshape(self, *shape: int) -> Value:
+        return self.graph.add("Reshape", self.empty.reshape(shape), self, np.array(shape))
+
+    def sum(self, axis: int, keepdims: bool) -> Value:
+        empty = self.empty.sum(axis, keepdims=keepdims)
+        return self.graph.add("ReduceSum", empty, self, np.array([axis]), keepdims=keepdims)
+
+    def through(self, network: onnx.GraphProto, outputs: int) -> Value:
+        """The `[rows, outputs]` that a graph of one input makes of it."""
+        proto = self.graph.proto
+        network = onnx.compose.add_prefix_graph(network, f"network_{len(proto.node)}/")
+        proto.node.append(helper.make_node("Identity", [self.name], [network.input[0].name]))
+        proto.node.extend(network.node)
+        proto.initializer.extend(network.initializer)
+        return Value(self.graph, network.output[0].name, np.empty((0, outputs), np.float32))
+
+
+def _empty(operand: Any) -> Any:
+    return operand.empty if isinstance(operand, Value) else operand
+
+
+def _of_one_type(*operands: Any) -> Sequence[Any]:
+    """ONNX promotes no types by itself."""
+    dtype = np.result_type(*map(_empty, operands))
+    return [
+        (each if isinstance(each, Value) else np.array(each)).astype(dtype) for each in operands
+    ]
+
+
+def _declaration(name: str, value: Value) -> onnx.ValueInfoProto:
+    element = helper.np_dtype_to_tensor_dtype(value.empty.dtype)
+    return helper.make_tensor_value_info(name, element, [ROWS, *value.empty.shape[1:]])

@@ -2,19 +2,24 @@
 
 import io
 import json
+import logging
 import warnings
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
-from onnx import TensorProto
 
-from skewtune.data.schema import Schema
+from skewtune.data.schema import Column, Schema
 from skewtune.errors import SkewtuneError
-from skewtune.export.onnx_encoder import add_encoder, columns_of
 from skewtune.export.onnx_graph import OPSET, ROWS, Graph
 from skewtune.store.files import FORMAT_VERSION
-from skewtune_trainables.model import FoldModel, Model
+from skewtune_trainables.encoders import Encoder
+from skewtune_trainables.encoders.terms import TermEncoder
+from skewtune_trainables.features import MISSING_CATEGORY
+from skewtune_trainables.model import Model
 from skewtune_trainables.predictor import MlpPredictor, Predictor
 
 if TYPE_CHECKING:
@@ -29,17 +34,17 @@ class NoOnnxError(SkewtuneError):
 
 def to_onnx(model: Model, schema: Schema) -> bytes:
     graph = Graph()
-    folds = [_add_fold(graph, fold, schema) for fold in model.folds]
-    scores = graph.add("Add", graph.add("Mean", *folds), model.offsets)
-    best = graph.add("ArgMax", scores, axis=1, keepdims=0)
-    prediction = graph.add("Gather", np.array(schema.classes, dtype=object), best)
-    graph.output("scores", scores, TensorProto.FLOAT, [len(schema.classes)])
-    graph.output("prediction", prediction, TensorProto.STRING, [])
+    folds = [_scores(fold.predictor, _encoded(graph, fold.encoder, schema)) for fold in model.folds]
+    scores = sum(folds[1:], folds[0]) / len(folds) + model.offsets
+    graph.output("scores", scores)
+    best = graph.add("ArgMax", np.empty(0, np.int64), scores, axis=1, keepdims=0)
+    classes = np.array(schema.classes, object)
+    graph.output("prediction", graph.add("Gather", classes[:0], classes, best))
     metadata = {
         "format_version": FORMAT_VERSION,
         "classes": schema.classes,
-        "numbers": [] if schema.image_shape else [c.name for c in columns_of(schema, "number")],
-        "categories": [column.name for column in columns_of(schema, "category")],
+        "numbers": [] if schema.image_shape else [c.name for c in _columns(schema, "number")],
+        "categories": [column.name for column in _columns(schema, "category")],
         "term_counts": schema.terms,
     }
     proto = graph.to_model({key: json.dumps(value) for key, value in metadata.items()})
@@ -47,20 +52,47 @@ def to_onnx(model: Model, schema: Schema) -> bytes:
         content: bytes = proto.SerializeToString()
         onnx.checker.check_model(content)
     except Exception as error:  # Past 2 GB, protobuf's error differs by version.
-        raise NoOnnxError(_first_line(error)) from error
+        raise NoOnnxError(_cause(error)) from error
     return content
 
 
-def _add_fold(graph: Graph, fold: FoldModel, schema: Schema) -> str:
-    return _add_network(graph, fold.predictor, add_encoder(graph, fold.encoder, schema))
+def _columns(schema: Schema, kind: str) -> list[Column]:
+    return [column for column in schema.columns if column.type == kind]
 
 
-def _add_network(graph: Graph, predictor: Predictor, rows: str) -> str:
+def _encoded(graph: Graph, encoder: Encoder, schema: Schema) -> Any:
+    """`[rows, encoder.width]` float32."""
+    if encoder.pixels:
+        return encoder.pixels.encode(graph.input("pixels", np.float32, *encoder.pixels.shape))
+    # Categories go in as text, so they are compared with names in place of codes.
+    columns, one_hot = _columns(schema, "category"), encoder.categories
+    names = [
+        "" if code == MISSING_CATEGORY else columns[column].categories[code]
+        for column, code in zip(one_hot.column, one_hot.code, strict=True)
+    ]
+    by_name = replace(encoder, categories=replace(one_hot, code=np.array(names, object)))
+    rows: Any = by_name.encode_columns(
+        graph.input("numbers", np.float64, len(encoder.numbers.fill)),
+        graph.input("categories", np.object_, len(columns)),
+    )
+    if encoder.terms and encoder.terms.width:
+        counts = graph.input("term_counts", np.float32, len(schema.terms))
+        rows = np.hstack([rows, _tf_idf(counts, encoder.terms)])
+    if not rows.empty.shape[1]:
+        raise NoOnnxError("its network reads no column.")
+    return rows
+
+
+def _tf_idf(counts: Any, encoder: TermEncoder) -> Any:
+    """`TermEncoder.encode` again: that works on a sparse matrix, which no ONNX operator takes."""
+    weights = np.log(1 + counts[:, encoder.columns]) * encoder.idf
+    lengths = np.sqrt(np.square(weights).sum(1, keepdims=True))
+    return weights / np.maximum(lengths, np.finfo(np.float32).tiny)
+
+
+def _scores(predictor: Predictor, rows: Any) -> Any:
     if isinstance(predictor, MlpPredictor):
-        for layer, weight in enumerate(predictor.weights):
-            rows = graph.add("Relu", rows) if layer else rows
-            rows = graph.add("Gemm", rows, weight, predictor.biases[layer])
-        return rows
+        return predictor.scores(rows)
 
     from skewtune_trainables.nn.networks import ModulePredictor
 
@@ -71,39 +103,43 @@ def _add_network(graph: Graph, predictor: Predictor, rows: str) -> str:
         if predictor.network != "cnn":
             _check_trace(traced, predictor)
     except Exception as error:  # A user's network can raise anything.
-        raise NoOnnxError(
-            f"'{predictor.network}' cannot be traced: {_first_line(error)}"
-        ) from error
-    return graph.include(traced.graph, rows)
+        raise NoOnnxError(f"'{predictor.network}' cannot be traced: {_cause(error)}") from error
+    return rows.through(traced.graph, predictor.layout.classes)
 
 
 def _traced(predictor: "ModulePredictor") -> onnx.ModelProto:
     import torch
 
-    from skewtune_trainables.nn.networks import OwnNetwork
-
-    module = predictor.module
-    if isinstance(module, OwnNetwork):  # Its step for sparse rows has no ONNX operator.
-        module = torch.nn.Sequential(torch.nn.Unflatten(1, module.input_shape), module.module)
-    # On failure, torch would print its graph to standard output, in the midst of `--json`.
-    torch._C._jit_set_onnx_log_output_stream("stderr")
-    buffer = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            module.eval(),
+    with _quietly():
+        program = torch.onnx.export(
+            predictor.module.eval(),
             (torch.zeros(3, predictor.layout.width),),
-            buffer,  # type: ignore[arg-type]
             input_names=["inputs"],
-            output_names=["outputs"],
-            dynamic_axes={"inputs": {0: ROWS}},
+            dynamic_shapes=({0: ROWS},),
             opset_version=OPSET,
-            dynamo=False,  # The newer exporter takes another package, and seconds for each fold.
+            verbose=False,
         )
-    return onnx.load_from_string(buffer.getvalue())
+    assert program
+    traced: onnx.ModelProto = program.model_proto
+    for node in traced.graph.node:
+        node.ClearField("metadata_props")  # Stack traces, with this computer's paths.
+    return traced
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter warns, logs and prints whole graphs, even when it is not `verbose`."""
+    disabled_before = logging.root.manager.disable
+    logging.disable()
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(disabled_before)
 
 
 def _check_trace(traced: onnx.ModelProto, predictor: "ModulePredictor") -> None:
-    """A trace silently freezes any branch that depends on the rows or on their number."""
+    """A trace may silently freeze what the network does in Python."""
     from onnx.reference import ReferenceEvaluator
 
     rows = np.random.default_rng(0).standard_normal((2, predictor.layout.width), np.float32)
@@ -112,5 +148,8 @@ def _check_trace(traced: onnx.ModelProto, predictor: "ModulePredictor") -> None:
         raise ValueError("its trace gives other scores than it does.")
 
 
-def _first_line(error: Exception) -> str:
+def _cause(error: BaseException) -> str:
+    """In one line. The exporter's own errors only say at which step it failed."""
+    while error.__cause__:
+        error = error.__cause__
     return (str(error).strip() or repr(error)).splitlines()[0]

@@ -1,4 +1,8 @@
-"""From rows as they were read to a network's inputs, by what the training rows alone teach."""
+"""From rows as they were read to a network's inputs, by what the training rows alone teach.
+
+The ONNX graph is recorded from the dense encoders' own `encode`, so that must keep to the NumPy
+calls which `skewtune.export.onnx_graph` knows.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -67,15 +71,18 @@ class Encoder:
         inputs: Inputs = sparse.hstack([columns, terms], format="csr", dtype=np.float32)
         return inputs
 
+    def encode_columns(self, numbers: Floats, categories: Ints) -> Floats:
+        scaled = self.numbers.encode(numbers)
+        parts = [scaled, self.categories.encode(categories)]
+        return np.hstack([*parts, self.kernel.encode(scaled)] if self.kernel else parts)
+
     def _dense(self, features: Features, width: int) -> Floats:
         inputs = np.zeros((len(features), width), dtype=np.float32)
         for rows in row_chunks(len(features), width):
             if self.pixels and features.images is not None:
                 encoded = self.pixels.encode(features.images[rows])
             else:
-                numbers = self.numbers.encode(features.numbers[rows])
-                parts = [numbers, self.categories.encode(features.categories[rows])]
-                encoded = np.hstack([*parts, self.kernel.encode(numbers)] if self.kernel else parts)
+                encoded = self.encode_columns(features.numbers[rows], features.categories[rows])
             inputs[rows, : encoded.shape[1]] = encoded
         return inputs
 

@@ -46,9 +46,11 @@ class KernelEncoder:
         return len(self.landmarks)
 
     def encode(self, rows: Floats) -> Floats:
-        return np.asarray((_nearness(rows, self.landmarks, self.gamma) - self.mean) @ self.mixing)
+        mixed: Floats = (_nearness(rows, self.landmarks, self.gamma) - self.mean) @ self.mixing
+        return mixed
 
 
 def _nearness(rows: Floats, landmarks: Floats, gamma: Floats) -> Floats:
-    squares = np.square(rows).sum(1)[:, None] + np.square(landmarks).sum(1) - 2 * rows @ landmarks.T
-    return np.asarray(np.exp(-gamma * squares))
+    lengths = np.square(rows).sum(1, keepdims=True) + np.square(landmarks).sum(1)
+    nearness: Floats = np.exp(-gamma * (lengths - 2 * rows @ landmarks.T))
+    return nearness

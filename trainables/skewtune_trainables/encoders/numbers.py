@@ -31,7 +31,7 @@ class NumberEncoder:
     factor: Floats
     """`[columns]`: `z = (x - centre) * factor`, and 0 for a constant column."""
     soft_tails: Ints
-    """The columns that go on to `KNEE * asinh(z / KNEE)`. All are then clipped at `LIMIT`."""
+    """All columns or none: they go on to `KNEE * asinh(z / KNEE)`, before the clip at `LIMIT`."""
     flagged: Ints
     """The columns that had a missing value in training."""
     bin_column: Ints
@@ -86,7 +86,8 @@ class NumberEncoder:
         missing = np.isnan(numbers)
         filled = np.where(missing, self.fill, numbers).clip(-LARGEST_NUMBER, LARGEST_NUMBER)
         scaled = (filled - self.centre) * self.factor
-        scaled[:, self.soft_tails] = KNEE * np.arcsinh(scaled[:, self.soft_tails] / KNEE)
+        if len(self.soft_tails):
+            scaled = KNEE * np.arcsinh(scaled / KNEE)
         binned = ((filled[:, self.bin_column] - self.bin_start) / self.bin_width).clip(0, 1) - 0.5
         parts = [scaled.clip(-LIMIT, LIMIT), missing[:, self.flagged], binned]
         return np.hstack(parts, dtype=np.float32)

@@ -45,5 +45,5 @@ class PixelEncoder:
         return int(self.shape.prod())
 
     def encode(self, images: NDArray[Any]) -> Floats:
-        scaled = (images - self.centre[:, None, None]) * self.factor[:, None, None]
-        return np.asarray(scaled, dtype=np.float32).reshape(len(images), self.width)
+        scaled: Floats = (images - self.centre[:, None, None]) * self.factor[:, None, None]
+        return scaled.astype(np.float32).reshape(-1, self.width)
