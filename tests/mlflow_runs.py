@@ -15,6 +15,7 @@ from urllib.request import urlopen
 from skewtune.tracking.connection import mlflow_settings
 
 with mlflow_settings():
+    import mlflow as mlflow
     from mlflow import MlflowClient
     from mlflow.entities import ViewType
 

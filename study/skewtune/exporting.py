@@ -53,7 +53,8 @@ def export_study(
 
         folders, notes = write_exports(winners, to, trust_code)
     if register is not None:
-        model_uris = register_winners(study, winners, register)
+        model_uris, warning = register_winners(study, winners, register)
+        notes += filter(None, [warning])
     if optuna is not None:
         from skewtune.search.optuna_storage import write_optuna_storage
 

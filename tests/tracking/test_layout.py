@@ -13,7 +13,7 @@ from mlflow_runs import MlflowClient, artifact, runs_of
 from skewtune.results.build import load_results
 from skewtune.store.records import Status
 from skewtune.tracking import internals, sync
-from skewtune.tracking.metric_keys import class_keys
+from skewtune.tracking.metric_keys import class_keys, objective_key
 from tracking.playing import conclude, mirroring, seen, show_live, small_study
 
 ODD_CLASSES = ("<=50K", ">50K", "a/b", "A/B", "..", "", "e\u0301 [%]", "猫", "x" * 300, "a_b")
@@ -39,6 +39,8 @@ def test_parents_hold_the_results_and_children_the_records(tmp_path, reports):
         assert parent.data.metrics["test_gmean"] == result.test.gmean
         assert parent.data.metrics["test_gmean_low"] == result.test.gmean_interval[0]
         assert parent.data.metrics["test_recall/sick"] == result.test.recall["sick"]
+        assert parent.data.tags["leader"] == ("true" if result is results.methods[0] else "false")
+        assert parent.info.end_time - parent.info.start_time == round(1000 * result.seconds)
         assert float(parent.data.params["lr"]) == result.best_params["lr"]
         assert len(client.get_metric_history(parent.info.run_id, "val_gmean")) == 6
         assert json.loads(artifact(uri, parent, "config.json")) == result.best_params
@@ -49,12 +51,16 @@ def test_parents_hold_the_results_and_children_the_records(tmp_path, reports):
     children = runs_of(uri, study.manifest.id, "tags.role = 'config'")
     assert len(children) == 2 * 4 * 4
     by_tags = {tuple(map(c.data.tags.get, ("method", "fold", "trial"))): c for c in children}
-    for trial in study.directory.rounds(study.searches[1])[0].trials:
+    [record] = study.directory.rounds(study.searches[1])
+    for trial in record.trials:
         child, curves = by_tags["cost_sensitive", "r1f2", str(trial.number)], trial.curves
         assert child.data.tags["mlflow.parentRunId"] == parents["cost_sensitive"].info.run_id
+        assert child.info.end_time - child.info.start_time == round(1000 * record.seconds)
         assert child.data.tags["state"] == trial.state
         assert child.info.status == ("FAILED" if trial.state == "diverged" else "FINISHED")
-        assert re.match(rf"cost_sensitive r1f2 #{trial.number} .*tau=", child.info.run_name)
+        assert re.match(
+            rf"cost_sensitive on screening r1f2 #{trial.number} .*tau=", child.info.run_name
+        )
         assert {key: child.data.params[key] for key in ("tau", "lr", "loss")} == {
             key: str(trial.params[key]) for key in ("tau", "lr", "loss")
         }
@@ -77,10 +83,11 @@ def test_the_client_writes_the_same_rows_if_the_tables_change(tmp_path, monkeypa
         with closing(sqlite3.connect(path / "mlflow.db")) as database:
             names = dict(database.execute("select run_uuid, name from runs"))
             pattern = re.compile("|".join([*names, re.escape(path.as_uri())]))
+            children = "where run_uuid in (select run_uuid from tags where value = 'config')"
             return {
                 table: sorted(
                     pattern.sub(lambda found: names.get(found[0], ""), repr(row))
-                    for row in database.execute(f"select * from {table}")
+                    for row in database.execute(f"select * from {table} {children}")
                 )
                 for table in ("runs", "tags", "params", "metrics", "latest_metrics")
             }
@@ -94,6 +101,37 @@ def test_the_client_writes_the_same_rows_if_the_tables_change(tmp_path, monkeypa
     monkeypatch.setitem(internals.RUN_COLUMNS, "tags", "run_uuid key value since_dropped")
     monkeypatch.delattr(internals.Tables, "insert")
     assert fast == tables(tmp_path / "plain")
+
+
+def test_a_setting_that_a_run_lacks_is_nan_also_if_its_method_joins_later(tmp_path):
+    for methods in (("plain",), ("plain", "cost_sensitive")):
+        study = small_study(tmp_path, methods=methods)
+        sync(study.finish(), study.directory.tracking_uri)
+    taus = {(run["tags"]["method"], run["params"]["tau"] == "NaN") for run in seen(study)}
+    assert taus == {("plain", True), ("cost_sensitive", False)}
+
+
+def test_each_data_sets_view_finds_its_methods_with_the_leader_first(tmp_path):
+    datasets = ("screening", 'it\'s "a" `set` 100% \\')
+    study = small_study(tmp_path, datasets=datasets, methods=("plain", "smote"), objective="auc")
+    uri = study.directory.tracking_uri
+    sync(study.finish(), uri)
+    client = MlflowClient(uri)
+    experiment = client.get_experiment_by_name(study.manifest.id)
+    saved = [json.loads(tag) for key, tag in experiment.tags.items() if "ViewState" in key]
+    views = {view["name"]: json.loads(view["state"]) for view in saved}
+
+    for dataset in load_results(tmp_path).datasets:
+        view = views[dataset.name]
+        assert view["orderByKey"] == "metrics.`test_auc`"
+        runs = client.search_runs(
+            [experiment.experiment_id],
+            view["searchFilter"],
+            order_by=[f"{view['orderByKey']} DESC"],
+        )
+        assert [run.data.tags["method"] for run in runs] == [m.name for m in dataset.methods]
+        assert [run.data.tags["leader"] for run in runs] == ["true", "false"]
+        assert view["compareRunSections"][0]["name"].startswith(f"{dataset.selected.method} leads")
 
 
 def test_any_names_work(tmp_path):
@@ -119,6 +157,12 @@ def test_class_keys_are_distinct_and_pass_mlflows_check(classes):
     assert len({key.casefold() for key in keys}) == len(classes)
     for key in keys:
         _validate_metric_name(f"test_recall/{key}")
+
+
+def test_a_users_objective_gets_a_key_of_its_own():
+    names = ["gmean", "mine:loss", "shop.costs:profit", "__main__:f.<locals>.g"]
+    keys = ["gmean", "mine.loss", "shop.costs.profit", "__main__.f._lt_locals_gt_.g"]
+    assert list(map(objective_key, names)) == keys
 
 
 def test_class_keys_stay_readable():

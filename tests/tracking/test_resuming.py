@@ -1,9 +1,11 @@
+import json
 import shutil
 
 import pytest
 
 from mlflow_runs import MlflowClient, artifact, runs_of
 from skewtune.errors import InputError, SkewtuneError
+from skewtune.results.build import load_results
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import Status, best_round
 from skewtune.tracking import sync
@@ -47,7 +49,7 @@ def test_ctrl_c_leaves_recorded_rounds_and_nothing_running(tmp_path):
     search = study.searches[0]
     with mirroring(study) as mirror:
         mirror.round_recorded(search, study.write_round(search, 0))
-        show_live(study, mirror, study.directory.tracking_uri, first=2, epochs=1)
+        show_live(study, mirror, study.directory.tracking_uri, first=2, epochs=2)
         assert mirror.ended(Status(state="stopped")) is None
     assert [run["state"] for run in seen(study)] == ["FINISHED", "FINISHED", "KILLED"]
 
@@ -113,6 +115,51 @@ def test_artifacts_follow_a_moved_directory(tmp_path):
     assert not (tmp_path / "here").exists()
 
 
+def test_sync_brings_back_deleted_runs_and_files(tmp_path):
+    study = small_study(tmp_path)
+    uri = study.directory.tracking_uri
+    sync(study.finish(), uri)
+    expected, parent_id = seen(study), parent_of(study).info.run_id
+    child = runs_of(uri, study.manifest.id, "tags.role = 'config'")[0]
+    for run_id in (child.info.run_id, parent_id):
+        MlflowClient(uri).delete_run(run_id)
+    shutil.rmtree(tmp_path / "mlflow-artifacts")
+
+    report = sync(study.directory, uri)
+    assert (report.configs, report.methods, report.models, report.reports) == (1, 1, 1, 1)
+    assert seen(study) == expected
+    assert parent_of(study).info.run_id == parent_id
+
+
+def test_a_parent_whose_winner_stays_gets_the_new_test_scores(tmp_path):
+    settings = {"evaluation": "nested", "round_size": 1, "seed": 0}
+    uri = small_study(tmp_path, trials=1, **settings).finish().tracking_uri
+    sync(StudyDirectory(tmp_path), uri)
+    study = small_study(tmp_path, trials=2, **settings)
+    before = parent_of(study)
+    report = sync(study.finish(), uri)
+
+    after, result = parent_of(study), load_results(tmp_path).datasets[0].methods[0]
+    assert (after.info.run_id, report.deleted, report.models) == (before.info.run_id, 0, 0)
+    assert (
+        after.data.metrics["test_gmean"] == result.test.gmean != before.data.metrics["test_gmean"]
+    )
+    table = json.loads(artifact(uri, after, "confusion_matrix.json"))["data"]
+    assert [row[1:] for row in table] == [list(row) for row in result.test.confusion]
+    assert len(MlflowClient(uri).get_metric_history(after.info.run_id, "val_gmean")) == 6
+
+
+def test_a_stopped_parent_lasts_as_long_as_it_trained(tmp_path):
+    study = small_study(tmp_path)
+    record = study.write_round(study.searches[0], 0)
+    sync(study.directory, study.directory.tracking_uri)
+    info = parent_of(study).info
+    assert (info.status, info.end_time - info.start_time) == (
+        "KILLED",
+        round(1000 * record.seconds),
+    )
+
+
 def test_sync_refuses_a_study_that_runs(tmp_path):
     directory = small_study(tmp_path).directory
     with directory.locked(), pytest.raises(InputError, match="Another process"):
@@ -126,7 +173,8 @@ def test_a_damaged_database_is_named_and_can_be_made_again(tmp_path):
         sync(study.finish(), study.directory.tracking_uri)
 
     (tmp_path / "mlflow.db").unlink()
-    assert sync(study.directory, study.directory.tracking_uri).configs == 4
+    report = sync(study.directory, study.directory.tracking_uri)
+    assert (report.configs, report.warning) == (4, None)
 
 
 def test_a_cache_that_cannot_be_written_does_no_harm(tmp_path, monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 from mlflow_runs import MlflowClient, free_port, wait_until
 from skewtune.errors import InputError, SkewtuneError
 from skewtune.tracking import Mirror, experiment_link, serve_ui, sync
+from skewtune.tracking.artifacts import study_artifacts
 from tracking.gateway import gateway_to
 from tracking.playing import conclude, mirroring, seen, show_live, small_study, undisturbed
 
@@ -129,6 +130,22 @@ def test_a_uri_that_cannot_work_is_refused_at_once(tmp_path, uri):
     with pytest.raises(InputError, match="MLflow tracking URI") as refusal:
         Mirror(small_study(tmp_path).directory, uri)
     assert "s3cret" not in str(refusal.value)
+
+
+def test_a_studys_files_are_kept_among_the_experiments_artifacts(study, gateway, server):
+    experiment_link(server, study.manifest.id)
+    with study_artifacts(server, study.manifest.id) as files:
+        files.write("a/b.json", b"{}")
+        files.write("c", b"")
+        assert (sorted(files.names()), files.read("a/b.json")) == (["a/b.json", "c"], b"{}")
+        files.delete("a/b.json")
+        with pytest.raises(FileNotFoundError):
+            files.read("a/b.json")
+    with study_artifacts(gateway.address, study.manifest.id) as files:
+        assert files.read("c") == b""
+        gateway.down = True
+        with pytest.raises(OSError, match="the connection broke"):
+            files.read("c")
 
 
 def test_links_lead_to_the_studys_training_runs(study, gateway, server):

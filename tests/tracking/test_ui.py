@@ -2,16 +2,18 @@ import re
 import shutil
 import signal
 import socket
+import sys
 from urllib.error import HTTPError
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import sync_playwright
 
 from mlflow_runs import free_port, runs_of
-from skewtune.errors import InputError
+from skewtune.errors import InputError, SkewtuneError
+from skewtune.results.build import load_results
 from skewtune.store.directory import StudyDirectory
 from skewtune.tracking import serve_ui
 from tracking import watched
@@ -29,7 +31,7 @@ def home(tmp_path_factory):
 @pytest.fixture(scope="module")
 def mirrored(home):
     """What a process printed that mirrored a study."""
-    small_study(home / "here", methods=METHODS).finish()
+    small_study(home / "here", methods=METHODS, objective="auc").finish()
     return watched.start("mirror", home / "here", cwd=home).communicate()
 
 
@@ -81,8 +83,9 @@ def test_a_moved_directory_serves_its_artifacts(ui, directory):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="no browser")
-def test_the_link_opens_on_the_methods_and_compare_overlays_their_curves(ui):
+def test_the_link_opens_on_the_leader_and_the_methods_curves(ui, directory):
     outside = []
+    ranked = [method.name for method in load_results(directory.path).datasets[0].methods]
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.set_default_timeout(PATIENCE_MS)
@@ -92,21 +95,16 @@ def test_the_link_opens_on_the_methods_and_compare_overlays_their_curves(ui):
         )
         page.set_viewport_size({"width": 1600, "height": 900})
         page.goto(ui[1])
-        for method in METHODS:
-            row = page.locator(".ag-row", has_text=f"{method} on screening")
-            row.locator(".ag-checkbox-input").first.click()
-        expect(page.get_by_role("columnheader", name="test_gmean").first).to_be_visible()
-
-        page.get_by_role("button", name="Compare", exact=True).click()
-        # The table of metrics draws only its first rows, and their links differ in the name alone.
-        plot = page.get_by_role("link", name="best_epoch").get_attribute("href")
-        page.goto(urljoin(ui[1], plot.replace("best_epoch", "val_gmean")))
-        for method in METHODS:
-            page.get_by_text(f"{method} on screening (val_gmean)").first.wait_for()
-        lines = page.locator(".scatterlayer").first.locator(".js-line")
+        page.locator(f"input[value^='{ranked[0]} leads']").wait_for()
+        page.get_by_text(f"{ranked[0]} on screening (val_auc)").first.wait_for()
+        for position, method in enumerate(ranked):
+            row = page.locator(
+                f".ag-row[row-index='{position}']", has_text=f"{method} on screening"
+            )
+            row.first.wait_for()
+        lines = page.locator(".scatterlayer:has(.js-line)").first.locator(".js-line")
         lines.nth(len(METHODS) - 1).wait_for(state="attached")
-        # The page holds two lines for each run.
-        assert len({line.get_attribute("d") for line in lines.all()}) >= len(METHODS)
+        assert len({line.get_attribute("d") for line in lines.all()}) == len(METHODS)
     assert outside == []
 
 
@@ -118,6 +116,14 @@ def test_a_fetched_study_whose_server_is_gone_is_served_from_its_records(tmp_pat
 
     assert served == [directory.own_tracking_uri]
     assert len(runs_of(directory.own_tracking_uri, directory.manifest.id)) == 5
+
+
+def test_an_mlflow_that_has_moved_its_web_app_names_its_own_command(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mlflow.server.fastapi_app", None)
+    with pytest.raises(
+        SkewtuneError, match=r"mlflow server --backend-store-uri sqlite:.*mlflow\.db"
+    ):
+        serve_ui(small_study(tmp_path).finish(), port=0)
 
 
 def test_a_taken_port_is_named(tmp_path):

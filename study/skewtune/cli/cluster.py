@@ -151,7 +151,8 @@ def sync(
         return
     show(
         f"{report.tracking_uri} is up to date. Runs written: {report.configs} of configs, "
-        f"{report.methods} of methods. Deleted: {report.deleted}."
+        f"{report.methods} of methods. Models: {report.models}. Reports: {report.reports}. "
+        f"Runs deleted: {report.deleted}."
     )
 
 

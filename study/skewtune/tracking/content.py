@@ -2,31 +2,38 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
+from pydantic import BaseModel
+
 from skewtune.comparison import score_method
 from skewtune.comparison.model import HeldOutScore, Metrics
 from skewtune.results.entry import Entry
-from skewtune.store.manifest import DatasetPlan, MethodPlan
-from skewtune.store.records import LiveRound, RoundRecord
-from skewtune.tracking.metric_keys import class_keys
+from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
+from skewtune.store.records import LiveRound, RoundRecord, TrialRecord
+from skewtune.tracking.metric_keys import class_keys, objective_key
 from skewtune_spaces import Choices, Range
 from skewtune_trainables.round.records import Curves
 
 USER = "skewtune"
 ROLE = "role"
-"""`method` for a parent run, `config` for a child."""
+"""`method` for a parent run, `config` for a child, `superseded` for an earlier winner's parent."""
 PARENT = "mlflow.parentRunId"
 METHOD_ID = "skewtune.family"
 """A digest of the data set's and the method's name, which a search filter could not quote."""
 KEY = "skewtune.key"
 ATTEMPT = "skewtune.attempt"
 CONFIG, CONFUSION = "config.json", "confusion_matrix.json"
+METRICS = Metrics.model_fields.keys() - {"objective"}
+LOSSES = ("train_loss", "val_loss")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#999933")
+"""For the methods. MLflow would pick at random, and often twice the same."""
 
 MOST_SETTINGS_IN_NAME = 3
-LONGEST_NAME = 250
+LONGEST_NAME = 230
 LONGEST_PARAM = 6000
 LONGEST_ERROR = 2000
 
@@ -34,8 +41,6 @@ LONGEST_ERROR = 2000
 class Point(NamedTuple):
     key: str
     value: float
-    timestamp: int
-    """Part of a point's identity, so one that is sent twice counts once."""
     step: int
     """The epoch, from 1. A score has 0."""
 
@@ -48,8 +53,34 @@ class RunContent:
     params: dict[str, str] = field(default_factory=dict)
     points: list[Point] = field(default_factory=list)
     state: Literal["RUNNING", "FINISHED", "FAILED"] = "RUNNING"
-    ended_ms: int | None = None
+    seconds: float = 0
+    """Of training. Time in the queue, and between two runs of the study, is no part of it."""
     files: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def ended_ms(self) -> int | None:
+        return None if self.state == "RUNNING" else self.started_ms + round(1000 * self.seconds)
+
+
+class SyncReport(BaseModel):
+    """What was written. All counts are 0 where MLflow was up to date."""
+
+    tracking_uri: str = ""
+    """With no credentials."""
+    experiment: str = ""
+    configs: int = 0
+    """Child runs."""
+    methods: int = 0
+    """Parent runs."""
+    models: int = 0
+    reports: int = 0
+    deleted: int = 0
+    """Runs that no record stands behind, and parents of an earlier winner."""
+    warning: str | None = None
+
+    def warn(self, warning: str) -> None:
+        if warning not in (self.warning or ""):
+            self.warning = f"{self.warning}\n{warning}" if self.warning else warning
 
 
 def digest(*parts: object) -> str:
@@ -66,13 +97,24 @@ def as_params(params: Mapping[str, Any]) -> dict[str, str]:
 class MethodContent:
     """Of the runs of one method on one data set."""
 
-    def __init__(self, dataset: DatasetPlan, method: MethodPlan, objective: str) -> None:
-        self.dataset, self.method, self._objective = dataset, method, objective
+    def __init__(self, manifest: Manifest, dataset: DatasetPlan, method: MethodPlan) -> None:
+        self.dataset, self.method = dataset, method
         self.id = digest(dataset.name, method.name)
+        self._name = f"{method.name} on {dataset.name}"[:LONGEST_NAME]
+        self.superseded_name = f"{self._name} (superseded)"
+        self.colour = COLOURS[dataset.methods.index(method) % len(COLOURS)]
+        self._objective = objective_key(manifest.settings.objective)
         classes = dataset.data_schema.classes
         self._classes = dict(zip(class_keys(classes), classes, strict=True))
         domains = method.space.domains()
         self._searched = [key for key in domains if isinstance(domains[key], Choices | Range)]
+        self.absent_params = {
+            key: "NaN"
+            for other in dataset.methods
+            for key, domain in other.space.domains().items()
+            if _is_searched_number(domain)
+        }
+        """For a run that has no such setting: MLflow's plots would draw it at the largest value."""
         self._tags = {
             "dataset": dataset.name,
             "method": method.name,
@@ -82,50 +124,52 @@ class MethodContent:
 
     def parent(self, started_ms: int) -> RunContent:
         """As it starts."""
-        name = f"{self.method.name} on {self.dataset.name}"
-        return RunContent(name[:LONGEST_NAME], started_ms, {**self._tags, ROLE: "method"})
+        return RunContent(self._name, started_ms, {**self._tags, ROLE: "method"})
 
-    def result(self, entry: Entry) -> RunContent:
-        """What a parent gets when its method has ended."""
+    def ended_parent(self, entry: Entry, started_ms: int) -> RunContent:
+        seconds = sum(record.seconds for rounds in entry.rounds.values() for record in rounds)
+        run = replace(self.parent(started_ms), seconds=seconds)
+        run.tags.update(state=entry.state, trials=str(entry.trials))
         if entry.error or not entry.winner:
-            return RunContent("", 0, {"error": (entry.error or "")[:LONGEST_ERROR]})
+            run.tags["error"] = (entry.error or "")[:LONGEST_ERROR]
+            return replace(run, state="FAILED")
         record, trial = entry.winner
-        scores = {f"best_val_{name}": value for name, value in record.validation.items()}
-        scores["best_epoch"] = trial.best_epoch or 0
-        tags = {
-            "fold": entry.exported_search.fold,
-            "trial": str(trial.number),
-            "evaluation": self.dataset.evaluation,
-            **{f"class/{key}": name for key, name in self._classes.items() if key != name},
-        }
-        files = {CONFIG: json.dumps(trial.params, indent=2)}
+        run.tags.update(
+            {f"class/{key}": name for key, name in self._classes.items() if key != name},
+            fold=entry.exported_search.fold,
+            trial=str(trial.number),
+            evaluation=self.dataset.evaluation,
+        )
+        run.tags[ATTEMPT] = record.attempt
+        run.files[CONFIG] = json.dumps(trial.params, indent=2)
+        scores = {f"best_val_{k}": v for k, v in record.validation.items() if k in METRICS}
         if test := _test_score(entry):
             scores |= self._test_scores(test)
-            files[CONFUSION] = self._confusion_table(test)
-            tags["mlflow.loggedArtifacts"] = json.dumps([{"path": CONFUSION, "type": "table"}])
-        points = self._curves(trial.curves, record.started_ms)
-        points += [Point(key, value, record.ended_ms, 0) for key, value in scores.items()]
-        return RunContent("", 0, tags, as_params(trial.params), points, files=files)
+            run.files[CONFUSION] = self._confusion_table(test)
+            run.tags["mlflow.loggedArtifacts"] = json.dumps([{"path": CONFUSION, "type": "table"}])
+        params = self.absent_params | as_params(trial.params)
+        return replace(run, params=params, points=self._points(trial, scores), state="FINISHED")
 
     def running_children(self, fold: str, live: LiveRound) -> list[RunContent]:
+        """One point is no curve yet, and may be all that a trial which fits in one go has."""
         return [
-            self._child(fold, live, number, live.params[number], curves)
+            replace(
+                self._child(fold, live, number, live.params[number]),
+                points=self._curves(curves) if len(curves.val_objective) > 1 else [],
+            )
             for number, curves in live.curves.items()
         ]
 
     def ended_children(self, fold: str, record: RoundRecord) -> list[RunContent]:
-        children = []
-        for trial in record.trials:
-            child = self._child(fold, record, trial.number, trial.params, trial.curves)
-            child.tags["state"] = trial.state
-            if trial.best_epoch and trial.score is not None:
-                best = {"best_epoch": trial.best_epoch, f"best_val_{self._objective}": trial.score}
-                child.points.extend(Point(*score, record.ended_ms, 0) for score in best.items())
-            failed = trial.state == "diverged"
-            children.append(
-                replace(child, state="FAILED" if failed else "FINISHED", ended_ms=record.ended_ms)
+        return [
+            replace(
+                self._child(fold, record, trial.number, trial.params, state=trial.state),
+                points=self._points(trial, {}),
+                state="FAILED" if trial.state == "diverged" else "FINISHED",
+                seconds=record.seconds,
             )
-        return children
+            for trial in record.trials
+        ]
 
     def _child(
         self,
@@ -133,12 +177,12 @@ class MethodContent:
         round_: LiveRound | RoundRecord,
         number: int,
         params: Mapping[str, Any],
-        curves: Curves,
+        **tags: str,
     ) -> RunContent:
         searched = [key for key in self._searched if key in params][:MOST_SETTINGS_IN_NAME]
         settings = [f"{key}={_brief(params[key])}" for key in searched]
-        name = " ".join([self.method.name, fold, f"#{number}", *settings])
-        tags = {
+        name = " ".join([self._name, fold, f"#{number}", *settings])[:LONGEST_NAME]
+        tags |= {
             **self._tags,
             ROLE: "config",
             "fold": fold,
@@ -146,10 +190,21 @@ class MethodContent:
             KEY: f"{fold}/{number}",
             ATTEMPT: round_.attempt,
         }
-        points = self._curves(curves, round_.started_ms)
-        return RunContent(name[:LONGEST_NAME], round_.started_ms, tags, as_params(params), points)
+        return RunContent(name, round_.started_ms, tags, self.absent_params | as_params(params))
 
-    def _curves(self, curves: Curves, started_ms: int) -> list[Point]:
+    def _points(self, trial: TrialRecord, scores: dict[str, float]) -> list[Point]:
+        """Its curves and its scores. What fits in one go has no curve."""
+        curves = self._curves(trial.curves)
+        if trial.score is None:
+            return curves
+        kept = [p for p in curves if p.step == (trial.best_epoch or 1) and p.key not in LOSSES]
+        scores = {f"best_{point.key}": point.value for point in kept} | scores
+        if trial.best_epoch:
+            scores["best_epoch"] = trial.best_epoch
+        points = [Point(key, value, 0) for key, value in scores.items() if math.isfinite(value)]
+        return curves + points if trial.best_epoch else points
+
+    def _curves(self, curves: Curves) -> list[Point]:
         series = {
             "train_loss": curves.train_loss,
             "val_loss": curves.val_loss,
@@ -159,13 +214,14 @@ class MethodContent:
         for label, key in enumerate(self._classes):
             series[f"val_recall/{key}"] = [recalls[label] for recalls in curves.val_recall]
         return [
-            Point(key, value, started_ms + epoch, epoch)
+            Point(key, value, epoch)
             for key, values in series.items()
             for epoch, value in enumerate(values, 1)
+            if math.isfinite(value)
         ]
 
     def _test_scores(self, test: HeldOutScore) -> dict[str, float]:
-        scores = test.model_dump(include=Metrics.model_fields.keys() - {"objective"})
+        scores = test.model_dump(include=METRICS) | {self._objective: test.objective}
         intervals = {"gmean": test.gmean_interval, self._objective: test.objective_interval}
         for name, interval in intervals.items():
             scores[f"{name}_low"], scores[f"{name}_high"] = interval
@@ -192,6 +248,12 @@ def _test_score(entry: Entry) -> HeldOutScore | None:
         settings.objective,
         settings.seed,
     )
+
+
+def _is_searched_number(domain: object) -> bool:
+    if isinstance(domain, Choices):
+        return all(type(choice) in (int, float) for choice in domain.choices)
+    return isinstance(domain, Range)
 
 
 def _brief(value: object) -> str:

@@ -15,16 +15,18 @@ import sqlalchemy
 from mlflow import MlflowClient, entities
 from mlflow.exceptions import MlflowException
 
+from skewtune.credentials import without_credentials
 from skewtune.store.directory import StudyDirectory
 from skewtune.tracking.connection import REQUEST_SECONDS, is_server, server_client
-from skewtune.tracking.content import Point, RunContent
+from skewtune.tracking.content import Point, RunContent, SyncReport
 from skewtune.tracking.internals import Tables
 from skewtune.tracking.sqlite_file import create_if_missing
-from skewtune.tracking.view import VIEW_TAGS
+from skewtune.tracking.view import FIRST_TAGS
 
 Item = TypeVar("Item")
 
 ARTIFACTS = "mlflow-artifacts"
+MODEL = "model"
 PAGE_SIZE = 500
 LANES = 4
 """A run takes a server three requests, so several are under way at once."""
@@ -40,7 +42,7 @@ def find_or_create(client: MlflowClient, name: str, artifact_location: str | Non
         return found
     try:
         client.create_experiment(
-            name, artifact_location, {**VIEW_TAGS, "skewtune.format_version": "1"}
+            name, artifact_location, {**FIRST_TAGS, "skewtune.format_version": "1"}
         )
     except MlflowException as error:
         if error.error_code != "RESOURCE_ALREADY_EXISTS":
@@ -49,7 +51,8 @@ def find_or_create(client: MlflowClient, name: str, artifact_location: str | Non
 
 
 class Experiment:
-    def __init__(self, directory: StudyDirectory, tracking_uri: str) -> None:
+    def __init__(self, directory: StudyDirectory, tracking_uri: str, written: SyncReport) -> None:
+        self.written = written
         self.checkpoint: Callable[[], None] = lambda: None
         """Called between runs. It may raise, to cut long work short."""
         self._root = artifact_root(directory)
@@ -61,19 +64,27 @@ class Experiment:
             self._pool = ThreadPool(LANES)
         else:
             self.client, engine = _open_database(tracking_uri)
+            _warn_of_lost_registry(self.client, directory, tracking_uri, written)
             found = find_or_create(self.client, directory.manifest.id, self._root)
             self._tables = Tables(engine, found.experiment_id)
-            if not found.artifact_location.endswith(f"/{ARTIFACTS}"):
+            if found.artifact_location.endswith(f"/{ARTIFACTS}"):
+                self._tables.move_artifacts(ARTIFACTS, self._root)
+            else:
                 self._root = found.artifact_location
-            elif found.artifact_location != self._root:
-                self._tables.move_artifacts(found.artifact_location, self._root)
         self.id: str = found.experiment_id
+        self.created_ms: int = found.creation_time or 0
+        self._tags: dict[str, str] = found.tags
         if found.lifecycle_stage != "active":
             self.client.restore_experiment(self.id)
 
     def close(self) -> None:
         if self._pool:
             self._pool.close()
+
+    def tag(self, tags: Mapping[str, str]) -> None:
+        for key, value in tags.items() - self._tags.items():
+            self.client.set_experiment_tag(self.id, key, value)
+            self._tags[key] = value
 
     def each(self, action: Callable[[Item], Any], items: Sequence[Item]) -> list[Any]:
         """Does the same to several runs, up to the first error."""
@@ -89,16 +100,21 @@ class Experiment:
 
         return self._pool.map(attempt, items, 1) if self._pool else list(map(attempt, items))
 
-    def search(self, condition: str) -> Iterator[entities.Run]:
+    def search(
+        self, condition: str, view: int = entities.ViewType.ACTIVE_ONLY
+    ) -> Iterator[entities.Run]:
         token = None
         while True:
-            page = self.client.search_runs(
-                [self.id], condition, max_results=PAGE_SIZE, page_token=token
-            )
+            page = self.client.search_runs([self.id], condition, view, PAGE_SIZE, page_token=token)
             yield from page
             if not (token := page.token):
                 return
             self.checkpoint()
+
+    def models(self, run_id: str) -> list[entities.LoggedModel]:
+        """The one that makes `runs:/<run>/model` an address, if the run has it."""
+        condition = f"source_run_id = '{run_id}' AND name = '{MODEL}'"
+        return self.client.search_logged_models([self.id], condition)
 
     def create(self, run: RunContent) -> entities.Run:
         """With its name and tags alone."""
@@ -115,7 +131,7 @@ class Experiment:
 
     def fill(self, run_id: str, run: RunContent) -> str:
         """Adds to a run, and ends it last if the content says so: one that has ended is whole."""
-        self.log(run_id, run.params, run.points, run.tags)
+        self.log(run_id, run.params, run.points, run.tags, run.started_ms)
         if run.state != "RUNNING":
             self.client.set_terminated(run_id, run.state, run.ended_ms)
         return run_id
@@ -126,20 +142,25 @@ class Experiment:
         params: Mapping[str, str] = {},
         points: Sequence[Point] = (),
         tags: Mapping[str, str] = {},
+        since_ms: int = 0,
     ) -> None:
-        """Logging the same again changes nothing."""
+        """A point that is logged again, with the same timestamp, counts once."""
         self.client.log_batch(
             run_id,
-            [entities.Metric(*point) for point in points],
+            [entities.Metric(key, value, since_ms + step, step) for key, value, step in points],
             [entities.Param(*pair) for pair in params.items()],
             [entities.RunTag(*pair) for pair in tags.items()],
             synchronous=True,
         )
 
-    def discard(self, run_id: str) -> None:
-        """Ends it first, since a deleted run keeps its state for good."""
-        self.client.set_terminated(run_id, "KILLED")
-        self.client.delete_run(run_id)
+    def discard(self, run_ids: Sequence[str], running: bool = True) -> None:
+        if running:  # A deleted run keeps its state for good.
+            self.each(lambda run_id: self.client.set_terminated(run_id, "KILLED"), run_ids)
+        self.each(self.client.delete_run, run_ids)
+        self.written.deleted += len(run_ids)
+
+    def file_names(self, run: entities.RunInfo) -> set[str]:
+        return {file.path for file in self.client.list_artifacts(run.run_id)}
 
     def upload(self, owner: entities.RunInfo | entities.LoggedModel, folder: Path) -> None:
         """Adds the folder's files to a run's or a model's artifacts."""
@@ -157,6 +178,22 @@ class Experiment:
             for name, text in files.items():
                 Path(folder, name).write_text(text, encoding="utf-8")
             self.upload(run, Path(folder))
+
+
+def _warn_of_lost_registry(
+    client: MlflowClient, directory: StudyDirectory, tracking_uri: str, written: SyncReport
+) -> None:
+    """Artifacts that no experiment owns are what a deleted database leaves behind."""
+    if (
+        without_credentials(tracking_uri) == directory.tracking_uri
+        and (directory.path / ARTIFACTS).exists()
+        and not client.get_experiment_by_name(directory.manifest.id)
+    ):
+        written.warn(
+            "MLflow's database no longer had this study, so its runs were written anew. Any "
+            "registered models, aliases and notes are lost. `skewtune export DIR --register NAME` "
+            "registers a model again, perhaps under another version number."
+        )
 
 
 def _open_database(tracking_uri: str) -> tuple[MlflowClient, sqlalchemy.Engine]:

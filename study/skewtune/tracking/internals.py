@@ -1,5 +1,6 @@
 """All that we use of MLflow beyond its public API, each part with its reason."""
 
+import re
 import secrets
 import shlex
 import time
@@ -27,6 +28,7 @@ PATH_COLUMNS = {
     "experiments": "artifact_location",
     "runs": "artifact_uri",
     "logged_models": "artifact_location",
+    "model_versions": "storage_location source",
 }
 
 
@@ -58,7 +60,11 @@ class Tables:
             tags = {**run.tags, "mlflow.runName": run.name}
             for name, pairs in (("tags", tags), ("params", run.params)):
                 rows[name] += [{"run_uuid": run_id, "key": k, "value": v} for k, v in pairs.items()]
-            points = [{"run_uuid": run_id, "is_nan": False, **p._asdict()} for p in run.points]
+            points = [
+                {"run_uuid": run_id, "timestamp": run.started_ms + p.step, "is_nan": False}
+                | p._asdict()
+                for p in run.points
+            ]
             rows["metrics"] += points
             rows["latest_metrics"] += {point["key"]: point for point in points}.values()
         with self._engine.begin() as connection:
@@ -66,14 +72,26 @@ class Tables:
                 connection.execute(self._metadata.tables[name].insert(), rows[name])
         return run_ids
 
-    def move_artifacts(self, old_root: str, root: str) -> None:
-        """MLflow stores absolute paths, and has no call that changes them."""
+    def move_artifacts(self, folder: str, root: str) -> None:
+        """Points what lay in any `folder` at `root`. No call of MLflow's changes a stored path."""
+        tables = self._metadata.tables
+        runs = tables["runs"].c
+        own_runs = sqlalchemy.select(runs.run_uuid).where(runs.experiment_id == self._experiment_id)
         with self._engine.begin() as connection:
-            for name, column in PATH_COLUMNS.items():
-                table = self._metadata.tables[name]
-                moved = {column: sqlalchemy.func.replace(table.c[column], old_root, root)}
-                own = table.c.experiment_id == self._experiment_id
-                connection.execute(table.update().where(own).values(moved))
+            for name, columns in PATH_COLUMNS.items():
+                table = tables[name]
+                own = (
+                    table.c.run_id.in_(own_runs)
+                    if name == "model_versions"
+                    else table.c.experiment_id == self._experiment_id
+                )
+                for column in (table.c[key] for key in columns.split()):
+                    paths = connection.scalars(sqlalchemy.select(column).where(own))
+                    found = (re.match(f"file:.*/{folder}(?=/|$)", path or "") for path in paths)
+                    for old in {match[0] for match in found if match} - {root}:
+                        moved = sqlalchemy.func.replace(column, old, root)
+                        there = column.startswith(old, autoescape=True)
+                        connection.execute(table.update().where(own, there).values({column: moved}))
 
     def _run_row(self, run_id: str, run: RunContent, artifact_root: str) -> dict[str, Any]:
         return {

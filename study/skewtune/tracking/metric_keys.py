@@ -1,4 +1,4 @@
-"""Class names as parts of metric keys, where MLflow refuses most punctuation."""
+"""Classes and objectives as parts of metric keys, where MLflow refuses most punctuation."""
 
 import re
 import unicodedata
@@ -8,6 +8,11 @@ from itertools import chain, count
 LONGEST_KEY = 200
 
 _SPELLED = {"<": "lt", ">": "gt", "=": "eq", "+": "plus", "%": "percent", "&": "and"}
+
+
+def objective_key(objective: str) -> str:
+    """A user's `module:function` keeps its module, so that `mine:loss` is not `val_loss`."""
+    return _likeness(objective.replace(":", "."))
 
 
 def class_keys(classes: Sequence[str]) -> list[str]:

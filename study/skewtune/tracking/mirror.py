@@ -3,7 +3,6 @@
 import shlex
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from queue import SimpleQueue
@@ -14,6 +13,7 @@ from skewtune.store.manifest import Search
 from skewtune.store.records import LiveRound, RoundRecord, Status
 from skewtune.store.watcher import Watcher
 from skewtune.tracking.connection import check_tracking_uri, failure, mlflow_settings
+from skewtune.tracking.content import SyncReport
 
 if TYPE_CHECKING:
     from skewtune.tracking.method_runs import MethodRuns
@@ -47,7 +47,7 @@ class Mirror(Watcher):
         """By attempt: the curves that wait to be written, and when the next ones may be."""
         self._thread = threading.Thread(target=self._run, name="skewtune-mlflow", daemon=True)
         self._settings = ExitStack()
-        self._written: Counter[str] = Counter()
+        self._written = SyncReport()
         self._ending = threading.Event()
         self._connected = False
         self._final_status = Status()
@@ -92,7 +92,7 @@ class Mirror(Watcher):
         finally:
             self._write_until = time.monotonic() + STOP_WRITING_SECONDS
             self._thread.join(STOP_SECONDS)
-        return self._warning
+        return "\n".join(filter(None, [self._written.warning, self._warning])) or None
 
     def _run(self) -> None:
         pause = FIRST_PAUSE_SECONDS
@@ -112,7 +112,7 @@ class Mirror(Watcher):
                 pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 
     def _progress(self) -> int:
-        return self._written["configs"] + self._written["methods"]
+        return self._written.configs + self._written.methods
 
     def _follow(self) -> None:
         from skewtune.tracking.study_runs import open_runs
@@ -123,15 +123,15 @@ class Mirror(Watcher):
             self._warning = self._behind("MLflow lacks the latest rounds.")
             runs.experiment.checkpoint = self._checkpoint
             try:
-                for method_runs in runs.methods.values():
-                    self._checkpoint()
-                    method_runs.catch_up(self._status())
+                runs.show()
+                runs.catch_up(self._status())
                 while not (self._ending.is_set() and self._tasks.empty()):
                     if task := self._tasks.get():
                         self._checkpoint()
                         dataset, method, write = task
                         write(runs.methods[dataset, method])
-                self._warning = runs.finish(self._final_status)
+                runs.finish(self._final_status)
+                self._warning = None
             except _OutOfTimeError:
                 runs.experiment.checkpoint = lambda: None
                 runs.stop()

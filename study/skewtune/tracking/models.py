@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+import mlflow.artifacts
 import mlflow.pyfunc
 import numpy as np
 from mlflow import MlflowClient
@@ -17,28 +18,26 @@ from skewtune.export.folder import ExportFolder
 from skewtune.export.loading import PREDICTION, score_column
 from skewtune.export.winner import Winner
 from skewtune.tracking.content import as_params
-from skewtune.tracking.experiment import Experiment
+from skewtune.tracking.experiment import MODEL, Experiment
 
-NAME = "model"
-"""Makes `runs:/<parent run>/model` its address."""
 LOADER = "skewtune.tracking.model_loader"
+DESCRIPTION = ("MLmodel", "requirements.txt", "python_env.yaml", "conda.yaml")
 PINNED = ("skewtune", "mlflow", "numpy", "scikit-learn", "torch")
 
 
 def log_model(experiment: Experiment, run_id: str, winner: Winner) -> LoggedModel:
-    """A parent run has one winner for good, so a second call only looks the model up."""
+    """A parent run has one model for good. Lost files go back to where its versions look."""
     client = experiment.client
-    found = client.search_logged_models([experiment.id], f"source_run_id = '{run_id}'")
-    model = next((each for each in found if each.name == NAME), None)
-    if model is not None and model.status == "READY":
+    model = next(iter(experiment.models(run_id)), None)
+    if model is not None and model.status == "READY" and is_whole(experiment, model):
         return model
     with TemporaryDirectory() as scratch:
-        export, saved = Path(scratch, "export"), Path(scratch, NAME)
+        export, saved = Path(scratch, "export"), Path(scratch, MODEL)
         ExportFolder(export).write(winner.model_files(), winner.contents)
         if model is None:
             tags = {"dataset": winner.dataset.name, "method": winner.method.name}
             params = as_params(winner.config.params)
-            model = client.create_logged_model(experiment.id, NAME, run_id, tags, params)
+            model = client.create_logged_model(experiment.id, MODEL, run_id, tags, params)
         versions = {name: v for name, v in winner.manifest.versions.items() if name in PINNED}
         described = Model(run_id=run_id, model_id=model.model_id, model_uuid=model.model_id)
         described.signature = _signature(winner)
@@ -50,9 +49,32 @@ def log_model(experiment: Experiment, run_id: str, winner: Winner) -> LoggedMode
             pip_requirements=[f"{name}=={v.partition('+')[0]}" for name, v in versions.items()],
         )
         experiment.upload(model, saved)
-    if not client.get_run(run_id).outputs.model_outputs:
+    experiment.written.models += 1
+    outputs = client.get_run(run_id).outputs.model_outputs
+    if model.model_id not in [output.model_id for output in outputs]:
         client.log_outputs(run_id, [LoggedModelOutput(model.model_id, step=0)])
     return client.finalize_logged_model(model.model_id, "READY")
+
+
+def is_whole(experiment: Experiment, model: LoggedModel) -> bool:
+    """By the checksums that its export holds."""
+    uri = experiment.client.tracking_uri
+    if not mlflow.artifacts.list_artifacts(model.artifact_location, tracking_uri=uri):
+        return False
+    with TemporaryDirectory() as scratch:
+        folder = Path(
+            mlflow.artifacts.download_artifacts(
+                model.artifact_location, dst_path=scratch, tracking_uri=uri
+            )
+        )
+        if not all((folder / name).is_file() for name in DESCRIPTION):
+            return False
+        try:
+            export = ExportFolder(folder / Model.load(folder).flavors["python_function"]["data"])
+            export.stored_model(export.contents())
+        except Exception:
+            return False
+    return True
 
 
 def register_model(client: MlflowClient, name: str, model: LoggedModel) -> str:

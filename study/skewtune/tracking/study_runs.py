@@ -1,94 +1,133 @@
-"""All the runs of a study."""
+"""All the runs of a study, and what they get at its end: the leaders, models and the report."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from mlflow.entities import LoggedModel
+from mlflow.entities import LoggedModel, ViewType
 
 from skewtune.errors import SkewtuneError
 from skewtune.export.winner import Winner, find_winners
-from skewtune.results.build import load_results
+from skewtune.results.build import build_results
+from skewtune.results.model import Results
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import Status
-from skewtune.tracking.content import METHOD_ID, ROLE, MethodContent, digest
+from skewtune.tracking.content import METHOD_ID, ROLE, MethodContent, SyncReport, digest
 from skewtune.tracking.experiment import Experiment
-from skewtune.tracking.method_runs import MethodRuns, Parent
-from skewtune.tracking.models import log_model, register_model
+from skewtune.tracking.method_runs import MethodRuns
+from skewtune.tracking.models import is_whole, log_model, register_model
+from skewtune.tracking.view import view_tags
+
+REPORT = "report.html"
+REPORT_VERSION = "skewtune.report"
 
 
 @contextmanager
-def open_runs(
-    directory: StudyDirectory, tracking_uri: str, written: Counter[str]
-) -> Iterator["StudyRuns"]:
-    with closing(Experiment(directory, tracking_uri)) as experiment:
-        yield StudyRuns(experiment, directory, written)
+def open_runs(directory: StudyDirectory, uri: str, written: SyncReport) -> Iterator["StudyRuns"]:
+    with closing(Experiment(directory, uri, written)) as experiment:
+        yield StudyRuns(experiment, directory)
 
 
 class StudyRuns:
     """After an error nobody knows what MLflow holds, so make a new one."""
 
-    def __init__(
-        self, experiment: Experiment, directory: StudyDirectory, written: Counter[str]
-    ) -> None:
-        self.experiment, self._directory, self._written = experiment, directory, written
+    def __init__(self, experiment: Experiment, directory: StudyDirectory) -> None:
+        self.experiment, self._directory = experiment, directory
+        self._warn = experiment.written.warn
         parents = defaultdict(list)
-        for run in experiment.search(f"tags.{ROLE} = 'method'"):
-            if METHOD_ID in (tags := run.data.tags):
-                parents[tags[METHOD_ID]].append(Parent(run.info, run.info.status, tags))
+        for run in experiment.search(f"tags.{ROLE} = 'method'", ViewType.ALL):
+            parents[run.data.tags.get(METHOD_ID)].append(run)
         self.methods: dict[tuple[str, str], MethodRuns] = {}
-        """By data set and method."""
+        """By data set and method. Runs of methods that the study has dropped stay as they are."""
         for dataset, method in directory.manifest.entries():
-            content = MethodContent(dataset, method, directory.manifest.settings.objective)
-            self.methods[dataset.name, method.name] = MethodRuns(
-                experiment, directory, content, parents[content.id], written
-            )
+            content = MethodContent(directory.manifest, dataset, method)
+            runs = MethodRuns(experiment, directory, content, parents[content.id])
+            self.methods[dataset.name, method.name] = runs
 
-    def finish(self, status: Status) -> str | None:
-        """Leaves MLflow mirroring a study that no longer runs. Returns a warning."""
+    def catch_up(self, status: Status) -> None:
         for runs in self.methods.values():
             self.experiment.checkpoint()
             runs.catch_up(status)
+
+    def show(self, results: Results | None = None) -> None:
+        self.experiment.tag(
+            view_tags(self._directory.manifest, results, self.experiment.created_ms)
+        )
+
+    def finish(self, status: Status) -> None:
+        """Leaves MLflow mirroring a study that no longer runs."""
+        self.catch_up(status)
         self.stop()
-        return self._attach_files(status) if status.state in ("finished", "failed") else None
+        if status.state not in ("finished", "failed"):
+            self.show()
+            return
+        results = build_results(self._directory, status)
+        self.show(results)
+        self._mark_leaders_and_log_models(results)
+        self._attach_report(digest(status.state, [runs.version for runs in self.methods.values()]))
 
     def stop(self) -> None:
-        """Leaves no run RUNNING. A config's run that has no record behind it is deleted."""
-        search = self.experiment.search("status != 'FINISHED' and status != 'FAILED'")
-        run_ids = []
-        for run in [run for run in search if METHOD_ID in run.data.tags]:
-            if run.data.tags[ROLE] == "config":
-                run_ids.append(run.info.run_id)
-            elif run.info.status == "RUNNING":
-                self.experiment.client.set_terminated(run.info.run_id, "KILLED")
-        self.experiment.each(self.experiment.discard, run_ids)
-        self._written["deleted"] += len(run_ids)
+        """Leaves no run RUNNING. A child run that has no record behind it is deleted."""
+        unended = self.experiment.search("status != 'FINISHED' and status != 'FAILED'")
+        own = [run for run in unended if METHOD_ID in run.data.tags]
+        methods = {runs.content.id: runs for runs in self.methods.values()}
+        for run in own:
+            if run.data.tags[ROLE] == "method" and run.info.status == "RUNNING":
+                runs = methods.get(run.data.tags[METHOD_ID])
+                seconds = sum(record.seconds for _, record in runs.rounds()) if runs else 0
+                ended_ms = run.info.start_time + round(1000 * seconds)
+                self.experiment.client.set_terminated(run.info.run_id, "KILLED", ended_ms)
+        self.experiment.discard([run.info.run_id for run in own if run.data.tags[ROLE] == "config"])
 
     def register(self, winner: Winner, name: str) -> str:
         return register_model(self.experiment.client, name, self._model(winner))
 
     def _model(self, winner: Winner) -> LoggedModel:
         parent = self.methods[winner.dataset.name, winner.method.name].parent
-        return log_model(self.experiment, parent.run_id, winner)
+        return log_model(self.experiment, parent.info.run_id, winner)
 
-    def _attach_files(self, status: Status) -> str | None:
-        version = digest(status.state, [runs.version for runs in self.methods.values()])
-        lacking = [runs for runs in self.methods.values() if not runs.has_report(version)]
-        if not lacking:
-            return None
-        warning = None
-        leaders = find_winners(self._directory, load_results(self._directory.path))
-        for winner in filter(None, leaders.values()):  # First: the report's tag vouches for both.
-            self.experiment.checkpoint()
+    def _mark_leaders_and_log_models(self, results: Results) -> None:
+        """A leader gets its model, and any other model that was logged is kept whole."""
+        experiment = self.experiment
+        for (dataset, method), runs in self._ended_methods().items():
+            experiment.checkpoint()
+            selected = results.dataset(dataset).selected
+            leads = selected is not None and selected.method == method
+            if runs.parent.data.tags.get("leader") != (tag := str(leads).lower()):
+                experiment.log(runs.parent.info.run_id, tags={"leader": tag})
             try:
-                self._model(winner)
+                wanted = leads or experiment.models(runs.parent.info.run_id)
+                if wanted and (winner := find_winners(self._directory, results, method)[dataset]):
+                    self._model(winner)
             except SkewtuneError as error:  # Trying again would not mend it.
-                warning = f"MLflow has no model of '{winner.dataset.name}'. {error}"
+                self._warn(f"MLflow has no model of {method} on '{dataset}'. {error}")
+        for run in experiment.search(f"tags.{ROLE} = 'superseded'"):
+            if not all(is_whole(experiment, model) for model in experiment.models(run.info.run_id)):
+                self._warn(
+                    f"The registered model of the run '{run.info.run_name}' has lost files, and "
+                    "the study no longer holds that model. Register the present winner instead."
+                )
+
+    def _attach_report(self, version: str) -> None:
+        experiment = self.experiment
+        lacking = [
+            parent.info
+            for parent in (runs.parent for runs in self._ended_methods().values())
+            if parent.data.tags.get(REPORT_VERSION) != version
+            or REPORT not in experiment.file_names(parent.info)
+        ]
+        if not lacking:
+            return
         try:
             from skewtune.report import render_report
 
-            page = render_report(self._directory)
+            files = {REPORT: render_report(self._directory)}
         except Exception as error:
-            return f"The MLflow runs have no report, since it could not be made: {error}"
-        self.experiment.each(lambda runs: runs.attach_report(page, version), lacking)
-        return warning
+            self._warn(f"The MLflow runs have no report, since it could not be made: {error}")
+            return
+        experiment.each(lambda run: experiment.upload_texts(run, files), lacking)
+        experiment.each(lambda r: experiment.log(r.run_id, tags={REPORT_VERSION: version}), lacking)
+        experiment.written.reports += len(lacking)
+
+    def _ended_methods(self) -> dict[tuple[str, str], MethodRuns]:
+        return {names: runs for names, runs in self.methods.items() if runs.ended}

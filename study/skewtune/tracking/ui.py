@@ -1,6 +1,7 @@
 """MLflow's pages for a study."""
 
 import errno
+import logging
 import signal
 import socket
 from collections.abc import Callable
@@ -11,12 +12,15 @@ from skewtune.credentials import without_credentials
 from skewtune.errors import InputError
 from skewtune.store.directory import StudyDirectory
 from skewtune.tracking.connection import failure, is_server, mlflow_settings, server_client
+from skewtune.tracking.content import SyncReport
 from skewtune.tracking.syncing import sync
 from skewtune.tracking.view import runs_page
 
 DEFAULT_PORT = 5000
 EVERY_ADDRESS = ("0.0.0.0", "::")
 ASSISTANT = "/ajax-api/3.0/mlflow/assistant"
+
+logger = logging.getLogger("skewtune")
 
 
 def experiment_link(tracking_uri: str, study_id: str) -> str | None:
@@ -56,8 +60,8 @@ def serve_ui(
             MLFLOW_SERVER_ALLOWED_HOSTS=f"localhost:*,127.0.0.1:*,{authority}",
             MLFLOW_SERVER_CORS_ALLOWED_ORIGINS=f"http://{authority}",
         ):
-            if not running:
-                sync(directory, tracking_uri)
+            if not running and (warning := sync(directory, tracking_uri).warning):
+                logger.warning(warning)
             page = runs_page(f"http://{authority}", _experiment_id(directory, tracking_uri))
             _serve(directory, tracking_uri, listener, lambda: on_ready(page))
 
@@ -100,7 +104,7 @@ def _experiment_id(directory: StudyDirectory, tracking_uri: str) -> str:
     from skewtune.tracking.experiment import Experiment
 
     try:
-        with closing(Experiment(directory, tracking_uri)) as experiment:
+        with closing(Experiment(directory, tracking_uri, SyncReport())) as experiment:
             return experiment.id
     except Exception as error:
         raise failure(tracking_uri, error) from None

@@ -1,29 +1,70 @@
-"""How MLflow's table of runs first shows a study: a saved view, and the link that opens it."""
+"""How MLflow first shows a study: a saved view of each data set, and the link to the first."""
 
 import json
+import re
+from typing import Any
+
+from skewtune.results.model import DatasetResult, Results
+from skewtune.store.manifest import Manifest
+from skewtune.tracking.metric_keys import objective_key
 
 VIEW_KEY = "skewtune"
-
-# The table loads a hundred runs at a time. Only parents have a test score, so they come first.
-_VIEW = {
-    "orderByKey": "metrics.`test_gmean`",
-    "orderByAsc": False,
-    "selectedColumns": [
-        "metrics.`test_gmean`",
-        "metrics.`best_val_gmean`",
-        "params.`tau`",
-        "params.`lr`",
-        "params.`loss`",
-    ],
-}
-
-VIEW_TAGS = {
-    "mlflow.experimentKind": "custom_model_development",
-    f"mlflow.sharedViewState.{VIEW_KEY}": json.dumps(_VIEW),
-}
-"""For the experiment."""
+VIEW_TAG = f"mlflow.sharedViewState.{VIEW_KEY}"
+FIRST_TAGS = {"mlflow.experimentKind": "custom_model_development", VIEW_TAG: "{}"}
+"""Of a new experiment, so that its link works before the study has begun."""
 
 
 def runs_page(address: str, experiment_id: str) -> str:
-    query = f"workflowType=machine_learning&viewStateShareKey={VIEW_KEY}"
+    query = f"workflowType=machine_learning&compareRunsMode=CHART&viewStateShareKey={VIEW_KEY}"
     return f"{address}/#/experiments/{experiment_id}/runs?{query}"
+
+
+def view_tags(manifest: Manifest, results: Results | None, created_ms: int) -> dict[str, str]:
+    """With results the views show the methods, and until then the best configs."""
+    objective, tags = objective_key(manifest.settings.objective), {}
+    for position, dataset in enumerate(manifest.datasets):
+        view = _view(dataset.name, objective, results.dataset(dataset.name) if results else None)
+        saved = {"name": dataset.name, "createdAt": created_ms, "state": json.dumps(view)}
+        tags[f"{VIEW_TAG}-{position}" if position else VIEW_TAG] = json.dumps(saved)
+    return tags
+
+
+def _view(dataset: str, objective: str, result: DatasetResult | None) -> dict[str, Any]:
+    validation = f"best_val_{objective}"
+    score = f"test_{objective}" if result and result.evaluation != "none" else validation
+    pattern = re.sub(r"['\"`\\]", "_", dataset)  # A filter cannot quote these.
+    return {
+        "searchFilter": f"tags.role = '{'method' if result else 'config'}' "
+        f"and tags.dataset {'=' if pattern == dataset else 'LIKE'} '{pattern}'",
+        "orderByKey": f"metrics.`{score}`",
+        "orderByAsc": False,
+        "selectedColumns": [
+            *dict.fromkeys([f"metrics.`{score}`", f"metrics.`{validation}`"]),
+            *("tags.`leader`", "params.`tau`", "params.`lr`", "params.`loss`"),
+        ],
+        "runsHiddenMode": "SHOW_ALL" if result else "FIRST_10_RUNS",
+        "isAccordionReordered": True,
+        "compareRunSections": [
+            {"uuid": VIEW_KEY, "name": _heading(result), "display": True, "isReordered": True}
+        ],
+        "compareRunCharts": [
+            {
+                "uuid": metric,
+                "type": "BAR" if metric == score else "LINE",
+                "metricKey": metric,
+                "metricSectionId": VIEW_KEY,
+                "xAxisKey": "step",
+                "lineSmoothness": 0,
+                "displayPoints": False,
+            }
+            for metric in (score, f"val_{objective}", "val_loss")
+        ],
+    }
+
+
+def _heading(result: DatasetResult | None) -> str:
+    """MLflow cuts it at about 30 letters."""
+    if not result or not result.selected:
+        return "No method has finished" if result else "The best configs so far"
+    ties = sum(bool(method.difference and method.difference.tie) for method in result.methods)
+    return f"{result.selected.method} leads" + (f", {ties} tied" if ties else "")
