@@ -7,8 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from skewtune.report.canvas import GRID
-from skewtune.report.palette import method_styles
+from skewtune.report.palette import GRID, method_styles
 
 PAPERS_PANELS = (
     *(("ionosphere", loss) for loss in ("hinge", "hinge2", "hinge3")),

@@ -58,8 +58,53 @@ def test_no_share_is_given_without_evidence():
     assert searched(({"lr": n}, 0.5) for n in range(20)).share("lr") == 0
 
 
-def test_a_curve_converges_where_it_first_nears_its_best():
-    assert Learning([0.2, 0.78, 0.795, 0.7, 0.8], kept=5).converged == 3
+@pytest.mark.parametrize("rescaled", [lambda x: x, lambda x: 1e-5 * x, lambda x: 5000 * (x - 1.8)])
+@pytest.mark.parametrize(
+    ("curve", "ending"),
+    [
+        ([0.2, 0.6, 0.89, 0.9, 0.89, 0.9, 0.895, 0.9, 0.895], "converged at 3"),
+        ([0.9, 0.5, 0.6, 0.7, 0.89, 0.9, 0.895, 0.9, 0.895], "converged at 5"),
+        ([0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.89, 0.9], "still rising"),
+        ([0.5, 0.6, 0.9, 0.6, 0.61, 0.6, 0.6, 0.61, 0.6], "fell from its peak"),
+        ([0.5, 0.6, 0.6, 0.6, 0.61, 0.6, 0.6, 0.9, 0.6], "unstable"),
+        ([0.5, 0.9, 0.8, 0.8, 0.8, 0.8, 0.8, 0.84, 0.88], "unstable"),
+        ([0.0] * 9, "flat"),
+        ([0.9, 0.9, 0.91], "too short to tell"),
+    ],
+)
+def test_only_a_curve_that_stays_at_its_best_has_converged(curve, ending, rescaled):
+    assert Learning([rescaled(score) for score in curve], kept=1).ending == ending
+
+
+def y_labels(chart):
+    return [label.text for label in chart.labels if (label.anchor, label.role) == ("end", "tick")]
+
+
+@pytest.mark.parametrize("zeros", [1, 8, 40])
+def test_scores_of_0_share_a_strip_and_leave_the_scale_to_the_rest(zeros):
+    scores = [0] * zeros + list(np.linspace(0.9, 0.95, 12))
+    chart = sweep([searched(({"tau": n}, s) for n, s in enumerate(scores))], "tau", "y").chart
+    lower, *numbers = y_labels(chart)
+    assert (lower, float(numbers[0]), float(numbers[-1])) == ("lower", 0.9, 0.95)
+    assert chart.shapes.count("<use") == len(scores)
+
+
+def test_a_curve_of_zeros_does_not_squash_the_others():
+    learnings = {"a": Learning(np.linspace(0.9, 0.95, 9).tolist(), 9), "b": Learning([0] * 9, 1)}
+    lower, lowest, *_ = y_labels(learning_chart(learnings, method_styles("ab"), "y"))
+    assert lower == "lower"
+    assert 0.8 < float(lowest) < 0.9
+
+
+@pytest.mark.parametrize(("best", "ringed"), [(299, True), (300, False)])
+def test_a_sweep_marks_the_best_config_and_names_the_losses_without_the_setting(best, ringed):
+    configs = [*({"tau": n, "loss": "own:poly"} for n in range(300)), {"loss": "mfe", "tau": None}]
+    tried = [Tried(0, params, n / 400, False, n == best) for n, params in enumerate(configs)]
+    found = sweep([Searched("a", "a", DOMAINS, tried, None)], "tau", "y")
+    assert (list(found.losses), found.absent) == (["own:poly"], ["mfe"])
+    assert (found.ringed, found.levelled) == (ringed, not ringed)
+    assert found.chart.shapes.count("<use") == found.shown + ringed
+    assert ('class="level"' in found.chart.shapes) != ringed
 
 
 def test_a_long_or_flat_curve_makes_a_small_chart():
@@ -80,13 +125,16 @@ def test_a_sweep_joins_the_variants_of_one_method_and_thins_its_points():
     assert sweep(searches, "lr", "score") is None
 
 
-@pytest.mark.parametrize("limits", [(1e-4, 0.1), (0.011, 0.012), (2.1, 11), (1e-30, 1e6)])
+@pytest.mark.parametrize(
+    "limits", [(1e-4, 0.1), (0.011, 0.012), (2.1, 11), (2.1, 9), (2.1, 47), (1e-30, 1e6)]
+)
 def test_a_log_axis_has_a_few_numbers_each_in_its_place(limits):
     canvas = Canvas(400, 100, (0, 0, 0, 0))
     canvas.axes.set(xscale="log", xlim=limits)
     canvas.frame("x", "y")
     ticks = [label for label in canvas.chart().labels if label.anchor == "middle"]
-    assert 2 <= len(ticks) <= 9
+    assert 3 <= len(ticks) <= 9
+    assert "x (log scale)" in [label.text for label in canvas.chart().labels]
     for tick in ticks:
         across = np.log(float(tick.text) / limits[0]) / np.log(limits[1] / limits[0])
         assert tick.x == pytest.approx(400 * across, abs=0.1)
@@ -119,5 +167,5 @@ def test_a_confusion_picture_has_true_classes_as_rows():
     listed = [(m.actual, m.predicted, m.count, m.share) for m in confusion.mistakes()]
     assert listed == [("b", "c", 2, 0.5), ("a", "b", 10, 0.1)]
     png = base64.b64decode(confusion.picture().partition(",")[2])
-    coloured = np.asarray(Image.open(io.BytesIO(png))).min(2) < 255
+    coloured = np.asarray(Image.open(io.BytesIO(png)))[..., 3] > 0
     assert coloured.tolist() == (np.array(counts) > 0).tolist()

@@ -9,8 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 import matplotlib
 import pytest
 
+from inline import run_inline
+from made_up_study import make_study
 from skewtune.report import render_report
 from skewtune.report.phrases import visible
+from skewtune.store.directory import StudyDirectory
+from toy import toy_study, toy_table
 
 OVERFLOWING = """() => [
     ...[document.documentElement, ...document.querySelectorAll(".card, .verdict")]
@@ -20,6 +24,8 @@ OVERFLOWING = """() => [
         return own.left < chart.left - 1 || own.right > chart.right + 1
     }),
 ].map(element => element.outerHTML.slice(0, 120))"""
+LIGHTNESS = """([selector, key]) => getComputedStyle(document.querySelector(selector))[key]
+    .match(/\\d+/g).reduce((sum, channel) => sum + Number(channel), 0) / 3"""
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +46,7 @@ def opened(tab, report_of, tmp_path):
         path = tmp_path / "report.html"
         path.write_text(report_of(study), encoding="utf-8")
         page.set_viewport_size({"width": 1200, "height": 800})
+        page.emulate_media(media="screen", color_scheme="light")
         page.goto(path.as_uri())
         page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
         return page
@@ -70,7 +77,7 @@ def test_it_shows_the_results_numbers(plain_study, opened, results_of):
         "Recall by class",
         "Confusion matrices",
         "Learning curves",
-        "G-mean against tau and lr, by loss form",
+        "Validation G-mean against tau, lr",
         "Best settings, and which mattered",
     ]
     scores = page.locator(".scores b").all_inner_texts()
@@ -101,6 +108,55 @@ def test_pointing_at_a_method_singles_out_its_curve(plain_study, opened):
         "all => all.filter(g => getComputedStyle(g).opacity == 1).map(g => g.className.baseVal)",
     )
     assert bright == ["method1"]
+
+
+def test_a_phone_keeps_every_score_and_says_where_to_scroll(many_classes, opened):
+    page = opened(many_classes)
+    cue = "box => getComputedStyle(box, '::before').content.includes('Scroll')"
+    assert not any(box.evaluate(cue) for box in page.locator(".scroll").all())
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.wait_for_function(cue, arg=page.locator(".scroll:has(.recall)").element_handle())
+    for cell in page.locator(".scores tr").nth(2).locator("td").all():
+        box = cell.bounding_box()
+        assert 0 < box["x"] < box["x"] + box["width"] < 390
+
+
+def test_print_has_the_wide_layout_and_cuts_no_table(many_classes, opened):
+    page = opened(many_classes)
+    page.set_viewport_size({"width": 718, "height": 1000})  # A4, less its margins.
+    page.emulate_media(media="print", color_scheme="dark")
+    assert page.evaluate(OVERFLOWING) == []
+    assert page.locator(".scores thead").get_by_text("Training").is_visible()
+    assert page.evaluate(LIGHTNESS, [".card", "backgroundColor"]) == 255
+
+
+def test_the_dark_theme_keeps_text_and_curves_visible(many_classes, opened):
+    page = opened(many_classes)
+    page.emulate_media(color_scheme="dark")
+    paper = page.evaluate(LIGHTNESS, [".card", "backgroundColor"])
+    assert paper < 50
+    assert page.evaluate(LIGHTNESS, [".scores b", "color"]) > 200
+    for method in range(14):
+        assert page.evaluate(LIGHTNESS, [f"g.method{method} path", "stroke"]) > paper + 50
+
+
+def test_chinese_stands_upright_in_a_vertical_heading(tmp_path, opened):
+    study = make_study(tmp_path / "study", classes=[c * 5 for c in "一二三四"], trials=1)
+    heading = opened(study).locator(".tall th span").first
+    style = "e => ['writingMode', 'textOrientation', 'rotate'].map(k => getComputedStyle(e)[k])"
+    assert heading.evaluate(style) == ["vertical-rl", "mixed", "none"]
+
+
+def test_the_mistakes_among_many_classes_have_room_for_their_names(many_classes, opened):
+    assert opened(many_classes).locator(".pictured table").first.bounding_box()["width"] > 500
+
+
+def test_a_suspected_leak_stands_once_and_above_the_verdict(tmp_path):
+    table = toy_table().assign(code=lambda table: (table.kind == "rare") * 1)
+    study = toy_study(tmp_path, table, methods=["plain"], trials=1, evaluation={"test": "holdout"})
+    page = html.unescape(render_report(StudyDirectory(run_inline(study, tmp_path / "o").directory)))
+    assert page.count("'code'") == 1
+    assert page.index("Suspected leak") < page.index("'code'") < page.index(">Verdict<")
 
 
 def test_names_stay_text(odd_study, opened):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from math import ceil
 
 import numpy as np
@@ -9,14 +10,15 @@ from rich.text import Text
 
 from skewtune.comparison.model import Ranking
 from skewtune.report.canvas import Canvas, Chart
-from skewtune.report.palette import Style, loss_styles
+from skewtune.report.palette import INK, PAPER, Style, loss_styles
 from skewtune.report.phrases import visible
 from skewtune.report.searches import Learning, Searched, Tried
+from skewtune_trainables.arrays import Floats
 
 MOST_POINTS = 250
-_MARGINS = (26, 14, 40, 40)
-_INK = "#1c2430"
+_MARGINS = (26, 18, 40, 54)
 _NAME_CELLS = 24
+_FEWEST_FOR_QUARTILES = 4
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,11 @@ class Sweep:
     configs: int
     shown: int
     chart: Chart
+    absent: list[str]
+    """Losses whose configs do not have the setting."""
+    ringed: bool
+    levelled: bool
+    """A best config has a ring or, if it does not have the setting, a level line."""
 
 
 def learning_chart(
@@ -38,14 +45,21 @@ def learning_chart(
     if epochs < 2:
         return None
     canvas = Canvas(580, max(320, min(440, 30 * len(learnings))), _MARGINS)
-    for name, learning in reversed(list(learnings.items())):
-        style, curve = styles[name], np.array(learning.curve)
+    curves = [np.array(learning.curve) for learning in learnings.values()]
+    # The first epochs may lie far below the rest, where the methods differ.
+    settled = np.concatenate([np.resize(curve[len(curve) // 5 :], epochs) for curve in curves])
+    scores = np.concatenate(curves)
+    lowest = min(_lowest_usual(settled), scores.max() - 0.1 * abs(scores.max()))
+    heights = canvas.fit_scores(scores, max(lowest, scores.min()))
+    by_method = np.split(heights, np.cumsum([len(curve) for curve in curves]))
+    for (name, learning), curve in reversed(list(zip(learnings.items(), by_method, strict=False))):
+        style = styles[name]
         if len(curve) == 1:
             xs, ys, width, dots = np.array([1, epochs]), curve[[0, 0]], 1.2, []
         else:
-            thinned = np.linspace(1, len(curve), min(len(curve), MOST_POINTS)).round().astype(int)
-            xs = np.union1d(thinned, [learning.converged, learning.kept])
-            ys, width, dots = curve[xs - 1], 2.0, [int(np.searchsorted(xs, learning.converged))]
+            some = np.linspace(1, len(curve), min(len(curve), MOST_POINTS)).round().astype(int)
+            xs = np.union1d(some, [learning.kept])
+            ys, width, dots = curve[xs - 1], 2.0, [int(np.searchsorted(xs, learning.kept))]
         canvas.axes.plot(
             xs,
             ys,
@@ -56,14 +70,9 @@ def learning_chart(
             markevery=dots,
             markersize=9,
             markerfacecolor=style.colour,
-            markeredgecolor="white",
+            markeredgecolor=PAPER,
             gid=style.key,
         )
-    # The first epochs may lie far below the rest, where the methods differ.
-    settled = min(min(c.curve[len(c.curve) // 5 :]) for c in learnings.values())
-    lowest = min(min(c.curve) for c in learnings.values())
-    highest = max(max(c.curve) for c in learnings.values())
-    _limit_scores(canvas, max(lowest, settled - 0.1 * abs(highest)), highest)
     canvas.frame("epoch", y_title, whole_x=True)
     return canvas.chart()
 
@@ -80,32 +89,39 @@ def sweep(searches: Sequence[Searched], key: str, y_title: str) -> Sweep | None:
 
 
 def _sweep(variants: list[Searched], tried: list[Tried], key: str, y_title: str) -> Sweep:
-    shown = tried[:: ceil(len(tried) / MOST_POINTS)]
-    used = {_loss(config) for config in shown}
+    step = ceil(len(tried) / MOST_POINTS)
+    shown = [config for place, config in enumerate(tried) if config.best or place % step == 0]
     styles = loss_styles(sorted({_loss(config) for s in variants for config in s.tried}))
-    losses = {loss: style for loss, style in styles.items() if loss in used}
+    absent = sorted(styles.keys() - {_loss(config) for config in tried})
+    losses = {loss: style for loss, style in styles.items() if loss not in absent}
     canvas = Canvas(480, 300, _MARGINS)
-    values = [config.params[key] for config in shown]
-    if min(values) > 0 and any(getattr(s.domains.get(key), "log", key == "lr") for s in variants):
+    xs = np.array([config.params[key] for config in shown])
+    if xs.min() > 0 and any(getattr(s.domains.get(key), "log", key == "lr") for s in variants):
         canvas.axes.set_xscale("log")
-    for pruned in (True, False):
-        for loss, style in losses.items():
-            own = [config for config in shown if (_loss(config), config.pruned) == (loss, pruned)]
-            canvas.axes.plot(
-                [config.params[key] for config in own],
-                [config.score for config in own],
-                linestyle="none",
-                marker=style.marker,
-                markersize=6 if pruned else 9,
-                markerfacecolor="none" if pruned else style.colour,
-                markeredgecolor=style.colour if pruned else "white",
-                markeredgewidth=1.3 if pruned else 0.6,
-                gid=style.key,
-            )
-    scores = [config.score for config in shown]
-    _limit_scores(canvas, min(scores), max(scores))
+    levels = [c.score for s in variants for c in s.tried if c.best and not _has_number(c, key)]
+    scores, best = np.array([c.score for c in shown]), np.array([c.best for c in shown])
+    lowest = min([_lowest_usual(scores), *scores[best], *levels])
+    ys = canvas.fit_scores(np.append(scores, levels), lowest)[: len(shown)]
+    for level in levels:
+        canvas.axes.axhline(level, color=INK, linestyle="dashed", linewidth=1, gid="level")
+    for pruned, (loss, style) in product((True, False), losses.items()):
+        own = [(_loss(config), config.pruned) == (loss, pruned) for config in shown]
+        canvas.axes.plot(
+            xs[own],
+            ys[own],
+            linestyle="none",
+            marker=style.marker,
+            markersize=6 if pruned else 9,
+            markerfacecolor="none" if pruned else style.colour,
+            markeredgecolor=style.colour if pruned else PAPER,
+            markeredgewidth=1.3 if pruned else 0.6,
+            gid=style.key,
+        )
+    canvas.axes.plot(xs[best], ys[best], "o", ms=19, mfc="none", mec=INK, gid="best")
     canvas.frame(key, y_title)
-    return Sweep([s.name for s in variants], losses, len(tried), len(shown), canvas.chart())
+    marked = bool(best.any()), bool(levels)
+    names = [searched.name for searched in variants]
+    return Sweep(names, losses, len(tried), len(shown), canvas.chart(), absent, *marked)
 
 
 def critical_difference_chart(ranking: Ranking, styles: Mapping[str, Style]) -> Chart:
@@ -117,9 +133,9 @@ def critical_difference_chart(ranking: Ranking, styles: Mapping[str, Style]) -> 
     canvas = Canvas(980, depth + 44, (44, 250, 0, 250))
     axes, overhang = canvas.axes, (count - 1) * 0.04
     axes.set(xlim=(1 - overhang, count + overhang), ylim=(depth, 0))
-    axes.hlines(0, 1, count, _INK, linewidth=1, clip_on=False)
+    axes.hlines(0, 1, count, INK, linewidth=1, clip_on=False)
     ticks = range(1, count + 1, ceil(count / 20))
-    axes.vlines(ticks, -6, 0, _INK, linewidth=1, clip_on=False)
+    axes.vlines(ticks, -6, 0, INK, linewidth=1, clip_on=False)
     for tick in ticks:
         canvas.label((tick, 0), str(tick), (0, -16))
     canvas.label((1, 0), "mean rank (1 is best)", (-4, -36), "start", "title")
@@ -143,7 +159,7 @@ def critical_difference_chart(ranking: Ranking, styles: Mapping[str, Style]) -> 
         canvas.label((end, y), _short(name), (50 * side, 0), "end" if left else "start", "name")
     for level, (first, last) in enumerate(runs):
         ends = ranks[first] - overhang / 12, ranks[last] + overhang / 12
-        axes.hlines(16 + 10 * level, *ends, _INK, linewidth=4, capstyle="round", zorder=3)
+        axes.hlines(16 + 10 * level, *ends, INK, linewidth=4, capstyle="round", zorder=3)
     return canvas.chart()
 
 
@@ -161,9 +177,13 @@ def tied_runs(ranking: Ranking) -> list[tuple[int, int]]:
     return runs
 
 
-def _limit_scores(canvas: Canvas, low: float, high: float) -> None:
-    room = 0.05 * (high - low) or 0.01 * abs(high) or 0.01
-    canvas.axes.set_ylim(low - room, high + room)
+def _lowest_usual(scores: Floats) -> float:
+    """Without Tukey's outliers. What learnt nothing shares the lowest score, and sets no fence."""
+    rest = scores[scores > scores.min()]
+    if len(rest) < _FEWEST_FOR_QUARTILES:
+        return float(scores.min())
+    first, third = np.quantile(rest, [0.25, 0.75])
+    return float(scores[scores >= first - 3 * (third - first)].min())
 
 
 def _has_number(config: Tried, key: str) -> bool:
@@ -171,7 +191,7 @@ def _has_number(config: Tried, key: str) -> bool:
 
 
 def _loss(config: Tried) -> str:
-    return str(config.params.get("loss", config.params.get("gamo_loss", "default")))
+    return str(config.params.get("loss", config.params.get("gamo_loss", "")))
 
 
 def _short(name: str) -> str:

@@ -12,7 +12,7 @@ from skewtune_trainables.arrays import Floats
 
 MOST_CLASSES_AS_NUMBERS = 12
 _MISTAKES_LISTED = 5
-_RIGHT, _WRONG = (0, 114, 178), (213, 94, 0)
+_RIGHT, _WRONG = (47, 143, 214), (213, 94, 0)
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,7 @@ class Confusion:
     def picture(self) -> str:
         """A PNG address with one pixel per cell. A square root lets small shares show."""
         right = np.eye(len(self.classes), dtype=bool)[..., None]
-        strength = np.sqrt(self.shares)[..., None]
-        pixels = 255 + strength * (np.where(right, _RIGHT, _WRONG) - 255)
+        pixels = np.dstack([np.where(right, _RIGHT, _WRONG), 255 * np.sqrt(self.shares)])
         png = io.BytesIO()
         Image.fromarray(pixels.round().astype(np.uint8)).save(png, "png")
         return f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from skewtune.comparison.wording import TIE_MARGIN
 from skewtune.report import charts, phrases, searches
 from skewtune.report.canvas import Chart, round_limits
 from skewtune.report.confusion import Confusion
@@ -15,7 +17,10 @@ from skewtune.results.build import load_results
 from skewtune.results.entry import Entry
 from skewtune.results.model import DatasetResult, MethodResult
 from skewtune.store.directory import StudyDirectory
+from skewtune_spaces import Range
 from skewtune_trainables.decisions.objectives import objective_title
+
+_MOST_SWEEPS = 4
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,7 @@ def render_page(directory: StudyDirectory) -> str:
     environment.globals.update(
         say=phrases,
         searches=searches,
+        TIE_MARGIN=TIE_MARGIN,
         Confusion=Confusion,
         results=results,
         manifest=manifest,
@@ -95,13 +101,16 @@ def _section(
     ranked = [by_name[method.name] for method in dataset.methods]
     y_title = f"validation {objective_title(directory.manifest.settings.objective)}"
     learnings = {searched.name: searched.learning for searched in ranked if searched.learning}
-    # The two sweeps stand side by side, so they are of one method if that can be.
+    # Sweeps stand side by side, so they are of one method if that can be.
     tau_first = sorted(ranked, key=lambda searched: "tau" not in searched.domains)
+    ranges = [key for key, domain in ranked[0].domains.items() if isinstance(domain, Range)]
+    keys = list(dict.fromkeys(["tau", "lr", *ranges]))
+    sweeps = ((key, sweep) for key in keys if (sweep := charts.sweep(tau_first, key, y_title)))
     return Section(
         dataset,
         {searched.name: searched for searched in ranked},
         charts.learning_chart(learnings, styles, y_title),
-        {key: sweep for key in ("tau", "lr") if (sweep := charts.sweep(tau_first, key, y_title))},
+        dict(islice(sweeps, _MOST_SWEEPS)),
     )
 
 

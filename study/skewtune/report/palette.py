@@ -18,6 +18,18 @@ _SHAPES = {
     "left": "<",
     "right": ">",
 }
+GRID, INK, PAPER = "#e6e9ee", "#1c2430", "#fefefe"
+_ON_DARK = {
+    GRID: "#2e3743",
+    INK: "#e4e8ee",
+    PAPER: "#1a2029",
+    "#0072b2": "#2f8fd6",
+    "#56b4e9": "#a0d8f8",
+    "#333333": "#cccccc",
+    "#332288": "#8b7ce8",
+    "#117733": "#3aa85f",
+    "#882255": "#b8487f",
+}
 _DASHES = ("solid", "dashed", "dotted", "dashdot")
 
 
@@ -30,8 +42,19 @@ class Style:
     dash: str = "solid"
 
     @property
+    def css(self) -> str:
+        return themed(self.colour)
+
+    @property
     def marker(self) -> str:
         return _SHAPES[self.shape]
+
+
+def themed(css: str) -> str:
+    """With a stand-in for each colour that a dark page would swallow."""
+    for light, dark in _ON_DARK.items():
+        css = css.replace(light, f"light-dark({light},{dark})")
+    return css
 
 
 def method_styles(names: Iterable[str]) -> dict[str, Style]:

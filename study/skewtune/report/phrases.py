@@ -42,10 +42,6 @@ def p_value(value: float) -> str:
     return "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def capital(words: str) -> str:
-    return words[:1].upper() + words[1:]
-
-
 def setting(value: Any) -> str:
     """As a study file would have it."""
     if value is None or isinstance(value, bool):

@@ -10,7 +10,10 @@ from skewtune.results.entry import Entry
 from skewtune_spaces import Choices, Range
 from skewtune_trainables.arrays import Floats, Ints
 
-CONVERGED_WITHIN = 0.01
+CONVERGED_WITHIN = 0.03
+_RISE = 0.01
+"""Both are shares of a curve's best score."""
+_FEWEST_LAST_EPOCHS = 3
 FEWEST_CONFIGS = 12
 _MOST_BINS = 4
 
@@ -23,6 +26,8 @@ class Tried:
     params: dict[str, Any]
     score: float
     pruned: bool
+    best: bool = False
+    """Whether it is the method's result."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,25 @@ class Learning:
     kept: int
 
     @property
-    def converged(self) -> int:
-        enough = max(self.curve) - CONVERGED_WITHIN * max(map(abs, self.curve))
-        return next(epoch for epoch, score in enumerate(self.curve, 1) if score >= enough)
+    def ending(self) -> str:
+        """How the last third of the curve runs, in words."""
+        curve = np.array(self.curve)
+        last = max(len(curve) // 3, _FEWEST_LAST_EPOCHS)
+        if len(curve) <= last:
+            return "too short to tell"
+        if np.ptp(curve) == 0:
+            return "flat"
+        best, tail = curve.max(), curve[-last:]
+        band = CONVERGED_WITHIN * abs(best)
+        near = curve >= best - band
+        line = np.polyval(np.polyfit(range(last), tail, 1), range(last))
+        # A rise must stand out from the noise around it.
+        rises = line[-1] - line[0] > max(_RISE * abs(best), 4 * np.std(tail - line))
+        if rises and near[-1] and tail.max() == best:
+            return "still rising"
+        if near[-last:].all():
+            return f"converged at {np.flatnonzero(~near).max(initial=-1) + 2}"
+        return "unstable" if near[-last:].any() and np.ptp(tail) > band else "fell from its peak"
 
 
 @dataclass(frozen=True)
@@ -52,15 +73,16 @@ class Searched:
     @classmethod
     def of(cls, entry: Entry) -> "Searched":
         domains = entry.method.space.domains()
+        best = entry.winner[1] if entry.winner else None
         tried = [
-            Tried(search, trial.params, trial.score, trial.state == "pruned")
+            Tried(search, trial.params, trial.score, trial.state == "pruned", trial is best)
             for search, rounds in enumerate(entry.rounds.values())
             for record in rounds
             for trial in record.trials
             if trial.score is not None
         ]
         learning = None
-        if entry.winner and (best := entry.winner[1]).score is not None:
+        if best and best.score is not None:
             curve = best.curves.val_objective if best.best_epoch else [best.score]
             learning = Learning(curve, best.best_epoch or 1)
         return cls(
