@@ -28,8 +28,6 @@ FOLDS = 3
 WIDTH = 6
 FRESH_ROWS = 2000
 OTHER_OBJECTIVES = OBJECTIVES[1:]
-WEAKER = 0.6
-"""The share of the signal that the truly worse method sees."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,8 @@ class Case:
     counts: tuple[int, ...]
     signal: float = 2.0
     """The distance between class means, in standard deviations."""
+    weaker: float = 0.6
+    """The share of the signal that the truly worse method sees."""
     methods: int = 6
     """How many equal ones there are."""
     copies: int = 1
@@ -127,7 +127,7 @@ def run_once(case: Case, seed: int) -> Run:
     classes = np.arange(len(case.counts))
     labels = np.repeat(classes, case.counts)
     groups = random.permutation(len(labels)) % (case.clinics or len(labels))
-    signals = [case.signal] * case.methods + [case.signal * WEAKER]
+    signals = [case.signal] * case.methods + [case.signal * case.weaker]
     views = draw_rows(case, labels, groups, signals, random).repeat(case.copies, axis=1)
     labels, groups = labels.repeat(case.copies), groups.repeat(case.copies)
 
