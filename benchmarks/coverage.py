@@ -13,21 +13,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skewtune.comparison import METRIC_NAMES, compare, method_metrics
+from skewtune.comparison import compare
 from skewtune.comparison.model import Comparison, FoldPredictions, Interval
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.metrics import (
-    OBJECTIVES,
-    Objective,
+    METRICS,
     confusion_matrix,
-    focus_classes,
+    metric_score,
     recalls,
 )
+from skewtune_trainables.decisions.objectives import objective_title
 
 FOLDS = 3
 WIDTH = 6
 FRESH_ROWS = 2000
-OTHER_OBJECTIVES = OBJECTIVES[1:]
+OTHER_OBJECTIVES = METRICS[1:]
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Run:
     all_equal: Comparison
     two_equal: Comparison
     unequal: Comparison
-    objective: Objective
+    objective: str
     by_objective: Comparison
     """Of two equal methods."""
     fresh_metrics: dict[str, float]
@@ -139,7 +139,7 @@ def run_once(case: Case, seed: int) -> Run:
                 scores = fit_and_score(case, view[train], labels[train], view[test], random)
                 folds.append(FoldPredictions(repeat, test, scores))
 
-    def compared(methods: list[int], objective: Objective = "gmean") -> Comparison:
+    def compared(methods: list[int], objective: str = "gmean") -> Comparison:
         named = {"worse" if index < 0 else str(index): predictions[index] for index in methods}
         return compare(labels, groups, classes.astype(str).tolist(), named, objective, seed)
 
@@ -150,7 +150,6 @@ def run_once(case: Case, seed: int) -> Run:
         for view, fresh_view in zip(views[-2:], fresh_views, strict=True)
     ]
     confusions = [confusion_matrix(fresh_labels, one.argmax(1), len(classes)) for one in fresh]
-    focus = focus_classes(np.array(case.counts))
     objective = OTHER_OBJECTIVES[seed % len(OTHER_OBJECTIVES)]
     return Run(
         all_equal=compared(list(range(case.methods))),
@@ -158,7 +157,7 @@ def run_once(case: Case, seed: int) -> Run:
         unequal=compared([0, -1]),
         objective=objective,
         by_objective=compared([0, 1], objective),
-        fresh_metrics=method_metrics(fresh_labels, fresh[0], focus).model_dump(),
+        fresh_metrics={name: metric_score(name, fresh_labels, fresh[0]) for name in METRICS},
         fresh_recalls=recalls(np.array(confusions)),
     )
 
@@ -180,7 +179,7 @@ def coverage(runs: list[Run]) -> dict[str, float]:
         turns = [run.by_objective for run in runs if run.objective == name]
         intervals = [score.objective_interval for turn in turns for score in turn.scores.values()]
         truth = recall.min() if name == "min_recall" else mean
-        shares[METRIC_NAMES[name]] = covering(intervals, truth)
+        shares[objective_title(name)] = covering(intervals, truth)
     return shares
 
 

@@ -23,14 +23,13 @@ from torch import Tensor, nn
 sys.path.insert(0, str(Path(__file__).parents[1] / "trainables"))
 
 from skewtune_trainables.api import Member
-from skewtune_trainables.config import Config
 from skewtune_trainables.features import Features
-from skewtune_trainables.method import ROW_LOSSES
+from skewtune_trainables.losses import BATCH_LOSSES, LOSSES
 from skewtune_trainables.methods import METHODS
 from skewtune_trainables.nn.packs.learner import PackedLearner
 from skewtune_trainables.nn.tensors import denormals_flushed
 from skewtune_trainables.round.folds import FoldSource
-from skewtune_trainables.round.records import Fold, RoundTask, Trial
+from skewtune_trainables.round.records import Fold, Round
 
 FOLDS = 3
 
@@ -65,22 +64,24 @@ def round_members(table: Table, folder: Path, configs: int) -> list[Member]:
     order = np.argsort(labels, kind="stable")
     parts = [order[start::FOLDS] for start in range(FOLDS)]
     folds = tuple(Fold(np.setdiff1d(order, part), part) for part in parts)
-    task = RoundTask("cost_sensitive", (), folds, order[:0], len(names), "gmean", False, 0, False)
+    task = Round("cost_sensitive", (), folds, order[:0], len(names), "gmean", False, 0, False)
     features = Features(numbers, categories.astype(np.int32))
     source = FoldSource(task, METHODS[task.method], features, labels)
     members: list[Member] = []
-    encoded = source.folds(Config(encoding="minmax"))
-    for number, loss in zip(range(configs), cycle(ROW_LOSSES)):
-        config = Config(
-            tau=1 + number % 4,
-            lr=1e-3 * (1 + number % 3),
-            loss=loss,
-            hidden=table.hidden,
-            optimizer="sgd",
-            batch_size=table.batch_size,
-            weight_decay=5e-4,
-        )
-        members += source.members(Trial(number, config, number), encoded)
+    encoded = source.folds(source.method.config({"encoding": "minmax"}))
+    for number, loss in zip(
+        range(configs), cycle(name for name in LOSSES if name not in BATCH_LOSSES)
+    ):
+        params = {
+            "tau": 1 + number % 4,
+            "lr": 1e-3 * (1 + number % 3),
+            "loss": loss,
+            "hidden": table.hidden,
+            "optimizer": "sgd",
+            "batch_size": table.batch_size,
+            "weight_decay": 5e-4,
+        }
+        members += source.members(source.method.config(params), number, encoded)
     return members
 
 

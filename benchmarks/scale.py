@@ -20,13 +20,13 @@ import psutil
 
 from skewtune.engine.messages import Done, Job, Rows
 from skewtune.engine.process import EngineProcess
-from skewtune_trainables.decisions.metrics import OBJECTIVES
+from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.round.records import (
+    Artifacts,
     Curves,
-    RoundOutcome,
-    RoundTask,
-    RoundWinner,
-    TrialOutcome,
+    Round,
+    RoundRecord,
+    TrialRecord,
 )
 
 TRIALS = 100
@@ -36,31 +36,39 @@ EPOCHS = 20
 _models: list[bytes | None] = []
 
 
-def any_model(task: RoundTask, rows: Rows) -> bytes | None:
+def any_model(task: Round, rows: Rows) -> bytes | None:
     """A real one, since MLflow is given the leader's. Each worker trains it once, for an epoch."""
     if not _models:
         from skewtune_trainables.round.training import run_round
 
-        brief = replace(task.trials[0], config=replace(task.trials[0].config, epochs=1))
-        outcome = run_round(replace(task, trials=(brief,)), rows.features, rows.labels)
-        _models.append(outcome.winner and outcome.winner.model)
+        brief = replace(task.trials[0], params=task.trials[0].params | {"epochs": 1})
+        _, artifacts = run_round(replace(task, trials=(brief,)), rows.features, rows.labels)
+        _models.append(artifacts and artifacts.model)
     return _models[0]
 
 
 def instant_work(job: Job, rows: Rows, on_gpu: bool, report: object) -> Done:
-    task, trials = job.task, []
+    task, trials = job.round, []
     for trial in task.trials:
         random = np.random.default_rng(trial.seed)
         curves = Curves(*random.random((4, EPOCHS)).tolist(), random.random((EPOCHS, 2)).tolist())
-        trials.append(TrialOutcome(trial.number, "complete", curves, 1, curves.val_objective[0]))
-    best = max(trials, key=lambda trial: trial.merit or 0.0)
-    winner = RoundWinner(
-        best.number,
-        dict.fromkeys(OBJECTIVES, best.merit or 0.0),
-        random.random((len(task.test_rows), 2), dtype=np.float32),
-        any_model(task, rows) if task.keep_model else None,
+        trials.append(TrialRecord(trial.number, trial.params, "complete", 1, curves))
+    best, now = max(trials, key=lambda trial: trial.curves.best), time.time_ns() // 10**6
+    record = RoundRecord(
+        attempt=job.attempt,
+        started_ms=now,
+        ended_ms=now,
+        seconds=0.0,
+        device="cpu",
+        trials=tuple(trials),
+        winner=best.number,
+        validation=dict.fromkeys(METRICS, best.curves.best),
+        notes=(),
     )
-    return Done(job.attempt, RoundOutcome(tuple(trials), winner, (), 0.0), "cpu")
+    sizes = len(task.test_rows), sum(len(fold.validation) for fold in task.folds)
+    scores = (random.random((size, 2), dtype=np.float32) for size in sizes)
+    model = any_model(task, rows) if task.keep_model else None
+    return Done(job.attempt, record, Artifacts(*scores, model))
 
 
 def replace_training() -> None:

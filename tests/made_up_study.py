@@ -5,16 +5,16 @@ from itertools import product
 
 import numpy as np
 
-from skewtune.comparison import method_metrics
 from skewtune.data.schema import Column, Schema
 from skewtune.spec.study import Evaluation
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan, OuterFold, Settings
-from skewtune.store.records import RoundRecord, Status, TrialRecord, best_round
-from skewtune.store.splits import TEST, Splits
+from skewtune.store.records import Status, best_round
+from skewtune.store.splits import Split, Splits
 from skewtune_spaces import Params
-from skewtune_trainables.decisions.metrics import focus_classes
-from skewtune_trainables.round.records import Curves
+from skewtune_trainables.decisions.metrics import METRICS, metric_score
+from skewtune_trainables.model import Model
+from skewtune_trainables.round.records import Artifacts, Curves, Fold, RoundRecord, TrialRecord
 
 STARTED_MS = 1_750_000_000_000
 LOSSES = ("l2", "hinge2", "cross_entropy")
@@ -91,15 +91,15 @@ class MadeUpStudy:
         numbers = range(first, min(first + self.round_size, self.manifest.trials))
         trials = [self._trial(search, number) for number in numbers]
         if len(trials) >= 4:
-            weakest = min((t for t in trials if t.merit is not None), key=lambda t: t.merit)
+            weakest = min((t for t in trials if t.score is not None), key=lambda t: t.score)
             trials[weakest.number - first] = self._trial(search, weakest.number, pruned=True)
         complete = [trial for trial in trials if trial.state == "complete"]
-        winner = max(complete, key=lambda trial: trial.merit, default=None)
+        winner = max(complete, key=lambda trial: trial.score, default=None)
         validation = {}
         if winner:
             scores = self._scores(search, winner, np.arange(len(self.labels)))
-            metrics = method_metrics(self.labels, scores, focus_classes(self.counts))
-            validation = {**metrics.model_dump(), "gmean": winner.merit}
+            metrics = {name: metric_score(name, self.labels, scores) for name in METRICS}
+            validation = {**metrics, "gmean": winner.score}
         started_ms = STARTED_MS + 1000 * first + 500 * attempt
         return RoundRecord(
             attempt=f"{zlib.crc32(repr((tuple(search), first)).encode()):08x}{attempt:04}",
@@ -107,7 +107,7 @@ class MadeUpStudy:
             ended_ms=started_ms + 3000,
             seconds=1 + zlib.crc32(search.method.encode()) % 40 / 10,
             device="cpu",
-            trials=trials,
+            trials=tuple(trials),
             winner=winner.number if winner else None,
             validation=validation,
             notes=(),
@@ -115,13 +115,15 @@ class MadeUpStudy:
 
     def write_round(self, search, first, attempt=0):
         record = self.record(search, first, attempt)
-        scores = model = None
+        artifacts = model = None
         if winner := record.best_trial:
             rows = self.directory.splits(search.dataset).test_rows(search.fold)
             scores = self._scores(search, winner, rows)
             if search == self.manifest.dataset(search.dataset).exported_search(search.method):
-                model = b"PK\x05\x06" + bytes(18)  # An empty zip file.
-        self.directory.write_round(search, record, scores, model)
+                model = Model((), np.zeros(len(self.counts))).to_bytes()
+            rows = self.directory.splits(search.dataset).validation_rows(search.fold)
+            artifacts = Artifacts(scores, self._scores(search, winner, rows), model)
+        self.directory.write_round(search, record, artifacts)
         return record
 
     def finish(self):
@@ -182,11 +184,13 @@ class MadeUpStudy:
 
     def _splits(self, plan):
         rows = np.arange(len(self.labels))
-        roles = {}
+        splits = {}
         for position, fold in enumerate(plan.folds):
             tested = (rows % FOLDS == position) & (fold.repeat is not None)
-            roles[fold.name] = np.where(tested, TEST, rows // FOLDS % 3).astype(np.int8)
-        return Splits(self.labels, rows, roles)
+            own, part = rows[~tested], rows[~tested] // FOLDS % 3
+            inner = tuple(Fold(own[part != index], own[part == index]) for index in range(3))
+            splits[fold.name] = Split(inner, rows[tested])
+        return Splits(self.labels, rows, splits)
 
     def _trial(self, search, number, pruned=False):
         random = self._random(*search, number)
@@ -223,7 +227,6 @@ class MadeUpStudy:
             params=params,
             state="diverged" if diverged else "pruned" if pruned else "complete",
             best_epoch=None if diverged else int(gmean.argmax()) + 1,
-            merit=None if diverged else float(gmean.max()),
             curves=curves,
         )
 

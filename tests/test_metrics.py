@@ -7,7 +7,8 @@ from imblearn.metrics import geometric_mean_score
 from scipy.special import logsumexp, softmax
 from sklearn import metrics as reference
 
-from skewtune.comparison import method_metrics
+from skewtune.comparison.model import FoldPredictions
+from skewtune.comparison.tally import combine, tally_folds
 from skewtune_trainables.decisions import metrics
 
 
@@ -15,9 +16,9 @@ def scored_by_training(labels, scores, focus):
     confusion = metrics.confusion_matrix(labels, scores.argmax(1), scores.shape[1])
     return {
         name: metrics.ranking_score(name, labels, scores, focus)
-        if name in metrics.RANKING_OBJECTIVES
+        if name in metrics.RANKING_METRICS
         else metrics.confusion_score(name, confusion, focus)
-        for name in metrics.OBJECTIVES
+        for name in metrics.METRICS
     }
 
 
@@ -45,7 +46,10 @@ def test_every_metric_matches_scikit_learn_and_imbalanced_learn(counts, kind):
     }
     ours = metrics.focus_classes(np.array(counts))
     assert scored_by_training(labels, scores, ours) == pytest.approx(expected)
-    assert method_metrics(labels, scores, ours).model_dump() == pytest.approx(expected)
+    fold = FoldPredictions(0, np.arange(len(labels)), scores)
+    tallies = tally_folds(labels, [fold], ours, np.zeros(len(labels), np.int64))
+    tested = {name: combine(name, tallies[name].scores).item() for name in expected}
+    assert tested == pytest.approx(expected)
     np.testing.assert_array_equal(
         metrics.confusion_matrix(labels, predicted, len(counts)),
         reference.confusion_matrix(labels, predicted),

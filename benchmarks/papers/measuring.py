@@ -18,7 +18,8 @@ from skewtune.comparison.resampling import Resampler
 from skewtune.comparison.scoring import Scored, score_folds
 from skewtune.results.entry import Entry
 from skewtune.store.directory import StudyDirectory
-from skewtune.store.records import TrialRecord, best_round
+from skewtune.store.records import best_round
+from skewtune_trainables.round.records import TrialRecord
 from studies import Study
 
 Row = dict[str, Any]

@@ -1,19 +1,27 @@
-"""The schema of search spaces, and the presets."""
+"""The schema of search spaces, and the presets. It knows no setting by name."""
 
-from skewtune_spaces.domains import ANY_INTEGER, UNION_TAGS, Choices, Domain, Range, Section, Value
-from skewtune_spaces.params import Decision, Params
-from skewtune_spaces.space import PRESETS, Space
+from skewtune_spaces.domains import (
+    ANY_INTEGER,
+    UNION_TAGS,
+    Choices,
+    Domain,
+    Pick,
+    Range,
+    Section,
+    Span,
+)
+from skewtune_spaces.space import PRESETS, Params, Space
 
 __all__ = [
     "ANY_INTEGER",
     "PRESETS",
     "UNION_TAGS",
     "Choices",
-    "Decision",
     "Domain",
     "Params",
+    "Pick",
     "Range",
     "Section",
     "Space",
-    "Value",
+    "Span",
 ]

@@ -10,6 +10,8 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    StrictFloat,
+    StrictInt,
     Tag,
     model_validator,
 )
@@ -19,7 +21,7 @@ T = TypeVar("T")
 Number = TypeVar("Number", bound=float)
 End = TypeVar("End", bound=float | Literal["auto"])
 
-Value: TypeAlias = bool | int | float | str | tuple[int, ...]
+Value: TypeAlias = bool | int | float | str | tuple[Any, ...] | None
 
 UNION_TAGS = ("<constant>", "<choices>", "<range>")
 """Pydantic puts these in an error's location, where they are no key of the user's."""
@@ -49,7 +51,7 @@ class Choices(Section, Generic[T], use_attribute_docstrings=False):
 
 
 class Range(Section, Generic[End], use_attribute_docstrings=False):
-    """Both ends count. For tau, an end that is `auto` follows the class counts."""
+    """Both ends count. Some settings let an end be `auto`."""
 
     low: End
     high: End
@@ -96,3 +98,24 @@ Span = TypeAliasType(
     ],
     type_params=(Number, End),
 )
+
+
+def _plain(given: object) -> object:
+    """NumPy's numbers and arrays become Python's, and lists tuples."""
+    given = given.tolist() if hasattr(given, "tolist") else given
+    if isinstance(given, list | tuple):
+        return tuple(map(_plain, given))
+    if not isinstance(given, bool | int | float | str | None):
+        raise ValueError("should be a number, text, true, false, null, or a list of those")
+    return given
+
+
+_Plain = Annotated[Any, BeforeValidator(_plain)]
+_End = Annotated[StrictInt | StrictFloat | Literal["auto"], BeforeValidator(_plain)]
+AnyDomain = Annotated[
+    Annotated[_Plain, Tag("<constant>")]
+    | Annotated[Choices[_Plain], Tag("<choices>")]
+    | Annotated[Range[_End], Tag("<range>")],
+    Discriminator(_shape_of(mappings_are="<range>")),
+]
+"""Of a setting whose type is not known."""

@@ -1,31 +1,50 @@
-"""A search space file, and the presets that ship as such files."""
+"""Settings with their domains, a search space file, and the presets that ship as such files."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Generic, Literal, Self, TypeVar
 
-from skewtune_spaces.domains import Section
-from skewtune_spaces.params import Params
+from pydantic import Field
+
+from skewtune_spaces.domains import AnyDomain, Domain, Section
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
 
 
-class Space(Section):
-    version: Literal[1] = 1
-    """The format's version."""
-    extends: str | None = None
-    """A preset, which gives what this file leaves out."""
-    params: Params = Params()
-    """Settings for all data."""
-    kinds: dict[Literal["table", "text", "image"], Params] = {}
-    """Overrides for a kind of data."""
-    builtins: dict[str, Params] = {}
-    """Overrides for built-in data sets, by name."""
-    methods: dict[str, Params] = {}
-    """Overrides for a method, by its name."""
+class Params(Section, extra="allow"):
+    """Any settings. A subclass checks those that it declares."""
 
-    def layers(
-        self, kind: Literal["table", "text", "image"], builtin: str | None, method: str | None
-    ) -> list[Params]:
+    __pydantic_extra__: dict[str, AnyDomain] = Field(init=False)
+
+    @classmethod
+    def of(cls, domains: Mapping[str, Domain]) -> Self:
+        """From domains that another class has checked."""
+        plain = {k: d.model_dump() if isinstance(d, Section) else d for k, d in domains.items()}
+        return cls.model_validate(plain)
+
+    def domains(self) -> dict[str, Domain]:
+        """The settings that are given."""
+        return {k: d for k, d in self if d is not None or k not in type(self).model_fields}
+
+    def written(self) -> dict[str, Any]:
+        """The same, as a file holds them."""
+        content = self.model_dump(mode="json")
+        return {key: content[key] for key in self.domains()}
+
+
+Checked = TypeVar("Checked", bound=Params)
+Kind = Literal["table", "text", "image"]
+
+
+class Space(Section, Generic[Checked], use_attribute_docstrings=False):
+    version: Literal[1] = 1
+    extends: str | None = Field(None, description="A preset, which gives what this leaves out.")
+    params: Checked = Field({}, validate_default=True, description="Settings for all data.")
+    kinds: dict[Kind, Checked] = Field({}, description="Overrides for a kind of data.")
+    builtins: dict[str, Checked] = Field({}, description="Overrides for a built-in data set.")
+    methods: dict[str, Checked] = Field({}, description="Overrides for a method.")
+
+    def layers(self, kind: Kind, builtin: str | None, method: str | None) -> list[Params]:
         """Those that apply, each overriding the ones before."""
         overrides = (
             self.kinds.get(kind),

@@ -11,10 +11,15 @@ if TYPE_CHECKING:
     from skewtune.local import run
     from skewtune.results.build import load_results
     from skewtune.spec.study import StudySpec
-    from skewtune_trainables.losses.forms import CostSensitiveLoss
+    from skewtune_trainables.api import Method, Setting
+    from skewtune_trainables.losses.module import CostSensitiveLoss
+    from skewtune_trainables.nn.settings import NETWORK_SETTINGS
 
 __all__ = [
+    "NETWORK_SETTINGS",
     "CostSensitiveLoss",
+    "Method",
+    "Setting",
     "SkewtuneClassifier",
     "SkewtuneError",
     "StudySpec",
@@ -26,7 +31,10 @@ __all__ = [
 
 # Imported on first use, so that `--help` and a worker's start stay quick.
 _HOMES = {
-    "CostSensitiveLoss": "skewtune_trainables.losses.forms",
+    "NETWORK_SETTINGS": "skewtune_trainables.nn.settings",
+    "Method": "skewtune_trainables.api",
+    "Setting": "skewtune_trainables.api",
+    "CostSensitiveLoss": "skewtune_trainables.losses.module",
     "SkewtuneClassifier": "skewtune.estimator",
     "SkewtuneError": "skewtune.errors",
     "StudySpec": "skewtune.spec.study",

@@ -1,5 +1,6 @@
 """Errors that are meant for the user's eyes, and so are shown with no traceback."""
 
+import errno
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -19,6 +20,14 @@ class InputError(SkewtuneError):
 
     def __str__(self) -> str:
         return "\n".join(self.problems)
+
+
+def system_cause(error: OSError) -> str:
+    """A sentence in place of `[Errno 28]`."""
+    where = f" {error.filename}" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"The disk is full, so{where or ' a file'} cannot be written. Free some room."
+    return f"Cannot use{where}: {error.strerror}." if where and error.strerror else str(error)
 
 
 def spelling_hint(word: str, known: Iterable[str]) -> str:

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -16,20 +17,22 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skewtune.data import read_inputs, read_new_rows
 from skewtune.data.schema import InputSchema
-from skewtune.errors import InputError, SkewtuneError, spelling_hint
+from skewtune.errors import InputError, SkewtuneError
 from skewtune.export.config import CONFIG, ExportedConfig
 from skewtune.paths import user_path
-from skewtune.planning.splitting import SINGLE_SPLIT_PARTS, deal
+from skewtune.planning.spaces import plan_method
+from skewtune.planning.splitting import SINGLE_SPLIT_PARTS, stratified_parts
+from skewtune.spec.study import MethodSpec
 from skewtune.spec.validation import validated
 from skewtune.store.files import read_stored
-from skewtune_spaces import Choices, Params, Range
+from skewtune_spaces import Choices, Range
+from skewtune_trainables.api import DataShape
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.config import Config
 from skewtune_trainables.features import Features
-from skewtune_trainables.methods import METHODS, obstacle
 from skewtune_trainables.model import FoldModel, Model
-from skewtune_trainables.predictor import MlpPredictor
-from skewtune_trainables.round.records import DataShape, Fold, RoundTask, Trial
+from skewtune_trainables.own_code import CodeError, importable
+from skewtune_trainables.predictor import MlpPredictor, ModelError
+from skewtune_trainables.round.records import Fold, Round, Trial
 from skewtune_trainables.round.training import run_round
 
 
@@ -66,13 +69,18 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         seed = exported.seed
         if self.random_state is not None:
             seed = int(check_random_state(self.random_state).randint(2**31))
-        task = _task(exported, labels, self.n_features_in_, seed)
-        outcome = run_round(task, features, labels, self.device)
-        if outcome.winner is None or outcome.winner.model is None:
-            raise SkewtuneError("The training diverged. Try a lower lr.")
-        model = Model.from_bytes(outcome.winner.model, trust_code=True)
+        try:
+            with importable(Path.cwd()):
+                round_ = _round(exported, labels, self.n_features_in_, seed)
+                record, artifacts = run_round(round_, features, labels, self.device)
+                if not (artifacts and artifacts.model):
+                    causes = record.notes or ["The training diverged. Try a lower lr."]
+                    raise SkewtuneError(" ".join(causes))
+                model = Model.from_bytes(artifacts.model, trust_code=True)
+        except (CodeError, ModelError) as error:
+            raise InputError(str(error)) from error
         self.model_ = replace(model, folds=tuple(map(_in_float64, model.folds)))
-        self.best_epoch_ = outcome.trials[0].best_epoch
+        self.best_epoch_ = record.trials[0].best_epoch
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -124,18 +132,21 @@ def _read_config(config: Mapping[str, Any] | str | os.PathLike[str] | None) -> E
     return read_stored(path, ExportedConfig)
 
 
-def _task(exported: ExportedConfig, labels: Ints, inputs: int, seed: int) -> RoundTask:
-    if (name := exported.method) not in METHODS:
-        raise InputError(f"config: unknown method '{name}'. {spelling_hint(name, METHODS)}")
-    params = validated(Params, exported.params, "config").domains()
+def _round(exported: ExportedConfig, labels: Ints, inputs: int, seed: int) -> Round:
+    own = {"estimator": exported.params["estimator"]} if "estimator" in exported.params else {}
+    params = {key: value for key, value in exported.params.items() if key not in own}
+    chosen = {"method": exported.method} if "method" in exported.model_fields_set or not own else {}
+    entry = validated(MethodSpec, {**chosen, **own, "params": params}, "config")
+    counts = np.bincount(labels)
+    shape = DataShape("table", tuple(counts), inputs)
+    params = entry.params.domains()
     if searched := [key for key, value in params.items() if isinstance(value, Choices | Range)]:
         raise InputError(f"config: {', '.join(searched)} must have one value. A study searches.")
-    config, counts = Config.from_params(params), np.bincount(labels)
-    if reason := obstacle(METHODS[name], config, DataShape("table", tuple(counts), inputs)):
-        raise InputError(reason)
-    return RoundTask(
-        method=name,
-        trials=(Trial(0, config, seed),),
+    plan, _ = plan_method(entry, {}, {}, shape, exported.inner_folds)
+    params = {k: d for k, d in plan.space.domains().items() if not isinstance(d, Choices | Range)}
+    return Round(
+        method=entry.method,
+        trials=(Trial(0, params, seed),),
         folds=_folds(labels, exported.inner_folds, seed),
         test_rows=np.arange(0),
         classes=len(counts),
@@ -149,7 +160,7 @@ def _task(exported: ExportedConfig, labels: Ints, inputs: int, seed: int) -> Rou
 def _folds(labels: Ints, folds: int, seed: int) -> tuple[Fold, ...]:
     """A class with too few rows to split trains and validates on all of them."""
     parts = folds if folds > 1 else SINGLE_SPLIT_PARTS
-    part = deal(labels, np.arange(len(labels)), parts, np.random.default_rng(seed))
+    part = stratified_parts(labels, np.arange(len(labels)), parts, np.random.default_rng(seed))
     scarce = np.bincount(labels)[labels] < parts
     return tuple(
         Fold(np.flatnonzero((part != fold) | scarce), np.flatnonzero((part == fold) | scarce))

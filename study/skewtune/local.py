@@ -8,17 +8,21 @@ from pathlib import Path
 from typing import Any
 
 from skewtune.credentials import without_credentials
+from skewtune.engine.cores import usable_cores
+from skewtune.engine.inline import InlineEngine
+from skewtune.engine.messages import Engine
 from skewtune.engine.process import EngineProcess
-from skewtune.planning.plan import Plan
+from skewtune.errors import InputError
+from skewtune.planning.plan import Plan, plan_study
 from skewtune.planning.source import StudySource, read_study
 from skewtune.results.model import Results
 from skewtune.running.display import Display
-from skewtune.running.needs import named_tracking_uri, plan_here
-from skewtune.running.study import run_study
+from skewtune.running.study import run_study, training_deadline
+from skewtune.spec.study import Resources, StudySpec
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import folder_name
 from skewtune.store.watcher import Watcher
-from skewtune.tracking import Mirror
+from skewtune.tracking import Mirror, check_tracking_uri
 
 
 def run(
@@ -26,7 +30,10 @@ def run(
     out: str | os.PathLike[str] | None = None,
     *,
     target: str | int | None = None,
-    methods: Sequence[str] | None = None,
+    methods: Sequence[Any] | None = None,
+    objective: Any = None,
+    sampler: Any = None,
+    engine: str | None = None,
     trials: int | None = None,
     seed: int | None = None,
     time_limit: float | str | None = None,
@@ -37,17 +44,26 @@ def run(
 
     `study` is a StudySpec, a dict of the same keys, a study file, a data file or DataFrame with
     `target`, a pair `(X, y)`, or `builtin:NAME`. `out` is the study directory, by default
-    `studies/<name>`. A method that fails raises nothing: look at the results' `state`.
+    `studies/<name>`. `methods`, `objective`, `sampler` and `engine` are a study file's keys, where
+    your own function, estimator or `Method` will do for its name. A method that fails raises
+    nothing: look at the results' `state`.
     """
     started = time.monotonic()
     overrides: dict[str, Any] = {"trials": trials, "seed": seed, "time_limit": time_limit}
+    overrides |= {"objective": objective, "sampler": sampler, "engine": engine}
     plan = plan_here(read_study(study, target, methods=methods, **overrides), cores)
     directory = StudyDirectory(Path(out or Path("studies", folder_name(plan.manifest.name))))
     plan, tracking_uri = with_tracking(plan, directory)
     watchers: list[Watcher] = [Display(directory)] if progress else []
     watchers.append(Mirror(directory, tracking_uri))
     log = directory.path / "ray.log"
-    return run_study(plan, directory, lambda: EngineProcess(log, cores), watchers, started)
+
+    def start_engine() -> Engine:
+        if plan.spec.engine == "inline":
+            return InlineEngine(log, training_deadline(plan.spec.time_limit, started))
+        return EngineProcess(log, cores)
+
+    return run_study(plan, directory, start_engine, watchers, started)
 
 
 def with_tracking(plan: Plan, directory: StudyDirectory) -> tuple[Plan, str]:
@@ -56,3 +72,45 @@ def with_tracking(plan: Plan, directory: StudyDirectory) -> tuple[Plan, str]:
     stored = without_credentials(uri) if uri else None
     manifest = plan.manifest.model_copy(update={"tracking_uri": stored})
     return replace(plan, manifest=manifest), uri or directory.own_tracking_uri
+
+
+def plan_here(spec: StudySpec, cores: int | None = None) -> Plan:
+    """Also checks that this machine has what a round asks for, and MLflow's address."""
+    unmet = _unmet_here(spec.resources, cores)
+    try:
+        if uri := named_tracking_uri(spec):
+            check_tracking_uri(uri)
+    except InputError as error:
+        unmet += error.problems
+    try:
+        plan = plan_study(spec)
+    except InputError as error:
+        raise InputError(*error.problems, *unmet) from None
+    if unmet:
+        raise InputError(*unmet)
+    return plan
+
+
+def named_tracking_uri(spec: StudySpec) -> str | None:
+    return spec.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
+
+
+def workers_here(spec: StudySpec, cores: int | None) -> int:
+    return 1 if spec.engine == "inline" else int((cores or usable_cores()) / spec.resources.cpu)
+
+
+def _unmet_here(resources: Resources, cores: int | None) -> list[str]:
+    """What this machine cannot give a round."""
+    problems = []
+    if resources.cpu > (available := cores or usable_cores()):
+        problems.append(
+            f"resources.cpu: a round asks for {resources.cpu:g} cores, but there are {available}."
+        )
+    if resources.gpu not in (0, "auto"):
+        import torch
+
+        if not torch.cuda.is_available():
+            problems.append(
+                "resources.gpu: a GPU is asked for, but torch sees none. Set it to auto or 0."
+            )
+    return problems

@@ -6,7 +6,7 @@ from comparison.predictions import compared, in_folds, labels_of, noisy, width, 
 from skewtune.comparison import verdict
 from skewtune.comparison.intervals import Draws, difference_interval
 from skewtune.comparison.wording import ScoreFormat
-from skewtune_trainables.decisions.metrics import OBJECTIVES
+from skewtune_trainables.decisions.metrics import METRICS
 
 LABELS = labels_of(300, 100)
 
@@ -20,7 +20,7 @@ def by_signal(*signals, objective="gmean"):
     return compared(LABELS, {f"m{index}": one for index, one in enumerate(folds)}, objective)
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("objective", METRICS)
 def test_an_equal_method_ties_and_a_poor_one_does_not(objective):
     comparison = by_signal(0.3, 1.5, 1.5, objective=objective)
     leader, equal, poor = comparison.scores

@@ -6,9 +6,9 @@ from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from comparison.predictions import compared, in_folds, labels_of, noisy, score_of, width, with_hits
-from skewtune.comparison import score_method, verdict
+from skewtune.comparison import verdict
 from skewtune.comparison.model import Comparison, FoldPredictions
-from skewtune_trainables.decisions.metrics import OBJECTIVES
+from skewtune_trainables.decisions.metrics import METRICS
 
 
 def test_folds_are_pooled_so_that_a_missed_class_does_not_zero_one():
@@ -66,7 +66,7 @@ def test_five_in_five_is_no_certainty_and_neither_is_none_in_five():
     assert blind.recall_interval["c1"] == pytest.approx((0, 1 - exact.low), abs=0.1)
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("objective", METRICS)
 def test_no_perfect_score_on_five_rows_is_certain(objective):
     labels = labels_of(100, 5)
     low, high = score_of(labels, in_folds(with_hits(labels, 100, 5)), objective).objective_interval
@@ -98,7 +98,7 @@ def test_a_ranking_interval_is_as_wide_as_a_plain_bootstrap_finds(objective, met
     assert width(interval) == pytest.approx(2 * 1.96 * spread * np.sqrt(1.4), rel=0.2)
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("objective", METRICS)
 def test_copies_of_a_row_in_one_group_add_no_certainty(objective):
     labels = labels_of(150, 40)
     scores = noisy(labels, 1, seed=0)
@@ -146,7 +146,7 @@ def test_an_untested_class_could_have_any_recall():
     folds=st.integers(1, 2),
     repeats=st.integers(1, 2),
     group_count=st.sampled_from([1, 3, 1000]),
-    objective=st.sampled_from(OBJECTIVES),
+    objective=st.sampled_from(METRICS),
 )
 def test_any_comparison_is_consistent(counts, signal, folds, repeats, group_count, objective):
     labels = labels_of(*counts)
@@ -175,6 +175,5 @@ def test_any_comparison_is_consistent(counts, signal, folds, repeats, group_coun
 
     backwards = {name: predictions[name][::-1] for name in "ba"}
     assert compared(labels, backwards, objective, groups) == comparison
-    classes = list(comparison.scores["a"].recall)
-    alone = score_method(labels, groups, classes, predictions["a"], objective, 0)
-    assert alone == comparison.scores["a"]
+    alone = compared(labels, {"a": predictions["a"]}, objective, groups)
+    assert alone.scores["a"] == comparison.scores["a"]

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.model_selection import StratifiedKFold
 
+from rounds import config as config_of
 from skewtune_trainables.api import FoldData, Layout, Member
-from skewtune_trainables.config import Config
 from skewtune_trainables.features import Features
-from skewtune_trainables.round.records import Fold, RoundTask, Trial
+from skewtune_trainables.round.records import Fold, Round, Trial
 
 SIDE = 8
 
@@ -37,7 +37,7 @@ def round_task(method, configs, labels, test_rows=(), folds=2, pruning=False, ke
     test_rows = np.asarray(test_rows, np.int64)
     searched = np.setdiff1d(np.arange(len(labels)), test_rows)
     splits = StratifiedKFold(folds).split(searched, labels[searched])
-    return RoundTask(
+    return Round(
         method=method,
         trials=tuple(Trial(number, config, number) for number, config in enumerate(configs)),
         folds=tuple(Fold(searched[train], searched[validation]) for train, validation in splits),
@@ -68,6 +68,6 @@ def fold(counts=(40, 14, 6), width=6, density=None, image=False, epoch_rows=None
 
 
 def member(data, seed=0, **settings):
-    config = Config(**{"hidden": (12,), "batch_size": 16, **settings})
+    config = config_of(**{"hidden": (12,), "batch_size": 16, **settings})
     classes = data.layout.classes
     return Member(config, data, seed, np.ones(classes), np.zeros(classes))

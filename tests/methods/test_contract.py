@@ -3,22 +3,23 @@
 import pkgutil
 import subprocess
 import sys
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from methods.made_up import data_set, round_task
+from rounds import config as config_of
+from rounds import run_round
 from skewtune_trainables import methods
-from skewtune_trainables.config import Config
-from skewtune_trainables.methods import DEFAULT_METHODS, METHODS, obstacle, trial_seconds
+from skewtune_trainables.api import DataShape
+from skewtune_trainables.methods import DEFAULT_METHODS, METHODS, SETTINGS
 from skewtune_trainables.model import Model
-from skewtune_trainables.round.records import DataShape
-from skewtune_trainables.round.training import run_round
+from skewtune_trainables.nn.cost import trial_seconds, why_infeasible
 
 FOUND = sorted(module.name for module in pkgutil.iter_modules(methods.__path__))
-QUICK = Config(lr=0.02, hidden=(16,), batch_size=16, epochs=6, trees=8, shrinkage=0.5)
-QUICK_CNN = replace(QUICK, network="cnn", lr=0.002)
+QUICK = config_of(lr=0.02, hidden=(16,), batch_size=16, epochs=6, trees=8, shrinkage=0.5)
+QUICK_CNN = config_of(QUICK, network="cnn", lr=0.002)
 
 every_method = pytest.mark.parametrize("name", FOUND)
 
@@ -27,9 +28,11 @@ every_method = pytest.mark.parametrize("name", FOUND)
 def test_it_is_registered_and_declares_real_settings(name):
     method = METHODS[name]
     assert method.name == name
-    assert {*method.settings, *method.fixed} <= {field.name for field in fields(Config)}
     assert not set(method.settings) & set(method.fixed)
-    assert bool(method.losses) == ("loss" in method.settings)
+    for key, setting in method.settings.items():
+        assert setting.description
+        # One key has one type and one set of checks, since a study may give it to all methods.
+        assert replace(setting, skips=()) == replace(SETTINGS[key], skips=())
 
 
 @every_method
@@ -38,45 +41,44 @@ def test_it_is_registered_and_declares_real_settings(name):
 def test_it_learns_repeats_itself_and_can_be_stored(name, kind, counts):
     features, labels = data_set(kind, counts)
     config = QUICK_CNN if kind == "image" else QUICK
-    assert obstacle(METHODS[name], config, DataShape(kind, counts, 64)) is None
+    assert why_infeasible(METHODS[name], config, DataShape(kind, counts, 64)) is None
     test_rows = np.arange(0, len(labels), 4)
     task = round_task(name, [config], labels, test_rows, keep_model=True)
 
     outcome, again = run_round(task, features, labels), run_round(task, features, labels)
 
     assert outcome.trials[0].state == "complete"
-    assert outcome.winner.validation["auc"] > 0.75
+    assert outcome.validation["auc"] > 0.75
     assert (again.trials, again.notes) == (outcome.trials, outcome.notes)
-    assert again.winner.model == outcome.winner.model
-    restored = Model.from_bytes(outcome.winner.model)
-    assert outcome.winner.test_scores.shape == (len(test_rows), len(counts))
-    np.testing.assert_array_equal(
-        restored.scores(features.take(test_rows)), outcome.winner.test_scores
-    )
+    assert again.model == outcome.model
+    restored = Model.from_bytes(outcome.model)
+    assert outcome.test_scores.shape == (len(test_rows), len(counts))
+    np.testing.assert_array_equal(restored.scores(features.take(test_rows)), outcome.test_scores)
 
 
 @every_method
 @pytest.mark.parametrize("counts", [(40, 12, 5), (30, 2), (10, 10)], ids=["five", "two", "even"])
 def test_no_class_size_stops_it(name, counts):
     features, labels = data_set("table", counts)
-    task = round_task(name, [replace(QUICK, epochs=2, neighbours=10, trees=2)], labels)
+    task = round_task(name, [config_of(QUICK, epochs=2, neighbours=10, trees=8)], labels)
     outcome = run_round(task, features, labels)
     assert outcome.trials[0].state == "complete"
+    assert outcome.out_of_fold.shape == (sum(counts), len(counts))
+    assert np.ptp(outcome.out_of_fold[:, 0] - outcome.out_of_fold[:, 1]) > 0
+    assert outcome.validation["auc"] > 0.5 or min(counts) < 5
 
 
 @every_method
 def test_a_cnn_on_a_table_is_refused_before_training(name):
-    reason = obstacle(METHODS[name], QUICK_CNN, DataShape("table", (90, 10), 8))
-    if "network" in METHODS[name].settings:
-        assert "needs images" in reason
-    else:
-        assert reason is None
+    reason = why_infeasible(METHODS[name], QUICK_CNN, DataShape("table", (90, 10), 8))
+    trees = name in ("balanced_forest", "boosted_trees", "easy_ensemble", "rusboost")
+    assert reason is None if trees else "needs images" in reason
 
 
 @every_method
 @pytest.mark.parametrize("kind", ["table", "text", "image"])
 def test_its_estimate_grows_with_the_rows(name, kind):
-    config = replace(Config(), **METHODS[name].fixed)
+    config = config_of(config_of(), **METHODS[name].fixed)
     tiny, small, large = (
         trial_seconds(METHODS[name], config, DataShape(kind, counts, inputs))
         for counts, inputs in [((1, 1), 0), ((900, 100), 64), ((9000, 1000), 64)]
@@ -87,11 +89,11 @@ def test_its_estimate_grows_with_the_rows(name, kind):
 def test_limits_count_what_a_method_adds():
     many_rows, many_columns = (5_000_000, 100), 1_000_000
     shape = DataShape("table", many_rows, 500)
-    assert "Filling up" in obstacle(METHODS["smote"], Config(), shape)
-    assert obstacle(METHODS["undersample"], Config(), shape) is None
+    assert "Filling up" in why_infeasible(METHODS["smote"], config_of(), shape)
+    assert why_infeasible(METHODS["undersample"], config_of(), shape) is None
     shape = DataShape("table", (90, 10), many_columns)
-    assert "weights" in obstacle(METHODS["gamo"], Config(), shape)
-    assert obstacle(METHODS["plain"], Config(), shape) is None
+    assert "weights" in why_infeasible(METHODS["gamo"], config_of(), shape)
+    assert why_infeasible(METHODS["plain"], config_of(), shape) is None
 
 
 def test_the_registry_loads_no_heavy_library():

@@ -9,12 +9,12 @@ from torch.nn import functional
 
 from methods.made_up import data_set, fold, member, round_task
 from methods.plain_gamo import PlainGamo, dense
-from skewtune_trainables.config import Config
+from rounds import config as config_of
+from rounds import run_round
 from skewtune_trainables.nn.gamo import generator
 from skewtune_trainables.nn.gamo.learner import GamoLearner
 from skewtune_trainables.nn.gamo.rows import BALANCED, LARGE_CLASS, SparseMixes, Supply
 from skewtune_trainables.nn.gamo.sizes import MOST_MIXED_ROWS, adversary_weights
-from skewtune_trainables.round.training import run_round
 
 VARIANTS = ["least_squares", "cross_entropy"]
 WAYS = ["masked", "by_class", "sparse", "sparse_filled_out", "cnn", "own", "own_sparse"]
@@ -164,11 +164,11 @@ def test_a_member_is_not_moved_by_its_pack_by_a_diverging_one_or_by_a_drop(by_cl
 def test_it_lifts_rare_recall_over_plain(variant):
     features, labels = data_set("table", (900, 60), gap=1.2)
     test_rows = np.arange(0, len(labels), 2)
-    config = Config(lr=0.003, hidden=(16,), epochs=8, gamo_loss=variant)
+    config = config_of(lr=0.003, hidden=(16,), epochs=8, gamo_loss=variant)
 
     def recalls(method):
         task = round_task(method, [config], labels, test_rows)
-        predicted = run_round(task, features, labels).winner.test_scores.argmax(1)
+        predicted = run_round(task, features, labels).test_scores.argmax(1)
         return [np.mean(predicted[labels[test_rows] == label] == label) for label in (0, 1)]
 
     (_, plain_rare), (common, rare) = recalls("plain"), recalls("gamo")

@@ -1,20 +1,24 @@
 import numpy as np
 import pytest
+from imblearn.combine import SMOTEENN, SMOTETomek
 from imblearn.over_sampling import ADASYN, SMOTE, BorderlineSMOTE
 from scipy import sparse
 
 from methods.made_up import data_set, fold, round_task
+from rounds import config as config_of
+from rounds import run_round
 from skewtune_trainables import resampling
-from skewtune_trainables.config import Config
 from skewtune_trainables.methods import METHODS
-from skewtune_trainables.round.training import run_round
 
-RESAMPLERS = [name for name, method in METHODS.items() if method.resample]
+CLEANERS = {"smote_enn": SMOTEENN, "smote_tomek": SMOTETomek}
+RESAMPLERS = [name for name, method in METHODS.items() if method.resample and name not in CLEANERS]
 SYNTHESISERS = {"smote": SMOTE, "borderline_smote": BorderlineSMOTE, "adasyn": ADASYN}
 
 
 def resample(name, data, neighbours=5):
-    return METHODS[name].resample(data.train_inputs, data.train_labels, neighbours, 7)
+    return METHODS[name].resample(
+        data.train_inputs, data.train_labels, config_of(neighbours=neighbours), 7
+    )
 
 
 @pytest.mark.parametrize(("name", "sampler"), SYNTHESISERS.items())
@@ -26,6 +30,27 @@ def test_where_nothing_is_amiss_the_rows_are_imbalanced_learns(name, sampler):
     np.testing.assert_array_equal(result.labels, labels)
     np.testing.assert_array_equal(result.inputs[first_class_filled], inputs[first_class_filled])
     assert result.notes == ()
+
+
+@pytest.mark.parametrize(("name", "sampler"), CLEANERS.items())
+def test_smote_with_cleaning_is_imbalanced_learns(name, sampler):
+    data = fold((200, 60), width=2)
+    inputs, labels = sampler(random_state=7).fit_resample(data.train_inputs, data.train_labels)
+    result = resample(name, data)
+    assert len(labels) < 400
+    np.testing.assert_array_equal(result.labels, labels)
+    np.testing.assert_array_equal(result.inputs, inputs)
+
+
+def test_cleaning_never_drops_a_whole_class():
+    data = fold((6, 6))
+    data.train_inputs[:] = 0
+    data.train_inputs[np.argsort(data.train_labels), 0] = [*range(0, 12, 2), *range(1, 12, 2)]
+    result = resample("smote_enn", data)
+    assert (np.bincount(result.labels).tolist(), result.notes) == (
+        [6, 6],
+        (resampling.NOT_CLEANED,),
+    )
 
 
 @pytest.mark.parametrize("name", RESAMPLERS)
@@ -65,5 +90,5 @@ def test_a_fallback_fills_the_class_and_says_so(name, counts, note):
 
 def test_the_note_reaches_the_rounds_outcome():
     features, labels = data_set("table", (40, 5))
-    outcome = run_round(round_task("smote", [Config(epochs=1)], labels), features, labels)
+    outcome = run_round(round_task("smote", [config_of(epochs=1)], labels), features, labels)
     assert outcome.notes == (resampling.FEWER_NEIGHBOURS,)

@@ -21,9 +21,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from methods.made_up import data_set, fold, round_task
-from skewtune_trainables.config import Config
+from rounds import config as config_of
+from rounds import run_round
 from skewtune_trainables.predictor import ModelError, Stored, restore_predictor
-from skewtune_trainables.round.training import run_round
 from skewtune_trainables.trees import FEWER_TERMS, BalancedForest, BoostedTrees, as_tree_predictor
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -49,7 +49,7 @@ def fitted(estimator, data):
 
 def reloaded(estimator):
     predictor = as_tree_predictor(estimator)
-    return restore_predictor(predictor.kind, predictor.store(), trust_code=False)
+    return restore_predictor(predictor.kind, predictor.store())
 
 
 def released(name):
@@ -204,13 +204,13 @@ def test_damaged_arrays_are_refused(name, damage):
     stored = as_tree_predictor(fitted(BalancedForest(3, random_state=0), data)).store()
     stored.arrays[name] = damage(stored.arrays[name])
     with pytest.raises(ModelError):
-        restore_predictor("tree_arrays", stored, False).scores(data.validation_inputs)
+        restore_predictor("tree_arrays", stored).scores(data.validation_inputs)
 
 
 @pytest.mark.parametrize("name", RELEASED)
 def test_released_trees_score_as_they_did(name):
     sample, stored = released(name)
-    scores = restore_predictor("trees", stored, False).scores(sample["inputs"])
+    scores = restore_predictor("trees", stored).scores(sample["inputs"])
     np.testing.assert_allclose(scores, sample["scores"][-1], atol=1e-6)
 
 
@@ -267,7 +267,7 @@ def with_link(child):
 def test_damaged_or_oversized_released_trees_are_refused(name, damage, reason, monkeypatch):
     monkeypatch.setattr("skewtune_trainables.trees_v1.SPARE_BYTES", 0)
     with pytest.raises(ModelError, match=f"cannot be loaded.*{reason}"):
-        restore_predictor("trees", Stored(blob=damage(released(name)[1].blob)), False)
+        restore_predictor("trees", Stored(blob=damage(released(name)[1].blob)))
 
 
 WITHOUT_LIBRARIES = """
@@ -278,16 +278,16 @@ from skewtune_trainables.model import Model
 from skewtune_trainables.predictor import restore_predictor
 
 model, features, released, rows = pickle.load(sys.stdin.buffer)
-old = restore_predictor("trees", released, False).scores(rows)
+old = restore_predictor("trees", released).scores(rows)
 pickle.dump((Model.from_bytes(model).scores(features), old), sys.stdout.buffer)
 """
 
 
 def test_new_and_released_models_predict_without_scikit_learn():
     features, labels = data_set("table", (40, 14, 8))
-    config = Config(trees=4, epochs=2)
+    config = config_of(trees=4, epochs=2)
     task = round_task("boosted_trees", [config], labels, range(12), keep_model=True)
-    winner = run_round(task, features, labels).winner
+    winner = run_round(task, features, labels)
     sample, stored = released("boosted_three_classes")
     given = pickle.dumps((winner.model, features.take(task.test_rows), stored, sample["inputs"]))
     output = subprocess.check_output([sys.executable, "-c", WITHOUT_LIBRARIES], input=given)

@@ -1,12 +1,10 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from methods.made_up import data_set, round_task
-from skewtune_trainables.config import Config
+from rounds import config as config_of
+from rounds import run_round
 from skewtune_trainables.methods import METHODS
-from skewtune_trainables.round.training import run_round
 
 COUNTS = np.array([80, 20, 100])
 
@@ -20,11 +18,11 @@ COUNTS = np.array([80, 20, 100])
     ],
 )
 def test_class_weights_by_hand(name, tau, weights):
-    np.testing.assert_allclose(METHODS[name].class_weights(Config(tau=tau), COUNTS), weights)
+    np.testing.assert_allclose(METHODS[name].class_weights(config_of(tau=tau), COUNTS), weights)
 
 
 def test_logit_shift_by_hand():
-    shift = METHODS["logit_adjusted"].logit_shift(Config(adjustment=2), COUNTS)
+    shift = METHODS["logit_adjusted"].logit_shift(config_of(adjustment=2), COUNTS)
     np.testing.assert_allclose(np.exp(shift), [0.16, 0.01, 0.25])
 
 
@@ -32,8 +30,8 @@ def test_logit_shift_by_hand():
 @pytest.mark.parametrize("name", ["plain", "cost_sensitive"])
 def test_half_the_loss_is_half_the_step_at_twice_the_decay(name, kind):
     features, labels = data_set(kind, (60, 24))
-    whole = Config(tau=2, loss="l2", optimizer="sgd", lr=0.01, weight_decay=0.02, epochs=3)
-    half = replace(whole, loss_scale=0.5, lr=0.02, weight_decay=0.01)
+    whole = config_of(tau=2, loss="l2", optimizer="sgd", lr=0.01, weight_decay=0.02, epochs=3)
+    half = config_of(whole, loss_scale=0.5, lr=0.02, weight_decay=0.01)
     first, second = (
         run_round(round_task(name, [config], labels), features, labels).trials[0].curves.val_loss
         for config in (whole, half)

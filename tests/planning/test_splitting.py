@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
-from skewtune.planning.splitting import deal
+from skewtune.planning.splitting import stratified_parts
 from toy import toy_study, toy_table
 
 
@@ -18,7 +18,7 @@ def splits_of(study):
 @given(st.lists(st.integers(1, 60), min_size=2, max_size=6), st.integers(2, 6), st.integers(0, 99))
 def test_each_class_is_dealt_evenly(counts, parts, seed):
     labels = np.repeat(np.arange(len(counts)), counts)
-    dealt = deal(labels, np.arange(len(labels)), parts, np.random.default_rng(seed))
+    dealt = stratified_parts(labels, np.arange(len(labels)), parts, np.random.default_rng(seed))
     for label in range(len(counts)):
         assert np.ptp(np.bincount(dealt[labels == label], minlength=parts)) <= 1
 
@@ -27,7 +27,7 @@ def test_each_class_is_dealt_evenly(counts, parts, seed):
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 15)), min_size=1), st.integers(2, 5))
 def test_a_group_is_never_parted(rows, parts):
     labels, groups = np.array(rows).T
-    dealt = deal(labels, groups, parts, np.random.default_rng(0))
+    dealt = stratified_parts(labels, groups, parts, np.random.default_rng(0))
     assert all(len(set(dealt[groups == group])) == 1 for group in groups)
 
 
@@ -49,7 +49,7 @@ def test_no_group_or_repeated_row_crosses_a_split(tmp_path, mode, inner_folds):
     study = toy_study(tmp_path, table, evaluation={"test": mode, "inner_folds": inner_folds})
     study["datasets"][0]["group"] = "clinic"
     splits = splits_of(study)
-    for name in splits.roles:
+    for name in splits.by_fold:
         assert len(splits.inner_folds(name)) == inner_folds
         for fold in splits.inner_folds(name):
             sides = [table.iloc[rows] for rows in (fold.train, fold.validation)]

@@ -23,7 +23,7 @@ class Troubled(InlineEngine):
         super().__init__()
 
     def do(self, job):
-        if job.task.method != self.method or not self.times:
+        if job.round.method != self.method or not self.times:
             return super().do(job)
         self.times -= 1
         return Broken("trouble") if self.trouble is Broken else self.trouble(job.attempt, "trouble")

@@ -14,7 +14,7 @@ from skewtune.planning.source import read_study
 from skewtune.results.entry import Entry
 from skewtune.running.study import run_study
 from skewtune.store.directory import StudyDirectory
-from skewtune_trainables.decisions.metrics import OBJECTIVES
+from skewtune_trainables.decisions.metrics import METRICS
 from toy import toy_study, toy_table
 
 
@@ -96,13 +96,13 @@ def test_every_evaluation_mode_scores_the_right_rows(tmp_path, mode):
         assert method.test.gmean_interval[0] < method.test.gmean < method.test.gmean_interval[1]
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("objective", METRICS)
 def test_the_objective_picks_the_config(tmp_path, objective):
     keys = {"methods": ["cost_sensitive"], "evaluation": {"test": "holdout"}, "pruning": False}
     results = run_inline(toy_study(tmp_path, objective=objective, **keys), tmp_path / "out")
     directory, method = StudyDirectory(results.directory), results.datasets[0].methods[0]
     (record,) = directory.rounds(directory.manifest.datasets[0].exported_search(method.name))
-    winner = max(record.trials, key=lambda trial: trial.merit)
+    winner = max(record.trials, key=lambda trial: trial.curves.best)
     assert method.best_params == winner.params
     reached = winner.curves.val_objective[winner.best_epoch - 1]
     assert getattr(method.validation, objective) == pytest.approx(reached, abs=1e-4)

@@ -5,9 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from skewtune.search.progress import unfinished_rounds, waves
 from skewtune.search.proposals import Observation, Proposer
-from skewtune.search.waves import unfinished_rounds, waves
-from skewtune_spaces import Params
+from skewtune.spec.settings import StudyParams as Params
+from skewtune_trainables.methods import SETTINGS
 
 SPACE = Params(
     tau={"low": 0.5, "high": "auto", "log": True},
@@ -32,7 +33,7 @@ def test_a_round_cut_short_is_topped_up():
 
 
 def test_proposals_lie_in_the_space():
-    proposals = Proposer(SPACE, [100, 10]).propose([], 60, seed=0)
+    proposals = Proposer(SPACE, SETTINGS, [100, 10]).propose([], 60, seed=0)
     assert {p["loss"] for p in proposals} == {"l2", "hinge", "mfe"}
     assert {tuple(p["hidden"]) for p in proposals} == {(), (8, 4)}
     assert all(("tau" in p) == (p["loss"] != "mfe") and p["epochs"] == 5 for p in proposals)
@@ -46,12 +47,12 @@ def test_proposals_lie_in_the_space():
 )
 def test_an_automatic_tau_range_follows_the_class_counts(counts, low, high):
     space = Params(tau={"low": "auto", "high": "auto", "log": True})
-    taus = [params["tau"] for params in Proposer(space, counts).propose([], 200, seed=0)]
+    taus = [params["tau"] for params in Proposer(space, SETTINGS, counts).propose([], 200, seed=0)]
     assert (min(taus), max(taus)) == pytest.approx((low, high), rel=0.05)
 
 
 def test_asking_for_more_leaves_the_first_proposals_alone():
-    proposer = Proposer(SPACE, [100, 10])
+    proposer = Proposer(SPACE, SETTINGS, [100, 10])
     earlier = [Observation(p, p["lr"], None) for p in proposer.propose([], 12, seed=0)]
     assert proposer.propose(earlier, 8, seed=1)[:3] == proposer.propose(earlier, 3, seed=1)
 
@@ -60,7 +61,7 @@ def test_proposals_close_in_on_what_scored_well():
     def miss(params):
         return abs(math.log10(params["lr"]) + 3)
 
-    proposer = Proposer(SPACE, [100, 10])
+    proposer = Proposer(SPACE, SETTINGS, [100, 10])
     blind = proposer.propose([], 32, seed=0)
     earlier = [Observation(p, -miss(p), 3 if miss(p) > 1 else None) for p in blind]
     informed = proposer.propose(earlier, 16, seed=1)
@@ -69,5 +70,5 @@ def test_proposals_close_in_on_what_scored_well():
 
 def test_a_small_grid_is_tried_whole_before_anything_repeats():
     space = Params(loss={"choices": ["l2", "hinge"]}, lr={"choices": [0.1, 0.2, 0.3]})
-    proposals = Proposer(space, [20, 10]).propose([], 6, seed=0)
+    proposals = Proposer(space, SETTINGS, [20, 10]).propose([], 6, seed=0)
     assert len({(p["loss"], p["lr"]) for p in proposals}) == 6

@@ -3,9 +3,9 @@ import pytest
 
 from skewtune import StudySpec
 from skewtune.errors import InputError
+from skewtune.local import plan_here
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
-from skewtune.running.needs import plan_here
 from toy import toy_study, toy_table
 
 EVERY_KEY = """
@@ -190,7 +190,7 @@ def test_the_nearest_override_wins(tmp_path):
     study = toy_study(tmp_path, methods=["plain", own], params={"lr": 0.1, "tau": 4})
     study["datasets"][0]["params"] = {"lr": 0.2}
     plain, own = plan_study(read_study(study)).manifest.datasets[0].methods
-    assert (plain.space.lr, plain.space.tau) == (0.2, None)
+    assert (plain.space.lr, plain.space.domains().get("tau")) == (0.2, None)
     assert (own.space.lr, own.space.tau) == (0.3, 4)
     assert "mfe" in own.space.loss.choices
     assert "mfe" not in plain.space.loss.choices

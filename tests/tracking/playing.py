@@ -4,9 +4,8 @@ from contextlib import contextmanager
 
 from made_up_study import MadeUpStudy
 from mlflow_runs import runs_of, snapshot, wait_until
-from skewtune.store.records import LiveRound
 from skewtune.tracking import Mirror, sync
-from skewtune_trainables.round.records import Curves
+from skewtune_trainables.round.records import Curves, LiveRound
 
 SMALL = {"methods": ("cost_sensitive",), "evaluation": "holdout", "trials": 4, "round_size": 2}
 

@@ -1,24 +1,24 @@
 """Small seeded data sets, and rounds and members to train on them."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 from torch import nn
 
-from skewtune_trainables.config import Config
+from rounds import config as config_of
 from skewtune_trainables.features import Features
 from skewtune_trainables.methods import METHODS
 from skewtune_trainables.round.folds import FoldSource
-from skewtune_trainables.round.records import Fold, RoundTask, Trial
+from skewtune_trainables.round.records import Fold, Round, Trial
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
-SMALL = Config(hidden=(12, 6), lr=0.01, batch_size=16, epochs=4)
+SMALL = config_of(hidden=(12, 6), lr=0.01, batch_size=16, epochs=4)
 
 
 def small(**settings):
-    return replace(SMALL, **settings)
+    return config_of(SMALL, **settings)
 
 
 def columns(rows, numbers=None, categories=None, **others):
@@ -59,7 +59,7 @@ def task_for(labels, configs, folds=3, **settings):
     rows = np.arange(len(labels))
     searched = rows[rows % 4 > 0]
     parts = [searched[start::3] for start in range(folds)]
-    task = RoundTask(
+    task = Round(
         method="cost_sensitive",
         trials=tuple(Trial(number, config, 100 + number) for number, config in enumerate(configs)),
         folds=tuple(Fold(np.setdiff1d(searched, part), part) for part in parts),
@@ -80,17 +80,11 @@ def members_of(configs, data=None, **settings):
     source = FoldSource(task, METHODS[task.method], features, labels)
     folds = [source.folds(config) for config in configs]
     pairs = zip(task.trials, folds, strict=True)
-    return [member for trial, encoded in pairs for member in source.members(trial, encoded)]
-
-
-def exactly(outcome):
-    """All but the time, in a form that `==` compares bit for bit."""
-    winner = outcome.winner
-    return (
-        [asdict(trial) for trial in outcome.trials],
-        (winner.number, winner.validation, winner.test_scores.tobytes(), winner.model),
-        outcome.notes,
-    )
+    return [
+        member
+        for trial, encoded in pairs
+        for member in source.members(trial.params, trial.seed, encoded)
+    ]
 
 
 def own_network(input_shape, classes):

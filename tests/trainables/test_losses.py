@@ -5,8 +5,8 @@ import pytest
 import torch
 from torch.nn import functional
 
-from skewtune_trainables.losses.forms import CostSensitiveLoss, batch_loss, one_hot
-from skewtune_trainables.method import LOSSES
+from skewtune_trainables.losses import LOSSES
+from skewtune_trainables.losses.module import CostSensitiveLoss
 
 LN3 = math.log(3)
 
@@ -93,11 +93,14 @@ def test_gradients_match_finite_differences(form):
 @pytest.mark.parametrize("form", LOSSES)
 def test_padding_rows_do_not_count(form):
     outputs = torch.randn(7, 3, generator=torch.Generator().manual_seed(2))
-    targets, weights = one_hot(torch.arange(7) % 3, 3), torch.tensor([1.0, 2.0, 5.0])
+    targets, weights = (
+        functional.one_hot(torch.arange(7) % 3).float(),
+        torch.tensor([1.0, 2.0, 5.0]),
+    )
     targets[5:] = 0
     torch.testing.assert_close(
-        batch_loss(form, outputs, targets, weights),
-        batch_loss(form, outputs[:5], targets[:5], weights),
+        LOSSES[form].batch(outputs, targets, weights),
+        LOSSES[form].batch(outputs[:5], targets[:5], weights),
     )
 
 

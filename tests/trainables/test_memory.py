@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
+from rounds import run_round
 from skewtune_trainables.nn.packs.pack import Pack
-from skewtune_trainables.round import plan
-from skewtune_trainables.round.training import run_round
+from skewtune_trainables.round import groups
 from trainables.made_up_rounds import small, table, task_for
 
 FEATURES, LABELS = table(gap=1.5)
@@ -25,18 +25,25 @@ def undisturbed():
 
 def assert_same(found, expected):
     for one, other in zip(found.trials, expected.trials, strict=True):
-        assert (one.state, one.best_epoch, one.merit) == (
+        assert (one.state, one.best_epoch, one.score) == (
             other.state,
             other.best_epoch,
-            other.merit,
+            other.score,
         )
         assert one.curves.val_loss == pytest.approx(other.curves.val_loss, rel=1e-4)
-    assert found.winner.number == expected.winner.number
-    np.testing.assert_allclose(found.winner.test_scores, expected.winner.test_scores, atol=1e-4)
+    assert found.winner == expected.winner
+    np.testing.assert_allclose(found.test_scores, expected.test_scores, atol=1e-4)
 
 
 def full_card():
     raise torch.OutOfMemoryError("CUDA out of memory.")
+
+
+def raising(message):
+    def fail():
+        raise RuntimeError(message)
+
+    return fail
 
 
 def failing(monkeypatch, name, when, fail=full_card):
@@ -56,8 +63,14 @@ def failing(monkeypatch, name, when, fail=full_card):
 
 @pytest.mark.parametrize(
     "fail",
-    [full_card, lambda: torch.empty(2**60), lambda: np.empty(2**59)],
-    ids=["gpu", "torch", "numpy"],
+    [
+        full_card,
+        lambda: torch.empty(2**60),
+        lambda: np.empty(2**59),
+        raising("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+        raising("CUDA error: out of memory"),
+    ],
+    ids=["gpu", "torch", "numpy", "cublas", "context"],
 )
 def test_a_pack_that_is_too_large_splits(monkeypatch, undisturbed, fail):
     failures = failing(monkeypatch, "__init__", lambda pack, *_: len(pack.members) > 6, fail)
@@ -80,7 +93,7 @@ def test_memory_may_run_out_at_any_moment(monkeypatch, undisturbed, name, when):
 
 
 def test_a_round_over_the_hosts_budget_trains_in_parts(monkeypatch, undisturbed):
-    monkeypatch.setattr(plan, "CPU_BUDGET", 1)
+    monkeypatch.setattr(groups, "CPU_BUDGET", 1)
     failures = failing(monkeypatch, "__init__", lambda pack, *_: len(pack.members) > 3)
     assert_same(run_round(TASK, FEATURES, LABELS), undisturbed)
     assert not failures

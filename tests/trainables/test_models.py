@@ -11,12 +11,13 @@ from imblearn.metrics import geometric_mean_score
 from scipy.sparse import csr_array
 from torch import nn
 
+from rounds import run_round
 from skewtune_trainables.api import Layout
 from skewtune_trainables.model import Model
 from skewtune_trainables.nn.networks import build_network
+from skewtune_trainables.own_code import CodeError
 from skewtune_trainables.predictor import ModelError
 from skewtune_trainables.round import folds
-from skewtune_trainables.round.training import run_round
 from trainables.made_up_rounds import (
     DEVICES,
     OWN_NETWORK,
@@ -42,7 +43,7 @@ CASES = {
 
 def stored(config):
     features, labels = table()
-    return run_round(task_for(labels, [config]), features, labels).winner.model
+    return run_round(task_for(labels, [config]), features, labels).model
 
 
 def rewritten(contents, name, change, compression=zipfile.ZIP_STORED):
@@ -61,7 +62,7 @@ def test_it_learns_and_the_stored_model_gives_the_very_test_scores(case, device)
     make, config = CASES[case]
     features, labels = make()
     task = task_for(labels, [config], folds=2)
-    winner = run_round(task, features, labels, device).winner
+    winner = run_round(task, features, labels, device)
     assert geometric_mean_score(labels[task.test_rows], winner.test_scores.argmax(1)) > 0.75
     model = Model.from_bytes(winner.model, trust_code=config.network == OWN_NETWORK)
     np.testing.assert_array_equal(model.scores(features.take(task.test_rows)), winner.test_scores)
@@ -75,7 +76,7 @@ def test_text_is_never_filled_out(monkeypatch):
     features, labels = texts()
     monkeypatch.setattr(csr_array, "toarray", refuse)
     monkeypatch.setattr(torch.Tensor, "to_dense", refuse)
-    assert run_round(task_for(labels, [small()]), features, labels).winner.number == 0
+    assert run_round(task_for(labels, [small()]), features, labels).winner == 0
 
 
 def test_an_own_network_takes_a_table_that_is_held_sparse(monkeypatch):
@@ -103,7 +104,7 @@ def test_the_cnn_is_the_papers():
 
 
 def test_an_own_network_loads_only_if_its_code_is_trusted():
-    with pytest.raises(ModelError, match="only if you trust"):
+    with pytest.raises(ModelError, match="If you trust"):
         Model.from_bytes(stored(small(network=OWN_NETWORK, epochs=1)))
 
 
@@ -142,7 +143,7 @@ def wrong_outputs(input_shape, classes):
     ],
 )
 def test_a_network_that_cannot_work_says_why(network, message):
-    with pytest.raises(ModelError, match=message):
+    with pytest.raises(CodeError, match=message):
         build_network(small(network=network), Layout(4, 3), seed=0)
 
 
@@ -162,6 +163,6 @@ def test_a_damaged_file_is_named_as_such():
 
 
 def test_a_later_format_asks_for_an_upgrade():
-    later = rewritten(stored(small(epochs=1)), "model.json", lambda _: json.dumps({"version": 2}))
+    later = rewritten(stored(small(epochs=1)), "model.json", lambda _: json.dumps({"version": 99}))
     with pytest.raises(ModelError, match="Upgrade skewtune"):
         Model.from_bytes(later)

@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 from skewtune_trainables.api import EpochResult
-from skewtune_trainables.losses.forms import CostSensitiveLoss
-from skewtune_trainables.method import BATCH_LOSSES, LOSSES
+from skewtune_trainables.losses import BATCH_LOSSES, LOSSES
+from skewtune_trainables.losses.module import CostSensitiveLoss
 from skewtune_trainables.nn.looped import SoloNetwork
 from skewtune_trainables.nn.networks import build_network
 from skewtune_trainables.nn.packs import learner, pack

@@ -10,30 +10,29 @@ import numpy as np
 import pytest
 import torch
 
+from rounds import exactly, run_round
 from skewtune_trainables.nn.packs.pack import Pack
 from skewtune_trainables.nn.tensors import denormals_flushed
-from skewtune_trainables.round.training import run_round
-from trainables.made_up_rounds import OWN_NETWORK, exactly, images, small, table, task_for, texts
+from trainables.made_up_rounds import OWN_NETWORK, images, small, table, task_for, texts
 
 BENCHMARK = Path(__file__).parents[2] / "benchmarks" / "packing.py"
 BARE_HOST = """
 import runpy, sys
 
 absent = "scipy sklearn imblearn pandas pydantic safetensors skops threadpoolctl ray optuna mlflow"
-sys.modules.update(dict.fromkeys([*absent.split(), "skewtune", "skewtune_spaces"]))
+sys.modules.update(dict.fromkeys([*absent.split(), "cloudpickle", "skewtune", "skewtune_spaces"]))
 
 import numpy as np
 
-from skewtune_trainables.config import Config
 from skewtune_trainables.features import Features
-from skewtune_trainables.round.records import Fold, RoundTask, Trial
+from skewtune_trainables.round.records import Fold, Round, Trial
 from skewtune_trainables.round.training import run_round
 
 rows = np.arange(40)
-trials = tuple(Trial(n, Config(optimizer=o, epochs=2), n) for n, o in enumerate(["sgd", "adam"]))
+trials = tuple(Trial(n, dict(optimizer=o, epochs=2), n) for n, o in enumerate(["sgd", "adam"]))
 folds = (Fold(rows[:20], rows[20:30]),)
-task = RoundTask("cost_sensitive", trials, folds, rows[30:], 2, "gmean", True, 0, False)
-assert run_round(task, Features(rows[:, None] / 2, rows[:, None] % 3), rows % 2).winner
+task = Round("cost_sensitive", trials, folds, rows[30:], 2, "gmean", True, 0, False)
+assert run_round(task, Features(rows[:, None] / 2, rows[:, None] % 3), rows % 2)[1]
 assert "torch._dynamo" not in sys.modules, "a packed round imported torch's compiler"
 
 sys.argv = [sys.argv[1], "--only", "thyroid", "--configs", "1", "--epochs", "1"]

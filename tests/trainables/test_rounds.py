@@ -5,14 +5,15 @@ import pytest
 from imblearn.metrics import geometric_mean_score
 from sklearn.metrics import recall_score, roc_auc_score
 
-from skewtune_trainables.decisions.metrics import OBJECTIVES
+from rounds import config as config_of
+from rounds import exactly, run_round
+from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.model import Model
-from skewtune_trainables.round.training import run_round
-from trainables.made_up_rounds import DEVICES, exactly, small, table, task_for
+from trainables.made_up_rounds import DEVICES, small, table, task_for
 
 
 def gmean_on_test_rows(outcome, task, labels):
-    return geometric_mean_score(labels[task.test_rows], outcome.winner.test_scores.argmax(1))
+    return geometric_mean_score(labels[task.test_rows], outcome.test_scores.argmax(1))
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -27,11 +28,11 @@ def test_configs_of_any_shape_train_in_one_round_and_the_best_wins(device):
     task = task_for(labels, configs)
     outcome = run_round(task, features, labels, device)
     assert [len(trial.curves.val_recall) for trial in outcome.trials] == [4, 7, 4, 9]
-    best = max(outcome.trials, key=lambda trial: trial.merit)
-    assert outcome.winner.number == best.number
-    assert set(outcome.winner.validation) == set(OBJECTIVES)
+    best = max(outcome.trials, key=lambda trial: trial.curves.best)
+    assert outcome.winner == best.number
+    assert set(outcome.validation) == set(METRICS)
     kept = best.curves.val_gmean[best.best_epoch - 1]
-    assert outcome.winner.validation["gmean"] == kept == max(best.curves.val_gmean)
+    assert outcome.validation["gmean"] == kept == max(best.curves.val_gmean)
     assert gmean_on_test_rows(outcome, task, labels) > 0.8
 
 
@@ -40,7 +41,7 @@ def test_validation_scores_are_those_of_the_stored_networks(decision):
     features, labels = table((130, 40), gap=1)
     task = task_for(labels, [small(epochs=12, lr=0.05, decision=decision)])
     outcome = run_round(task, features, labels)
-    (trial,), model = outcome.trials, Model.from_bytes(outcome.winner.model)
+    (trial,), model = outcome.trials, Model.from_bytes(outcome.model)
     assert trial.best_epoch < 12
     pooled = np.concatenate(
         [
@@ -48,18 +49,19 @@ def test_validation_scores_are_those_of_the_stored_networks(decision):
             for network, fold in zip(model.folds, task.folds, strict=True)
         ]
     )
+    np.testing.assert_allclose(outcome.out_of_fold, pooled, atol=1e-5)
     truth = np.concatenate([labels[fold.validation] for fold in task.folds])
     recalls = recall_score(truth, pooled.argmax(1), average=None)
     assert trial.curves.val_recall[trial.best_epoch - 1] == pytest.approx(recalls)
     auc = roc_auc_score(truth, pooled[:, 1] - pooled[:, 0])
-    assert outcome.winner.validation["auc"] == pytest.approx(auc)
+    assert outcome.validation["auc"] == pytest.approx(auc)
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES)
+@pytest.mark.parametrize("objective", METRICS)
 def test_the_objective_picks_the_epoch(objective):
     features, labels = table(gap=1)
     outcome = run_round(task_for(labels, [small()], objective=objective), features, labels)
-    assert outcome.winner.validation[objective] == max(outcome.trials[0].curves.val_objective)
+    assert outcome.validation[objective] == max(outcome.trials[0].curves.val_objective)
 
 
 @pytest.mark.parametrize("method", ["cost_sensitive", "oversample"])
@@ -78,8 +80,8 @@ def test_test_values_change_only_the_test_scores():
     features.numbers[task.test_rows] *= -50
     features.categories[task.test_rows] = 99
     after = run_round(task, features, labels)
-    assert (after.trials, after.winner.model) == (before.trials, before.winner.model)
-    assert not np.allclose(after.winner.test_scores, before.winner.test_scores)
+    assert (after.trials, after.model) == (before.trials, before.model)
+    assert not np.allclose(after.test_scores, before.test_scores)
 
 
 @pytest.mark.parametrize("remedy", [{"tau": 20}, {"decision": "tuned"}], ids=str)
@@ -116,32 +118,34 @@ def test_pruning_halves_the_round_across_packs_and_changes_no_curve():
     for short, long in zip(pruned.trials, full.trials, strict=True):
         start = long.curves.val_loss[: len(short.curves.val_loss)]
         assert short.curves.val_loss == pytest.approx(start, rel=1e-4)
-    assert pruned.trials[pruned.winner.number].state == "complete"
+    assert pruned.trials[pruned.winner].state == "complete"
 
 
 @pytest.mark.filterwarnings("error")
 def test_a_config_that_diverges_is_recorded_and_the_round_goes_on():
     features, labels = table()
     wild = small(optimizer="sgd", loss="hinge3", lr=1e6, epochs=8)
-    task = task_for(labels, [wild, replace(wild, lr=0.01)], pruning=True)
+    task = task_for(labels, [wild, config_of(wild, lr=0.01)], pruning=True)
     outcome = run_round(task, features, labels)
     lost, kept = outcome.trials
-    assert (lost.state, lost.merit, lost.best_epoch) == ("diverged", None, None)
+    assert (lost.state, lost.score, lost.best_epoch) == ("diverged", None, None)
     assert np.isfinite(lost.curves.val_loss).all()
-    assert (kept.state, outcome.winner.number) == ("complete", 1)
+    assert (kept.state, outcome.winner) == ("complete", 1)
     assert run_round(replace(task, trials=task.trials[:1]), features, labels).winner is None
 
 
 def test_progress_is_reported_after_each_epoch():
     features, labels = table()
     task, reports = task_for(labels, [small(), small(lr=0.02)], keep_model=False), []
-    outcome = run_round(task, features, labels, on_epoch=lambda *report: reports.append(report))
-    assert [share for _, share in reports] == [0.25, 0.5, 0.75, 1]
-    assert [len(curves[1].val_loss) for curves, _ in reports] == [1, 2, 3, 4]
-    assert outcome.winner.model is None
+    outcome = run_round(task, features, labels, on_epoch=reports.append)
+    assert {(live.attempt, live.started_ms) for live in reports} == {
+        (outcome.attempt, outcome.started_ms)
+    }
+    assert [len(live.curves[1].val_loss) for live in reports] == [1, 2, 3, 4]
+    assert outcome.model is None
 
 
 def test_a_round_may_have_no_test_rows():
     features, labels = table()
     task = task_for(labels, [small()], test_rows=np.arange(0))
-    assert run_round(task, features, labels).winner.test_scores.shape == (0, 3)
+    assert run_round(task, features, labels).test_scores.shape == (0, 3)

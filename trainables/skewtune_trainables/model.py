@@ -3,6 +3,8 @@
 import io
 import json
 import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,11 +13,16 @@ import numpy as np
 from skewtune_trainables.arrays import Floats, NamedArrays
 from skewtune_trainables.encoders import Encoder, row_chunks
 from skewtune_trainables.features import Features
+from skewtune_trainables.own_code import CodeError
 from skewtune_trainables.predictor import ModelError, Predictor, Stored, restore_predictor
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "model.json"
 ASSUMED_HIDDEN_WIDTH = 512
+
+
+class UntrustedCodeError(ModelError):
+    pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +48,7 @@ class Model:
         return total / len(self.folds) + self.offsets
 
     def to_bytes(self) -> bytes:
-        """A zip of JSON and safetensors. Equal models give equal bytes."""
+        """A zip of JSON and safetensors. Equal built-in models give equal bytes."""
         files, predictors = {}, []
         for index, fold in enumerate(self.folds):
             stored = fold.predictor.store()
@@ -63,38 +70,67 @@ class Model:
 
     @classmethod
     def from_bytes(cls, contents: bytes, trust_code: bool = False) -> Self:
-        """A user's own network is rebuilt by importing its function, which takes `trust_code`."""
-        from safetensors import SafetensorError
-
-        try:
-            with zipfile.ZipFile(io.BytesIO(contents)) as archive:
-                return cls._read(archive, trust_code)
-        except ModelError:
-            raise
-        except (zipfile.BadZipFile, SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise ModelError(f"The model is damaged, or is no skewtune model: {error}") from error
+        return cls.from_files(unzipped(contents), trust_code)
 
     @classmethod
-    def _read(cls, archive: zipfile.ZipFile, trust_code: bool) -> Self:
+    def from_files(cls, files: Mapping[str, bytes], trust_code: bool = False) -> Self:
+        """A model that runs a user's code loads only with `trust_code`."""
         from safetensors.numpy import load
 
+        if (code := code_in(files)) and not trust_code:
+            raise UntrustedCodeError(
+                f"Loading the model runs the code '{code}'. If you trust that code, "
+                "give --trust-code (in Python, trust_code=True)."
+            )
+        with _reading():
+            manifest, folds = json.loads(files[MANIFEST]), []
+            for index, entry in enumerate(manifest["folds"]):
+                encoder = Encoder.from_arrays(load(files[f"{index}/encoder.safetensors"]))
+                arrays = load(files[f"{index}/predictor.safetensors"])
+                stored = Stored(entry["settings"], arrays, files[f"{index}/predictor.bin"])
+                folds.append(FoldModel(encoder, restore_predictor(entry["kind"], stored)))
+            if not folds:
+                raise ValueError("it holds no network or trees")
+            return cls(tuple(folds), np.array(manifest["offsets"], dtype=np.float32))
+
+
+def unzipped(contents: bytes) -> dict[str, bytes]:
+    with _reading(), zipfile.ZipFile(io.BytesIO(contents)) as archive:
         if any(entry.compress_type != zipfile.ZIP_STORED for entry in archive.infolist()):
             raise ValueError("it is compressed, so its size in memory has no bound")
-        manifest = json.loads(archive.read(MANIFEST))
-        if manifest["version"] != FORMAT_VERSION:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def code_in(files: Mapping[str, bytes]) -> str | None:
+    """The user's code that loading these files would run."""
+    with _reading():
+        manifest = json.loads(files[MANIFEST])
+        if manifest["version"] > FORMAT_VERSION:
             raise ModelError(
                 f"The model has format version {manifest['version']}, and this skewtune reads "
-                f"version {FORMAT_VERSION}. Upgrade skewtune."
+                f"up to version {FORMAT_VERSION}. Upgrade skewtune."
             )
-        if not manifest["folds"]:
-            raise ValueError("it holds no network or trees")
-        folds = []
-        for index, entry in enumerate(manifest["folds"]):
-            encoder = Encoder.from_arrays(load(archive.read(f"{index}/encoder.safetensors")))
-            arrays = load(archive.read(f"{index}/predictor.safetensors"))
-            stored = Stored(entry["settings"], arrays, archive.read(f"{index}/predictor.bin"))
-            folds.append(FoldModel(encoder, restore_predictor(entry["kind"], stored, trust_code)))
-        return cls(tuple(folds), np.array(manifest["offsets"], dtype=np.float32))
+        for entry in manifest["folds"]:
+            kind, settings = entry["kind"], entry["settings"]
+            if kind == "estimator":
+                return str(settings["code"]) or kind
+            if kind == "module" and settings["network"] != "cnn":
+                return str(settings["network"]) or kind
+            if ":" in kind:
+                return str(kind)
+    return None
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    from safetensors import SafetensorError
+
+    try:
+        yield
+    except (ModelError, CodeError):
+        raise
+    except (zipfile.BadZipFile, SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise ModelError(f"The model is damaged, or is no skewtune model: {error}") from error
 
 
 def _save(arrays: NamedArrays) -> bytes:

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pkgutil import resolve_name
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
 from skewtune_trainables.arrays import Floats, Inputs, NamedArrays
+from skewtune_trainables.own_code import load
 
 PREDICTORS = {
+    "estimator": "skewtune_trainables.estimators:EstimatorPredictor",
     "mlp": "skewtune_trainables.predictor:MlpPredictor",
     "module": "skewtune_trainables.nn.networks:ModulePredictor",
     "tree_arrays": "skewtune_trainables.tree_predictor:TreePredictor",
@@ -19,7 +20,7 @@ PREDICTORS = {
 
 
 class ModelError(ValueError):
-    """A stored model or a user's network cannot be used. The message is meant for the user."""
+    """A stored model cannot be used. The message is meant for the user."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Stored:
 
 class Predictor(Protocol):
     kind: ClassVar[str]
+    """A key of `PREDICTORS`, or the `module:name` of a user's own class."""
 
     def scores(self, inputs: Inputs) -> Floats:
         """`[rows, classes]`, higher for a likelier class. A model averages its folds' scores."""
@@ -43,13 +45,12 @@ class Predictor(Protocol):
     def store(self) -> Stored: ...
 
     @classmethod
-    def restore(cls, stored: Stored, trust_code: bool) -> Self:
-        """It may import a user's code only if `trust_code` is set."""
+    def restore(cls, stored: Stored) -> Self: ...
 
 
-def restore_predictor(kind: str, stored: Stored, trust_code: bool) -> Predictor:
-    predictor: type[Predictor] = resolve_name(PREDICTORS[kind])
-    return predictor.restore(stored, trust_code)
+def restore_predictor(kind: str, stored: Stored) -> Predictor:
+    predictor: type[Predictor] = load(kind if ":" in kind else PREDICTORS[kind])
+    return predictor.restore(stored)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,7 @@ class MlpPredictor:
         return Stored({"layers": len(self.weights)}, weights | biases)
 
     @classmethod
-    def restore(cls, stored: Stored, trust_code: bool) -> Self:
+    def restore(cls, stored: Stored) -> Self:
         layers = range(stored.settings["layers"])
         return cls(
             tuple(stored.arrays[f"weight{layer}"] for layer in layers),

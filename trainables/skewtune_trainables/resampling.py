@@ -3,15 +3,13 @@
 from typing import Any, Literal
 
 import numpy as np
-from imblearn.over_sampling import ADASYN, SMOTE, BorderlineSMOTE, RandomOverSampler
-from imblearn.under_sampling import RandomUnderSampler
-from scipy import sparse
 
+from skewtune_trainables.api import Config, Resampled, Setting
 from skewtune_trainables.arrays import Inputs, Ints
-from skewtune_trainables.method import Resampled
 
 Synthesiser = Literal["smote", "borderline_smote", "adasyn"]
 
+NEIGHBOURS = Setting(5, "Nearest neighbours of SMOTE and its kin.", at_least=1, at_most=100_000)
 BORDER_NEIGHBOURS = 10
 """Borderline-SMOTE judges by this many neighbours whether a row lies on the border."""
 
@@ -22,23 +20,32 @@ FEWER_NEIGHBOURS = (
 SINGLE_ROW = "A class has one row in a training fold, so that row was copied, not interpolated."
 NO_BORDER = "Borderline-SMOTE found no row of a class on the border, so SMOTE filled that class."
 NOTHING_TO_ADD = "ADASYN found no rows to add to a class, so SMOTE filled that class."
+NOT_CLEANED = (
+    "Cleaning after SMOTE would have dropped all rows of a class, so that class kept them."
+)
 
 
-def oversample(inputs: Inputs, labels: Ints, seed: int) -> Resampled:
+def oversample(inputs: Inputs, labels: Ints, config: Config, seed: int) -> Resampled:
     """Copies rows until every class is as large as the largest."""
+    from imblearn.over_sampling import RandomOverSampler
+
     return _pick(RandomOverSampler(random_state=seed), inputs, labels)
 
 
-def undersample(inputs: Inputs, labels: Ints, seed: int) -> Resampled:
+def undersample(inputs: Inputs, labels: Ints, config: Config, seed: int) -> Resampled:
     """Drops rows until every class is as small as the smallest."""
+    from imblearn.under_sampling import RandomUnderSampler
+
     return _pick(RandomUnderSampler(random_state=seed), inputs, labels)
 
 
 def synthesise(
-    kind: Synthesiser, inputs: Inputs, labels: Ints, neighbours: int, seed: int
+    kind: Synthesiser, inputs: Inputs, labels: Ints, config: Config, seed: int
 ) -> Resampled:
     """Interpolates rows for every class but the largest. They follow the given rows."""
-    counts = np.bincount(labels)
+    from scipy import sparse
+
+    counts, neighbours = np.bincount(labels), config.neighbours
     random_state = np.random.RandomState(seed)
     parts: list[Any] = [inputs]
     part_labels, notes = [labels], []
@@ -51,6 +58,23 @@ def synthesise(
     return Resampled(stacked, np.concatenate(part_labels), tuple(dict.fromkeys(notes)))
 
 
+def smote_then_clean(
+    cleaner: str, inputs: Inputs, labels: Ints, config: Config, seed: int
+) -> Resampled:
+    """`cleaner` names an undersampler of imbalanced-learn's. It works on all classes."""
+    from imblearn import under_sampling
+
+    inputs, labels, notes = synthesise("smote", inputs, labels, config, seed)
+    sampler = getattr(under_sampling, cleaner)(sampling_strategy="all")
+    kept = np.arange(0)
+    if len(labels) > getattr(sampler, "n_neighbors", 1):
+        sampler.fit_resample(inputs, labels)
+        kept = sampler.sample_indices_
+    lost = np.flatnonzero(~np.isin(labels, labels[kept]))
+    rows = np.concatenate([kept, lost])
+    return Resampled(inputs[rows], labels[rows], (*notes, NOT_CLEANED) if len(lost) else notes)
+
+
 def _fill_class(
     kind: Synthesiser,
     inputs: Inputs,
@@ -60,6 +84,8 @@ def _fill_class(
     random_state: np.random.RandomState,
 ) -> tuple[Inputs, list[str]]:
     """The new rows of one class. A class at a time, so that one's fallback changes no other."""
+    from imblearn.over_sampling import ADASYN, SMOTE, BorderlineSMOTE
+
     own = np.flatnonzero(labels == label)
     target = int(np.bincount(labels).max())
     if len(own) == 1:
@@ -88,9 +114,7 @@ def _fill_class(
     return added_by(SMOTE(k_neighbors=neighbours, **shared)), notes
 
 
-def _pick(
-    sampler: RandomOverSampler | RandomUnderSampler, inputs: Inputs, labels: Ints
-) -> Resampled:
+def _pick(sampler: Any, inputs: Inputs, labels: Ints) -> Resampled:
     sampler.fit_resample(labels[:, None], labels)
     rows = sampler.sample_indices_
     return Resampled(inputs[rows], labels[rows])

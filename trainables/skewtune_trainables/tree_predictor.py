@@ -151,7 +151,7 @@ class TreePredictor:
         return Stored({"sums": arrays.pop("sums")}, arrays)
 
     @classmethod
-    def restore(cls, stored: Stored, trust_code: bool) -> Self:
+    def restore(cls, stored: Stored) -> Self:
         try:
             return cls(stored.settings["sums"], **stored.arrays)
         except (KeyError, TypeError, ValueError) as error:

@@ -26,7 +26,7 @@ class SkopsTrees:
         self._bytes_left = MOST_INFLATION * len(blob) + SPARE_BYTES
 
     @classmethod
-    def restore(cls, stored: Stored, trust_code: bool) -> TreePredictor:
+    def restore(cls, stored: Stored) -> TreePredictor:
         try:
             trees = cls(stored.blob)
             schema = json.loads(trees._read("schema.json"))

@@ -15,6 +15,16 @@ Target = Annotated[
     Option("--target", metavar="COLUMN", help="A data file's class column: name or position."),
 ]
 Methods = Annotated[str | None, Option("--methods", metavar="A,B", help="The methods to compare.")]
+Objective = Annotated[
+    str | None,
+    Option("--objective", metavar="NAME", help="What to maximise: gmean, auc, module:function ..."),
+]
+Sampler = Annotated[
+    str | None, Option("--sampler", metavar="NAME", help="tpe, random or module:function.")
+]
+Engine = Annotated[
+    str | None, Option("--engine", metavar="NAME", help="ray, or inline: this process, no Ray.")
+]
 Trials = Annotated[int | None, Option("--trials", metavar="N", help="Configs per search.")]
 Seed = Annotated[
     int | None, Option("--seed", metavar="N", help="Seeds splits, search and training.")

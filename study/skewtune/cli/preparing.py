@@ -20,6 +20,9 @@ def check(
         Path | None, typer.Option(metavar="DIR", help="Also check that it can run in here.")
     ] = None,
     methods: options.Methods = None,
+    objective: options.Objective = None,
+    sampler: options.Sampler = None,
+    engine: options.Engine = None,
     trials: options.Trials = None,
     seed: options.Seed = None,
     time_limit: options.TimeLimit = None,
@@ -28,18 +31,32 @@ def check(
 ) -> None:
     """Show how the data is read, what would run, and for how long."""
     from skewtune.cli.preview import preview_display
+    from skewtune.local import plan_here, workers_here
     from skewtune.planning.preview import preview
     from skewtune.planning.resuming import continued
     from skewtune.planning.source import read_study
-    from skewtune.running.needs import plan_here, workers_here
+    from skewtune.running.rehearsal import mistakes_in_code
     from skewtune.store.directory import StudyDirectory
 
     names = options.method_names(methods)
-    spec = read_study(study, target, methods=names, trials=trials, seed=seed, time_limit=time_limit)
-    manifest = plan_here(spec, cores).manifest
+    spec = read_study(
+        study,
+        target,
+        methods=names,
+        trials=trials,
+        seed=seed,
+        time_limit=time_limit,
+        objective=objective,
+        sampler=sampler,
+        engine=engine,
+    )
+    plan = plan_here(spec, cores)
+    with plan.code.loadable():
+        if mistakes := dict.fromkeys(mistakes_in_code(plan)):
+            raise InputError(*mistakes)
     if out:
-        continued(manifest, StudyDirectory(out))
-    checked = preview(manifest, workers_here(spec.resources, cores))
+        continued(plan.manifest, StudyDirectory(out))
+    checked = preview(plan.manifest, workers_here(spec, cores))
     if as_json:
         show_json(checked)
     else:

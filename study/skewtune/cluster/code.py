@@ -1,4 +1,4 @@
-"""The code that a job runs: this very skewtune, and the user's own networks."""
+"""The code that a job runs: this very skewtune, and the user's own modules."""
 
 import ast
 import io
@@ -11,17 +11,17 @@ from pathlib import Path
 
 from skewtune.errors import InputError
 from skewtune.planning.plan import Plan
-from skewtune.planning.spaces import own_network_modules
+from skewtune_trainables.own_code import OWN_PACKAGES
 
-PACKAGES = ("skewtune", "skewtune_trainables", "skewtune_spaces")
 MOST_OWN_BYTES = 32 * 2**20
 
 
 def code_archive(plan: Plan) -> bytes:
     """The same bytes for the same code, so that each node unpacks it once."""
-    wanted = {m for _, method in plan.manifest.entries() for m in own_network_modules(method.space)}
-    content = own_modules(wanted, plan.spec.folder or Path.cwd())
-    for package in PACKAGES:
+    content: dict[str, bytes] = {}
+    for folder in reversed(plan.code.folders):
+        content |= own_modules(set(plan.code.modules), Path(folder))
+    for package in OWN_PACKAGES:
         root = Path(str(files(package)))
         content |= {_name(path, root.parent): path.read_bytes() for path in _files_below(root)}
     content[f"skewtune-{version('skewtune')}.dist-info/METADATA"] = _metadata()
@@ -35,7 +35,7 @@ def code_archive(plan: Plan) -> bytes:
 def own_modules(wanted: set[str], folder: Path) -> dict[str, bytes]:
     """Those that lie in the folder, and what they import from it. The rest must be installed."""
     content: dict[str, bytes] = {}
-    seen, waiting = {*PACKAGES, *sys.stdlib_module_names}, set(wanted)
+    seen, waiting = {*OWN_PACKAGES, *sys.stdlib_module_names}, set(wanted)
     while waiting := waiting - seen:
         seen.add(module := waiting.pop())
         single = folder / f"{module}.py"
@@ -44,7 +44,7 @@ def own_modules(wanted: set[str], folder: Path) -> dict[str, bytes]:
             waiting |= set(_imports(source, path))
     if sum(map(len, content.values())) > MOST_OWN_BYTES:
         raise InputError(
-            f"params.network: its code is larger than the limit of {MOST_OWN_BYTES // 2**20} MiB. "
+            f"The study's own code is larger than the limit of {MOST_OWN_BYTES // 2**20} MiB. "
             "Install it on the cluster instead."
         )
     return content
@@ -54,7 +54,7 @@ def _imports(source: bytes, path: Path) -> Iterator[str]:
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError) as error:
-        raise InputError(f"params.network: {path} is not valid Python: {error}") from None
+        raise InputError(f"{path} is not valid Python: {error}") from None
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name.partition(".")[0] for alias in node.names)

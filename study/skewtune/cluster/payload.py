@@ -23,6 +23,7 @@ from skewtune.spec.study import StudySpec
 from skewtune.store.manifest import DatasetPlan, Manifest
 from skewtune.store.splits import Splits
 from skewtune_trainables.features import Features
+from skewtune_trainables.own_code import Code
 
 MOST_BYTES = 64 * 2**20
 """Ray takes 100 MiB in one upload."""
@@ -70,11 +71,13 @@ def unpack_plan(settings: JobSettings, files: Mapping[str, bytes], storage: Stor
         if datasets[planned.name].fingerprint != planned.fingerprint:
             raise InputError(f"{planned.name}: the cluster reads other data than was checked.")
         splits[planned.name] = Splits.read(io.BytesIO(read(f"splits-{position}")))
-    return Plan(settings.spec, settings.manifest, datasets, splits)
+    code = Code(pickled=read("code"))  # Its modules lie in the job's working folder.
+    return Plan(settings.spec, settings.manifest, datasets, splits, code)
 
 
 def _inputs(plan: Plan) -> Iterator[tuple[str, bytes]]:
     """The rows as they were read and checked here, unless the cluster can read them itself."""
+    yield "code", plan.code.pickled
     for position, entry in enumerate(plan.spec.datasets):
         yield f"splits-{position}", plan.splits[entry.label].to_bytes()
         paths = [path for path in (entry.path, entry.test_path) if path]

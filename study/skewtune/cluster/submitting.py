@@ -56,7 +56,9 @@ def submit(
     address: str | None = None,
     *,
     target: str | int | None = None,
-    methods: Sequence[str] | None = None,
+    methods: Sequence[Any] | None = None,
+    objective: Any = None,
+    sampler: Any = None,
     trials: int | None = None,
     seed: int | None = None,
     time_limit: float | str | None = None,
@@ -67,6 +69,7 @@ def submit(
     `study` is what `run` takes. It returns once the job has begun.
     """
     overrides: dict[str, Any] = {"trials": trials, "seed": seed, "time_limit": time_limit}
+    overrides |= {"objective": objective, "sampler": sampler}
     overrides["storage"] = storage and checked_storage(storage, Path.cwd())
     spec = read_study(study, target, methods=methods, **overrides)
     url, storage = jobs_address(address), _storage(spec)

@@ -2,7 +2,6 @@
 
 from skewtune.comparison.leaderboard import compare
 from skewtune.comparison.ranking import rank_methods
-from skewtune.comparison.scoring import method_metrics, score_method
-from skewtune.comparison.wording import METRIC_NAMES, verdict
+from skewtune.comparison.wording import verdict
 
-__all__ = ["METRIC_NAMES", "compare", "method_metrics", "rank_methods", "score_method", "verdict"]
+__all__ = ["compare", "rank_methods", "verdict"]

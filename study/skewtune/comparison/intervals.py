@@ -11,7 +11,7 @@ from skewtune.comparison.model import Interval
 from skewtune.comparison.resampling import DRAWS, Resampler
 from skewtune.comparison.tally import Tally, combine
 from skewtune_trainables.arrays import Floats
-from skewtune_trainables.decisions.metrics import Objective
+from skewtune_trainables.decisions.metrics import Metric
 
 _TAIL = 0.025
 _UNSEEN = 0.5
@@ -56,9 +56,7 @@ def class_draws(tally: Tally, resampler: Resampler, case_rows: Floats) -> Draws:
     )
 
 
-def score_draws(
-    objective: Objective, tally: Tally, resampler: Resampler, case_rows: Floats
-) -> Draws:
+def score_draws(objective: Metric, tally: Tally, resampler: Resampler, case_rows: Floats) -> Draws:
     """The classes share one unseen case, the smallest getting most: one each would add up."""
     scores = tally.reweighted(resampler.weights)
     need = (case_rows / np.maximum(resampler.rows, 1))[tally.classes] ** 2
@@ -101,10 +99,10 @@ def score_interval(draws: Draws, claims: int = 1) -> tuple[Floats, Floats]:
     return np.minimum(low, draws.value), np.maximum(high, draws.value)
 
 
-def difference_interval(difference: Draws, claims: int) -> Interval:
-    """One of `claims` intervals that hold together, 95 times in 100."""
-    low, high = _ends(difference, claims, np.asarray).clip(-1, 1)
-    return float(min(low, difference.value)), float(max(high, difference.value))
+def plain_interval(draws: Draws, claims: int = 1, bound: float = np.inf) -> Interval:
+    """On the score's own scale: one of `claims` intervals that hold together, 95 times in 100."""
+    low, high = _ends(draws, claims, np.asarray).clip(-bound, bound)
+    return float(min(low, draws.value)), float(max(high, draws.value))
 
 
 def _unseen(

@@ -5,14 +5,14 @@ from math import comb
 
 import numpy as np
 
-from skewtune.comparison.intervals import difference_interval
+from skewtune.comparison.bootstrap import Bootstrap
+from skewtune.comparison.intervals import plain_interval
 from skewtune.comparison.model import Comparison, Difference, FoldPredictions, Selected
 from skewtune.comparison.resampling import Resampler
 from skewtune.comparison.scoring import Scored, score_folds
-from skewtune.comparison.tally import combine
 from skewtune.comparison.wording import ONE_SPLIT_WARNING, TIE_MARGIN, class_warnings
-from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.decisions.metrics import Objective
+from skewtune_trainables.arrays import Ints
+from skewtune_trainables.decisions.metrics import METRICS
 
 
 def compare(
@@ -20,16 +20,18 @@ def compare(
     groups: Ints,
     classes: Sequence[str],
     predictions: Mapping[str, Sequence[FoldPredictions]],
-    objective: Objective,
+    objective: str,
     seed: int,
+    own: Mapping[str, Bootstrap] | None = None,
 ) -> Comparison:
     """Of one method or more, all on the same folds. The result lists them best first.
 
-    `labels` and `groups` cover all rows of the data set, tested or not.
+    `labels` and `groups` cover all rows of the data set, tested or not. `own` is for an
+    objective that is none of the metrics.
     """
     resampler = Resampler(labels, groups, len(classes), next(iter(predictions.values())), seed)
     scored = {
-        name: score_folds(labels, classes, folds, objective, resampler)
+        name: score_folds(labels, classes, folds, objective, resampler, (own or {}).get(name))
         for name, folds in predictions.items()
     }
     ranked = sorted(
@@ -54,7 +56,7 @@ def compare(
 
 def _difference(method: Scored, leader: Scored, pairs: int) -> Difference:
     draws = method.draws - leader.draws
-    low, high = difference_interval(draws, pairs)
+    low, high = plain_interval(draws, pairs, bound=np.inf if leader.own else 1)
     tie, wide = high >= 0, -low > TIE_MARGIN * abs(leader.score.objective)
     return Difference(
         mean=float(draws.value), interval=(low, high), tie=tie, inconclusive=tie and wide
@@ -62,27 +64,22 @@ def _difference(method: Scored, leader: Scored, pairs: int) -> Difference:
 
 
 def _expected_of_leader(
-    ranked: Sequence[Scored], objective: Objective, resampler: Resampler
+    ranked: Sequence[Scored], objective: str, resampler: Resampler
 ) -> dict[str, float]:
     """BBC-CV: pick the leader on the rows drawn, and score it on the rest."""
-
-    def resampled(name: Objective, weights: Floats) -> Floats:
-        """`[methods, draws]`"""
-        return np.array(
-            [combine(name, m.tallies[name].reweighted(weights)).mean(0) for m in ranked]
-        )
-
-    if len(ranked) == 1:
-        return {name: getattr(ranked[0].score, name) for name in ranked[0].tallies}
-    counts = resampler.draw_counts()
-    picks = resampled(objective, counts).argmax(0)
-    left_out = (counts == 0).astype(counts.dtype)
-    expected: dict[str, float] = {}
-    for name in ranked[0].tallies:
-        scores = np.array([getattr(method.score, name) for method in ranked])
-        # Few rows are left out, and that alone lowers a G-mean. Only the picking should count.
-        on_rest = resampled(name, left_out)
-        luck = on_rest - on_rest.mean(1, keepdims=True)
-        estimate = (scores[picks] + luck[picks, np.arange(len(picks))]).mean()
-        expected[name] = float(np.clip(estimate, 0, scores.max()))
-    return expected
+    values = {
+        "gmean": np.array([method.score.gmean for method in ranked]),
+        objective: np.array([method.score.objective for method in ranked]),
+    }
+    expected = {name: float(scores[0]) for name, scores in values.items()}
+    if len(ranked) > 1:
+        counts = resampler.draw_counts()
+        resampled = {name: np.array([m.resampled(name, counts) for m in ranked]) for name in values}
+        picks = resampled[objective][:, 0].argmax(0)
+        for name, scores in values.items():
+            # Few rows are left out, and that alone lowers a G-mean. Only the picking should count.
+            on_rest = resampled[name][:, 1]
+            luck = on_rest - on_rest.mean(1, keepdims=True)
+            estimate = (scores[picks] + luck[picks, np.arange(len(picks))]).mean()
+            expected[name] = float(np.clip(estimate, 0 if name in METRICS else None, scores.max()))
+    return expected | {"objective": expected[objective]}

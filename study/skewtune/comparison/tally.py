@@ -12,13 +12,13 @@ import numpy as np
 from skewtune.comparison.model import FoldPredictions
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.metrics import (
-    RANKING_OBJECTIVES,
-    Objective,
+    RANKING_METRICS,
+    Metric,
     log_odds,
     score_levels,
 )
 
-RECALL_OBJECTIVES: tuple[Objective, ...] = ("gmean", "balanced_accuracy", "min_recall")
+RECALL_METRICS: tuple[Metric, ...] = ("gmean", "balanced_accuracy", "min_recall")
 
 
 @dataclass(frozen=True)
@@ -47,32 +47,32 @@ class Tally:
         """`[draws, units]` to `[repeats, draws, classes]`."""
         return _ratio(weights @ self.by_unit.astype(weights.dtype), self.scores[:, None])
 
-    def without_each_fold(self, objective: Objective | None = None) -> Floats:
-        """`[folds]`, or `[folds, classes]` with no objective. Each repeat is scored by itself."""
+    def without_each_fold(self, metric: Metric | None = None) -> Floats:
+        """`[folds]`, or `[folds, classes]` with no metric. Each repeat is scored by itself."""
         left_out = self.in_repeat[..., None] * self.by_fold[:, :, None]
         scores = _ratio(left_out.sum(1, keepdims=True) - left_out, self.scores)
-        if objective:
-            scores = combine(objective, scores)
+        if metric:
+            scores = combine(metric, scores)
         folds_left = self.in_repeat.sum(0) - self.in_repeat
         shares = folds_left / max(len(folds_left) - 1, 1)
         return np.asarray(np.einsum("fr,fr...->f...", shares, scores))
 
 
-def combine(objective: Objective, scores: Floats) -> Floats:
+def combine(metric: Metric, scores: Floats) -> Floats:
     """`[..., classes]` to `[...]`."""
-    if objective == "gmean":
+    if metric == "gmean":
         with np.errstate(divide="ignore"):
             return np.asarray(np.exp(np.log(scores).mean(-1)))
-    return np.asarray(scores.min(-1) if objective == "min_recall" else scores.mean(-1))
+    return np.asarray(scores.min(-1) if metric == "min_recall" else scores.mean(-1))
 
 
 def tally_folds(
     labels: Ints, folds: Sequence[FoldPredictions], focus: Ints, unit_of_row: Ints
-) -> dict[Objective, Tally]:
+) -> dict[Metric, Tally]:
     """Units are numbered from 0. Classes that no fold tests are left out."""
     repeats = sorted({fold.repeat for fold in folds})
     units, classes = int(unit_of_row.max()) + 1, folds[0].scores.shape[1]
-    kinds: tuple[Objective, ...] = ("gmean", "f1", *RANKING_OBJECTIVES)
+    kinds: tuple[Metric, ...] = ("gmean", "f1", *RANKING_METRICS)
     by_unit = np.zeros((len(kinds), 2, len(repeats), units, classes))
     by_fold = np.zeros((len(kinds), 2, len(folds), classes))
     for index, fold in enumerate(folds):
@@ -88,7 +88,7 @@ def tally_folds(
         kept = tested if kind == "gmean" else np.intersect1d(focus, tested)
         kept = kept if len(kept) else focus
         tallies[kind] = Tally(kept, unit_sums[..., kept], fold_sums[..., kept], in_repeat)
-    return tallies | dict.fromkeys(RECALL_OBJECTIVES, tallies["gmean"])
+    return tallies | dict.fromkeys(RECALL_METRICS, tallies["gmean"])
 
 
 def _count_sums(labels: Ints, scores: Floats, unit: Ints, units: int) -> Floats:

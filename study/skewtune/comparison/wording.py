@@ -6,11 +6,11 @@ from math import floor, log10
 from typing import Self
 
 from skewtune.comparison.model import Comparison, HeldOutScore, Interval
-from skewtune.comparison.tally import RECALL_OBJECTIVES
+from skewtune.comparison.tally import RECALL_METRICS
 from skewtune_trainables.arrays import Floats
-from skewtune_trainables.decisions.objectives import TITLES, objective_title
+from skewtune_trainables.decisions.metrics import METRICS
+from skewtune_trainables.decisions.objectives import objective_title
 
-METRIC_NAMES = TITLES
 ONE_SPLIT_WARNING = (
     "One test split compares these trained models, and cannot show how much of a lead is chance "
     "in training. To compare the methods themselves, raise evaluation.repeats."
@@ -35,7 +35,7 @@ class ScoreFormat:
     def of(cls, objective: str, scores: Iterable[float]) -> Self:
         """A user's objective may have any scale: its largest score gets four digits."""
         largest = max(map(abs, scores), default=0)
-        if objective in TITLES or not largest:
+        if objective in METRICS or not largest:
             return cls()
         return cls(max(0, 3 - floor(log10(largest))))
 
@@ -59,7 +59,7 @@ def verdict(comparison: Comparison, objective: str, seconds: Mapping[str, float]
     if expected is None:
         return f"{leader} has the best validation {metric}. With no test rows, that is unproven."
     score, missed = scores[leader], misses(scores[leader])
-    if objective in TITLES and score.objective == 0:
+    if objective in METRICS and score.objective == 0:
         cause = f" {leader} {missed}." if missed else ""
         return f"No method can be recommended: every test {metric} is 0.{cause}"
 
@@ -131,7 +131,7 @@ def _classes(names: Sequence[str]) -> str:
 
 def _by_guessing(objective: str, classes: int) -> float | None:
     """None where it depends on the classes' shares, or is not known."""
-    if objective in RECALL_OBJECTIVES:
+    if objective in RECALL_METRICS:
         return 1 / classes
     return 0.5 if objective == "auc" else None
 

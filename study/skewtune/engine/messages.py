@@ -1,12 +1,13 @@
-"""What the scheduler and the engine tell each other."""
+"""What the scheduler and an engine tell each other."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from skewtune.store.manifest import Search
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.features import Features
-from skewtune_trainables.round.records import Curves, RoundOutcome, RoundTask
+from skewtune_trainables.own_code import Code
+from skewtune_trainables.round.records import Artifacts, LiveRound, Round, RoundRecord
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,23 @@ class Needs:
 
 @dataclass(frozen=True)
 class Job:
+    """A round, and what it takes to run it."""
+
     attempt: str
-    dataset: str
-    task: RoundTask
+    search: Search
+    round: Round
     needs: Needs
-    module_folder: str | None
-    """Where a user's own network is imported from."""
-    description: dict[str, Any]
-    """Plain values that say what the round trains, for Ray's dashboard and logs."""
+    code: Code
+
+    @property
+    def dataset(self) -> str:
+        return self.search.dataset
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """Plain values that say what the round trains, for Ray's dashboard and logs."""
+        trials = {str(trial.number): trial.params for trial in self.round.trials}
+        return {**self.search._asdict(), "trials": trials}
 
 
 @dataclass(frozen=True)
@@ -50,20 +60,20 @@ class Capacity:
 @dataclass(frozen=True)
 class Progressed:
     attempt: str
-    curves: Mapping[int, Curves]
-    share: float
+    live: LiveRound
 
 
 @dataclass(frozen=True)
 class Done:
     attempt: str
-    outcome: RoundOutcome
-    device: str
+    record: RoundRecord
+    artifacts: Artifacts | None
 
     @property
     def metrics(self) -> dict[str, float]:
         """The winner's validation scores."""
-        return self.outcome.winner.validation if self.outcome.winner else {}
+        best = self.record.best_trial
+        return self.record.validation | ({"objective": best.score or 0.0} if best else {})
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,11 @@
 import sys
 import traceback
 from collections.abc import Callable
+from contextlib import redirect_stdout
 
+from skewtune.credentials import without_credentials
 from skewtune.engine.messages import Done, Failed, Job, Progressed, Rows
+from skewtune_trainables.own_code import describe
 
 
 def work(job: Job, rows: Rows, on_gpu: bool, report: Callable[[Progressed], None]) -> Done | Failed:
@@ -19,17 +22,16 @@ def work(job: Job, rows: Rows, on_gpu: bool, report: Callable[[Progressed], None
                 f"The worker was given a GPU that torch {torch.__version__} cannot see. "
                 "Install a CUDA build of torch there, or set resources.gpu to 0.",
             )
-        if job.module_folder and job.module_folder not in sys.path:
-            sys.path.append(job.module_folder)
         torch.set_num_threads(job.needs.threads)
-        outcome = run_round(
-            job.task,
-            rows.features,
-            rows.labels,
-            "cuda" if on_gpu else "cpu",
-            lambda curves, share: report(Progressed(job.attempt, curves, share)),
-        )
-        return Done(job.attempt, outcome, torch.cuda.get_device_name() if on_gpu else "cpu")
+        # What a user's code prints must not get into a command's JSON.
+        with job.code.loadable(), redirect_stdout(sys.stderr):
+            record, artifacts = run_round(
+                job.round,
+                rows.features,
+                rows.labels,
+                "cuda" if on_gpu else "cpu",
+                lambda live: report(Progressed(job.attempt, live)),
+            )
+        return Done(job.attempt, record, artifacts)
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}".strip().splitlines()[0]
-        return Failed(job.attempt, cause, traceback.format_exc())
+        return Failed(job.attempt, without_credentials(describe(error)), traceback.format_exc())

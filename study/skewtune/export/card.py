@@ -7,7 +7,8 @@ from skewtune.comparison.model import HeldOutScore
 from skewtune.comparison.wording import ScoreFormat, misses
 from skewtune.data.wording import LEAK, counted
 from skewtune.export.winner import Winner
-from skewtune_trainables.decisions.objectives import TITLES, objective_title
+from skewtune_trainables.decisions.metrics import METRICS
+from skewtune_trainables.decisions.objectives import objective_title
 
 CARD = "model_card.md"
 MOST_COLUMNS_NAMED = 50
@@ -58,7 +59,7 @@ def _tested(winner: Winner, test: HeldOutScore) -> list[str]:
     intervals = {"gmean": share.span(test.gmean_interval)}
     others = [
         [title, share(getattr(test, name)), intervals.get(name, "")]
-        for name, title in TITLES.items()
+        for name, title in zip(METRICS, map(objective_title, METRICS), strict=True)
         if name != objective
     ]
     blocks = [

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
+from skewtune.spec.study import ObjectiveName
 from skewtune.store.files import FORMAT_VERSION
-from skewtune_trainables.decisions.metrics import Objective
 
 CONFIG = "config.json"
 
@@ -16,7 +16,7 @@ class ExportedConfig(BaseModel, frozen=True, extra="allow"):
     format_version: int = FORMAT_VERSION
     dataset: str | None = None
     method: str = "cost_sensitive"
-    objective: Objective = "gmean"
+    objective: ObjectiveName = "gmean"
     inner_folds: Annotated[int, Field(ge=1, le=100)] = 3
     seed: Annotated[int, Field(ge=0)] = 0
 

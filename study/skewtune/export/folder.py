@@ -1,8 +1,6 @@
 """An export's folder. `export.json` lists its files, so it can tell them from anybody else's."""
 
 import hashlib
-import io
-import zipfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -12,7 +10,7 @@ from pydantic import BaseModel, Field
 from skewtune.data.schema import Schema
 from skewtune.errors import InputError
 from skewtune.paths import user_path
-from skewtune.store.files import FORMAT_VERSION, read_stored, write_whole
+from skewtune.store.files import EXPORT_VERSION, read_stored, write_whole
 
 CONTENTS = "export.json"
 MODEL_FOLDER = "model"
@@ -23,11 +21,11 @@ InnerPath = Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
 
 
 class Contents(BaseModel, frozen=True):
-    format_version: int = FORMAT_VERSION
+    format_version: int = EXPORT_VERSION
     study: str
     """Its id."""
     own_network: str | None
-    """The user's `module:function`, which loading the model imports."""
+    """The user's `module:name`, a network's or any other, whose code loading the model runs."""
     missing: tuple[str, ...]
     case_sensitive: bool
     """The data set's keys of these names, which hold for new rows too."""
@@ -47,21 +45,18 @@ class ExportFolder:
         way_out = f"Did you mean {inner[0]}?" if inner else "`skewtune export` makes one."
         raise InputError(f"{self.path} is no exported model: it has no {CONTENTS}. {way_out}")
 
-    def stored_model(self, contents: Contents) -> bytes:
-        """The model's files, packed again as the study stored them."""
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
-            for name, digest in contents.files.items():
-                folder, _, inner = name.partition("/")
-                if folder != MODEL_FOLDER:
-                    continue
-                content = self._read(name) or b""
-                if _digest(content) != digest:
+    def model_files(self, contents: Contents) -> Files:
+        """By path within the model's folder."""
+        files = {}
+        for name, digest in contents.files.items():
+            folder, _, inner = name.partition("/")
+            if folder == MODEL_FOLDER:
+                files[inner] = self._read(name) or b""
+                if _digest(files[inner]) != digest:
                     raise InputError(f"{self.path / name} is missing or damaged. Export again.")
-                archive.writestr(zipfile.ZipInfo(inner), content)
-        return buffer.getvalue()
+        return files
 
-    def obstacles(self, files: Files) -> list[Path]:
+    def conflicts(self, files: Files) -> list[Path]:
         """What `write` would replace or delete, though no export left it so."""
         earlier = self._earlier_files()
         found = [self.path / CONTENTS] if earlier is None else []

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 
 from skewtune.data.new_rows import NewRows, read_new_rows
 from skewtune.errors import InputError
-from skewtune.export.folder import Contents, ExportFolder
-from skewtune.export.restoring import restore_model
+from skewtune.export.folder import Contents, ExportFolder, Files
 from skewtune.spec.dataset import ReadOptions
 from skewtune.spec.validation import validated
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.model import Model
+from skewtune_trainables.own_code import CodeError, importable
+from skewtune_trainables.predictor import ModelError
 
 PREDICTION = "prediction"
 
@@ -81,16 +82,26 @@ class ExportedModel:
 def load_model(folder: str | os.PathLike[str], *, trust_code: bool = False) -> ExportedModel:
     """The model in one data set's folder of an export.
 
-    A network of the user's own loads only with `trust_code`, since its module is imported: an
-    installed one, else one in the export's folder or the working folder.
+    A network or estimator of the user's own loads only with `trust_code`, since that imports its
+    module: an installed one, else one in the export's folder or the working folder.
     """
     export = ExportFolder(Path(folder))
     contents = export.contents()
-    stored = export.stored_model(contents)
-    model = restore_model(stored, contents.own_network, trust_code, export.path, Path.cwd())
+    model = restore_model(export.model_files(contents), trust_code, export.path, Path.cwd())
     if len(model.offsets) != len(contents.data_schema.classes):
         raise InputError(f"{export.path} is damaged: its classes are not those of its model.")
     return ExportedModel(model, contents)
+
+
+def restore_model(files: Files, trust_code: bool, *module_folders: Path) -> Model:
+    try:
+        with importable(*module_folders if trust_code else ()):
+            return Model.from_files(files, trust_code)
+    except (ModelError, CodeError) as error:
+        places = " or ".join(dict.fromkeys(map(str, module_folders)))
+        unfound = isinstance(error.__cause__, ImportError)
+        hint = f" Install it, or put it in {places}." if unfound else ""
+        raise InputError(f"{error}{hint}") from None
 
 
 def score_column(name: str) -> str:

@@ -1,7 +1,5 @@
 """The method to export on one data set, and the files that hold its config and model."""
 
-import io
-import zipfile
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +11,10 @@ from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.spec.yaml_file import to_yaml
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import DatasetPlan, Manifest
-from skewtune.store.records import RoundRecord
+from skewtune_trainables.methods import METHODS
+from skewtune_trainables.model import code_in, unzipped
+from skewtune_trainables.predictor import ModelError
+from skewtune_trainables.round.records import RoundRecord
 
 
 @dataclass(frozen=True)
@@ -45,30 +46,25 @@ class Winner:
 
     @property
     def contents(self) -> Contents:
-        network = self.config.params.get("network", "")
         return Contents(
             study=self.manifest.id,
-            own_network=network if ":" in network else None,
+            own_network=code_in(self.stored_model),
             missing=self.plan.source.get("missing", ()),
             case_sensitive=self.plan.source.get("case_sensitive", False),
             data_schema=self.plan.data_schema,
         )
 
-    def stored_model(self) -> bytes:
+    @cached_property
+    def stored_model(self) -> Files:
+        stored = self.entry.directory.model(self.entry.exported_search, self.record)
         try:
-            return self.entry.directory.model(self.entry.exported_search, self.record)
-        except OSError as error:
-            raise InputError(f"Cannot read the model {error.filename}: {error.strerror}.") from None
+            return unzipped(stored)
+        except ModelError as error:
+            raise InputError(f"{self.dataset.name}: {error}") from None
 
     def model_files(self) -> Files:
-        """The config, and the study's model unpacked: all that it takes to predict."""
-        try:
-            with zipfile.ZipFile(io.BytesIO(self.stored_model())) as archive:
-                if any(entry.compress_type != zipfile.ZIP_STORED for entry in archive.infolist()):
-                    raise zipfile.BadZipFile("it is compressed")
-                files = {f"{MODEL_FOLDER}/{n}": archive.read(n) for n in archive.namelist()}
-        except zipfile.BadZipFile as error:
-            raise InputError(f"The model of '{self.dataset.name}' is damaged: {error}") from None
+        """The config and the model: all that it takes to predict."""
+        files = {f"{MODEL_FOLDER}/{name}": content for name, content in self.stored_model.items()}
         return {CONFIG: (self.config.model_dump_json(indent=2) + "\n").encode(), **files}
 
     def study_file(self) -> str:
@@ -80,18 +76,23 @@ class Winner:
             dataset["path"] = "data.npz" if schema.image_shape else "data.parquet"
             dataset["target"] = schema.target
             comments.append(f"The data was in memory. Save it beside this as {dataset['path']}.")
-        if self.contents.own_network:
-            comments.append("The network's module must be installed, or lie beside this.")
+        if self.entry.method.code or self.manifest.code or self.contents.own_network:
+            comments.append("The modules that it names must be installed, or lie beside this.")
+        own = {} if self.method.method in METHODS else self.config.params
         return "".join(f"# {comment}\n" for comment in comments) + to_yaml(
             {
                 "version": 1,
                 "name": f"{self.dataset.name}-{self.method.name}"[-200:],
                 "datasets": [dataset],
-                "methods": [{"name": self.method.name, "method": self.method.method}],
+                "methods": [
+                    {"name": self.method.name, "method": self.method.method, "params": own}
+                ],
                 "search_space": {},
-                "params": self.config.params,
+                "params": {k: v for k, v in self.config.params.items() if k not in own},
                 "trials": 1,
-                **self.manifest.settings.model_dump(mode="json", exclude={"pruning", "wave"}),
+                **self.manifest.settings.model_dump(
+                    mode="json", exclude={"pruning", "wave", "sampler"}
+                ),
             }
         )
 

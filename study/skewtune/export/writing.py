@@ -6,14 +6,13 @@ from pathlib import Path
 from skewtune.errors import InputError
 from skewtune.export.card import CARD, model_card
 from skewtune.export.folder import ExportFolder, Files
+from skewtune.export.loading import restore_model
 from skewtune.export.onnx_model import ONNX, NoOnnxError, to_onnx
-from skewtune.export.restoring import UntrustedCodeError, restore_model
 from skewtune.export.winner import Winner
 from skewtune.store.files import folder_name
-from skewtune_trainables.methods import METHODS
 
 STUDY_FILE = "study.yaml"
-MOST_OBSTACLES_NAMED = 10
+MOST_CONFLICTS_NAMED = 10
 
 
 def write_exports(
@@ -24,12 +23,12 @@ def write_exports(
     notes: list[str] = []
     contents = [_files(winner, trust_code, notes) for winner in winners]
     exports = list(zip(winners, folders, contents, strict=True))
-    obstacles = dict.fromkeys(p for _, folder, files in exports for p in folder.obstacles(files))
-    if obstacles:
+    conflicts = dict.fromkeys(p for _, folder, files in exports for p in folder.conflicts(files))
+    if conflicts:
         raise InputError(
             *(
                 f"{path} is in the way: no export wrote it, or it was changed since."
-                for path in list(obstacles)[:MOST_OBSTACLES_NAMED]
+                for path in list(conflicts)[:MOST_CONFLICTS_NAMED]
             ),
             "Nothing was written. Move what is in the way, or export to another folder.",
         )
@@ -42,11 +41,12 @@ def _files(winner: Winner, trust_code: bool, notes: list[str]) -> Files:
     files = winner.model_files()
     files[STUDY_FILE] = winner.study_file().encode()
     files[CARD] = model_card(winner).encode()
-    if "network" in METHODS[winner.method.method].settings:
+    if winner.entry.method.has_network:
         try:
-            network = winner.contents.own_network
-            model = restore_model(winner.stored_model(), network, trust_code, Path.cwd())
+            if (code := winner.contents.own_network) and not trust_code:
+                raise NoOnnxError(f"making it runs the code '{code}', which takes --trust-code.")
+            model = restore_model(winner.stored_model, trust_code, Path.cwd())
             files[ONNX] = to_onnx(model, winner.plan.data_schema)
-        except (NoOnnxError, UntrustedCodeError) as error:
+        except NoOnnxError as error:
             notes.append(f"{winner.dataset.name} has no {ONNX}: {error}")
     return files

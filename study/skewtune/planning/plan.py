@@ -3,13 +3,14 @@
 import hashlib
 import json
 import platform
+from collections import Counter
 from dataclasses import dataclass
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from skewtune.code_names import digest
 from skewtune.credentials import without_credentials
 from skewtune.data import load_dataset
 from skewtune.data.dataset import Dataset
@@ -17,19 +18,30 @@ from skewtune.data.wording import counted
 from skewtune.errors import InputError
 from skewtune.planning import spaces, splitting
 from skewtune.spec.dataset import DatasetSpec
+from skewtune.spec.settings import SearchSpace
 from skewtune.spec.study import StudySpec
 from skewtune.store.files import folder_name
 from skewtune.store.manifest import DatasetPlan, Manifest, Settings
-from skewtune.store.splits import UNUSED, Splits
-from skewtune_spaces import Params, Space
+from skewtune.store.splits import Splits
+from skewtune_spaces import Params
+from skewtune_trainables.api import DataShape
 from skewtune_trainables.encoders.categories import MOST_IN_ALL, MOST_PER_COLUMN
-from skewtune_trainables.methods import METHODS
-from skewtune_trainables.round.records import DataShape
+from skewtune_trainables.own_code import Code, CodeError, importable, is_code, load_function
 
 RECORDED_VERSIONS = (
     *("skewtune", "torch", "numpy", "scikit-learn", "imbalanced-learn"),
     *("ray", "optuna", "mlflow"),
 )
+
+
+HASHED_SETTINGS: dict[str, Any] = {
+    "objective": True,
+    "pruning": True,
+    "wave": True,
+    "evaluation": {"test", "folds", "inner_folds", "repeats"},
+    "seed": True,
+}
+"""These go into every id. Any other does only where it is not at its default."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +50,24 @@ class Plan:
     manifest: Manifest
     datasets: dict[str, Dataset]
     splits: dict[str, Splits]
+    code: Code
 
 
 def plan_study(spec: StudySpec) -> Plan:
     """Writes nothing. Raises one InputError for all that is wrong."""
+    with importable(spec.folder):
+        return _plan_study(spec)
+
+
+def _plan_study(spec: StudySpec) -> Plan:
     problems: list[str] = []
-    search_spaces: list[Space] = []
+    code: dict[str, str] = {}
+    for key, name in (("objective", spec.objective), ("sampler", spec.sampler)):
+        try:
+            code |= {name: digest(name)} if is_code(name) and load_function(name) else {}
+        except CodeError as error:
+            problems.append(f"{key}: {error}")
+    search_spaces: list[SearchSpace] = []
     try:
         search_spaces = spaces.read_spaces(spec.search_space)
     except InputError as error:
@@ -68,57 +92,76 @@ def plan_study(spec: StudySpec) -> Plan:
         trials=spec.trials,
         datasets=tuple(plans),
         tracking_uri=None,
+        code=code,
         versions={
             "python": platform.python_version(),
             **{p: version(p) for p in RECORDED_VERSIONS},
         },
     )
-    return Plan(spec, manifest, datasets, splits)
+    try:
+        return Plan(spec, manifest, datasets, splits, Code.of(manifest.code_names(), spec.folder))
+    except CodeError as error:
+        raise InputError(str(error)) from None
 
 
 def study_id(name: str, settings: Settings, datasets: list[DatasetPlan]) -> str:
+    listed = settings.model_dump(mode="json", include=HASHED_SETTINGS)
+    for key, value in settings.model_dump(mode="json", exclude_defaults=True).items():
+        listed[key] = listed.get(key, {}) | value if isinstance(value, dict) else value
     shaping = {
-        "settings": settings.model_dump(mode="json"),
-        "datasets": {
-            plan.name: [plan.fingerprint, plan.space.model_dump(mode="json", exclude_none=True)]
-            for plan in datasets
-        },
+        "settings": listed,
+        "datasets": {plan.name: [plan.fingerprint, plan.space.written()] for plan in datasets},
     }
-    digest = hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()
-    return f"{folder_name(name)}-{digest[:10]}"
+    hashed = hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()
+    return f"{folder_name(name)}-{hashed[:10]}"
 
 
 def _plan_dataset(
-    spec: StudySpec, entry: DatasetSpec, dataset: Dataset, search_spaces: list[Space]
+    spec: StudySpec, entry: DatasetSpec, dataset: Dataset, search_spaces: list[SearchSpace]
 ) -> tuple[DatasetPlan, Splits]:
     mode = splitting.evaluation_mode(dataset, spec.evaluation)
     splits = splitting.make_splits(dataset, mode, spec.evaluation, spec.seed)
     folds = splitting.outer_folds(mode, spec.evaluation)
     shape = _shape(dataset, splits, folds[0].name)
 
-    def layers(method: str | None) -> list[Params]:
+    def domains(method: str | None) -> spaces.Domains:
         kind, builtin = dataset.features.kind, entry.builtin
         preset = [layer for space in search_spaces for layer in space.layers(kind, builtin, method)]
-        return [*preset, Params(decision=spec.decision), spec.params, entry.params]
+        decision = Params.of({"decision": spec.decision} if spec.decision else {})
+        return spaces.overlaid([*preset, decision, spec.params, entry.params])
 
-    shared = spaces.overlaid(layers(None))
+    shared, inner_folds = domains(None), spec.evaluation.inner_folds
     methods, problems, notes = [], [], list(dataset.notes)
     for chosen in spec.methods:
-        own_space = spaces.overlaid([*layers(chosen.method), chosen.params])
-        problems += spaces.missing_modules(own_space, spec.folder or Path.cwd())
         try:
-            method, inner_folds = METHODS[chosen.method], spec.evaluation.inner_folds
-            planned = spaces.plan_method(chosen.label, method, own_space, shape, inner_folds)
-            overrides = spaces.overlaid([spaces.departures(own_space, shared), chosen.params])
-            methods.append(planned.model_copy(update={"overrides": overrides}))
-            if unread := [key for key in chosen.params.domains() if key not in method.settings]:
+            planned, unread = spaces.plan_method(
+                chosen, domains(chosen.method), shared, shape, inner_folds
+            )
+            methods.append(planned)
+            if unread:
                 notes.append(f"{chosen.label} does not read its own params: {', '.join(unread)}.")
-        except InputError as error:
-            problems.append(f"{dataset.name}: {error}")
+        except (InputError, CodeError) as error:
+            problems += [
+                f"{dataset.name}: {chosen.label}: {line}" for line in str(error).splitlines()
+            ]
+    names = Counter(method.name for method in methods)
+    problems += [
+        f"methods: several are called '{n}': give each its own 'name'."
+        for n in names
+        if names[n] > 1
+    ]
     if problems:
         raise InputError(*problems)
+    taken = {key for method in methods for key in method.space.domains()}
+    if untaken := [key for key in shared if key.startswith("loss__") and key not in taken]:
+        notes.append(f"No loss of the study has a parameter for: {', '.join(untaken)}.")
 
-    if unused := int((splits.roles[folds[0].name] == UNUSED).sum()):
+    first = folds[0].name
+    if (
+        unused := len(dataset.labels)
+        - len(splits.search_rows(first))
+        - len(splits.test_rows(first))
+    ):
         notes.append(f"Left out {counted(unused, 'test row')} with a copy or group in training.")
     plan = DatasetPlan(
         name=entry.label,
@@ -127,7 +170,7 @@ def _plan_dataset(
         data_schema=dataset.schema,
         class_counts=dataset.class_counts,
         notes=tuple(notes),
-        space=shared,
+        space=Params.of(shared),
         evaluation=mode,
         folds=folds,
         methods=tuple(methods),

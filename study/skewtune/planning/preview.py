@@ -7,7 +7,6 @@ from skewtune.results.model import DatasetSummary
 from skewtune.store.files import FORMAT_VERSION
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
 from skewtune_spaces import Choices, Range
-from skewtune_trainables.decisions.metrics import Objective
 
 START_SECONDS = 15.0
 TRACKING_SECONDS_PER_TRIAL = 0.03
@@ -33,7 +32,7 @@ class Preview(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     id: str
     name: str
-    objective: Objective
+    objective: str
     trials: int
     datasets: tuple[DatasetPreview, ...]
     workers: int
@@ -64,10 +63,10 @@ def preview(manifest: Manifest, workers: int) -> Preview:
 
 
 def _method(manifest: Manifest, dataset: DatasetPlan, method: MethodPlan) -> MethodPreview:
-    pruned = manifest.settings.pruning and method.round_size > 1 and method.space.epochs != 1
+    pruned = manifest.settings.pruning and method.round_size > 1 and method.has_network
     training = method.trial_seconds * (SHARE_LEFT_BY_PRUNING if pruned else 1)
     trials = manifest.trials * len(dataset.folds)
-    written = method.space.model_dump(mode="json", exclude_none=True)
+    written = method.space.written()
     searched = [key for key, d in method.space.domains().items() if isinstance(d, Choices | Range)]
     return MethodPreview(
         name=method.name,

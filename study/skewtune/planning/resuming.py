@@ -1,12 +1,13 @@
 """Whether a planned study may go on in a directory, and as what."""
 
-from pydantic import BaseModel
+from typing import Any
 
 from skewtune.errors import InputError
 from skewtune.results.entry import Entry
 from skewtune.store.directory import LOCK, MANIFEST, StudyDirectory
-from skewtune.store.files import PARTIAL_SUFFIX
-from skewtune.store.manifest import DatasetPlan, Manifest
+from skewtune.store.files import PARTIAL_SUFFIX, DamagedError
+from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
+from skewtune.store.records import State
 
 
 def continued(planned: Manifest, directory: StudyDirectory) -> Manifest:
@@ -14,7 +15,7 @@ def continued(planned: Manifest, directory: StudyDirectory) -> Manifest:
     if not directory.holds_study:
         _check_free(directory)
         return planned
-    stored = directory.manifest
+    stored = _binding_part(planned, directory)
     if changes := _changes(stored, planned):
         raise InputError(
             f"{directory.path} holds a study with other data or settings:",
@@ -24,13 +25,46 @@ def continued(planned: Manifest, directory: StudyDirectory) -> Manifest:
     datasets = tuple(
         _extended(old, planned.dataset(old.name), directory) for old in stored.datasets
     )
-    return stored.model_copy(
-        update={
-            "trials": max(stored.trials, planned.trials),
-            "datasets": datasets,
-            "tracking_uri": planned.tracking_uri,
-        }
+    taken = {"tracking_uri": planned.tracking_uri, "code": planned.code}
+    trials = max(stored.trials, planned.trials)
+    return stored.model_copy(update={"trials": trials, "datasets": datasets, **taken})
+
+
+def mended_methods(planned: Manifest, directory: StudyDirectory) -> set[tuple[str, str]]:
+    """By data set and name, those that failed and whose code has changed since. They start anew."""
+    if not directory.holds_study:
+        return set()
+    stored = directory.manifest
+    new = {(dataset.name, method.name): method.code for dataset, method in planned.entries()}
+    return {
+        (dataset.name, method.name)
+        for dataset, method in stored.entries()
+        if (dataset.name, method.name) in new
+        and method.code not in ({}, new[dataset.name, method.name])
+        and _state(directory, dataset, method) == "failed"
+    }
+
+
+def _binding_part(planned: Manifest, directory: StudyDirectory) -> Manifest:
+    """The stored study, less the code that has given no result and so may change."""
+    stored, mended = directory.manifest, mended_methods(planned, directory)
+    datasets = tuple(
+        dataset.model_copy(
+            update={"methods": [m for m in dataset.methods if (dataset.name, m.name) not in mended]}
+        )
+        for dataset in stored.datasets
     )
+    trained = any(
+        directory.round_starts(s) for d, m in stored.entries() for s in d.searches(m.name)
+    )
+    return stored.model_copy(update={"datasets": datasets, "code": stored.code if trained else {}})
+
+
+def _state(directory: StudyDirectory, dataset: DatasetPlan, method: MethodPlan) -> State:
+    try:
+        return Entry(directory, directory.status(), dataset, method).state
+    except DamagedError:
+        return "finished"  # It stays, and is repaired.
 
 
 def _check_free(directory: StudyDirectory) -> None:
@@ -40,7 +74,8 @@ def _check_free(directory: StudyDirectory) -> None:
 
 
 def _changes(stored: Manifest, planned: Manifest) -> list[str]:
-    changes = _differences("", stored.settings, planned.settings)
+    changes = _differences("", *(m.settings.model_dump(mode="json") for m in (stored, planned)))
+    changes += _changed_code("", stored.code, planned.code)
     old_names, new_names = ({plan.name for plan in m.datasets} for m in (stored, planned))
     changes += [f"the data set '{name}' is gone" for name in sorted(old_names - new_names)]
     changes += [f"the data set '{name}' is new" for name in sorted(new_names - old_names)]
@@ -48,7 +83,7 @@ def _changes(stored: Manifest, planned: Manifest) -> list[str]:
         old, new = stored.dataset(name), planned.dataset(name)
         if old.fingerprint != new.fingerprint:
             changes.append(f"{name}: the data has changed")
-        shared = _differences(f"{name}: params.", old.space, new.space)
+        shared = _differences(f"{name}: params.", old.space.written(), new.space.written())
         changes += shared
         earlier = {method.name: method for method in (*old.methods, *old.shelved)}
         for method in new.methods:
@@ -57,29 +92,38 @@ def _changes(stored: Manifest, planned: Manifest) -> list[str]:
                 if before.method != method.method:
                     changes.append(f"{where}method was {before.method}, is {method.method}")
                 else:
-                    changes += _differences(f"{where}params.", before.space, method.space)
+                    spaces = before.space.written(), method.space.written()
+                    changes += _differences(f"{where}params.", *spaces)
+                    changes += _changed_code(where, before.code, method.code)
     return changes
 
 
-def _differences(prefix: str, old: BaseModel, new: BaseModel) -> list[str]:
-    before, after = old.model_dump(mode="json"), new.model_dump(mode="json")
+def _differences(prefix: str, before: dict[str, Any], after: dict[str, Any]) -> list[str]:
     return [
-        f"{prefix}{key} was {before[key]}, is {after[key]}"
-        for key in before
-        if before[key] != after[key]
+        f"{prefix}{key} was {before.get(key)}, is {after.get(key)}"
+        for key in before | after
+        if before.get(key) != after.get(key)
     ]
+
+
+def _changed_code(prefix: str, before: dict[str, str], after: dict[str, str]) -> list[str]:
+    changed = [name for name in before if after.get(name, before[name]) != before[name]]
+    return [f"{prefix}the code of '{name}' has changed" for name in changed]
 
 
 def _extended(old: DatasetPlan, new: DatasetPlan, directory: StudyDirectory) -> DatasetPlan:
     """A finished method stays even if it is no longer asked for; an unfinished one is shelved."""
-    asked, status = {method.name for method in new.methods}, directory.status()
+    asked = {method.name for method in new.methods}
     known = {method.name: method for method in (*old.methods, *old.shelved)}
     active = {
         method.name: method
         for method in old.methods
-        if method.name in asked or Entry(directory, status, old, method).state == "finished"
+        if method.name in asked or _state(directory, old, method) == "finished"
     }
-    active |= {method.name: known.get(method.name, method) for method in new.methods}
+    active |= {
+        method.name: known.get(method.name, method).model_copy(update={"code": method.code})
+        for method in new.methods
+    }
     shelved = tuple(method for name, method in known.items() if name not in active)
     return old.model_copy(
         update={"methods": tuple(active.values()), "shelved": shelved, "source": new.source}

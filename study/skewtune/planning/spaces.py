@@ -1,32 +1,36 @@
 """What each method searches on each data set."""
 
-import importlib.machinery
-import importlib.util
+import inspect
 import math
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from skewtune.code_names import digest
 from skewtune.errors import InputError, spelling_hint
+from skewtune.spec.settings import SearchSpace, params_model
+from skewtune.spec.study import MethodSpec
 from skewtune.spec.validation import validated
 from skewtune.spec.yaml_file import read_yaml
 from skewtune.store.manifest import MethodPlan
-from skewtune_spaces import PRESETS, Choices, Domain, Params, Range, Space
-from skewtune_trainables.config import Config
-from skewtune_trainables.method import Method
-from skewtune_trainables.methods import obstacle, trial_seconds
-from skewtune_trainables.round.records import DataShape
+from skewtune_spaces import PRESETS, Choices, Domain, Params, Range
+from skewtune_trainables.api import Config, DataShape, Method
+from skewtune_trainables.estimators import OWN_ESTIMATOR, new_estimator
+from skewtune_trainables.losses.loss import loss_parameters, takes
+from skewtune_trainables.methods import METHODS, SETTINGS, find_method, method_code
+from skewtune_trainables.nn.cost import trial_seconds, why_infeasible
+from skewtune_trainables.own_code import CodeError, is_code, located
 
 ROUND_SIZES = (8, 4, 2, 1)
-AUTO_STEPS = 200
 LONGEST_ROUND_SECONDS = 240
 """By the estimate. Shorter rounds lose less to an interruption, and spread over more workers."""
 
+Domains = dict[str, Domain]
 
-def read_spaces(named: str | Space) -> list[Space]:
+
+def read_spaces(named: str | SearchSpace) -> list[SearchSpace]:
     """The space, after the presets that it extends."""
-    space = named if isinstance(named, Space) else _read_space(named)
+    space = named if isinstance(named, SearchSpace) else _read_space(named)
     if space.extends is None:
         return [space]
     if space.extends not in PRESETS:
@@ -35,91 +39,165 @@ def read_spaces(named: str | Space) -> list[Space]:
     return [*read_spaces(space.extends), space]
 
 
-def _read_space(named: str) -> Space:
+def _read_space(named: str) -> SearchSpace:
     path = PRESETS.get(named, Path(named))
     if not path.exists():
         hint = "" if path.suffix else f" {spelling_hint(path.name, PRESETS)}"
         raise InputError(f"search_space: '{path.name}' is no preset, and {path} is no file.{hint}")
     content = read_yaml(path)
-    if isinstance(content, dict) and content.keys() & Params.model_fields.keys():
+    if isinstance(content, dict) and content.keys() & SETTINGS.keys():
         heading = {key: content.pop(key) for key in ("version", "extends") if key in content}
         content = {**heading, "params": content}
-    return validated(Space, content, path.name)
+    return validated(SearchSpace, content, path.name)
 
 
-def overlaid(layers: Iterable[Params]) -> Params:
-    domains = {key: domain for layer in layers for key, domain in layer.domains().items()}
-    return Params().model_copy(update=domains)
-
-
-def departures(space: Params, base: Params) -> Params:
-    differing = {key: domain for key, domain in space if domain != getattr(base, key)}
-    return Params().model_copy(update=differing)
+def overlaid(layers: Iterable[Params]) -> Domains:
+    return {key: domain for layer in layers for key, domain in layer.domains().items()}
 
 
 def plan_method(
-    name: str, method: Method, space: Params, shape: DataShape, inner_folds: int
-) -> MethodPlan:
-    domains = {key: d for key, d in space.domains().items() if key in method.settings}
-    if isinstance(losses := domains.get("loss"), Choices):
-        own = [loss for loss in losses.choices if loss in method.losses]
-        domains["loss"] = losses.model_copy(update={"choices": tuple(own)}) if own else losses
-    domains |= method.fixed
-    domains |= _sized_by_data(domains, training_rows=sum(shape.class_counts))
+    entry: MethodSpec, inherited: Domains, shared: Domains, shape: DataShape, inner_folds: int
+) -> tuple[MethodPlan, list[str]]:
+    """Also the entry's own params that nothing reads.
 
-    configs = list(_telling_configs(domains))
-    if reason := next(filter(None, (obstacle(method, config, shape) for config in configs)), None):
-        raise InputError(f"{name} cannot run: {reason}")
+    `shared` are the data set's settings, and `inherited` the same with the space's overrides for
+    this method.
+    """
+    method = find_method(entry.method)
+    own = _own_params(entry, method)
+    given = {k: d for k, d in inherited.items() if k in method.settings or _for_loss(k, method)}
+    given |= {key: domain for key, domain in own.items() if method.reads(key)}
+    domains = _declared_domains(method, given, shape)
+    domains |= _passed_on(method, domains, given, own)
+
+    configs = list(_telling_configs(method, domains))
+    if reason := next(filter(None, (why_infeasible(method, c, shape) for c in configs)), None):
+        raise InputError(f"cannot run: {reason}")
     seconds = inner_folds * sum(trial_seconds(method, c, shape) for c in configs) / len(configs)
-    return MethodPlan(
-        name=name,
-        method=method.name,
-        space=Params().model_copy(update=domains),
+    code = [
+        method_code(entry.method),
+        *(name for k in domains for name in _code(method, k, domains)),
+    ]
+    plan = MethodPlan(
+        name=entry.name or (method.name if is_code(entry.method) else entry.label),
+        method=entry.method,
+        space=Params.of(domains),
+        overrides=Params.of({k: d for k, d in inherited.items() if d != shared.get(k)} | own),
+        code={name: digest(name) for name in filter(None, code)},
         round_size=next((n for n in ROUND_SIZES if n * seconds <= LONGEST_ROUND_SECONDS), 1),
         trial_seconds=seconds,
+        has_network=method.has_network,
     )
-
-
-def own_network_modules(space: Params) -> list[str]:
-    """The top-level modules that `network: module:function` names."""
-    networks = space.network.choices if isinstance(space.network, Choices) else [space.network]
-    return [name.replace(":", ".").split(".")[0] for name in networks if name and ":" in name]
-
-
-def missing_modules(space: Params, folder: Path) -> list[str]:
-    places = [*sys.path, str(folder)]
-    return [
-        f"params.network: there is no module '{module}' in {folder}, and none is installed."
-        for module in own_network_modules(space)
-        if not importlib.machinery.PathFinder.find_spec(module, places)
-        and not importlib.util.find_spec(module)
+    return plan, [
+        key for key in own if key not in domains or own[key] != method.fixed.get(key, own[key])
     ]
 
 
-def _sized_by_data(domains: dict[str, Domain], training_rows: int) -> dict[str, Domain]:
-    batch = _middle(domains.get("batch_size", Config.batch_size))
-    if batch == "auto":
-        batch = min(max(1 << round(math.log2(training_rows) / 2), 32), 512)
-    epochs = min(max(math.ceil(AUTO_STEPS / math.ceil(training_rows / batch)), 10), 100)
-    sizes = {"batch_size": batch, "epochs": epochs}
-    return {key: size for key, size in sizes.items() if domains.get(key) == "auto"}
+def _own_params(entry: MethodSpec, method: Method) -> Domains:
+    """Those of a built-in method were checked as the study was read."""
+    if entry.method in METHODS:
+        return entry.params.domains()
+    written = entry.params.written() | ({"estimator": entry.estimator} if entry.estimator else {})
+    if method is OWN_ESTIMATOR and "estimator" not in written:
+        raise InputError("estimator: this key is required.")
+    if unknown := [key for key in written if not method.reads(key) and key not in method.fixed]:
+        hints = (f"params.{k}: unknown key. {spelling_hint(k, method.settings)}" for k in unknown)
+        raise InputError(*hints)
+    return validated(params_model(method.settings), written, "params").domains()
 
 
-def _telling_configs(domains: dict[str, Domain]) -> Iterator[Config]:
-    """A middling config, varied in each choice that bears on cost or fit."""
-    middle = {key: _middle(domain) for key, domain in domains.items()}
-    yield Config.from_params(middle)
-    for key in ("network", "hidden", "batch_size", "epochs", "encoding"):
-        if isinstance(domain := domains.get(key), Choices):
-            yield from (Config.from_params({**middle, key: other}) for other in domain.choices[1:])
+def _declared_domains(method: Method, given: Domains, shape: DataShape) -> Domains:
+    """In the order of their declaration, which is the order in which they are drawn."""
+    searched = {key: each.search for key, each in method.settings.items() if each.search}
+    defaults = validated(
+        params_model({k: method.settings[k] for k in searched}), searched
+    ).domains()
+    domains: Domains = {}
+    for key, setting in method.settings.items():
+        if key not in given and key not in defaults:
+            continue
+        domain = given.get(key, defaults.get(key))
+        if isinstance(domain, Choices):
+            kept = tuple(choice for choice in domain.choices if choice not in setting.skips)
+            domain = domain.model_copy(update={"choices": kept or domain.choices})
+        elif domain == "auto" and setting.auto:
+            domain = setting.auto(method.config(middle(domains)), shape)
+        domains[key] = domain
+    return domains | dict(method.fixed)
 
 
-def _middle(domain: Domain) -> Any:
-    if isinstance(domain, Choices):
-        return domain.choices[0]
+def _passed_on(method: Method, declared: Domains, given: Domains, own: Domains) -> Domains:
+    """The settings that go to a user's loss or estimator. A range has the type that it expects."""
+    domains = {key: domain for key, domain in given.items() if key not in method.settings}
+    known: dict[str, Any] = {}
+    takers = _code(method, "estimator", declared) or _code(method, "loss", declared)
+    for name in takers:
+        if method is OWN_ESTIMATOR:
+            known |= new_estimator(name).get_params()
+        else:
+            known |= {f"loss__{k}": _example(each) for k, each in loss_parameters(name).items()}
+    if method is not OWN_ESTIMATOR:
+        known |= {k: 0.0 for k in domains.keys() - known if any(takes(n, k) for n in takers)}
+    if takers and (unknown := [key for key in domains if key not in known and key in own]):
+        who = " or ".join(map(located, takers))
+        hints = (f" {spelling_hint(key, known)}" if known else "" for key in unknown)
+        raise CodeError(
+            "\n".join(
+                f"params.{k}: {who} has no such parameter.{h}"
+                for k, h in zip(unknown, hints, strict=True)
+            )
+        )
+    return {key: _typed(domain, known[key]) for key, domain in domains.items() if key in known}
+
+
+def _example(parameter: inspect.Parameter) -> float:
+    """A loss's parameter is continuous unless it is annotated as an `int`."""
+    return 0 if parameter.annotation in (int, "int") else 0.0
+
+
+def _typed(domain: Domain, default: object) -> Domain:
     if not isinstance(domain, Range):
         return domain
-    low, high = domain.low, domain.high
-    if "auto" in (low, high):
-        return 1.0
-    return type(low)(math.sqrt(low * high) if domain.log else (low + high) / 2)
+    if "auto" in (domain.low, domain.high):
+        raise InputError("params: only the range of tau may have 'auto' for an end.")
+    if isinstance(default, float) or float in (type(domain.low), type(domain.high)):
+        return domain.model_copy(update={"low": float(domain.low), "high": float(domain.high)})
+    return domain
+
+
+def _for_loss(key: str, method: Method) -> bool:
+    return key.startswith("loss__") and "loss" in method.settings
+
+
+def _code(method: Method, key: str, domains: Domains) -> list[str]:
+    """The user's `module:name`s among a setting's values."""
+    setting = method.settings.get(key) or (SETTINGS.get(key) if key in method.fixed else None)
+    domain = domains.get(key)
+    values = domain.choices if isinstance(domain, Choices) else (domain,)
+    return [str(value) for value in values if setting and setting.code and is_code(value)]
+
+
+def _telling_configs(method: Method, domains: Domains) -> Iterator[Config]:
+    """A middling config, varied in each choice that bears on cost or fit."""
+    keys = ("network", "hidden", "batch_size", "epochs", "encoding")
+    return map(method.config, variations(domains, keys))
+
+
+def variations(domains: Mapping[str, Domain], keys: Iterable[str]) -> Iterator[dict[str, Any]]:
+    """The middling params, then the same with each other choice of these keys."""
+    yield (params := middle(domains))
+    for key in keys:
+        if isinstance(domain := domains.get(key), Choices):
+            yield from ({**params, key: other} for other in domain.choices[1:])
+
+
+def middle(domains: Mapping[str, Domain]) -> dict[str, Any]:
+    def of(domain: Domain) -> Any:
+        if not isinstance(domain, Range):
+            return domain.choices[0] if isinstance(domain, Choices) else domain
+        low, high = domain.low, domain.high
+        if "auto" in (low, high):
+            return 1.0
+        return type(low)(math.sqrt(low * high) if domain.log else (low + high) / 2)
+
+    return {key: of(domain) for key, domain in domains.items()}

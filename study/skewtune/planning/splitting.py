@@ -7,8 +7,9 @@ from skewtune.data.wording import counted, listed
 from skewtune.errors import InputError
 from skewtune.spec.study import Evaluation, Mode
 from skewtune.store.manifest import FINAL_FOLD, OuterFold
-from skewtune.store.splits import TEST, TRAIN_ONLY, UNUSED, Splits
+from skewtune.store.splits import Split, Splits
 from skewtune_trainables.arrays import Bools, Ints
+from skewtune_trainables.round.records import Fold
 
 MOST_NESTED_ROWS = 20_000
 SINGLE_SPLIT_PARTS = 3
@@ -41,33 +42,33 @@ def outer_folds(mode: Mode, evaluation: Evaluation) -> tuple[OuterFold, ...]:
 
 def make_splits(dataset: Dataset, mode: Mode, evaluation: Evaluation, seed: int) -> Splits:
     labels, groups = dataset.labels, dataset.groups
-    roles: dict[str, Ints] = {}
+    splits: dict[str, Split] = {}
     outer_parts: dict[int, Ints] = {}
     for position, fold in enumerate(outer_folds(mode, evaluation)):
-        role = np.zeros(len(labels), np.int8)
+        held_out = is_test = np.zeros(len(labels), bool)
         if fold.repeat is not None and mode == "given" and dataset.given_test is not None:
-            role[dataset.given_test] = TEST
-            role[_seen_in_training(groups, dataset.given_test)] = UNUSED
-            _check_given_test(dataset, role == TEST)
+            held_out = dataset.given_test
+            is_test = held_out & ~np.isin(groups, groups[~held_out])
+            _check_given_test(dataset, is_test)
         elif fold.repeat is not None:
             if fold.repeat not in outer_parts:
                 rng = np.random.default_rng([seed, 0, fold.repeat])
-                outer_parts[fold.repeat] = deal(labels, groups, evaluation.folds, rng)
+                outer_parts[fold.repeat] = stratified_parts(labels, groups, evaluation.folds, rng)
             part = position % evaluation.folds if mode == "nested" else 0
-            role[outer_parts[fold.repeat] == part] = TEST
-
-        rows = np.flatnonzero(role == 0)
+            held_out = is_test = outer_parts[fold.repeat] == part
+        rows = np.flatnonzero(~held_out)
         rng = np.random.default_rng([seed, 1, *fold.name.encode()])
         parts = evaluation.inner_folds if evaluation.inner_folds > 1 else SINGLE_SPLIT_PARTS
-        inner = deal(labels[rows], groups[rows], parts, rng)
-        role[rows] = np.where(inner < evaluation.inner_folds, inner, TRAIN_ONLY)
-        roles[fold.name] = role
-    splits = Splits(labels, groups, roles)
-    _check_classes_everywhere(dataset, splits, mode, evaluation)
-    return splits
+        part_of = stratified_parts(labels[rows], groups[rows], parts, rng)
+        inner = (
+            Fold(rows[part_of != i], rows[part_of == i]) for i in range(evaluation.inner_folds)
+        )
+        splits[fold.name] = Split(tuple(inner), np.flatnonzero(is_test))
+    _check_classes_everywhere(dataset, splits, mode)
+    return Splits(labels, groups, splits)
 
 
-def deal(labels: Ints, groups: Ints, parts: int, rng: np.random.Generator) -> Ints:
+def stratified_parts(labels: Ints, groups: Ints, parts: int, rng: np.random.Generator) -> Ints:
     """`[rows]` part of each row. A group goes where its classes are scarcest so far.
 
     scikit-learn's StratifiedGroupKFold does the like, but takes minutes on 100,000 groups.
@@ -101,10 +102,6 @@ def deal(labels: Ints, groups: Ints, parts: int, rng: np.random.Generator) -> In
     return np.asarray(rng.permutation(parts)[part_of[group_of]])
 
 
-def _seen_in_training(groups: Ints, is_test: Bools) -> Bools:
-    return is_test & np.isin(groups, groups[~is_test])
-
-
 def _check_given_test(dataset: Dataset, is_test: Bools) -> None:
     classes = dataset.schema.classes
     counts = np.bincount(dataset.labels[is_test], minlength=len(classes))
@@ -116,20 +113,18 @@ def _check_given_test(dataset: Dataset, is_test: Bools) -> None:
         )
 
 
-def _check_classes_everywhere(
-    dataset: Dataset, splits: Splits, mode: Mode, evaluation: Evaluation
-) -> None:
+def _check_classes_everywhere(dataset: Dataset, splits: dict[str, Split], mode: Mode) -> None:
     classes = dataset.schema.classes
     absent = np.zeros(len(classes), bool)
-    inner = range(evaluation.inner_folds) if evaluation.inner_folds > 1 else (0, TRAIN_ONLY)
-    for fold, role in splits.roles.items():
-        for needed in inner if fold == FINAL_FOLD else (*inner, TEST):
-            absent |= np.bincount(splits.labels[role == needed], minlength=len(classes)) == 0
+    for name, split in splits.items():
+        sides = [rows for fold in split.inner for rows in (fold.train, fold.validation)]
+        for rows in sides if name == FINAL_FOLD else (*sides, split.test):
+            absent |= np.bincount(dataset.labels[rows], minlength=len(classes)) == 0
     if not absent.any():
         return
     problems = []
     for label in np.flatnonzero(absent)[:MOST_CLASSES_NAMED]:
-        members = splits.groups[splits.labels == label]
+        members = dataset.groups[dataset.labels == label]
         grouped = len(np.unique(members))
         size = counted(len(members), "row")
         if grouped < len(members):

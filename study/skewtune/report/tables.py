@@ -9,7 +9,8 @@ from typing import Literal, get_args
 from skewtune.errors import InputError, spelling_hint
 from skewtune.report import phrases
 from skewtune.results.model import DatasetResult, MethodResult, Results
-from skewtune_trainables.decisions.objectives import TITLES, objective_title
+from skewtune_trainables.decisions.metrics import METRICS
+from skewtune_trainables.decisions.objectives import objective_title
 
 TableFormat = Literal["csv", "markdown", "latex"]
 Cell = str | float | None
@@ -82,7 +83,7 @@ def _csv_parts(dataset: DatasetResult, method: MethodResult, objective: str) -> 
         "seconds": method.seconds,
         "trials": method.trials,
         "error": method.error,
-        **{f"test_{name}": getattr(test, name, None) for name in TITLES},
+        **{f"test_{name}": getattr(test, name, None) for name in METRICS},
     }
     # An estimator may have a setting called `method` or `objective`.
     settings: Cells = {

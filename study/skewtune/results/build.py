@@ -1,15 +1,18 @@
 """Puts a study's results together."""
 
+import math
 from pathlib import Path
 
-from skewtune.comparison import METRIC_NAMES, compare, rank_methods, verdict
+from skewtune.comparison import compare, rank_methods, verdict
+from skewtune.comparison.bootstrap import Bootstrap
 from skewtune.comparison.model import FoldPredictions, Selected
+from skewtune.data.wording import listed
 from skewtune.results.entry import Entry
 from skewtune.results.model import DatasetResult, DatasetSummary, Feature, MethodResult, Results
-from skewtune.store.directory import StudyDirectory
+from skewtune.store.directory import RUN_AGAIN, StudyDirectory
 from skewtune.store.manifest import DatasetPlan
 from skewtune.store.records import Status
-from skewtune_trainables.decisions.metrics import Objective
+from skewtune_trainables.decisions.objectives import objective_title
 
 
 def load_results(directory: str | Path) -> Results:
@@ -26,9 +29,13 @@ def build_results(directory: StudyDirectory, status: Status) -> Results:
     objective = manifest.settings.objective
     datasets = tuple(_dataset_result(directory, status, plan) for plan in manifest.datasets)
     test_scores = {
-        dataset.name: {m.name: getattr(m.test, objective) for m in dataset.methods if m.test}
+        dataset.name: {m.name: m.test.objective for m in dataset.methods if m.test}
         for dataset in datasets
     }
+    lacking = [m.name for dataset in datasets for m in dataset.methods if m.state != "finished"]
+    if status.state == "finished" and lacking:
+        error = f"Files of {listed(list(dict.fromkeys(lacking)))} are missing. {RUN_AGAIN}"
+        status = status.model_copy(update={"state": "stopped", "error": error})
     return Results(
         id=manifest.id,
         name=manifest.name,
@@ -62,11 +69,16 @@ def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan
     settings = directory.manifest.settings
     methods: dict[str, MethodResult] = {}
     predictions: dict[str, list[FoldPredictions]] = {}
+    own: dict[str, Bootstrap] = {}
     for method in plan.methods:
         entry = Entry(directory, status, plan, method)
         methods[method.name] = entry.result()
-        if entry.state == "finished" and plan.evaluation != "none":
+        if entry.is_scored:
             predictions[method.name] = entry.predictions()
+            own |= {method.name: stored} if (stored := entry.own_objective()) else {}
+        elif entry.state == "finished" and plan.evaluation != "none":
+            unscored = {"state": "running" if status.state == "running" else "stopped"}
+            methods[method.name] = methods[method.name].model_copy(update=unscored)
 
     warnings = []
     if counted := status.counted_trials.get(plan.name):
@@ -82,6 +94,7 @@ def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan
             predictions,
             settings.objective,
             settings.seed,
+            own,
         )
         for name, test in comparison.scores.items():
             scored = {"test": test, "difference": comparison.differences.get(name)}
@@ -95,7 +108,7 @@ def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan
     leader = selected.method if selected else None
     ranked = sorted(
         methods.values(),
-        key=lambda method: (method.name == leader, _standing(method, settings.objective)),
+        key=lambda method: (method.name == leader, _standing(method)),
         reverse=True,
     )
     return DatasetResult(
@@ -107,17 +120,16 @@ def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan
     )
 
 
-def _standing(method: MethodResult, objective: Objective) -> tuple[bool, float]:
-    return method.state == "finished", getattr(method.test or method.validation, objective, -1.0)
+def _standing(method: MethodResult) -> tuple[bool, float]:
+    scores = method.test or method.validation
+    return method.state == "finished", scores.objective if scores else -math.inf
 
 
-def _untested_verdict(
-    methods: list[MethodResult], objective: Objective
-) -> tuple[Selected | None, str]:
-    leader = max(methods, key=lambda method: _standing(method, objective))
+def _untested_verdict(methods: list[MethodResult], objective: str) -> tuple[Selected | None, str]:
+    leader = max(methods, key=_standing)
     if leader.state != "finished":
         return None, "No method has finished, so there is no verdict."
     return Selected(method=leader.name, test=None), (
-        f"{leader.name} has the best validation {METRIC_NAMES[objective]}. With no test rows "
-        "that score flatters it, and a real lead cannot be told from luck."
+        f"{leader.name} has the best validation {objective_title(objective)}. With no test rows "
+        "that score is optimistically biased, and its lead may be luck."
     )

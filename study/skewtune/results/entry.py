@@ -3,12 +3,22 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from skewtune.comparison.model import FoldPredictions, Metrics
+import numpy as np
+
+from skewtune.comparison.bootstrap import Bootstrap, bootstrap
+from skewtune.comparison.model import FoldPredictions, HeldOutScore, Metrics
+from skewtune.comparison.resampling import Resampler
+from skewtune.comparison.scoring import score_folds
 from skewtune.results.model import MethodResult
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import DatasetPlan, MethodPlan, Search
-from skewtune.store.records import RoundRecord, State, Status, TrialRecord, best_round
+from skewtune.store.records import State, Status, best_round
 from skewtune_spaces import Choices, Range
+from skewtune_trainables.decisions.metrics import METRICS
+from skewtune_trainables.decisions.objectives import find_objective
+from skewtune_trainables.round.records import RoundRecord, TrialRecord
+
+MOST_CAUSES = 2
 
 
 @dataclass(frozen=True)
@@ -45,10 +55,15 @@ class Entry:
 
     @property
     def error(self) -> str | None:
-        if self.trials < self.wanted_trials:
-            return self.status.failures.get(self.dataset.name, {}).get(self.method.name)
-        if any(best_round(rounds) is None for rounds in self.rounds.values()):
-            return "Every config of a search diverged. Try a lower lr."
+        failure = self.status.failures.get(self.dataset.name, {}).get(self.method.name)
+        if failure or self.trials < self.wanted_trials:
+            return failure
+        for rounds in self.rounds.values():
+            if best_round(rounds) is None:
+                notes = dict.fromkeys(note for record in rounds for note in record.notes)
+                advice = ["Try a lower lr."] if self.method.has_network else []
+                causes = list(notes)[:MOST_CAUSES] + advice
+                return " ".join(["Every config of a search diverged or failed.", *causes])
         return None
 
     @property
@@ -71,6 +86,56 @@ class Entry:
             for fold, (search, rounds) in zip(self.dataset.folds, self.rounds.items(), strict=True)
             if fold.repeat is not None and (best := best_round(rounds))
         ]
+
+    def test_score(self) -> HeldOutScore | None:
+        """What a comparison gives for this method, whichever others there are."""
+        if not self.is_scored:
+            return None
+        splits, folds = self.directory.splits(self.dataset.name), self.predictions()
+        classes, objective = self.dataset.data_schema.classes, self._objective
+        resampler = self._resampler(folds)
+        return score_folds(
+            splits.labels, classes, folds, objective, resampler, self.own_objective()
+        ).score
+
+    @property
+    def is_scored(self) -> bool:
+        return self._is_tested and (self._objective in METRICS or bool(self.own_objective()))
+
+    def own_objective(self) -> Bootstrap | None:
+        """As it was stored for these very winners."""
+        arrays = self.directory.own_objective(self.dataset.name, self.method.name)
+        attempts = arrays.pop("attempts", np.array([""]))
+        return Bootstrap(**arrays) if np.array_equal(attempts, self._winning_attempts) else None
+
+    def store_own_objective(self) -> None:
+        """While the study runs, since only then is the user's code at hand."""
+        if self._objective not in METRICS and self._is_tested and not self.own_objective():
+            labels, folds = self.directory.splits(self.dataset.name).labels, self.predictions()
+            own = bootstrap(
+                find_objective(self._objective).score, labels, folds, self._resampler(folds)
+            )
+            arrays = {**vars(own), "attempts": np.array(self._winning_attempts)}
+            self.directory.write_own_objective(self.dataset.name, self.method.name, arrays)
+
+    @property
+    def _objective(self) -> str:
+        return self.directory.manifest.settings.objective
+
+    @property
+    def _is_tested(self) -> bool:
+        return self.state == "finished" and self.dataset.evaluation != "none"
+
+    @property
+    def _winning_attempts(self) -> list[str]:
+        return [best[0].attempt for rounds in self.rounds.values() if (best := best_round(rounds))]
+
+    def _resampler(self, folds: list[FoldPredictions]) -> Resampler:
+        splits, seed = (
+            self.directory.splits(self.dataset.name),
+            self.directory.manifest.settings.seed,
+        )
+        return Resampler(splits.labels, splits.groups, len(self.dataset.class_counts), folds, seed)
 
     def result(self) -> MethodResult:
         """All but the test score, which `load_results` adds."""

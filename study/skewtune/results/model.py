@@ -9,7 +9,6 @@ from skewtune.errors import InputError, spelling_hint
 from skewtune.spec.study import Mode
 from skewtune.store.files import FORMAT_VERSION
 from skewtune.store.records import State
-from skewtune_trainables.decisions.metrics import Objective
 
 Entry = TypeVar("Entry")
 
@@ -35,7 +34,7 @@ class MethodResult(BaseModel, frozen=True):
     """The settings that were not constant."""
     best_epoch: int | None = None
     validation: Metrics | None = None
-    """Of the search whose config is exported. It flatters: the config was picked by it."""
+    """Of the search whose config is exported. Optimistically biased: it picked the config."""
     test: HeldOutScore | None = None
     """None until the method has finished."""
     difference: Difference | None = None
@@ -75,7 +74,7 @@ class Results(BaseModel, frozen=True):
     name: str
     state: State
     error: str | None = None
-    objective: Objective
+    objective: str
     trials: int
     """Asked for, per search."""
     directory: str

@@ -13,10 +13,11 @@ from skewtune.data.wording import LEAK
 from skewtune.spec.duration import spoken
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
-from skewtune.store.records import RoundRecord, Status
+from skewtune.store.records import Status
 from skewtune.store.watcher import Watcher
 from skewtune.terminal import console, plain
 from skewtune_trainables.decisions.objectives import objective_title
+from skewtune_trainables.round.records import RoundRecord
 
 PLAIN_LINE_SECONDS = 10.0
 MOST_ROWS = 16

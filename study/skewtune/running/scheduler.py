@@ -3,37 +3,30 @@
 import time
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 from skewtune.engine import messages
 from skewtune.errors import SkewtuneError
 from skewtune.planning.plan import Plan
-from skewtune.running.ledger import Ledger, Round
+from skewtune.results.entry import Entry
 from skewtune.running.needs import round_needs
+from skewtune.running.queue import Pending, RoundQueue
 from skewtune.store.directory import StudyDirectory
-from skewtune.store.records import LiveRound, RoundRecord, Status, TrialRecord
+from skewtune.store.records import Status
 from skewtune.store.watcher import Watcher
+from skewtune_trainables.own_code import CodeError
 
 MOST_LOSSES = 3
 MOST_NODE_LOSSES = 30
 STATUS_SECONDS = 1.0
 
 
-@dataclass
-class Attempt:
-    round: Round
-    params: dict[int, dict[str, Any]]
-    started_ms: int
-
-
 class Scheduler:
     def __init__(
-        self, plan: Plan, directory: StudyDirectory, ledger: Ledger, watchers: Sequence[Watcher]
+        self, plan: Plan, directory: StudyDirectory, queue: RoundQueue, watchers: Sequence[Watcher]
     ) -> None:
-        self._plan, self._directory, self._ledger = plan, directory, ledger
+        self._plan, self._directory, self._queue = plan, directory, queue
         self._watchers = watchers
-        self._attempts: dict[str, Attempt] = {}
+        self._attempts: dict[str, Pending] = {}
         self._sent_datasets: set[str] = set()
         self._capacity = messages.Capacity(workers=0, window=1)
         self._settled_trials = directory.status().settled_trials
@@ -41,24 +34,24 @@ class Scheduler:
     def run(self, engine: messages.Engine, deadline: float) -> None:
         """Until all rounds are done, or `time.monotonic()` passes the deadline."""
         status_due = 0.0
-        while (self._ledger.has_ready_round or self._awaits_any()) and time.monotonic() < deadline:
-            while self._ledger.has_ready_round and len(self._attempts) < self._capacity.window:
-                self._start(self._ledger.take(), engine)
-            if report := engine.receive(timeout=STATUS_SECONDS / 4):
+        while (self._queue.has_ready_round or self._awaits_any()) and time.monotonic() < deadline:
+            while self._queue.has_ready_round and len(self._attempts) < self._capacity.window:
+                self._start(self._queue.take(), engine)
+            if self._attempts and (report := engine.receive(timeout=STATUS_SECONDS / 4)):
                 self._handle(report)
             if time.monotonic() >= status_due:
                 status_due = time.monotonic() + STATUS_SECONDS
                 self.publish_status()
 
     def status(self) -> Status:
-        done, total = self._ledger.trial_counts()
+        done, total = self._queue.trial_counts()
         workers = self._capacity.workers
         return Status(
             state="running",
             trials_done=done,
             trials_total=total,
-            seconds_left=self._ledger.work_left() / workers if workers else None,
-            failures=self._ledger.failures,
+            seconds_left=self._queue.work_left() / workers if workers else None,
+            failures=self._queue.failures,
             settled_trials=self._settled_trials,
         )
 
@@ -69,23 +62,23 @@ class Scheduler:
             watcher.status_changed(status)
 
     def _awaits_any(self) -> bool:
-        return any(not self._ledger.has_failed(a.round.search) for a in self._attempts.values())
+        return any(not self._queue.has_failed(a.search) for a in self._attempts.values())
 
-    def _start(self, round_: Round, engine: messages.Engine) -> None:
-        progress, spec = round_.search, self._plan.spec
-        name = progress.search.dataset
-        if name not in self._sent_datasets:
+    def _start(self, pending: Pending, engine: messages.Engine) -> None:
+        progress = pending.search
+        try:
+            round_ = progress.round(pending.numbers)
+        except CodeError as error:
+            self._fail(pending, str(error))
+            return
+        if (name := progress.search.dataset) not in self._sent_datasets:
             self._sent_datasets.add(name)
             dataset = self._plan.datasets[name]
             engine.send(messages.Rows(name, dataset.features, dataset.labels))
         key = uuid.uuid4().hex
-        self._attempts[key] = Attempt(round_, progress.params(round_.numbers), _now_ms())
-        needs = round_needs(spec.resources, progress.plan)
-        folder = str(spec.folder) if spec.folder else None
-        trials = {str(number): params for number, params in self._attempts[key].params.items()}
-        description = {**progress.search._asdict(), "trials": trials}
-        task = progress.task(round_.numbers)
-        engine.send(messages.Job(key, name, task, needs, folder, description))
+        self._attempts[key] = pending
+        needs = round_needs(self._plan.spec.resources, progress.plan)
+        engine.send(messages.Job(key, progress.search, round_, needs, self._plan.code))
 
     def _handle(self, report: messages.Report) -> None:
         match report:
@@ -93,67 +86,49 @@ class Scheduler:
                 self._capacity = report
             case messages.Broken(cause):
                 raise SkewtuneError(cause)
-            case messages.Progressed(key, curves):
-                attempt = self._attempts[key]
-                live = LiveRound(
-                    attempt=key,
-                    started_ms=attempt.started_ms,
-                    params=attempt.params,
-                    curves=dict(curves),
-                )
+            case messages.Progressed(key, live):
                 for watcher in self._watchers:
-                    watcher.round_progressed(attempt.round.search.search, live)
+                    watcher.round_progressed(self._attempts[key].search.search, live)
             case messages.Done(key):
                 self._record(self._attempts.pop(key), report)
             case messages.Failed(key, cause):
-                self._fail(self._attempts.pop(key).round, cause)
+                self._fail(self._attempts.pop(key), cause)
             case messages.Lost(key, cause, with_node):
-                round_ = self._attempts.pop(key).round
-                round_.losses += not with_node
-                round_.node_losses += with_node
-                if round_.losses > MOST_LOSSES or round_.node_losses > MOST_NODE_LOSSES:
-                    times = round_.losses + round_.node_losses
-                    self._fail(round_, f"A round lost its worker {times} times: {cause}")
+                pending = self._attempts.pop(key)
+                pending.losses += not with_node
+                pending.node_losses += with_node
+                if pending.losses > MOST_LOSSES or pending.node_losses > MOST_NODE_LOSSES:
+                    times = pending.losses + pending.node_losses
+                    self._fail(pending, f"A round lost its worker {times} times: {cause}")
                 else:
-                    self._ledger.put_back(round_)
+                    self._queue.put_back(pending)
 
-    def _record(self, attempt: Attempt, done: messages.Done) -> None:
-        progress, outcome, winner = attempt.round.search, done.outcome, done.outcome.winner
-        record = RoundRecord(
-            attempt=done.attempt,
-            started_ms=attempt.started_ms,
-            ended_ms=_now_ms(),
-            seconds=outcome.seconds,
-            device=done.device,
-            trials=tuple(
-                TrialRecord(params=attempt.params[trial.number], **vars(trial))
-                for trial in outcome.trials
-            ),
-            winner=winner.number if winner else None,
-            validation=winner.validation if winner else {},
-            notes=outcome.notes,
-        )
-        if winner and progress.beats_earlier_rounds(record):
-            self._directory.write_round(progress.search, record, winner.test_scores, winner.model)
-        else:
-            self._directory.write_round(progress.search, record, None, None)
-        finishes_method = self._ledger.add(progress, record)
+    def _record(self, pending: Pending, done: messages.Done) -> None:
+        progress, record = pending.search, done.record
+        artifacts = done.artifacts if progress.beats_earlier_rounds(record) else None
+        self._directory.write_round(progress.search, record, artifacts)
+        finishes_method = self._queue.add(progress, record)
         for watcher in self._watchers:
             watcher.round_recorded(progress.search, record)
         if finishes_method:
-            self._end_method(attempt.round)
+            self._end_method(pending)
 
-    def _fail(self, round_: Round, cause: str) -> None:
-        if not self._ledger.has_failed(round_.search):
-            dataset, method, _ = round_.search.search
-            self._ledger.failures[dataset][method] = cause
-            self._end_method(round_)
+    def _fail(self, pending: Pending, cause: str) -> None:
+        if not self._queue.has_failed(pending.search):
+            dataset, method, _ = pending.search.search
+            self._queue.failures[dataset][method] = cause
+            self._end_method(pending)
 
-    def _end_method(self, last: Round) -> None:
+    def _end_method(self, last: Pending) -> None:
+        name, method, _ = last.search.search
+        dataset = self._directory.manifest.dataset(name)
+        self.score_own_objective(Entry(self._directory, self.status(), dataset, last.search.plan))
         self.publish_status()
         for watcher in self._watchers:
-            watcher.method_ended(*last.search.search[:2])
+            watcher.method_ended(name, method)
 
-
-def _now_ms() -> int:
-    return time.time_ns() // 1_000_000
+    def score_own_objective(self, entry: Entry) -> None:
+        try:
+            entry.store_own_objective()
+        except CodeError as error:
+            self._queue.failures[entry.dataset.name][entry.method.name] = str(error)

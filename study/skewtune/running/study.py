@@ -7,17 +7,18 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 
 from skewtune.engine.messages import Engine
-from skewtune.errors import InputError, SkewtuneError
+from skewtune.errors import InputError, SkewtuneError, system_cause
 from skewtune.planning.plan import Plan
-from skewtune.planning.resuming import continued
+from skewtune.planning.resuming import continued, mended_methods
 from skewtune.results.build import build_results
 from skewtune.results.entry import Entry
 from skewtune.results.model import Results
-from skewtune.running.ledger import Ledger
+from skewtune.running.queue import RoundQueue
 from skewtune.running.scheduler import Scheduler
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import write_whole
 from skewtune.store.records import Status
+from skewtune.store.repair import drop_damaged
 from skewtune.store.resolved import resolved_study_file
 from skewtune.store.watcher import Watcher
 
@@ -36,47 +37,63 @@ def run_study(
     started: float | None = None,
 ) -> Results:
     """Runs what is left of the study. A time limit counts from `started`, a monotonic time."""
-    deadline = math.inf
-    if limit := plan.spec.time_limit:
-        deadline = (started or time.monotonic()) + limit * (1 - CLOSING_SHARE) - CLOSING_SECONDS
+    deadline = training_deadline(plan.spec.time_limit, started or time.monotonic())
 
     continued(plan.manifest, StudyDirectory(directory.path))  # Refuses before anything is touched.
     try:
         directory.path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot create {directory.path}: {error.strerror}.") from error
-    with directory.locked():
+    with directory.locked(), plan.code.loadable():
         _prepare(plan, directory)
-        ledger = Ledger(directory, evenly=limit is not None)
-        scheduler = Scheduler(plan, directory, ledger, watchers)
+        queue = RoundQueue(directory, evenly=plan.spec.time_limit is not None)
+        scheduler = Scheduler(plan, directory, queue, watchers)
         directory.write_status(scheduler.status())
         ending: dict[str, object] = {"state": "stopped"}
         try:
             for watcher in watchers:
                 watcher.started()
-            if ledger.has_ready_round:
+            if queue.has_ready_round:
                 with closing(start_engine()) as engine:
                     scheduler.run(engine, deadline)
-            ending = dict(_conclusion(directory, ledger, scheduler.status()))
-        except (SkewtuneError, OSError) as error:
+            counted = _counted(directory, queue, scheduler.status())
+            for entry in directory.manifest.entries():
+                scheduler.score_own_objective(Entry(directory, counted, *entry))
+            ending = dict(
+                _conclusion(directory, counted.model_copy(update={"failures": queue.failures}))
+            )
+        except SkewtuneError as error:
             ending = {"state": "failed", "error": str(error)}
+        except OSError as error:
+            kept = "Finished rounds are kept: the same command goes on from there."
+            ending = {"state": "failed", "error": f"{system_cause(error)} {kept}"}
         finally:
             status = scheduler.status().model_copy(update={**ending, "seconds_left": None})
-            _close(directory, ledger, status, watchers)
+            _close(directory, queue, status, watchers)
         return build_results(directory, status)
 
 
+def training_deadline(limit: float | None, started: float) -> float:
+    return started + limit * (1 - CLOSING_SHARE) - CLOSING_SECONDS if limit else math.inf
+
+
 def _prepare(plan: Plan, directory: StudyDirectory) -> None:
-    manifest = continued(plan.manifest, StudyDirectory(directory.path))
+    stored = StudyDirectory(directory.path)
+    manifest = continued(plan.manifest, stored)
+    for dataset, method in mended_methods(plan.manifest, stored):
+        directory.drop_method(dataset, method)
     directory.write_manifest(manifest)
     write_whole(directory.path / "study.yaml", resolved_study_file(manifest))
     for name, splits in plan.splits.items():
         directory.keep_splits(name, splits)
+    for damage in drop_damaged(directory):
+        logger.warning(f"{damage} It is made again.")
 
 
-def _conclusion(directory: StudyDirectory, ledger: Ledger, status: Status) -> Status:
+def _counted(directory: StudyDirectory, queue: RoundQueue, status: Status) -> Status:
+    """With the trials that count, where the time limit came first."""
     manifest = directory.manifest
-    common = {plan.name: ledger.trials_in_common(plan.name) for plan in manifest.datasets}
+    common = {plan.name: queue.trials_in_common(plan.name) for plan in manifest.datasets}
     short = {name: trials for name, trials in common.items() if trials < manifest.trials}
     usable = {name: n for name, n in short.items() if n >= max(1, status.settled_trials)}
     settled = status.settled_trials if short else manifest.trials
@@ -84,17 +101,23 @@ def _conclusion(directory: StudyDirectory, ledger: Ledger, status: Status) -> St
     if usable != short:
         error = "The time limit came before every method had a result. Run again to go on."
         return status.model_copy(update={"state": "stopped", "error": error})
-    failed = any(Entry(directory, status, *entry).error for entry in manifest.entries())
+    return status
+
+
+def _conclusion(directory: StudyDirectory, status: Status) -> Status:
+    if status.state == "stopped":
+        return status
+    failed = any(Entry(directory, status, *entry).error for entry in directory.manifest.entries())
     return status.model_copy(update={"state": "failed" if failed else "finished"})
 
 
 def _close(
-    directory: StudyDirectory, ledger: Ledger, status: Status, watchers: Sequence[Watcher]
+    directory: StudyDirectory, queue: RoundQueue, status: Status, watchers: Sequence[Watcher]
 ) -> None:
     try:
         directory.write_status(status)
         if status.settled_trials == directory.manifest.trials:
-            for progress in ledger.searches():
+            for progress in queue.searches():
                 if progress.finished and progress.best_first is not None:
                     directory.drop_beaten(progress.search, progress.best_first)
     finally:

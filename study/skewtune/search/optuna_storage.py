@@ -12,11 +12,11 @@ from sqlalchemy.exc import SQLAlchemyError
 from skewtune.credentials import without_credentials
 from skewtune.errors import InputError
 from skewtune.paths import user_path
-from skewtune.search.progress import proposer_for
 from skewtune.search.proposals import Observation, Proposer
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
-from skewtune.store.records import RoundRecord, TrialRecord
+from skewtune_trainables.methods import SETTINGS
+from skewtune_trainables.round.records import RoundRecord, TrialRecord
 
 NUMBER = "trial"
 """The attribute that holds a trial's number in its search."""
@@ -34,7 +34,7 @@ def write_optuna_storage(directory: StudyDirectory, target: str) -> str:
             for dataset, method in directory.manifest.entries():
                 splits = directory.splits(dataset.name)
                 for search in dataset.searches(method.name):
-                    proposer = proposer_for(method, splits, search.fold)
+                    proposer = Proposer(method.space, SETTINGS, splits.class_counts(search.fold))
                     _write_search(storage, directory, search, proposer)
         finally:
             storage.engine.dispose()

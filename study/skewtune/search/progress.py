@@ -1,22 +1,44 @@
-"""Where one search stands, and what it does next."""
+"""Where one search stands, and what it does next.
 
-from collections.abc import Iterable
+Waves and rounds follow from the study alone, never from the workers at hand.
+"""
+
+from collections.abc import Container, Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from skewtune.search.proposals import Observation, Proposer
-from skewtune.search.waves import unfinished_rounds, waves
 from skewtune.store.manifest import Manifest, MethodPlan, Search
-from skewtune.store.records import RoundRecord
 from skewtune.store.splits import Splits
-from skewtune_trainables.config import Config
-from skewtune_trainables.round.records import RoundTask, Trial
+from skewtune_trainables.methods import find_method
+from skewtune_trainables.round.records import Round, RoundRecord, Trial
+
+SCOUTING_WAVES = 2
+SCOUTING_ROUND_SIZE = 4
+"""The first waves are small, so that TPE has something to learn from early."""
 
 
-def proposer_for(plan: MethodPlan, splits: Splits, fold: str) -> Proposer:
-    counts = np.bincount(splits.labels[splits.search_rows(fold)])
-    return Proposer(plan.space, counts.tolist())
+def waves(trials: int, round_size: int, width: int) -> Iterator[list[range]]:
+    """Each wave's rounds, as trial numbers. More trials never move an earlier border."""
+    start, count = 0, 0
+    while start < trials:
+        size = min(round_size, SCOUTING_ROUND_SIZE) if count < SCOUTING_WAVES else round_size
+        end = min(start + size * width, trials)
+        yield [range(first, min(first + size, end)) for first in range(start, end, size)]
+        start, count = end, count + 1
+
+
+def unfinished_rounds(wave: list[range], finished: Container[int]) -> list[range]:
+    """A round that was cut short by an earlier, smaller `trials` is topped up."""
+    runs = (
+        list(numbers)
+        for planned in wave
+        for done, numbers in groupby(planned, finished.__contains__)
+        if not done
+    )
+    return [range(numbers[0], numbers[-1] + 1) for numbers in runs]
 
 
 class SearchProgress:
@@ -36,7 +58,7 @@ class SearchProgress:
         self.observations: dict[int, Observation] = {}
         self.round_ends: set[int] = set()
         self.seconds = 0.0
-        self._winner_merits: dict[int, float] = {}
+        self._best_scores: dict[int, float] = {}
         for record in records:
             self.add(record)
 
@@ -47,21 +69,21 @@ class SearchProgress:
     @property
     def best_first(self) -> int | None:
         """Where the best round starts."""
-        merits = self._winner_merits
-        return max(merits, key=lambda first: (merits[first], -first), default=None)
+        scores = self._best_scores
+        return max(scores, key=lambda first: (scores[first], -first), default=None)
 
     def beats_earlier_rounds(self, record: RoundRecord) -> bool:
         """Only such a round can be the best of the first so many trials."""
         best = record.best_trial
-        earlier = [merit for first, merit in self._winner_merits.items() if first < record.first]
-        return best is not None and all((best.merit or 0.0) > merit for merit in earlier)
+        earlier = [score for first, score in self._best_scores.items() if first < record.first]
+        return best is not None and all(best.curves.best > score for score in earlier)
 
     def add(self, record: RoundRecord) -> None:
         self.observations |= {trial.number: Observation.of(trial) for trial in record.trials}
         self.round_ends.add(record.end)
         self.seconds += record.seconds
         if best := record.best_trial:
-            self._winner_merits[record.first] = best.merit or 0.0
+            self._best_scores[record.first] = best.curves.best
 
     def next_wave(self) -> list[range]:
         """Its rounds; none while the current wave is unfinished, or when all trials are done."""
@@ -74,22 +96,24 @@ class SearchProgress:
                 return rounds
         return []
 
-    def params(self, numbers: range) -> dict[int, dict[str, Any]]:
-        """Of a round of the current wave."""
+    def round(self, numbers: range) -> Round:
+        """One of the current wave."""
         start, end = self._wave[0].start, self._wave[-1].stop
-        if not self._proposals:
-            earlier = [self.observations[number] for number in range(start)]
-            proposer = proposer_for(self.plan, self._splits, self.search.fold)
-            self._proposals = proposer.propose(earlier, end - start, self._seed("wave", start))
-        return {number: self._proposals[number - start] for number in numbers}
-
-    def task(self, numbers: range) -> RoundTask:
         dataset, fold = self._manifest.dataset(self.search.dataset), self.search.fold
-        return RoundTask(
+        if not self._proposals:
+            proposer = Proposer(
+                self.plan.space,
+                find_method(self.plan.method).settings,
+                self._splits.class_counts(fold),
+                self._manifest.settings.sampler,
+            )
+            earlier = [self.observations[number] for number in range(start)]
+            self._proposals = proposer.propose(earlier, end - start, self._seed("wave", start))
+        return Round(
             method=self.plan.method,
             trials=tuple(
-                Trial(number, Config.from_params(params), self._seed("trial", number))
-                for number, params in self.params(numbers).items()
+                Trial(number, self._proposals[number - start], self._seed("trial", number))
+                for number in numbers
             ),
             folds=self._splits.inner_folds(fold),
             test_rows=self._splits.test_rows(fold),

@@ -1,8 +1,10 @@
-"""Optuna's TPE proposes configs. Its state is rebuilt from the finished trials each time."""
+"""An Optuna sampler proposes configs. Its state is rebuilt from the finished trials each time."""
 
 import itertools
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,15 +18,20 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState
 
-from skewtune.store.records import TrialRecord
 from skewtune_spaces import Choices, Domain, Params, Range
-from skewtune_trainables.losses.class_weights import balancing_tau
-from skewtune_trainables.method import BATCH_LOSSES
+from skewtune_trainables.api import Setting
+from skewtune_trainables.losses.loss import takes
+from skewtune_trainables.own_code import CodeError, blamed, is_code, load_function, located
+from skewtune_trainables.round.records import TrialRecord
 
 RANDOM_TRIALS = 8
 LARGEST_GRID = 16
 """A space with no more configs than this has each tried once before any is repeated."""
-DIVERGED_MERIT = -1.0
+
+SAMPLERS = {
+    "tpe": lambda seed: optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS),
+    "random": optuna.samplers.RandomSampler,
+}
 
 optuna.logging.set_verbosity(optuna.logging.WARNING)
 
@@ -34,53 +41,81 @@ class Observation:
     """A finished trial without its curves, which a long study could not keep in memory."""
 
     params: dict[str, Any]
-    merit: float | None
+    score: float | None
+    """None if it diverged."""
     pruned_after: int | None
 
     @classmethod
     def of(cls, trial: TrialRecord) -> "Observation":
         epochs = len(trial.curves.val_objective)
-        return cls(trial.params, trial.merit, epochs if trial.state == "pruned" else None)
+        score = None if trial.state == "diverged" else trial.curves.best
+        return cls(trial.params, score, epochs if trial.state == "pruned" else None)
 
 
 class Proposer:
-    def __init__(self, space: Params, class_counts: Sequence[int]) -> None:
-        # tau comes last, since whether it is drawn depends on the loss.
-        self._domains = dict(sorted(space.domains().items(), key=lambda item: item[0] == "tau"))
+    def __init__(
+        self,
+        space: Params,
+        settings: Mapping[str, Setting],
+        class_counts: Sequence[int],
+        sampler: str = "tpe",
+    ) -> None:
+        self._domains, self._settings, self._sampler = space.domains(), settings, sampler
+        # What depends on other settings is drawn after them.
+        self._order = sorted(
+            self._domains, key=lambda k: bool(k in settings and settings[k].applies)
+        )
         self._distributions = {
-            key: _distribution(domain, class_counts)
-            for key, domain in self._domains.items()
-            if isinstance(domain, Choices | Range)
+            key: _distribution(domain, settings.get(key), class_counts)
+            for key in self._order
+            if isinstance(domain := self._domains[key], Choices | Range)
         }
 
     def propose(
         self, earlier: Sequence[Observation], count: int, seed: int
     ) -> list[dict[str, Any]]:
         """The next trials' params. Asking for more leaves the first ones as they are."""
-        sampler = optuna.samplers.TPESampler(seed=seed % 2**32, n_startup_trials=RANDOM_TRIALS)
-        study = optuna.create_study(direction="maximize", sampler=sampler)
-        study.add_trials(self.as_optuna_trial(observation) for observation in earlier)
-        for drawn in self._grid()[len(earlier) : len(earlier) + count]:
-            study.enqueue_trial(drawn)
-        return [self._draw(study.ask()) for _ in range(count)]
+        worst = min([0.0, *(each.score for each in earlier if each.score is not None)])
+        with blamed(self._sampler) if is_code(self._sampler) else nullcontext():
+            study = optuna.create_study(direction="maximize", sampler=self._new_sampler(seed))
+            study.add_trials(self.as_optuna_trial(each, worst - 1) for each in earlier)
+            for drawn in self._grid()[len(earlier) : len(earlier) + count]:
+                study.enqueue_trial(drawn)
+            return [self._draw(study.ask()) for _ in range(count)]
 
-    def as_optuna_trial(self, observation: Observation) -> FrozenTrial:
+    def as_optuna_trial(self, observation: Observation, if_diverged: float = -1.0) -> FrozenTrial:
         searched = {key: d for key, d in self._distributions.items() if key in observation.params}
-        merit = DIVERGED_MERIT if observation.merit is None else observation.merit
+        score = if_diverged if observation.score is None else observation.score
         pruned = observation.pruned_after
         return optuna.trial.create_trial(
             state=TrialState.COMPLETE if pruned is None else TrialState.PRUNED,
-            value=merit,
+            value=score,
             params={key: _as_choice(observation.params[key]) for key in searched},
             distributions=searched,
-            intermediate_values={} if pruned is None else {pruned: merit},
+            intermediate_values={} if pruned is None else {pruned: score},
         )
+
+    def _new_sampler(self, seed: int) -> optuna.samplers.BaseSampler:
+        name = self._sampler
+        sampler = (SAMPLERS.get(name) or load_function(name))(seed % 2**32)
+        if not isinstance(sampler, optuna.samplers.BaseSampler):
+            kind = type(sampler).__name__
+            raise CodeError(f"{located(name)} should give an Optuna sampler, not a {kind}.")
+        return sampler
+
+    def _applies(self, key: str, params: Mapping[str, Any]) -> bool:
+        if setting := self._settings.get(key):
+            return not setting.applies or setting.applies(params)
+        if key.startswith("loss__") and "loss" in self._settings:
+            return is_code(params["loss"]) and takes(params["loss"], key)
+        return True
 
     def _draw(self, trial: optuna.Trial) -> dict[str, Any]:
         params: dict[str, Any] = {}
-        for key, domain in self._domains.items():
-            if key == "tau" and params.get("loss") in BATCH_LOSSES:
+        for key in self._order:
+            if not self._applies(key, params):
                 continue
+            domain = self._domains[key]
             value: Any = domain
             match self._distributions.get(key):
                 case CategoricalDistribution(choices=choices) if isinstance(domain, Choices):
@@ -93,7 +128,7 @@ class Proposer:
                     value = float(f"{trial.suggest_float(key, least, most, log=log):.4g}")
                     value = min(max(value, least), most)
             params[key] = list(value) if isinstance(value, tuple) else value
-        return {key: params[key] for key in Params.model_fields if key in params}
+        return {key: params[key] for key in self._domains if key in params}
 
     def _grid(self) -> list[dict[str, Any]]:
         choices = [getattr(d, "choices", None) for d in self._distributions.values()]
@@ -104,13 +139,15 @@ class Proposer:
         return [grid[i] for i in np.random.default_rng(0).permutation(len(grid))]
 
 
-def _distribution(domain: Domain, class_counts: Sequence[int]) -> BaseDistribution:
+def _distribution(
+    domain: Domain, setting: Setting | None, class_counts: Sequence[int]
+) -> BaseDistribution:
     if isinstance(domain, Range):
         low, high = domain.low, domain.high
-        if high == "auto":
-            high = max(2 * max(class_counts) / min(class_counts), 0 if low == "auto" else low)
-        if low == "auto":
-            low = min(balancing_tau(class_counts) / 3, high)
+        if setting and setting.auto_range:
+            least, most = setting.auto_range(class_counts)
+            high = max(most, 0 if low == "auto" else low) if high == "auto" else high
+            low = min(least, high) if low == "auto" else low
         kind = IntDistribution if isinstance(low, int) else FloatDistribution
         return kind(low, high, log=domain.log and low > 0)
     choices = domain.choices if isinstance(domain, Choices) else (domain,)
@@ -118,5 +155,5 @@ def _distribution(domain: Domain, class_counts: Sequence[int]) -> BaseDistributi
 
 
 def _as_choice(value: Any) -> Any:
-    """Optuna takes only plain values, so layer widths become text."""
-    return str(list(value)) if isinstance(value, list | tuple) else value
+    """Optuna takes only plain values, so a list, as of layer widths, becomes text."""
+    return json.dumps(value) if isinstance(value, list | tuple) else value

@@ -10,7 +10,8 @@ from urllib.parse import unquote, urlsplit
 from pydantic import Field, StrictBool, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from skewtune_spaces import ANY_INTEGER, Params, Section
+from skewtune.spec.settings import StudyParams
+from skewtune_spaces import ANY_INTEGER, Section
 
 ColumnType = Literal["number", "category", "text"]
 Positive = Annotated[int, Field(ge=1, strict=True), ANY_INTEGER]
@@ -83,7 +84,7 @@ class DatasetSpec(ReadOptions):
     """Subsample the rarest class to this share of the largest, in a given test set too."""
     rows_per_class: dict[str, Positive] = Field(default_factory=dict)
     """Subsample the named classes to this many rows each. A given test set stays whole."""
-    params: Params = Params()
+    params: StudyParams = StudyParams()
     """Overrides for this data set."""
 
     @field_validator("path", "test_path", mode="before")

@@ -1,55 +1,112 @@
 """The keys of a study file."""
 
 from collections import Counter
+from copy import deepcopy
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, PrivateAttr, Tag, field_validator
+from pydantic import (
+    BeforeValidator,
+    Discriminator,
+    Field,
+    PrivateAttr,
+    SerializeAsAny,
+    Tag,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from skewtune.code_names import name_of
 from skewtune.errors import spelling_hint
 from skewtune.paths import user_path
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.spec.duration import Duration
-from skewtune_spaces import PRESETS, Decision, Params, Section, Space
-from skewtune_trainables.decisions.metrics import Objective
-from skewtune_trainables.methods import DEFAULT_METHODS, METHODS
+from skewtune.spec.settings import SearchSpace, StudyParams, name_or_code, with_names
+from skewtune_spaces import PRESETS, Params, Section
+from skewtune_trainables.api import Method
+from skewtune_trainables.decisions.objectives import OBJECTIVES
+from skewtune_trainables.estimators import OWN_ESTIMATOR
+from skewtune_trainables.methods import DEFAULT_METHODS, METHODS, installed_methods, method_code
 
 Name = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
 Mode = Literal["nested", "holdout", "given", "none"]
 
+if TYPE_CHECKING:
+    CodeName = str
+    ObjectiveName = str
+    SamplerName = str
+else:
+    CodeName = name_or_code(())
+    ObjectiveName = name_or_code(tuple(OBJECTIVES), "objective")
+    SamplerName = name_or_code(("tpe", "random"), "sampler")
+
 
 class MethodSpec(Section):
-    method: str
-    """The way of training."""
+    method: str = OWN_ESTIMATOR.name
+    """The way of training: a built-in or installed one, or `module:name` for your own."""
+    estimator: CodeName | None = None
+    """In place of a method: a `module:name` that gives a scikit-learn classifier."""
     name: Name | None = None
     """What results call it, so that one method can be entered twice."""
-    params: Params = Params()
-    """Overrides for this entry."""
+    params: SerializeAsAny[Params] = StudyParams()
+    """Overrides for this entry, and the settings of your own method or estimator."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_short_forms(cls, entry: Any) -> Any:
+        if not isinstance(entry, dict):
+            return {"method": _named(entry)} if isinstance(entry, str | Method) else entry
+        if hasattr(given := entry.get("estimator"), "get_params") and not isinstance(given, type):
+            entry = {"name": type(given).__name__, **entry, "estimator": partial(deepcopy, given)}
+        if "estimator" not in entry and "name" in entry:
+            entry = {"method": entry["name"], **entry}
+        return {"params": {}, **entry, "method": _named(entry.get("method", OWN_ESTIMATOR.name))}
 
     @field_validator("method")
     @classmethod
     def _is_known(cls, method: str) -> str:
-        if method not in METHODS:
-            raise ValueError(f"unknown method '{method}'. {spelling_hint(method, METHODS)}")
+        if method not in (*METHODS, OWN_ESTIMATOR.name) and not method_code(method):
+            hint = spelling_hint(method, (*METHODS, *installed_methods()))
+            raise ValueError(f"unknown method '{method}'. {hint}")
         return method
+
+    @field_validator("estimator")
+    @classmethod
+    def _stands_alone(cls, estimator: str | None, info: ValidationInfo) -> str | None:
+        if estimator and info.data.get("method", OWN_ESTIMATOR.name) != OWN_ESTIMATOR.name:
+            raise ValueError("give either 'method' or 'estimator'")
+        return estimator
+
+    @field_validator("params", mode="plain", json_schema_input_type=StudyParams | Params)
+    @classmethod
+    def _by_method(cls, params: Any, info: ValidationInfo) -> Params:
+        """Those of a user's method or estimator are checked once its code is imported."""
+        params = params.written() if isinstance(params, Params) else params
+        if info.data.get("method") in METHODS:
+            return StudyParams.model_validate(params)
+        if isinstance(params, dict):
+            params = {
+                k: with_names(d) if k in ("loss", "network") else d for k, d in params.items()
+            }
+        return Params.model_validate(params)
 
     @property
     def label(self) -> str:
-        return self.name or self.method
+        return self.name or (self.estimator or self.method).rpartition(":")[2]
 
 
-def _method_entry(entry: Any) -> Any:
-    if isinstance(entry, dict) and "name" in entry:
-        return {"method": entry["name"], **entry}
-    return {"method": entry} if isinstance(entry, str) else entry
+def _named(method: Any) -> Any:
+    return name_of(method) if isinstance(method, Method) else method
 
 
 MethodEntry = Annotated[
-    MethodSpec, BeforeValidator(_method_entry, json_schema_input_type=str | MethodSpec)
+    MethodSpec, BeforeValidator(lambda entry: entry, json_schema_input_type=str | MethodSpec)
 ]
 SpaceEntry = Annotated[
-    Annotated[str, Tag("<name>")] | Annotated[Space, Tag("<space>")],
-    Discriminator(lambda entry: "<space>" if isinstance(entry, dict | Space) else "<name>"),
+    Annotated[str, Tag("<name>")] | Annotated[SearchSpace, Tag("<space>")],
+    Discriminator(lambda entry: "<space>" if isinstance(entry, dict | SearchSpace) else "<name>"),
 ]
 
 
@@ -86,12 +143,14 @@ class StudySpec(Section):
     """The ways of training to compare."""
     search_space: SpaceEntry = "default"
     """A preset's name, a file, or what such a file holds."""
-    params: Params = Params()
+    params: StudyParams = StudyParams()
     """Overrides of the search space."""
-    decision: Decision | None = None
+    decision: Literal["argmax", "tuned"] | None = None
     """Short for the same key under `params`."""
-    objective: Objective = "gmean"
-    """What searches maximise, and methods are compared by."""
+    objective: ObjectiveName = "gmean"
+    """What searches maximise, and methods are compared by. Your own is `module:function`."""
+    sampler: SamplerName = "tpe"
+    """What proposes configs: `tpe`, `random`, or a `module:function` that gives Optuna's."""
     trials: Annotated[int, Field(ge=1, le=100_000)] = 32
     """Configs per search."""
     pruning: bool = True
@@ -102,6 +161,8 @@ class StudySpec(Section):
     """How the test score is made."""
     resources: Resources = Resources()
     """What one round holds."""
+    engine: Literal["ray", "inline"] = "ray"
+    """`inline` gives the same results in this process, with no Ray."""
     time_limit: Duration | None = None
     """Seconds, or such as `10m` or `1h30m`. The study ends by then, and can be resumed."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
@@ -127,7 +188,7 @@ class StudySpec(Section):
 
     @property
     def folder(self) -> Path | None:
-        """Where the study file lies, and so a network's module is looked for."""
+        """Where the study file lies, and so the user's own modules are looked for."""
         return self._folder
 
     def located_in(self, folder: Path) -> Self:

@@ -10,8 +10,10 @@ from pydantic_core import ErrorDetails
 from skewtune.credentials import without_credentials
 from skewtune.errors import InputError, spelling_hint
 from skewtune.spec.dataset import DatasetSpec
+from skewtune.spec.settings import SearchSpace
 from skewtune.spec.study import Evaluation, MethodSpec, Resources
-from skewtune_spaces import UNION_TAGS, Choices, Params, Range, Space
+from skewtune_spaces import UNION_TAGS, Choices, Params, Range
+from skewtune_trainables.methods import SETTINGS
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -21,7 +23,7 @@ _MODEL_UNDER: dict[str, type[BaseModel]] = {
     "evaluation": Evaluation,
     "resources": Resources,
     "params": Params,
-    "<space>": Space,
+    "<space>": SearchSpace,
     "<choices>": Choices,
     "<range>": Range,
 }
@@ -56,11 +58,9 @@ def _cause(details: ErrorDetails, root: type[BaseModel]) -> str:
     if kind == "extra_forbidden":
         keys = _model_at(details["loc"][:-1], root).model_fields
         key = str(details["loc"][-1])
-        if "params" in keys and key in Params.model_fields:
+        if "params" in keys and key in SETTINGS:
             return "unknown key here. It belongs under 'params'."
         return f"unknown key. {spelling_hint(key, keys)}"
-    if kind == "string_pattern_mismatch" and "network" in details["loc"]:
-        return f"should be mlp, cnn, or module:function for your own, not {reprlib.repr(given)}."
     if kind == "missing":
         return "this key is required."
     if kind == "value_error":
@@ -82,7 +82,7 @@ def _cause(details: ErrorDetails, root: type[BaseModel]) -> str:
 
 def _model_at(path: tuple[int | str, ...], model: type[BaseModel]) -> type[BaseModel]:
     for part in path:
-        if model is Space:
+        if model is SearchSpace:
             model = Params
         elif model is not Params or part in UNION_TAGS:
             model = _MODEL_UNDER.get(str(part), model)

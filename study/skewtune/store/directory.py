@@ -2,16 +2,24 @@
 
     study.json, study.yaml, status.json
     datasets/<data set>/splits.npz
-    datasets/<data set>/methods/<method>/<fold>/<first trial>.json, .scores.npy, .model.zip
+    datasets/<data set>/methods/<method>/<fold>/<first trial>.json, .scores.npy, .oof.npy,
+                                                                    .model.zip
+    datasets/<data set>/methods/<method>/objective.npz
 
 A round's JSON is written after its other files, and never changes.
 """
 
+import hashlib
 import io
+import shutil
+import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from tokenize import TokenError
 from urllib.parse import quote
 
 import numpy as np
@@ -19,22 +27,47 @@ from filelock import FileLock, Timeout
 
 from skewtune.errors import InputError
 from skewtune.paths import user_path
-from skewtune.store.files import folder_name, read_stored, write_whole
+from skewtune.store.files import (
+    STUDY_VERSION,
+    DamagedError,
+    adapter,
+    folder_name,
+    read_stored,
+    write_whole,
+)
 from skewtune.store.manifest import Manifest, Search
-from skewtune.store.records import RoundRecord, Status
+from skewtune.store.records import Status
 from skewtune.store.splits import Splits
-from skewtune_trainables.arrays import Floats
+from skewtune_trainables.arrays import Floats, Ints, NamedArrays
+from skewtune_trainables.round.records import Artifacts, RoundRecord
 
 MANIFEST = "study.json"
 STATUS = "status.json"
 LOCK = ".lock"
 SCORES = ".scores.npy"
+OUT_OF_FOLD = ".oof.npy"
 MODEL = ".model.zip"
+ARTIFACTS = (SCORES, OUT_OF_FOLD, MODEL)
+OBJECTIVE = "objective.npz"
+RUN_AGAIN = "Run the study again to restore it: only what is lost is trained again."
+
+_UNREADABLE = (
+    FileNotFoundError,
+    ValueError,
+    KeyError,
+    EOFError,
+    zipfile.BadZipFile,
+    zlib.error,
+    SyntaxError,
+    TokenError,
+    NotImplementedError,
+)
 
 
 class StudyDirectory:
     def __init__(self, path: str | Path) -> None:
         self.path = user_path(path).resolve()
+        self._splits: dict[str, Splits] = {}
 
     @property
     def holds_study(self) -> bool:
@@ -84,65 +117,156 @@ class StudyDirectory:
     def status(self) -> Status:
         """As last written. A study that was killed still says `running`."""
         path = self.path / STATUS
-        return read_stored(path, Status) if path.exists() else Status()
+        return read_stored(path, Status, RUN_AGAIN) if path.exists() else Status()
 
     def write_status(self, status: Status) -> None:
-        write_whole(self.path / STATUS, status.model_dump_json(indent=1))
+        path, content = self.path / STATUS, status.model_dump_json(indent=1).encode()
+        try:
+            write_whole(path, content)
+        except OSError:
+            if status.state == "running" or not path.exists():
+                raise
+            # A full disk has no room for a second file, but the last word fits in the first.
+            with path.open("r+b") as file:
+                file.write(content)
+                file.truncate()
 
     def splits(self, dataset: str) -> Splits:
-        return Splits.read(self._dataset_folder(dataset) / "splits.npz")
+        if dataset not in self._splits:
+            path = self._dataset_folder(dataset) / "splits.npz"
+            with _reading(path):
+                self._splits[dataset] = Splits.read(path)
+        return self._splits[dataset]
 
     def keep_splits(self, dataset: str, splits: Splits) -> None:
-        """Stores them, unless the data set has splits already."""
-        path = self._dataset_folder(dataset) / "splits.npz"
-        if not path.exists():
-            write_whole(path, splits.to_bytes())
+        """Stores them, unless the data set has sound splits already."""
+        try:
+            self.splits(dataset)
+        except DamagedError:
+            write_whole(self._dataset_folder(dataset) / "splits.npz", splits.to_bytes())
+
+    def round_starts(self, search: Search) -> list[int]:
+        """The first trial of each recorded round, in order."""
+        paths = self._search_folder(search).glob("*.json")
+        return sorted(int(path.stem) for path in paths if path.stem.isdecimal())
 
     def rounds(self, search: Search) -> list[RoundRecord]:
-        """In the order of their trials."""
-        paths = sorted(self._search_folder(search).glob("[0-9]*.json"))
-        return [read_stored(path, RoundRecord) for path in paths]
+        return [self.round(search, first) for first in self.round_starts(search)]
 
     def round(self, search: Search, first: int) -> RoundRecord:
         """The one that starts at this trial."""
-        return read_stored(self._round_file(search, first, ".json"), RoundRecord)
+        return read_stored(self._round_file(search, first, ".json"), RoundRecord, RUN_AGAIN)
 
-    def write_round(
-        self, search: Search, record: RoundRecord, test_scores: Floats | None, model: bytes | None
-    ) -> None:
-        if test_scores is not None and len(test_scores):
-            buffer = io.BytesIO()
-            np.save(buffer, test_scores)
-            write_whole(self._round_file(search, record.first, SCORES), buffer.getvalue())
-        if model is not None:
-            write_whole(self._round_file(search, record.first, MODEL), model)
-        write_whole(self._round_file(search, record.first, ".json"), record.model_dump_json())
+    def write_round(self, search: Search, record: RoundRecord, artifacts: Artifacts | None) -> None:
+        files = {}
+        if artifacts:
+            scores = {SCORES: artifacts.test_scores, OUT_OF_FOLD: artifacts.out_of_fold}
+            files = {suffix: _npy(array) for suffix, array in scores.items() if len(array)}
+            files |= {MODEL: artifacts.model} if artifacts.model else {}
+        record = replace(record, checksums={s: _checksum(content) for s, content in files.items()})
+        files[".json"] = adapter(RoundRecord).dump_json(record)
+        for suffix, content in files.items():
+            write_whole(self._round_file(search, record.first, suffix), content)
 
     def round_files(self, search: Search, first: int) -> list[Path]:
         """Those that a round may have, in the order of their writing."""
-        return [self._round_file(search, first, suffix) for suffix in (SCORES, MODEL, ".json")]
+        return [self._round_file(search, first, suffix) for suffix in (*ARTIFACTS, ".json")]
 
     def test_scores(self, search: Search, record: RoundRecord) -> Floats:
         """`[test rows, classes]` of a search's best round."""
-        return np.asarray(np.load(self._round_file(search, record.first, SCORES)))
+        return self._scores(
+            search, record, SCORES, self.splits(search.dataset).test_rows(search.fold)
+        )
+
+    def out_of_fold(self, search: Search, record: RoundRecord) -> Floats:
+        """`[validation rows, classes]` of the same."""
+        if record.format_version == 1:
+            raise InputError(
+                f"{self.path} was trained before skewtune kept out-of-fold scores. To get them, "
+                f"run: skewtune run {self.path / 'study.yaml'} --out NEW_DIRECTORY"
+            )
+        rows = self.splits(search.dataset).validation_rows(search.fold)
+        return self._scores(search, record, OUT_OF_FOLD, rows)
 
     def model(self, search: Search, record: RoundRecord) -> bytes:
         """That of an exported search's best round."""
-        return self._round_file(search, record.first, MODEL).read_bytes()
+        with self._artifact(search, record, MODEL) as content:
+            # Version 1 has no checksums but the archive's own.
+            if not record.checksums and zipfile.ZipFile(io.BytesIO(content)).testzip():
+                raise ValueError("a file in it fails its checksum")
+            return content
 
     def drop_beaten(self, search: Search, best_first: int) -> None:
         """Deletes the scores and models of all rounds but the one that starts at this trial."""
-        for suffix in (SCORES, MODEL):
+        for suffix in ARTIFACTS:
             for path in self._search_folder(search).glob(f"*{suffix}"):
                 if path != self._round_file(search, best_first, suffix):
                     path.unlink()
 
+    def drop_round(self, search: Search, first: int) -> None:
+        for path in reversed(self.round_files(search, first)):
+            path.unlink(missing_ok=True)
+
+    def drop_method(self, dataset: str, method: str) -> None:
+        shutil.rmtree(self._method_folder(dataset, method), ignore_errors=True)
+
+    def own_objective(self, dataset: str, method: str) -> NamedArrays:
+        """What a user's objective made of a method's test scores. Empty if that is not there."""
+        with (
+            suppress(*_UNREADABLE),
+            np.load(self._method_folder(dataset, method) / OBJECTIVE) as npz,
+        ):
+            return {key: npz[key] for key in npz if key != "format_version"}
+        return {}
+
+    def write_own_objective(self, dataset: str, method: str, arrays: NamedArrays) -> None:
+        buffer = io.BytesIO()
+        np.savez(buffer, allow_pickle=False, format_version=STUDY_VERSION, **arrays)
+        write_whole(self._method_folder(dataset, method) / OBJECTIVE, buffer.getvalue())
+
+    def _scores(self, search: Search, record: RoundRecord, suffix: str, rows: Ints) -> Floats:
+        with self._artifact(search, record, suffix) as content:
+            scores = np.asarray(np.load(io.BytesIO(content)))
+            if scores.ndim != 2 or len(scores) != len(rows):
+                raise ValueError("it holds the scores of other rows")
+            return scores
+
+    @contextmanager
+    def _artifact(self, search: Search, record: RoundRecord, suffix: str) -> Iterator[bytes]:
+        with _reading(path := self._round_file(search, record.first, suffix)):
+            content = path.read_bytes()
+            if suffix in record.checksums and _checksum(content) != record.checksums[suffix]:
+                raise ValueError("it fails its checksum")
+            yield content
+
     def _dataset_folder(self, dataset: str) -> Path:
         return self.path / "datasets" / folder_name(dataset)
 
+    def _method_folder(self, dataset: str, method: str) -> Path:
+        return self._dataset_folder(dataset) / "methods" / folder_name(method)
+
     def _search_folder(self, search: Search) -> Path:
-        methods = self._dataset_folder(search.dataset) / "methods"
-        return methods / folder_name(search.method) / folder_name(search.fold)
+        return self._method_folder(search.dataset, search.method) / folder_name(search.fold)
 
     def _round_file(self, search: Search, first: int, suffix: str) -> Path:
         return self._search_folder(search) / f"{first:06}{suffix}"
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except _UNREADABLE as error:
+        # NumPy takes what it cannot read for a pickle, and offers to load that.
+        cause = "it is no NumPy file" if "pickle" in str(error) else error
+        raise DamagedError(path, cause, RUN_AGAIN) from None
+
+
+def _npy(array: Floats) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array)
+    return buffer.getvalue()
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

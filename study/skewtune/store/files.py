@@ -4,39 +4,64 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from skewtune.errors import InputError
 
 FORMAT_VERSION = 1
+"""Of what commands print as JSON, and of the small files that have never changed."""
+STUDY_VERSION = EXPORT_VERSION = 2
 PARTIAL_SUFFIX = ".partial"
 
-Stored = TypeVar("Stored", bound=BaseModel)
+Stored = TypeVar("Stored")
+
+
+class DamagedError(InputError):
+    def __init__(self, path: Path, cause: object, remedy: str = "") -> None:
+        state = f"is damaged: {str(cause).rstrip('.')}" if path.exists() else "is missing"
+        self.damage = f"{path} {state}."
+        super().__init__(f"{self.damage} {remedy}".strip())
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(path.name + PARTIAL_SUFFIX)
-    with partial.open("wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        error.filename = error.filename or str(path)
+        raise
+    finally:
+        with suppress(OSError):
+            partial.unlink()
 
 
-def read_stored(path: Path, model: type[Stored]) -> Stored:
-    """A versioned JSON file."""
+def read_stored(path: Path, model: type[Stored], remedy: str = "") -> Stored:
+    """A versioned JSON file, as a pydantic model or a dataclass that knows its newest version."""
+    fields = getattr(model, "model_fields", None) or getattr(model, "__dataclass_fields__", {})
     try:
         content = json.loads(path.read_bytes())
-        if isinstance(content, dict) and content.get("format_version", 0) > FORMAT_VERSION:
+        version = content.get("format_version", 0) if isinstance(content, dict) else 0
+        if version > fields["format_version"].default:
             raise InputError(f"{path} was written by a newer skewtune. Upgrade to open it.")
-        return model.model_validate(content)
+        stored: Stored = adapter(model).validate_python(content)
     except (ValueError, TypeError, RecursionError) as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-        raise InputError(f"{path} is damaged: {cause}") from error
+        raise DamagedError(path, cause, remedy) from error
+    return stored
+
+
+adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def folder_name(name: str) -> str:

@@ -1,15 +1,15 @@
 """`study.json`: the study with everything resolved, so that reading it needs no data."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from skewtune.data.schema import Schema
 from skewtune.spec.study import Evaluation, Mode
-from skewtune.store.files import FORMAT_VERSION
+from skewtune.store.files import STUDY_VERSION
 from skewtune_spaces import Params
-from skewtune_trainables.decisions.metrics import Objective
 
 FINAL_FOLD = "final"
 
@@ -34,6 +34,10 @@ class MethodPlan(BaseModel, frozen=True):
     """Just the settings that the method reads."""
     overrides: Params = Params()
     """Where the study gave it other settings than the data set's."""
+    code: dict[str, str] = {}
+    """The digest of each `module:name` of the user's that it runs."""
+    has_network: bool = True
+    """If so, it can use a GPU, and its configs can be pruned."""
     round_size: int
     trial_seconds: float
     """An estimate for one config on all inner folds."""
@@ -71,15 +75,16 @@ class DatasetPlan(BaseModel, frozen=True):
 class Settings(BaseModel, frozen=True):
     """Those that shape results, beside the data and the spaces."""
 
-    objective: Objective
+    objective: str
     pruning: bool
     wave: int
     evaluation: Evaluation
     seed: int
+    sampler: str = "tpe"
 
 
 class Manifest(BaseModel, frozen=True):
-    format_version: int = FORMAT_VERSION
+    format_version: int = STUDY_VERSION
     id: str
     """Safe in a path or a URL."""
     name: str
@@ -89,6 +94,15 @@ class Manifest(BaseModel, frozen=True):
     tracking_uri: str | None
     """With no credentials. None stands for SQLite in the study directory."""
     versions: dict[str, str]
+    code: dict[str, str] = {}
+    """The digests of the user's own objective and sampler."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrated(cls, content: Any) -> Any:
+        if isinstance(content, dict) and content.get("format_version") == 1:
+            return _from_version_1(content)
+        return content
 
     def dataset(self, name: str) -> DatasetPlan:
         return next(dataset for dataset in self.datasets if dataset.name == name)
@@ -96,3 +110,20 @@ class Manifest(BaseModel, frozen=True):
     def entries(self) -> Iterator[tuple[DatasetPlan, MethodPlan]]:
         """Each method on each data set."""
         return ((dataset, method) for dataset in self.datasets for method in dataset.methods)
+
+    def code_names(self) -> list[str]:
+        """All of the user's code that the study runs."""
+        return [*self.code, *(name for _, method in self.entries() for name in method.code)]
+
+
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """It lists every setting, most as null, and gives a forest four epochs."""
+    for dataset in content.get("datasets", ()):
+        methods = [*dataset.get("methods", ()), *dataset.get("shelved", ())]
+        for plan, key in product([dataset, *methods], ("space", "overrides")):
+            plan[key] = {k: d for k, d in plan.get(key, {}).items() if d is not None}
+        for method in methods:
+            method["has_network"] = method.get("method") not in ("balanced_forest", "boosted_trees")
+            if method.get("method") == "balanced_forest":
+                method["space"].pop("epochs", None)
+    return {**content, "format_version": STUDY_VERSION}

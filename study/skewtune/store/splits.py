@@ -1,4 +1,4 @@
-"""Which rows do what in each search of a data set."""
+"""Which rows do what in each search of a data set, as explicit lists."""
 
 import io
 from dataclasses import dataclass
@@ -6,51 +6,91 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
-from skewtune.store.files import FORMAT_VERSION
+from skewtune.store.files import STUDY_VERSION
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.round.records import Fold
 
-TEST = -1
-UNUSED = -2
-TRAIN_ONLY = -3
+
+@dataclass(frozen=True)
+class Split:
+    """The rows of one search."""
+
+    inner: tuple[Fold, ...]
+    test: Ints
 
 
 @dataclass(frozen=True)
 class Splits:
     labels: Ints
     groups: Ints
-    roles: dict[str, Ints]
-    """By outer fold, `[rows]` int8: the inner fold that a row validates, or a role above."""
+    by_fold: dict[str, Split]
+    """By the name of the outer fold."""
 
     def test_rows(self, fold: str) -> Ints:
-        return np.flatnonzero(self.roles[fold] == TEST)
-
-    def search_rows(self, fold: str) -> Ints:
-        return np.flatnonzero(~np.isin(self.roles[fold], (TEST, UNUSED)))
+        return self.by_fold[fold].test
 
     def inner_folds(self, fold: str) -> tuple[Fold, ...]:
-        rows = self.search_rows(fold)
-        roles = self.roles[fold][rows]
-        return tuple(
-            Fold(train=rows[roles != inner], validation=rows[roles == inner])
-            for inner in range(int(roles.max()) + 1)
-        )
+        return self.by_fold[fold].inner
+
+    def search_rows(self, fold: str) -> Ints:
+        inner = self.inner_folds(fold)
+        return np.unique(np.concatenate([rows for f in inner for rows in (f.train, f.validation)]))
+
+    def class_counts(self, fold: str) -> list[int]:
+        """Of a search's own rows."""
+        return list(np.bincount(self.labels[self.search_rows(fold)]).tolist())
+
+    def validation_rows(self, fold: str) -> Ints:
+        """In the order of the out-of-fold scores."""
+        return np.concatenate([inner.validation for inner in self.inner_folds(fold)])
 
     def to_bytes(self) -> bytes:
+        lists = {f"{name}.test": split.test for name, split in self.by_fold.items()}
+        for name, split in self.by_fold.items():
+            for index, fold in enumerate(split.inner):
+                lists |= {f"{name}.{index}.{side}": rows for side, rows in vars(fold).items()}
         buffer = io.BytesIO()
         np.savez_compressed(
             buffer,
-            format_version=FORMAT_VERSION,
+            allow_pickle=False,
+            format_version=STUDY_VERSION,
             labels=self.labels,
             groups=self.groups,
-            folds=list(self.roles),
-            roles=np.stack(list(self.roles.values())),
+            folds=list(self.by_fold),
+            inner_folds=[len(split.inner) for split in self.by_fold.values()],
+            **{key: rows.astype(np.int32) for key, rows in lists.items()},
         )
         return buffer.getvalue()
 
     @classmethod
     def read(cls, path: Path | io.BytesIO) -> Self:
         with np.load(path) as stored:
-            roles = dict(zip(stored["folds"].tolist(), stored["roles"], strict=True))
-            return cls(stored["labels"], stored["groups"], roles)
+            read = _from_roles if stored["format_version"] == 1 else _from_lists
+            splits = dict(zip(stored["folds"].tolist(), read(stored), strict=True))
+            return cls(stored["labels"], stored["groups"], splits)
+
+
+def _from_lists(stored: NpzFile) -> list[Split]:
+    def fold(key: str) -> Fold:
+        return Fold(stored[f"{key}.train"], stored[f"{key}.validation"])
+
+    return [
+        Split(tuple(fold(f"{name}.{index}") for index in range(inner)), stored[f"{name}.test"])
+        for name, inner in zip(stored["folds"], stored["inner_folds"], strict=True)
+    ]
+
+
+def _from_roles(stored: NpzFile) -> list[Split]:
+    """Version 1 has, for each row, the inner fold that it validates, or one of these."""
+    test, unused = -1, -2
+
+    def fold(roles: Ints, inner: int) -> Fold:
+        trains = ~np.isin(roles, (test, unused, inner))
+        return Fold(np.flatnonzero(trains), np.flatnonzero(roles == inner))
+
+    return [
+        Split(tuple(fold(roles, i) for i in range(roles.max() + 1)), np.flatnonzero(roles == test))
+        for roles in stored["roles"]
+    ]

@@ -1,7 +1,8 @@
 """What follows a running study from the side: the display, MLflow, remote storage."""
 
 from skewtune.store.manifest import Search
-from skewtune.store.records import LiveRound, RoundRecord, Status
+from skewtune.store.records import Status
+from skewtune_trainables.round.records import LiveRound, RoundRecord
 
 
 class Watcher:

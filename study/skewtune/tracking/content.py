@@ -9,14 +9,12 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from skewtune.comparison import score_method
 from skewtune.comparison.model import HeldOutScore, Metrics
 from skewtune.results.entry import Entry
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
-from skewtune.store.records import LiveRound, RoundRecord, TrialRecord
 from skewtune.tracking.metric_keys import class_keys, objective_key
 from skewtune_spaces import Choices, Range
-from skewtune_trainables.round.records import Curves
+from skewtune_trainables.round.records import Curves, LiveRound, RoundRecord, TrialRecord
 
 USER = "skewtune"
 ROLE = "role"
@@ -143,7 +141,7 @@ class MethodContent:
         run.tags[ATTEMPT] = record.attempt
         run.files[CONFIG] = json.dumps(trial.params, indent=2)
         scores = {f"best_val_{k}": v for k, v in record.validation.items() if k in METRICS}
-        if test := _test_score(entry):
+        if test := entry.test_score():
             scores |= self._test_scores(test)
             run.files[CONFUSION] = self._confusion_table(test)
             run.tags["mlflow.loggedArtifacts"] = json.dumps([{"path": CONFUSION, "type": "table"}])
@@ -233,21 +231,6 @@ class MethodContent:
         columns = ["true class", *(f"predicted {name}" for name in classes)]
         rows = [[name, *row] for name, row in zip(classes, test.confusion, strict=True)]
         return json.dumps({"columns": columns, "data": rows}, indent=2)
-
-
-def _test_score(entry: Entry) -> HeldOutScore | None:
-    if entry.dataset.evaluation == "none":
-        return None
-    settings = entry.directory.manifest.settings
-    splits = entry.directory.splits(entry.dataset.name)
-    return score_method(
-        splits.labels,
-        splits.groups,
-        entry.dataset.data_schema.classes,
-        entry.predictions(),
-        settings.objective,
-        settings.seed,
-    )
 
 
 def _is_searched_number(domain: object) -> bool:

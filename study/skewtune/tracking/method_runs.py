@@ -13,10 +13,11 @@ from mlflow.entities import Run
 from skewtune.results.entry import Entry
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
-from skewtune.store.records import LiveRound, RoundRecord, Status
+from skewtune.store.records import Status
 from skewtune.tracking.child_runs import ChildRuns
 from skewtune.tracking.content import ATTEMPT, KEY, ROLE, MethodContent, RunContent, digest
 from skewtune.tracking.experiment import Experiment
+from skewtune_trainables.round.records import LiveRound, RoundRecord
 
 OUTCOME_TAGS = ("trial", ATTEMPT, "error")
 """Set before the params, which cannot change: the parent then serves this winner or none."""

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
-from skewtune.store.records import LiveRound, RoundRecord, Status
+from skewtune.store.records import Status
 from skewtune.store.watcher import Watcher
 from skewtune.tracking.connection import check_tracking_uri, failure, mlflow_settings
 from skewtune.tracking.content import SyncReport
+from skewtune_trainables.round.records import LiveRound, RoundRecord
 
 if TYPE_CHECKING:
     from skewtune.tracking.method_runs import MethodRuns

@@ -6,10 +6,32 @@ import numpy as np
 
 from skewtune_trainables.arrays import Bools, Floats, Ints
 
-Objective = Literal["gmean", "balanced_accuracy", "f1", "auc", "average_precision", "min_recall"]
-OBJECTIVES: tuple[Objective, ...] = get_args(Objective)
-RANKING_OBJECTIVES: tuple[Objective, ...] = ("auc", "average_precision")
+Metric = Literal["gmean", "balanced_accuracy", "f1", "auc", "average_precision", "min_recall"]
+METRICS: tuple[Metric, ...] = get_args(Metric)
+RANKING_METRICS: tuple[Metric, ...] = ("auc", "average_precision")
 """These read the scores themselves. The others read a confusion matrix."""
+TIE_BREAK = 1e-6
+
+
+def metric_score(metric: Metric, labels: Ints, scores: Floats) -> float:
+    """Of `[rows, classes]` scores, whose argmax is the prediction."""
+    classes = scores.shape[1]
+    focus = focus_classes(np.bincount(labels, minlength=classes))
+    if metric in RANKING_METRICS:
+        return ranking_score(metric, labels, scores, focus)
+    return float(
+        confusion_score(metric, confusion_matrix(labels, scores.argmax(1), classes), focus)
+    )
+
+
+def break_ties(score: Floats | float, recalls: Floats) -> Floats:
+    """`[...]` and `[..., classes]`. G-mean is 0 until every class is found; mean recall is not."""
+    return np.asarray(score + TIE_BREAK * recalls.mean(-1))
+
+
+def geometric_mean(recalls: Floats) -> Floats:
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.exp(np.log(recalls).mean(-1)))
 
 
 def focus_classes(class_counts: Ints) -> Ints:
@@ -29,27 +51,26 @@ def recalls(confusion: Floats | Ints) -> Floats:
     return _ratio(confusion.diagonal(axis1=-2, axis2=-1), confusion.sum(-1))
 
 
-def confusion_score(objective: Objective, confusion: Floats | Ints, focus: Ints) -> Floats:
+def confusion_score(metric: Metric, confusion: Floats | Ints, focus: Ints) -> Floats:
     """`[..., classes, classes]` to `[...]`."""
     hits = confusion.diagonal(axis1=-2, axis2=-1)
-    return count_score(objective, hits, confusion.sum(-1), confusion.sum(-2), focus)
+    return count_score(metric, hits, confusion.sum(-1), confusion.sum(-2), focus)
 
 
 def count_score(
-    objective: Objective,
+    metric: Metric,
     hits: Floats | Ints,
     actual: Floats | Ints,
     predicted: Floats | Ints,
     focus: Ints,
 ) -> Floats:
     """The same from a confusion matrix's diagonal and margins, each `[..., classes]`."""
-    if objective == "f1":
+    if metric == "f1":
         return np.asarray(_ratio(2 * hits, actual + predicted)[..., focus].mean(-1))
     recall = _ratio(hits, actual)
-    if objective == "gmean":
-        with np.errstate(divide="ignore"):
-            return np.asarray(np.exp(np.log(recall).mean(-1)))
-    return np.asarray(recall.min(-1) if objective == "min_recall" else recall.mean(-1))
+    if metric == "gmean":
+        return geometric_mean(recall)
+    return np.asarray(recall.min(-1) if metric == "min_recall" else recall.mean(-1))
 
 
 def log_odds(scores: Floats) -> Floats:
@@ -69,11 +90,11 @@ def log_odds(scores: Floats) -> Floats:
     return by_class.T
 
 
-def ranking_score(objective: Objective, labels: Ints, scores: Floats, focus: Ints) -> float:
+def ranking_score(metric: Metric, labels: Ints, scores: Floats, focus: Ints) -> float:
     """AUC or average precision of `[rows, classes]` scores, one class against the rest."""
     odds = log_odds(scores)
     levels = (score_levels(labels == label, odds[:, label]) for label in focus)
-    return float(np.mean([level_score(objective, *counts) for _, *counts in levels]))
+    return float(np.mean([level_score(metric, *counts) for _, *counts in levels]))
 
 
 def score_levels(positive: Bools, scores: Floats) -> tuple[Ints, Floats, Floats]:
@@ -91,10 +112,10 @@ def score_levels(positive: Bools, scores: Floats) -> tuple[Ints, Floats, Floats]
     return level, positives, rows - positives
 
 
-def level_score(objective: Objective, positives: Floats, negatives: Floats) -> Floats:
+def level_score(metric: Metric, positives: Floats, negatives: Floats) -> Floats:
     """The same from the rows' weight at each level, best first: `[..., levels]`."""
     found, false_alarms = positives.cumsum(-1), negatives.cumsum(-1)
-    if objective == "auc":
+    if metric == "auc":
         ordered_pairs = (negatives * (found - positives / 2)).sum(-1)
         return _ratio(ordered_pairs, found[..., -1] * false_alarms[..., -1])
     return _ratio((positives * _ratio(found, found + false_alarms)).sum(-1), found[..., -1])

@@ -1,30 +1,51 @@
 """Every method by name. Importing this loads neither torch nor scikit-learn."""
 
 from importlib import import_module
+from importlib.metadata import entry_points
 
-from skewtune_trainables.cost import trial_seconds
-from skewtune_trainables.method import Method
-from skewtune_trainables.obstacles import obstacle
-
-__all__ = ["DEFAULT_METHODS", "METHODS", "obstacle", "trial_seconds"]
+from skewtune_trainables.api import Method
+from skewtune_trainables.estimators import OWN_ESTIMATOR
+from skewtune_trainables.own_code import CodeError, is_code, load
 
 _MODULES = (
-    "cost_sensitive",
-    "plain",
-    "st1",
-    "mfe",
-    "msfe",
-    "oversample",
-    "undersample",
-    "smote",
-    "borderline_smote",
-    "adasyn",
-    "gamo",
-    "logit_adjusted",
-    "balanced_forest",
-    "boosted_trees",
+    *("cost_sensitive", "plain", "st1", "mfe", "msfe", "logit_adjusted"),
+    *("focal", "ldam", "class_balanced"),
+    *("oversample", "undersample", "smote", "borderline_smote", "adasyn"),
+    *("smote_enn", "smote_tomek", "gamo"),
+    *("balanced_forest", "boosted_trees", "easy_ensemble", "rusboost"),
 )
 
 METHODS: dict[str, Method] = {name: import_module(f"{__name__}.{name}").METHOD for name in _MODULES}
-
 DEFAULT_METHODS = ("cost_sensitive", "plain", "oversample", "smote", "gamo", "balanced_forest")
+SETTINGS = {key: each for method in METHODS.values() for key, each in method.settings.items()}
+"""What a whole study or a search space may set. Methods that share a key give it one type."""
+
+
+def installed_methods() -> dict[str, str]:
+    """The `module:name` of each that a package offers, by the name of its entry point."""
+    return {
+        point.name: f"{point.module}:{point.attr}"
+        for point in entry_points(group="skewtune.methods")
+    }
+
+
+def method_code(name: str) -> str | None:
+    """The `module:name` that holds a method. None for those of skewtune, and for unknown ones."""
+    if name in METHODS or name == OWN_ESTIMATOR.name:
+        return None
+    return name if is_code(name) else installed_methods().get(name)
+
+
+def find_method(name: str) -> Method:
+    if not (code := method_code(name)):
+        if name not in METHODS and name != OWN_ESTIMATOR.name:
+            raise CodeError(f"There is no method '{name}' here. Is its package installed?")
+        return METHODS.get(name, OWN_ESTIMATOR)
+    if not isinstance(method := load(code), Method):
+        raise CodeError(
+            f"'{code}' should be a skewtune.Method, not a {type(method).__name__}. "
+            "A classifier goes under the key 'estimator'."
+        )
+    if not (method.has_network or method.learner):
+        raise CodeError(f"'{code}' needs a learner, or NETWORK_SETTINGS among its settings.")
+    return method

@@ -1,25 +1,14 @@
 """ADASYN: the more of a row's neighbours are of other classes, the more rows start from it."""
 
-from skewtune_trainables.arrays import Inputs, Ints
-from skewtune_trainables.method import (
-    LOSS_SETTINGS,
-    NETWORK_SETTINGS,
-    ROW_LOSSES,
-    Method,
-    Resampled,
-)
+from functools import partial
 
-
-def _resample(inputs: Inputs, labels: Ints, neighbours: int, seed: int) -> Resampled:
-    from skewtune_trainables.resampling import synthesise
-
-    return synthesise("adasyn", inputs, labels, neighbours, seed)
-
+from skewtune_trainables.api import Method
+from skewtune_trainables.nn.settings import NETWORK_SETTINGS
+from skewtune_trainables.resampling import NEIGHBOURS, synthesise
 
 METHOD = Method(
-    name="adasyn",
-    summary="SMOTE, with more rows where a class is harder to learn.",
-    settings=(*NETWORK_SETTINGS, *LOSS_SETTINGS, "neighbours"),
-    losses=ROW_LOSSES,
-    resample=_resample,
+    "adasyn",
+    "SMOTE, with more rows where a class is harder to learn.",
+    {**NETWORK_SETTINGS, "neighbours": NEIGHBOURS},
+    resample=partial(synthesise, "adasyn"),
 )

@@ -1,20 +1,21 @@
 """Gradient-boosted trees with class weights."""
 
-from collections.abc import Sequence
+from typing import Any
 
-from skewtune_trainables.api import Learner, Member, OneByOne
-from skewtune_trainables.config import Config
-from skewtune_trainables.cost import BOOSTED_TERMS
-from skewtune_trainables.method import Method
-from skewtune_trainables.methods.balanced_forest import InStages
-from skewtune_trainables.round.records import DataShape
+from skewtune_trainables.api import Config, DataShape, Method, Setting
+from skewtune_trainables.estimators import estimator_learner
+from skewtune_trainables.methods.balanced_forest import SETTINGS
+from skewtune_trainables.nn.cost import BOOSTED_TERMS
+
+LEAVES = Setting(31, "The most leaves in a boosted tree.", at_least=2, at_most=100_000)
+SHRINKAGE = Setting(0.1, "Learning rate of boosted trees.", above=0, at_most=1)
 
 
-def _learner(members: Sequence[Member], device: str) -> Learner:
+def _booster(config: Config) -> Any:
     from skewtune_trainables.trees import BoostedTrees
 
-    settings = "min_leaf", "feature_share", "leaves", "shrinkage"
-    return OneByOne({m: InStages(m, BoostedTrees(warm_start=True), *settings) for m in members})
+    keys = ("trees", "min_leaf", "feature_share", "leaves", "shrinkage")
+    return BoostedTrees(**{key: config[key] for key in keys}, warm_start=True)
 
 
 def _seconds(config: Config, shape: DataShape) -> float:
@@ -22,17 +23,15 @@ def _seconds(config: Config, shape: DataShape) -> float:
     columns = min(shape.inputs, BOOSTED_TERMS) if shape.kind == "text" else shape.inputs
     leaves = min(config.leaves, 1 + rows / config.min_leaf)
     tree = 3e-4 + leaves * (6e-5 + 2e-6 * columns) + rows * (2e-7 + 4e-9 * columns)
-    return config.trees * (classes if classes > 2 else 1) * tree
+    return float(config.trees * (classes if classes > 2 else 1) * tree)
 
 
 METHOD = Method(
-    name="boosted_trees",
-    summary="Gradient-boosted trees, with every class weighted to count alike.",
-    settings=("trees", "min_leaf", "feature_share", "leaves", "shrinkage", "ensemble", "decision"),
+    "boosted_trees",
+    "Gradient-boosted trees, with every class weighted to count alike.",
+    {**SETTINGS, "leaves": LEAVES, "shrinkage": SHRINKAGE},
     # An epoch adds a quarter of the trees, so validation also picks their number.
     fixed={"epochs": 4, "encoding": "standard"},
-    uses_gpu=False,
-    packs=False,
-    learner=_learner,
+    learner=estimator_learner(_booster, grows="trees"),
     seconds=_seconds,
 )

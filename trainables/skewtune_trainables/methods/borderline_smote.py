@@ -1,25 +1,14 @@
 """Borderline-SMOTE: SMOTE from the rows whose neighbours are mostly of other classes."""
 
-from skewtune_trainables.arrays import Inputs, Ints
-from skewtune_trainables.method import (
-    LOSS_SETTINGS,
-    NETWORK_SETTINGS,
-    ROW_LOSSES,
-    Method,
-    Resampled,
-)
+from functools import partial
 
-
-def _resample(inputs: Inputs, labels: Ints, neighbours: int, seed: int) -> Resampled:
-    from skewtune_trainables.resampling import synthesise
-
-    return synthesise("borderline_smote", inputs, labels, neighbours, seed)
-
+from skewtune_trainables.api import Method
+from skewtune_trainables.nn.settings import NETWORK_SETTINGS
+from skewtune_trainables.resampling import NEIGHBOURS, synthesise
 
 METHOD = Method(
-    name="borderline_smote",
-    summary="SMOTE, from the rows near a class border only.",
-    settings=(*NETWORK_SETTINGS, *LOSS_SETTINGS, "neighbours"),
-    losses=ROW_LOSSES,
-    resample=_resample,
+    "borderline_smote",
+    "SMOTE, from the rows near a class border only.",
+    {**NETWORK_SETTINGS, "neighbours": NEIGHBOURS},
+    resample=partial(synthesise, "borderline_smote"),
 )

@@ -3,12 +3,17 @@
 import math
 from collections.abc import Sequence
 
-from skewtune_trainables import cost
-from skewtune_trainables.api import Learner, Member
-from skewtune_trainables.config import Config
-from skewtune_trainables.method import NETWORK_SETTINGS, Method
+from skewtune_trainables.api import Config, DataShape, Learner, Member, Method, Setting
+from skewtune_trainables.nn import cost
 from skewtune_trainables.nn.gamo import sizes
-from skewtune_trainables.round.records import DataShape
+from skewtune_trainables.nn.settings import FIXED_LOSS_SETTINGS
+
+GAMO_LOSS = Setting(
+    "least_squares", "GAMO's loss variant.", among=("least_squares", "cross_entropy")
+)
+_CLASSIFIER_SETTINGS = {
+    key: each for key, each in FIXED_LOSS_SETTINGS.items() if key != "optimizer"
+}
 
 
 def _learner(members: Sequence[Member], device: str) -> Learner:
@@ -27,13 +32,13 @@ def _seconds(config: Config, shape: DataShape) -> float:
     step = 6e-4 + products * cost.MULTIPLY_ADD + updates * cost.WEIGHT_UPDATE["adam"]
     steps = math.ceil(sum(counts) / batch)
     classifying = cost.network_seconds(config, shape, sum(counts) + steps * samples)
-    return classifying + config.epochs * steps * step
+    return float(classifying + config.epochs * steps * step)
 
 
 METHOD = Method(
-    name="gamo",
-    summary="A generator mixes rare rows that the classifier finds hard, as both train.",
-    settings=(*(key for key in NETWORK_SETTINGS if key != "optimizer"), "gamo_loss"),
+    "gamo",
+    "A generator mixes rare rows that the classifier finds hard, as both train.",
+    {**_CLASSIFIER_SETTINGS, "gamo_loss": GAMO_LOSS},
     fixed={"optimizer": "adam"},
     learner=_learner,
     extra_weights=sizes.adversary_weights,

@@ -1,10 +1,11 @@
 """The mean false error of Wang et al."""
 
-from skewtune_trainables.method import NETWORK_SETTINGS, Method
+from skewtune_trainables.api import Method
+from skewtune_trainables.nn.settings import FIXED_LOSS_SETTINGS
 
 METHOD = Method(
-    name="mfe",
-    summary="Sums each class's mean error, so that every class counts alike.",
-    settings=NETWORK_SETTINGS,
+    "mfe",
+    "Sums each class's mean error, so that every class counts alike.",
+    FIXED_LOSS_SETTINGS,
     fixed={"loss": "mfe"},
 )

@@ -1,10 +1,11 @@
 """The mean squared false error of Wang et al."""
 
-from skewtune_trainables.method import NETWORK_SETTINGS, Method
+from skewtune_trainables.api import Method
+from skewtune_trainables.nn.settings import FIXED_LOSS_SETTINGS
 
 METHOD = Method(
-    name="msfe",
-    summary="Sums the squares of each class's mean error, so that the worst class counts most.",
-    settings=NETWORK_SETTINGS,
+    "msfe",
+    "Sums the squares of each class's mean error, so that the worst class counts most.",
+    FIXED_LOSS_SETTINGS,
     fixed={"loss": "msfe"},
 )

@@ -1,25 +1,12 @@
 """Random oversampling."""
 
-from skewtune_trainables.arrays import Inputs, Ints
-from skewtune_trainables.method import (
-    LOSS_SETTINGS,
-    NETWORK_SETTINGS,
-    ROW_LOSSES,
-    Method,
-    Resampled,
-)
-
-
-def _resample(inputs: Inputs, labels: Ints, neighbours: int, seed: int) -> Resampled:
-    from skewtune_trainables.resampling import oversample
-
-    return oversample(inputs, labels, seed)
-
+from skewtune_trainables.api import Method
+from skewtune_trainables.nn.settings import NETWORK_SETTINGS
+from skewtune_trainables.resampling import oversample
 
 METHOD = Method(
-    name="oversample",
-    summary="Copies rows of the rarer classes until all classes are equal.",
-    settings=(*NETWORK_SETTINGS, *LOSS_SETTINGS),
-    losses=ROW_LOSSES,
-    resample=_resample,
+    "oversample",
+    "Copies rows of the rarer classes until all classes are equal.",
+    NETWORK_SETTINGS,
+    resample=oversample,
 )

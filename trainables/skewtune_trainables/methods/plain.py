@@ -1,10 +1,8 @@
 """The baseline that every remedy has to beat."""
 
-from skewtune_trainables.method import LOSS_SETTINGS, NETWORK_SETTINGS, ROW_LOSSES, Method
+from skewtune_trainables.api import Method
+from skewtune_trainables.nn.settings import NETWORK_SETTINGS
 
 METHOD = Method(
-    name="plain",
-    summary="Trains on the rows as they are, with no remedy for the imbalance.",
-    settings=(*NETWORK_SETTINGS, *LOSS_SETTINGS),
-    losses=ROW_LOSSES,
+    "plain", "Trains on the rows as they are, with no remedy for the imbalance.", NETWORK_SETTINGS
 )

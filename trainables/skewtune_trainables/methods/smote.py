@@ -1,25 +1,14 @@
 """SMOTE: new rows on the lines between neighbours of one class."""
 
-from skewtune_trainables.arrays import Inputs, Ints
-from skewtune_trainables.method import (
-    LOSS_SETTINGS,
-    NETWORK_SETTINGS,
-    ROW_LOSSES,
-    Method,
-    Resampled,
-)
+from functools import partial
 
-
-def _resample(inputs: Inputs, labels: Ints, neighbours: int, seed: int) -> Resampled:
-    from skewtune_trainables.resampling import synthesise
-
-    return synthesise("smote", inputs, labels, neighbours, seed)
-
+from skewtune_trainables.api import Method
+from skewtune_trainables.nn.settings import NETWORK_SETTINGS
+from skewtune_trainables.resampling import NEIGHBOURS, synthesise
 
 METHOD = Method(
-    name="smote",
-    summary="Adds rows between neighbours of each rarer class.",
-    settings=(*NETWORK_SETTINGS, *LOSS_SETTINGS, "neighbours"),
-    losses=ROW_LOSSES,
-    resample=_resample,
+    "smote",
+    "Adds rows between neighbours of each rarer class.",
+    {**NETWORK_SETTINGS, "neighbours": NEIGHBOURS},
+    resample=partial(synthesise, "smote"),
 )

@@ -1,26 +1,13 @@
 """Random undersampling."""
 
-from skewtune_trainables.arrays import Inputs, Ints
-from skewtune_trainables.method import (
-    LOSS_SETTINGS,
-    NETWORK_SETTINGS,
-    ROW_LOSSES,
-    Method,
-    Resampled,
-)
-
-
-def _resample(inputs: Inputs, labels: Ints, neighbours: int, seed: int) -> Resampled:
-    from skewtune_trainables.resampling import undersample
-
-    return undersample(inputs, labels, seed)
-
+from skewtune_trainables.api import Method
+from skewtune_trainables.nn.settings import NETWORK_SETTINGS
+from skewtune_trainables.resampling import undersample
 
 METHOD = Method(
-    name="undersample",
-    summary="Drops rows of the larger classes until all classes are equal.",
-    settings=(*NETWORK_SETTINGS, *LOSS_SETTINGS),
-    losses=ROW_LOSSES,
-    resample=_resample,
+    "undersample",
+    "Drops rows of the larger classes until all classes are equal.",
+    NETWORK_SETTINGS,
+    resample=undersample,
     resampled_rows=lambda counts: len(counts) * min(counts),
 )

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from skewtune_trainables.api import EpochResult, Member
-from skewtune_trainables.losses.forms import batch_loss, one_hot
+from skewtune_trainables.losses.loss import one_hot_like
 from skewtune_trainables.nn.networks import build_network, snapshot_network
 from skewtune_trainables.nn.packs.optimizers import MOMENTUM
 from skewtune_trainables.nn.tensors import outputs_of, seeded, to_array, to_tensor
@@ -51,6 +51,6 @@ class SoloNetwork:
         return snapshot_network(self._network, self._member.config, self._member.data.layout)
 
     def _loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        targets = one_hot(labels, self._member.data.layout.classes)
+        targets = one_hot_like(outputs, labels)
         shifted = outputs + self._logit_shift
-        return batch_loss(self._member.config.loss, shifted, targets, self._class_weights)
+        return self._member.loss.batch(shifted, targets, self._class_weights)

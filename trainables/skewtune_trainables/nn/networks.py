@@ -4,16 +4,15 @@ import copy
 import math
 from dataclasses import asdict, dataclass
 from itertools import pairwise
-from pkgutil import resolve_name
 from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 
-from skewtune_trainables.api import Layout
+from skewtune_trainables.api import Config, Layout
 from skewtune_trainables.arrays import Floats, Inputs
-from skewtune_trainables.config import Config
 from skewtune_trainables.nn.tensors import outputs_of, seeded, to_array
+from skewtune_trainables.own_code import CodeError, blamed, load_function, located
 from skewtune_trainables.predictor import MlpPredictor, ModelError, Predictor, Stored
 
 KERNEL = 5
@@ -95,27 +94,15 @@ class OwnNetwork(nn.Module):
     def __init__(self, name: str, layout: Layout) -> None:
         super().__init__()
         self.input_shape = layout.image or (layout.width,)
-        try:
-            make = resolve_name(name)
-        except (ImportError, AttributeError, ValueError) as error:
-            raise ModelError(f"The network '{name}' cannot be imported: {error}") from error
-        try:
+        make = load_function(name)
+        with blamed(name, "must be a function of (input_shape, classes)"):
             self.module = make(self.input_shape, layout.classes)
-        except TypeError as error:
-            raise ModelError(
-                f"The network '{name}' must be a function of (input_shape, classes): {error}"
-            ) from error
         if not isinstance(self.module, nn.Module) or not list(self.module.parameters()):
-            raise ModelError(f"The network '{name}' must return a torch.nn.Module with weights.")
-        try:
-            with torch.no_grad():
-                outputs = self.eval()(torch.zeros(2, layout.width))
-        except RuntimeError as error:
-            raise ModelError(
-                f"The network '{name}' cannot take rows of shape {self.input_shape}: {error}"
-            ) from error
+            raise CodeError(f"{located(name)} must return a torch.nn.Module with weights.")
+        with blamed(name, f"cannot take rows of shape {self.input_shape}"), torch.no_grad():
+            outputs = self.eval()(torch.zeros(2, layout.width))
         if not isinstance(outputs, Tensor) or outputs.shape != (2, layout.classes):
-            raise ModelError(f"The network '{name}' must give a [rows, {layout.classes}] tensor.")
+            raise CodeError(f"{located(name)} must give a [rows, {layout.classes}] tensor.")
         self.train()
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -132,7 +119,7 @@ def build_network(config: Config, layout: Layout, seed: int) -> nn.Module:
         if config.network != "cnn":
             return OwnNetwork(config.network, layout)
         if layout.image is None:
-            raise ModelError("The network 'cnn' needs images.")
+            raise CodeError("The network 'cnn' needs images.")
         return Cnn(layout.image, layout.classes, config.init, generator)
 
 
@@ -162,14 +149,10 @@ class ModulePredictor:
         return Stored({"network": self.network, "layout": asdict(self.layout)}, arrays)
 
     @classmethod
-    def restore(cls, stored: Stored, trust_code: bool) -> Self:
+    def restore(cls, stored: Stored) -> Self:
         network, ends = stored.settings["network"], stored.settings["layout"]
-        if network != "cnn" and not trust_code:
-            raise ModelError(
-                f"This model runs the code '{network}', so it loads only if you trust that code."
-            )
         layout = Layout(**{**ends, "image": ends["image"] and tuple(ends["image"])})
-        module = build_network(Config(network=network), layout, seed=0)
+        module = build_network(Config(network=network, init="uniform"), layout, seed=0)
         try:
             module.load_state_dict({k: torch.tensor(v) for k, v in stored.arrays.items()})
         except RuntimeError as error:

@@ -1,17 +1,18 @@
 """A round's folds, encoded and resampled once for all the configs that share them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-from skewtune_trainables.api import FoldData, Member
-from skewtune_trainables.arrays import Inputs, Ints
-from skewtune_trainables.config import Config
+from skewtune_trainables.api import Config, FoldData, Member, Method, Resampled
+from skewtune_trainables.arrays import Floats, Inputs, Ints
 from skewtune_trainables.encoders import Encoder
 from skewtune_trainables.features import Features
-from skewtune_trainables.method import Method, Resampled
-from skewtune_trainables.round.records import RoundTask, Trial
+from skewtune_trainables.losses import LOSSES, Loss, checked_loss, own_loss
+from skewtune_trainables.nn.settings import NETWORK_SETTINGS
+from skewtune_trainables.own_code import CodeError, located
+from skewtune_trainables.round.records import Round
 from skewtune_trainables.seeds import derive_seed
 
 LARGE_CELLS = 2**21
@@ -28,49 +29,70 @@ class EncodedFolds:
 class FoldSource:
     """It holds on to nothing: encoded rows live as long as some config trains on them."""
 
-    def __init__(self, task: RoundTask, method: Method, features: Features, labels: Ints) -> None:
-        self._task, self._method, self._features, self._labels = task, method, features, labels
-        self._in_use: WeakValueDictionary[tuple[str, int], EncodedFolds] = WeakValueDictionary()
+    def __init__(self, round_: Round, method: Method, features: Features, labels: Ints) -> None:
+        self._round, self.method, self._features, self._labels = round_, method, features, labels
+        self._in_use: WeakValueDictionary[tuple[str, str], EncodedFolds] = WeakValueDictionary()
 
-    def key(self, config: Config) -> tuple[str, int]:
+    def key(self, config: Config) -> tuple[str, str]:
         """Equal for configs that train on the same rows."""
         scaled = self._features.numbers.shape[1] > 0 or self._features.kind == "image"
-        neighbours = config.neighbours if self._method.resample else 0
-        return config.encoding if scaled else "standard", neighbours
+        chosen = scaled and ("encoding" in self.method.settings or "encoding" in self.method.fixed)
+        own = [config[key] for key in self.method.settings if key not in NETWORK_SETTINGS]
+        return config.encoding if chosen else "standard", repr(own) if self.method.resample else ""
 
     def folds(self, config: Config) -> EncodedFolds:
         key = self.key(config)
-        folds = self._in_use.get(key) or self._encode(*key)
+        folds = self._in_use.get(key) or self._encode(key[0], config)
         self._in_use[key] = folds
         return folds
 
-    def members(self, trial: Trial, folds: EncodedFolds) -> tuple[Member, ...]:
-        config, classes, scale = trial.config, self._task.classes, trial.config.loss_scale
-        weigh, shift = self._method.class_weights, self._method.logit_shift
+    def members(self, config: Config, seed: int, folds: EncodedFolds) -> tuple[Member, ...]:
         return tuple(
             Member(
                 config,
                 data,
-                derive_seed(trial.seed, index),
-                scale * (weigh(config, data.class_counts) if weigh else np.ones(classes)),
-                shift(config, data.class_counts) if shift else np.zeros(classes),
+                derive_seed(seed, index),
+                self._by_class("class_weights", 1, config, data) * self._loss_scale(config),
+                self._by_class("logit_shift", 0, config, data),
+                self._loss(config, data),
             )
             for index, data in enumerate(folds.data)
         )
 
-    def _encode(self, encoding: str, neighbours: int) -> EncodedFolds:
-        task = self._task
+    def _by_class(self, hook: str, default: float, config: Config, data: FoldData) -> Floats:
+        counts, function = data.class_counts, getattr(self.method, hook)
+        values = np.asarray(
+            function(config, counts) if function else [default] * len(counts), float
+        )
+        if values.shape != counts.shape:
+            raise CodeError(
+                f"{hook} of {located(self._round.method)} should give one number for each of "
+                f"the {len(counts)} classes, not an array of shape {values.shape}."
+            )
+        return values
+
+    def _loss_scale(self, config: Config) -> float:
+        return float(config.get("loss_scale", 1)) if self.method.has_network else 1
+
+    def _loss(self, config: Config, data: FoldData) -> Loss:
+        if self.method.loss:
+            return checked_loss(self._round.method, self.method.loss(config, data.class_counts))
+        name = config.get("loss", "cross_entropy") if self.method.has_network else "cross_entropy"
+        return LOSSES.get(name) or own_loss(name, config)
+
+    def _encode(self, encoding: str, config: Config) -> EncodedFolds:
+        round_ = self._round
         encoders, trained = [], []
-        for index, fold in enumerate(task.folds):
+        for index, fold in enumerate(round_.folds):
             rows = self._features.take(fold.train)
             labels = self._labels[fold.train].astype(np.int64)
             encoder = Encoder.fit(rows, labels, encoding)
             train = Resampled(encoder.encode(rows), labels)
-            if self._method.resample:
-                seed = derive_seed(task.seed, "resample", index)
-                train = self._method.resample(train.inputs, train.labels, neighbours, seed)
+            if self.method.resample:
+                seed = derive_seed(round_.seed, "resample", index)
+                train = Resampled(*self.method.resample(train.inputs, labels, config, seed))
             encoders.append(encoder)
-            trained.append(replace(train, inputs=self._compact(train.inputs)))
+            trained.append(train._replace(inputs=self._compact(train.inputs)))
         data = tuple(
             FoldData(
                 train_inputs=trained[index].inputs,
@@ -79,11 +101,11 @@ class FoldSource:
                     encoders[index].encode(self._features.take(fold.validation))
                 ),
                 validation_labels=self._labels[fold.validation].astype(np.int64),
-                layout=encoders[index].layout(task.classes),
+                layout=encoders[index].layout(round_.classes),
                 epoch_rows=max(len(train.labels) for train in trained),
-                seed=derive_seed(task.seed, "batches", index),
+                seed=derive_seed(round_.seed, "batches", index),
             )
-            for index, fold in enumerate(task.folds)
+            for index, fold in enumerate(round_.folds)
         )
         notes = tuple(note for train in trained for note in train.notes)
         return EncodedFolds(tuple(encoders), data, notes)
@@ -94,7 +116,7 @@ class FoldSource:
         A method's own learner gets its rows as they were encoded.
         """
         inputs = inputs.astype(np.float32, copy=False)
-        if self._method.learner or self._features.kind != "table" or inputs.size < LARGE_CELLS:
+        if self.method.learner or self._features.kind != "table" or inputs.size < LARGE_CELLS:
             return inputs
         if isinstance(inputs, np.ndarray) and np.count_nonzero(inputs) < SPARSE_SHARE * inputs.size:
             from scipy.sparse import csr_array

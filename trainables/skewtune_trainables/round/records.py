@@ -1,11 +1,14 @@
-"""What goes into a round of training, and what comes out."""
+"""A `Round` goes in, and its `RoundRecord` comes out, which is stored as it is."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
 
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.config import Config
-from skewtune_trainables.decisions.metrics import Objective
+from skewtune_trainables.decisions.metrics import break_ties
+
+RECORD_VERSION = 2
 
 TrialState = Literal["complete", "pruned", "diverged"]
 
@@ -21,12 +24,13 @@ class Fold:
 @dataclass(frozen=True)
 class Trial:
     number: int
-    config: Config
+    """From 0, within its search."""
+    params: dict[str, Any]
     seed: int
 
 
 @dataclass(frozen=True)
-class RoundTask:
+class Round:
     """Configs of one search, which train on each inner fold and are pruned as one group."""
 
     method: str
@@ -35,7 +39,7 @@ class RoundTask:
     test_rows: Ints
     """The best config scores these. Their labels are never read."""
     classes: int
-    objective: Objective
+    objective: str
     pruning: bool
     seed: int
     """For what the round's configs share, such as the order of batches."""
@@ -53,46 +57,79 @@ class Curves:
     val_recall: list[list[float]]
     """`[epochs][classes]`."""
 
+    @property
+    def best(self) -> float:
+        """What configs are ranked by: the objective of the best epoch, with ties broken."""
+        return float(break_ties(np.array(self.val_objective), np.array(self.val_recall)).max())
+
 
 @dataclass(frozen=True)
-class TrialOutcome:
+class TrialRecord:
     number: int
+    params: dict[str, Any]
     state: TrialState
-    curves: Curves
     best_epoch: int | None
-    """The epoch that is kept, counted from 1. None if it diverged."""
-    merit: float | None
-    """What configs are ranked by: the objective, with ties broken. None if it diverged."""
+    """From 1. None if it diverged, or fits in one go: then its curves hold one point."""
+    curves: Curves
+
+    @property
+    def score(self) -> float | None:
+        """The validation objective of what was kept. None if it diverged."""
+        kept = (self.best_epoch or 1) - 1
+        return None if self.state == "diverged" else self.curves.val_objective[kept]
 
 
-@dataclass(frozen=True)
-class RoundWinner:
-    """The complete trial of highest merit; of equals, the first."""
-
-    number: int
+@dataclass(frozen=True, kw_only=True)
+class RoundRecord:
+    format_version: int = RECORD_VERSION
+    attempt: str
+    """Differs each time that a round is started."""
+    started_ms: int
+    ended_ms: int
+    """When its worker trained it. Time spent waiting for one is left out."""
+    seconds: float
+    device: str
+    trials: tuple[TrialRecord, ...]
+    winner: int | None
+    """The number of its best complete trial; of equals, the first."""
     validation: dict[str, float]
-    """Every objective, on the pooled validation rows at the kept epoch."""
-    test_scores: Floats
-    """`[test rows, classes]` float32, from the very model that is stored."""
-    model: bytes | None
-    """`Model.to_bytes()`, if the task asked for it."""
-
-
-@dataclass(frozen=True)
-class RoundOutcome:
-    trials: tuple[TrialOutcome, ...]
-    winner: RoundWinner | None
+    """The winner's metrics, on the pooled validation rows at the kept epoch."""
     notes: tuple[str, ...]
     """Where the method had to do something else than usual: one sentence each."""
-    seconds: float
+    checksums: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of each file that is stored beside it, by suffix."""
+
+    @property
+    def first(self) -> int:
+        return self.trials[0].number
+
+    @property
+    def end(self) -> int:
+        return self.trials[-1].number + 1
+
+    @property
+    def best_trial(self) -> TrialRecord | None:
+        return None if self.winner is None else self.trials[self.winner - self.first]
 
 
 @dataclass(frozen=True)
-class DataShape:
-    """What the cost of training depends on."""
+class Artifacts:
+    """What a round's winner leaves beside the record. Scores are `[rows, classes]` float32."""
 
-    kind: Literal["table", "text", "image"]
-    class_counts: tuple[int, ...]
-    """Of one training fold."""
-    inputs: int
-    """Columns, pixels or terms."""
+    test_scores: Floats
+    """From the very model that is stored."""
+    out_of_fold: Floats
+    """Of each inner fold's validation rows in turn, from that fold's model, offsets included."""
+    model: bytes | None
+    """`Model.to_bytes()`, if the round asked for it."""
+
+
+@dataclass(frozen=True)
+class LiveRound:
+    """A round that still trains. It is never stored."""
+
+    attempt: str
+    started_ms: int
+    params: dict[int, dict[str, Any]]
+    curves: dict[int, Curves]
+    """By trial number: the start of what the round's record will hold."""

@@ -1,29 +1,106 @@
-"""Which epoch of a config is kept, and what the config is worth. Pure functions of its curves."""
+"""What validation rows choose: the epoch that a config keeps, and the configs that go on."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from skewtune_trainables.arrays import Floats
-from skewtune_trainables.round.records import Curves
+from skewtune_trainables.api import EpochResult, Method
+from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.decisions import metrics
+from skewtune_trainables.decisions.objectives import find_objective
+from skewtune_trainables.decisions.offsets import fit_offsets
+from skewtune_trainables.model import FoldModel, Model
+from skewtune_trainables.round.records import Curves, Trial, TrialRecord, TrialState
 
-TIE_BREAK = 1e-6
+WARM_UP_EPOCHS = 5
+RUNG_SHARES = (1 / 4, 1 / 2)
 
 
-def merit_of(objective: Floats | float, recalls: Floats) -> Floats:
-    """`[...]` and `[..., classes]`. G-mean is 0 until every class is found; mean recall is not."""
-    return np.asarray(objective + TIE_BREAK * recalls.mean(-1))
+def rungs(epochs: int) -> list[int]:
+    """After how many epochs successive halving prunes, given those of the longest config."""
+    places = {max(WARM_UP_EPOCHS, math.ceil(share * epochs)) for share in RUNG_SHARES}
+    return sorted(place for place in places if place < epochs)
 
 
-def epoch_merit(curves: Curves, epoch: int) -> float:
-    """Epochs count from 0."""
-    return float(merit_of(curves.val_objective[epoch], np.array(curves.val_recall[epoch])))
+def worse_half(curves: Mapping[int, Curves]) -> set[int]:
+    """A trial that ties with the last of the better half stays."""
+    best = {number: trial.best for number, trial in curves.items()}
+    ranked = sorted(best.values(), reverse=True)
+    return {number for number, score in best.items() if score < ranked[(len(ranked) - 1) // 2]}
 
 
 def is_better(curves: Curves, epoch: int, kept: int) -> bool:
-    """Whether an epoch replaces the one kept so far. Of equal merits, the lower loss wins."""
-    new, old = ((epoch_merit(curves, each), -curves.val_loss[each]) for each in (epoch, kept))
-    return new > old
+    """Whether an epoch replaces the one kept so far. Of equal scores, the lower loss wins."""
+
+    def standing(each: int) -> tuple[float, float]:
+        recalls = np.array(curves.val_recall[each])
+        return float(metrics.break_ties(curves.val_objective[each], recalls)), -curves.val_loss[
+            each
+        ]
+
+    return standing(epoch) > standing(kept)
 
 
-def best_merit(curves: Curves) -> float:
-    """The merit of the epoch that is kept."""
-    return float(merit_of(np.array(curves.val_objective), np.array(curves.val_recall)).max())
+class TrialRun:
+    """One config's way through a round. `labels` are those of the pooled validation rows."""
+
+    def __init__(self, trial: Trial, method: Method, objective: str, labels: Ints) -> None:
+        self.trial, self.config = trial, method.config(trial.params)
+        self._has_epochs, self._labels = method.has_epochs, labels
+        self._objective, self._score = objective, find_objective(objective).score
+        self.epochs: int = self.config.epochs if method.has_epochs else 1
+        self.curves = Curves([], [], [], [], [])
+        self.state: TrialState | None = None
+        """None while it trains."""
+        self.kept: tuple[Model, Floats] | None = None
+        """With its out-of-fold scores. Given up once the config cannot win."""
+        self._kept_epoch = 0
+
+    @property
+    def epochs_done(self) -> int:
+        return len(self.curves.val_loss)
+
+    def add_epoch(
+        self, results: Sequence[EpochResult], snapshot: Callable[[], tuple[FoldModel, ...]]
+    ) -> None:
+        """Take the next epoch's results, by fold. If the snapshot fails, nothing has changed."""
+        labels, epoch = self._labels, self.epochs_done
+        scores = np.concatenate([result.val_scores for result in results], dtype=np.float32)
+        shares = np.array([len(result.val_scores) for result in results]) / len(labels)
+        train_loss = sum(result.train_loss for result in results) / len(results)
+        val_loss = float(shares @ [result.val_loss for result in results])
+        if not (np.isfinite(train_loss + val_loss) and np.isfinite(scores).all()):
+            self.end("diverged")
+            return
+
+        offsets = np.zeros(scores.shape[1], dtype=np.float32)
+        if self.config.decision == "tuned":
+            offsets = fit_offsets(self._objective, labels, scores)
+            scores += offsets
+        recalls = metrics.recalls(metrics.confusion_matrix(labels, scores.argmax(1), len(offsets)))
+        gmean = float(metrics.geometric_mean(recalls))
+        value = gmean if self._objective == "gmean" else self._score(labels, scores)
+        past = self.curves
+        curves = Curves(
+            [*past.train_loss, train_loss],
+            [*past.val_loss, val_loss],
+            [*past.val_objective, value],
+            [*past.val_gmean, gmean],
+            [*past.val_recall, recalls.tolist()],
+        )
+        if epoch == 0 or is_better(curves, epoch, self._kept_epoch):
+            self.kept, self._kept_epoch = (Model(snapshot(), offsets), scores), epoch
+        self.curves = curves
+        if self.epochs_done == self.epochs:
+            self.end("complete")
+
+    def end(self, state: TrialState) -> None:
+        self.state = state
+        if state != "complete":
+            self.kept = None
+
+    def record(self) -> TrialRecord:
+        state = self.state or "diverged"
+        epoch = self._kept_epoch + 1 if self._has_epochs and state != "diverged" else None
+        return TrialRecord(self.trial.number, self.trial.params, state, epoch, self.curves)

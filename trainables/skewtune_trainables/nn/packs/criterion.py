@@ -2,6 +2,7 @@
 
 Every gradient is `(link(outputs) - targets) * slope * row weight`. Members come sorted by form,
 so that a family of forms is a slice, and no member's numbers pass through another's formula.
+Any other loss takes its gradient by the outputs from autograd.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,8 +13,8 @@ import torch
 from torch import Tensor
 
 from skewtune_trainables.api import Member
-from skewtune_trainables.losses.forms import HINGE_POWERS, batch_loss
-from skewtune_trainables.method import BATCH_LOSSES
+from skewtune_trainables.losses import BATCH_LOSSES, LOSSES, Loss
+from skewtune_trainables.losses.sadouk import HINGE_POWERS
 
 FORM_ORDER = ("l2", "cross_entropy", "hinge", "hinge2", "hinge3", "l2_sigmoid", "mfe", "msfe")
 POWER_FACTORS = {"l2": 2, "l2_sigmoid": 2, **HINGE_POWERS}
@@ -55,6 +56,19 @@ class Hinge:
         errors.mul_(lowered.mul_(errors).sum(2, keepdim=True).pow_(self._slope_powers))
 
 
+class Autograd:
+    def __init__(self, losses: Sequence[Loss]) -> None:
+        self._losses = losses
+
+    def __call__(self, outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
+        with torch.inference_mode(False), torch.enable_grad():
+            leaves = outputs.clone().requires_grad_()
+            members = zip(self._losses, leaves, targets.argmax(2), strict=True)
+            losses = torch.stack([loss.rows(own, labels) for loss, own, labels in members])
+            (gradient,) = torch.autograd.grad(losses.sum(), leaves)
+        errors.copy_(gradient)
+
+
 Gradient = Callable[[Tensor, Tensor, Tensor], None]
 GRADIENTS: dict[str, Gradient] = {
     "l2": l2,
@@ -65,18 +79,33 @@ GRADIENTS: dict[str, Gradient] = {
 }
 
 
+def form_order(member: Member) -> int:
+    """Losses with no gradient by hand come last."""
+    name = member.loss.name
+    by_hand = name in FORM_ORDER and member.loss is LOSSES[name]
+    return FORM_ORDER.index(name) if by_hand else len(FORM_ORDER)
+
+
 def runs(keys: Sequence[object]) -> list[slice]:
     """The stretches of equal keys."""
     stretches = (list(run) for _, run in groupby(range(len(keys)), keys.__getitem__))
     return [slice(run[0], run[-1] + 1) for run in stretches]
 
 
+def _gradient(forms: Sequence[str], losses: Sequence[Loss], device: torch.device) -> Gradient:
+    if forms[0] in HINGE_POWERS:
+        return Hinge(forms, device)
+    return GRADIENTS.get(forms[0]) or Autograd(losses)
+
+
 class Criterion:
     """For a chunk of steps: call `load`, then for each step fill `outputs` and call `gradient`."""
 
     def __init__(self, members: Sequence[Member], errors: Tensor, steps: int) -> None:
-        forms = [member.config.loss for member in members]
+        losses = [member.loss for member in members]
+        forms = [(*FORM_ORDER, "")[form_order(member)] for member in members]
         self._forms = [(forms[run.start], run) for run in runs(forms)]
+        self._by_loss = [(losses[run.start], run) for run in runs(losses)]
         self._class_weights = errors.new_tensor(np.stack([m.class_weights for m in members]))
         shifts = np.stack([member.logit_shift for member in members])
         self._shift = errors.new_tensor(shifts).unsqueeze(1) if shifts.any() else None
@@ -88,12 +117,12 @@ class Criterion:
         self._step_weights = self._row_weights.unbind()
         self._families = [
             (
-                GRADIENTS.get(forms[run.start]) or Hinge(forms[run], errors.device),
+                _gradient(forms[run], losses[run], errors.device),
                 self._outputs[:, run].unbind(),
                 self._targets[:, run].unbind(),
                 errors[run],
             )
-            for run in runs([GRADIENTS.get(form) for form in forms])
+            for run in runs([GRADIENTS.get(form, form in HINGE_POWERS) for form in forms])
         ]
 
     def load(self, labels: Tensor) -> None:
@@ -129,10 +158,8 @@ class Criterion:
         outputs, targets = outputs.mT.contiguous().mT, targets.mT.contiguous().mT
         return torch.cat(
             [
-                batch_loss(
-                    form, outputs[..., m, :, :], targets[..., m, :, :], self._class_weights[m]
-                )
-                for form, m in self._forms
+                loss.batch(outputs[..., m, :, :], targets[..., m, :, :], self._class_weights[m])
+                for loss, m in self._by_loss
             ],
             dim=-1,
         )

@@ -8,7 +8,7 @@ import torch
 
 from skewtune_trainables.api import EpochResult, Member
 from skewtune_trainables.nn.networks import Mlp
-from skewtune_trainables.nn.packs.criterion import FORM_ORDER
+from skewtune_trainables.nn.packs.criterion import form_order
 from skewtune_trainables.nn.packs.optimizers import OPTIMIZERS
 from skewtune_trainables.nn.packs.pack import Pack
 from skewtune_trainables.nn.packs.rows import FoldRows
@@ -28,7 +28,7 @@ class PackedLearner:
         folds = dict.fromkeys(member.data for member in members)
         self._folds = {data: FoldRows(data, device) for data in folds}
         self._widths = (max(data.layout.width for data in folds), *config.hidden, layout.classes)
-        self._deal(sorted(members, key=lambda member: FORM_ORDER.index(member.config.loss)))
+        self._deal(sorted(members, key=form_order))
         for member, (pack, position) in self._places.items():
             widths = (member.data.layout.width, *self._widths[1:])
             generator = torch.Generator().manual_seed(member.seed)

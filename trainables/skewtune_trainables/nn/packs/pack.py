@@ -20,7 +20,7 @@ GPU_CHUNK_FLOATS = 2**25
 
 
 class Pack:
-    """Members of one shape, sorted by `FORM_ORDER`. Their weights start at zero."""
+    """Members of one shape, sorted by `form_order`. Their weights start at zero."""
 
     def __init__(
         self,

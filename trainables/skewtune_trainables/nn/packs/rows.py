@@ -8,7 +8,6 @@ from torch import Tensor
 
 from skewtune_trainables.api import FoldData
 from skewtune_trainables.arrays import Inputs
-from skewtune_trainables.losses.forms import one_hot
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -86,7 +85,10 @@ class PackRows:
     def validation_targets(self) -> Tensor:
         """`[M, validation rows, C]`: one-hot, and all zeros past a fold's last row."""
         classes = self._folds[0].data.layout.classes
-        targets = [one_hot(fold.validation_labels, classes) for fold in self._folds]
+        targets = [
+            torch.nn.functional.one_hot(fold.validation_labels, classes).float()
+            for fold in self._folds
+        ]
         padded = torch.nn.utils.rnn.pad_sequence(targets, batch_first=True)
         return padded.index_select(0, self.fold_of)
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from skewtune.search.progress import SearchProgress
 from skewtune.store.directory import StudyDirectory
-from skewtune.store.records import RoundRecord
+from skewtune_trainables.round.records import RoundRecord
 
 
 @dataclass(order=True)
-class Round:
+class Pending:
     priority: tuple[float, ...]
     search: SearchProgress = field(compare=False)
     numbers: range = field(compare=False)
@@ -20,13 +20,13 @@ class Round:
     """How often it has lost a whole node."""
 
 
-class Ledger:
+class RoundQueue:
     def __init__(self, directory: StudyDirectory, evenly: bool) -> None:
         """`evenly` advances all data sets together; otherwise they finish one after another."""
         manifest = directory.manifest
         self._trials = manifest.trials
         self._turn = {d.name: 0 if evenly else i for i, d in enumerate(manifest.datasets)}
-        self._ready: list[Round] = []
+        self._ready: list[Pending] = []
         self.failures: dict[str, dict[str, str]] = defaultdict(dict)
         self.entries: dict[tuple[str, str], list[SearchProgress]] = {}
         for dataset in manifest.datasets:
@@ -52,10 +52,10 @@ class Ledger:
             heapq.heappop(self._ready)
         return bool(self._ready)
 
-    def take(self) -> Round:
+    def take(self) -> Pending:
         return heapq.heappop(self._ready)
 
-    def put_back(self, round_: Round) -> None:
+    def put_back(self, round_: Pending) -> None:
         heapq.heappush(self._ready, round_)
 
     def add(self, progress: SearchProgress, record: RoundRecord) -> bool:
@@ -101,4 +101,4 @@ class Ledger:
         for numbers in progress.next_wave():
             turn = self._turn[progress.search.dataset]
             priority = (turn, numbers.start, -progress.plan.trial_seconds)
-            self.put_back(Round(priority, progress, numbers))
+            self.put_back(Pending(priority, progress, numbers))

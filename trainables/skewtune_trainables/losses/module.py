@@ -1,4 +1,4 @@
-"""The eight loss forms: Sadouk's six, weighted by class, and Wang's two."""
+"""The losses as a torch module, for a training loop of the user's own."""
 
 import math
 from collections.abc import Sequence
@@ -8,42 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from skewtune_trainables.arrays import Ints
+from skewtune_trainables.losses import BATCH_LOSSES, LOSSES
 from skewtune_trainables.losses.class_weights import cost_weights
-from skewtune_trainables.method import BATCH_LOSSES, LOSSES
-
-__all__ = ["CostSensitiveLoss"]
-
-HINGE_POWERS = {"hinge": 1, "hinge2": 2, "hinge3": 3}
-
-
-def row_losses(form: str, outputs: Tensor, targets: Tensor) -> Tensor:
-    """Raw outputs and one-hot targets, `[..., rows, classes]`, to `[..., rows]`."""
-    if form == "l2":
-        return (targets - outputs).square().sum(-1)
-    if form == "cross_entropy":
-        return outputs.logsumexp(-1) - (outputs * targets).sum(-1)
-    if form in HINGE_POWERS:
-        # With the row's own output lowered by the margin, the maximum also clips at 0.
-        lowered = outputs - targets
-        return (lowered.max(-1).values - (lowered * targets).sum(-1)) ** HINGE_POWERS[form]
-    squared_error = (targets - outputs.sigmoid()).square().sum(-1)
-    return squared_error if form == "l2_sigmoid" else squared_error / 2
-
-
-def batch_loss(form: str, outputs: Tensor, targets: Tensor, class_weights: Tensor) -> Tensor:
-    """`[..., rows, classes]` to `[...]`. A row whose target is all zeros does not count."""
-    totals = (row_losses(form, outputs, targets).unsqueeze(-1) * targets).sum(-2)
-    counts = targets.sum(-2)
-    if form not in BATCH_LOSSES:
-        return (class_weights * totals).sum(-1) / counts.sum(-1)
-    class_errors = totals / counts.clamp(min=1)
-    return (class_errors if form == "mfe" else class_errors.square()).sum(-1)
-
-
-def one_hot(labels: Tensor, classes: int) -> Tensor:
-    """`[...]` to `[..., classes]` float32. Unlike torch's own, it never waits for a GPU."""
-    zeros = torch.zeros(*labels.shape, classes, device=labels.device)
-    return zeros.scatter_(-1, labels.unsqueeze(-1), 1)
+from skewtune_trainables.losses.loss import one_hot_like
 
 
 class CostSensitiveLoss(nn.Module):
@@ -87,8 +54,10 @@ class CostSensitiveLoss(nn.Module):
                 f"Expected outputs [rows, {classes}] and integer labels [rows], but got "
                 f"{list(outputs.shape)} and {labels.dtype} {list(labels.shape)}."
             )
-        targets = one_hot(labels.long(), classes)
-        return batch_loss(self.form, outputs, targets, self.class_weights.to(outputs.device))
+        targets = one_hot_like(outputs, labels.long()).to(
+            torch.promote_types(outputs.dtype, torch.float32)
+        )
+        return LOSSES[self.form].batch(outputs, targets, self.class_weights.to(outputs.device))
 
     def extra_repr(self) -> str:
         return f"form={self.form}, tau={self.tau}"

@@ -1,4 +1,4 @@
-"""A rough model of training time, which sizes rounds and tells how long a study will take.
+"""A rough model of training time and size, which sizes rounds and refuses what cannot fit.
 
 Its constants are CPU seconds, fitted to whole rounds on one core of an AMD EPYC with AVX2.
 """
@@ -6,12 +6,10 @@ Its constants are CPU seconds, fitted to whole rounds on one core of an AMD EPYC
 import math
 from itertools import pairwise
 
-from skewtune_trainables.config import Config
+from skewtune_trainables.api import Config, DataShape, Method
 from skewtune_trainables.encoders.kernel import LANDMARKS
 from skewtune_trainables.encoders.numbers import BINS_OF_ALL_COLUMNS
 from skewtune_trainables.encoders.terms import MOST_TERMS
-from skewtune_trainables.method import Method
-from skewtune_trainables.round.records import DataShape
 
 MULTIPLY_ADD = 4.5e-11
 WEIGHT_UPDATE = {"sgd": 2e-10, "adam": 1e-9}
@@ -24,6 +22,12 @@ EPOCH = 3e-4
 
 TERMS_PER_ROW = 100
 BINS_PER_COLUMN = {"bins": 10, "cuts": 3}
+MOST_WEIGHTS = 250_000_000
+"""With its gradient and Adam's two averages, 4 GB for each fold."""
+MOST_RESAMPLED_VALUES = 2_000_000_000
+"""8 GB for each fold."""
+UNKNOWN_SECONDS_PER_CELL = 3e-6
+"""A guess at a learner that does not tell its cost."""
 BOOSTED_TERMS = 500
 """Of sparse rows, boosted trees read this many columns."""
 
@@ -32,6 +36,8 @@ def trial_seconds(method: Method, config: Config, shape: DataShape) -> float:
     """One config on one fold, unpruned, on one CPU core. Expect it to be off by a factor of two."""
     if method.seconds:
         return method.seconds(config, shape)
+    if not method.has_network:
+        return 0.01 + UNKNOWN_SECONDS_PER_CELL * sum(shape.class_counts) * min(shape.inputs, 1000)
     return network_seconds(config, shape, training_rows(method, shape))
 
 
@@ -44,7 +50,7 @@ def network_seconds(config: Config, shape: DataShape, rows: int) -> float:
     # Backward costs twice what forward does, and about half as many rows are validated.
     products = (3 * rows + sum(shape.class_counts) / 2) * products_per_row(config, shape)
     steps = math.ceil(rows / config.batch_size)
-    return config.epochs * (EPOCH + steps * step + products * MULTIPLY_ADD)
+    return float(config.epochs * (EPOCH + steps * step + products * MULTIPLY_ADD))
 
 
 def training_rows(method: Method, shape: DataShape) -> int:
@@ -57,10 +63,10 @@ def encoded_width(config: Config, shape: DataShape) -> int:
     """At most. Only frequent terms are kept, and some encodings add columns."""
     if shape.kind == "text":
         return max(1, min(shape.inputs, MOST_TERMS))
-    if shape.kind == "table" and config.encoding in BINS_PER_COLUMN:
+    if shape.kind == "table" and config.get("encoding") in BINS_PER_COLUMN:
         bins = BINS_PER_COLUMN[config.encoding] * shape.inputs
         return shape.inputs + min(BINS_OF_ALL_COLUMNS, bins)
-    if shape.kind == "table" and config.encoding == "kernel":
+    if shape.kind == "table" and config.get("encoding") == "kernel":
         return shape.inputs + LANDMARKS
     return max(1, shape.inputs)
 
@@ -85,3 +91,29 @@ def products_per_row(config: Config, shape: DataShape) -> float:
 def read_share(config: Config, shape: DataShape) -> float:
     """The cost of a product with these rows, over that with dense ones."""
     return min(1, 4 * TERMS_PER_ROW / encoded_width(config, shape)) if shape.kind == "text" else 1
+
+
+def why_infeasible(method: Method, config: Config, shape: DataShape) -> str | None:
+    """One sentence for the user, or None if nothing is in the way."""
+    if not method.has_network:
+        return None
+    if config.network == "cnn" and shape.kind != "image":
+        kind = "a table" if shape.kind == "table" else "text"
+        return f"The network 'cnn' needs images, and this is {kind}: use 'network: mlp'."
+    weights = network_weights(config, shape)
+    weights += method.extra_weights(encoded_width(config, shape), shape.class_counts)
+    if weights > MOST_WEIGHTS:
+        way_out = "smaller images" if config.network == "cnn" else "fewer 'hidden' units"
+        return (
+            f"The network would have about {weights:,} weights, and the limit is "
+            f"{MOST_WEIGHTS:,}: use {way_out}."
+        )
+    rows = training_rows(method, shape)
+    grows = rows > sum(shape.class_counts)
+    if grows and shape.kind != "text" and rows * shape.inputs > MOST_RESAMPLED_VALUES:
+        return (
+            f"Filling up the rarer classes would make {rows:,} rows of {shape.inputs:,} values, "
+            f"and the limit is {MOST_RESAMPLED_VALUES:,} values: use a method that weighs classes, "
+            "such as 'cost_sensitive'."
+        )
+    return None

@@ -1,0 +1,62 @@
+"""Trains rounds one after another in the caller's own thread, with no Ray."""
+
+import math
+import time
+from collections import deque
+from pathlib import Path
+
+from skewtune.engine.messages import Capacity, Done, Failed, Job, Progressed, Report, Rows
+from skewtune.engine.work import work
+
+
+class _TimeIsUp(BaseException):
+    """No `except Exception` on the way takes it for a failure."""
+
+
+class InlineEngine:
+    """A round that still trains at the `deadline`, a monotonic time, is given up."""
+
+    def __init__(self, log: Path | None = None, deadline: float = math.inf) -> None:
+        self._log, self._deadline = log, deadline
+        self._capacity: Capacity | None = Capacity(workers=1, window=1)
+        self.rows: dict[str, Rows] = {}
+        self.jobs: deque[Job] = deque()
+        if log:
+            log.write_text("")
+
+    def send(self, message: Rows | Job) -> None:
+        if isinstance(message, Rows):
+            self.rows[message.dataset] = message
+        else:
+            self.jobs.append(message)
+
+    def receive(self, timeout: float) -> Report | None:
+        capacity, self._capacity = self._capacity, None
+        try:
+            return capacity or self.do(self.jobs.popleft())
+        except _TimeIsUp:
+            return None
+
+    def do(self, job: Job) -> Done | Failed:
+        import torch
+        from threadpoolctl import threadpool_limits
+
+        on_gpu = bool(job.needs.gpu) and (not job.needs.gpu_optional or torch.cuda.is_available())
+        threads = torch.get_num_threads()
+        try:
+            # As in a worker, since the order of a sum depends on its threads.
+            with threadpool_limits(1):
+                report = work(job, self.rows[job.dataset], on_gpu, self._watch_clock)
+        finally:
+            torch.set_num_threads(threads)
+        if isinstance(report, Failed) and self._log:
+            with self._log.open("a", errors="replace") as log:
+                print(report.traceback, file=log)
+        return report
+
+    def close(self) -> None:
+        """It holds nothing that outlives it."""
+
+    def _watch_clock(self, progress: Progressed) -> None:
+        if time.monotonic() >= self._deadline:
+            raise _TimeIsUp

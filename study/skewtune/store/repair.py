@@ -1,0 +1,47 @@
+"""Removes what is damaged from a study directory, so that a run trains it again."""
+
+from collections.abc import Iterator
+
+from skewtune.store.directory import STATUS, StudyDirectory
+from skewtune.store.files import PARTIAL_SUFFIX, DamagedError
+from skewtune.store.manifest import DatasetPlan, Search
+from skewtune.store.records import best_round
+
+
+def drop_damaged(directory: StudyDirectory) -> Iterator[str]:
+    """Yields what was wrong. A round follows from the study alone, so it comes back as it was."""
+    for leftover in directory.path.glob(f"datasets/**/*{PARTIAL_SUFFIX}"):
+        leftover.unlink()
+    try:
+        directory.status()
+    except DamagedError as error:
+        (directory.path / STATUS).unlink()
+        yield error.damage
+    for dataset, method in directory.manifest.entries():
+        for search in dataset.searches(method.name):
+            yield from _drop_damaged_rounds(directory, dataset, search)
+
+
+def _drop_damaged_rounds(
+    directory: StudyDirectory, dataset: DatasetPlan, search: Search
+) -> Iterator[str]:
+    records = []
+    for first in directory.round_starts(search):
+        try:
+            records.append(directory.round(search, first))
+        except DamagedError as error:
+            directory.drop_round(search, first)
+            yield error.damage
+    if not (best := best_round(records)):
+        return
+    record, _ = best
+    try:
+        if len(directory.splits(dataset.name).test_rows(search.fold)):
+            directory.test_scores(search, record)
+        if record.format_version > 1:
+            directory.out_of_fold(search, record)
+        if search == dataset.exported_search(search.method):
+            directory.model(search, record)
+    except DamagedError as error:
+        directory.drop_round(search, record.first)
+        yield error.damage

@@ -1,0 +1,101 @@
+"""What a loss is, and how a batch's rows add up to one number."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from skewtune_trainables.own_code import CodeError, blamed, load_function, located
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+RowLoss: TypeAlias = Callable[["Tensor", "Tensor"], "Tensor"]
+"""Raw outputs `[rows, classes]` and class positions `[rows]`, to `[rows]`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    name: str
+    rows: RowLoss
+    """It takes any leading axes."""
+    of_class_means: Callable[[Tensor], Tensor] | None = None
+    """From each class's mean loss `[..., classes]`, in place of the weighted mean of the rows."""
+
+    def batch(self, outputs: Tensor, targets: Tensor, class_weights: Tensor) -> Tensor:
+        """Outputs and one-hot targets `[..., rows, classes]` to `[...]`.
+
+        A row whose target is all zeros does not count.
+        """
+        positions = targets.new_ones(targets.shape[-1]).cumsum(0) - 1
+        labels = (targets * positions).sum(-1).long()  # Quicker than an argmax over few classes.
+        totals = (self.rows(outputs, labels).unsqueeze(-1) * targets).sum(-2)
+        counts = targets.sum(-2)
+        if self.of_class_means:
+            return self.of_class_means(totals / counts.clamp(min=1))
+        return (class_weights * totals).sum(-1) / counts.sum(-1)
+
+    def is_finite(self, classes: int) -> bool:
+        """Whether it and its gradient are numbers for outputs like an untrained network's."""
+        import torch
+
+        with torch.inference_mode(False), torch.enable_grad():
+            random = torch.Generator().manual_seed(0)
+            outputs = torch.randn(4 * classes + 1, classes, generator=random).requires_grad_()
+            losses = self.rows(outputs, torch.arange(len(outputs)) % classes)
+            (gradient,) = torch.autograd.grad(losses.sum(), outputs)
+        return bool(losses.isfinite().all() and gradient.isfinite().all())
+
+
+def one_hot_like(outputs: Tensor, labels: Tensor) -> Tensor:
+    """`[..., classes]`, laid out in memory as the outputs are."""
+    return outputs.detach().clone().zero_().scatter_(-1, labels.unsqueeze(-1), 1)
+
+
+def own_loss(name: str, params: Mapping[str, Any]) -> Loss:
+    """A user's `module:function`, with the `loss__x` among the params that it takes."""
+    settings = {key.removeprefix("loss__"): params[key] for key in params if takes(name, key)}
+    return checked_loss(name, partial(load_function(name), **settings))
+
+
+def takes(name: str, key: str) -> bool:
+    """Whether a user's loss has a parameter for this key of a study's params."""
+    if not key.startswith("loss__"):
+        return False
+    known = loss_parameters(name)
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in known.values())
+    return takes_any or key.removeprefix("loss__") in known
+
+
+def loss_parameters(name: str) -> dict[str, inspect.Parameter]:
+    """Those after the outputs and the targets."""
+    function = load_function(name)
+    with blamed(name):
+        parameters = inspect.signature(getattr(function, "forward", function)).parameters
+    return dict(list(parameters.items())[2:])
+
+
+def checked_loss(name: str, function: RowLoss) -> Loss:
+    """It is called for one batch of one network at a time, so that it can mix up no others."""
+
+    def rows(outputs: Tensor, labels: Tensor) -> Tensor:
+        import torch
+
+        if outputs.ndim > 2:
+            return torch.stack([rows(*pair) for pair in zip(outputs, labels, strict=True)])
+        with blamed(name):
+            losses = function(outputs.clone(memory_format=torch.contiguous_format), labels.clone())
+        if not isinstance(losses, torch.Tensor) or losses.shape != labels.shape:
+            gave = list(losses.shape) if isinstance(losses, torch.Tensor) else type(losses).__name__
+            raise CodeError(
+                f"{located(name)} should give a tensor of shape [rows], here {list(labels.shape)}, "
+                f"but gave {gave}. Leave out any mean or sum over the rows."
+            )
+        if outputs.requires_grad and not losses.requires_grad:
+            raise CodeError(f"{located(name)} has no gradient: compute it with torch throughout.")
+        return losses
+
+    return Loss(name, rows)

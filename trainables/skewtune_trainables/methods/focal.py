@@ -1,0 +1,37 @@
+"""The focal loss (Lin et al., ICCV 2017), on a softmax. The class costs are its alpha."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from skewtune_trainables.api import Method, Setting
+from skewtune_trainables.losses.class_weights import cost_weights
+from skewtune_trainables.methods.cost_sensitive import TAU
+from skewtune_trainables.nn.settings import FIXED_LOSS_SETTINGS
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+GAMMA = Setting(
+    2.0,
+    "How much less an easy row counts.",
+    search={"low": 0.5, "high": 5},
+    at_least=0,
+    at_most=100,
+)
+
+
+def focal(outputs: "Tensor", labels: "Tensor", gamma: float = 2.0) -> "Tensor":
+    """`-(1 - p)^gamma * log p`, of the probability of the row's own class."""
+    log_p = outputs.log_softmax(1).gather(1, labels[:, None])[:, 0]
+    # At exactly 0, a power below 1 has no gradient.
+    return -log_p * (-log_p.expm1()).clamp(min=1e-12) ** gamma
+
+
+METHOD = Method(
+    "focal",
+    "Cross-entropy that counts a row less the better it is classified, with class costs.",
+    {"tau": TAU, **FIXED_LOSS_SETTINGS, "gamma": GAMMA},
+    class_weights=lambda config, counts: cost_weights(counts, config.tau),
+    loss=lambda config, counts: partial(focal, gamma=config.gamma),
+)

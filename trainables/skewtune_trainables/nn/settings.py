@@ -1,0 +1,80 @@
+"""The settings of the study's network. Planning reads them, so they need no torch."""
+
+import math
+
+from skewtune_trainables.api import ROUND_SETTINGS, Config, DataShape, Setting
+from skewtune_trainables.losses import BATCH_LOSSES, LOSSES
+
+AUTO_STEPS = 200
+MOST_COUNT = 100_000
+
+
+def _auto_batch_size(config: Config, shape: DataShape) -> int:
+    return min(max(1 << round(math.log2(sum(shape.class_counts)) / 2), 32), 512)
+
+
+def _auto_epochs(config: Config, shape: DataShape) -> int:
+    steps = math.ceil(sum(shape.class_counts) / config.batch_size)
+    return min(max(math.ceil(AUTO_STEPS / steps), 10), 100)
+
+
+NETWORK_SETTINGS = {
+    "lr": Setting(1e-3, "Learning rate of the networks.", above=0, at_most=1e6),
+    "loss": Setting(
+        "cross_entropy",
+        "Loss form, or `module:function` for your own.",
+        among=tuple(LOSSES),
+        code=True,
+        skips=BATCH_LOSSES,
+    ),
+    "loss_scale": Setting(
+        1.0, "A factor on the loss of every row. `mfe` and `msfe` take none.", above=0, at_most=1e6
+    ),
+    "network": Setting(
+        "mlp",
+        "`mlp`, `cnn` (images), or `module:function` for your own.",
+        among=("mlp", "cnn"),
+        code=True,
+    ),
+    "hidden": Setting(
+        (128, 64),
+        "Units in each hidden layer of an MLP; `[]` is a linear model.",
+        at_least=1,
+        at_most=MOST_COUNT,
+    ),
+    "init": Setting(
+        "uniform",
+        "First weights: torch's default, He's normal, or N(0, 0.01^2).",
+        among=("uniform", "he", "small_normal"),
+    ),
+    "optimizer": Setting("adam", "SGD has momentum 0.9.", among=("sgd", "adam")),
+    "batch_size": Setting(
+        32,
+        "Rows per step. `auto` grows with the square root of the training rows.",
+        at_least=1,
+        at_most=MOST_COUNT,
+        auto=_auto_batch_size,
+    ),
+    "epochs": Setting(
+        30,
+        "Passes over the training rows, of which the best is kept. `auto` gives few rows more.",
+        at_least=1,
+        at_most=MOST_COUNT,
+        auto=_auto_epochs,
+    ),
+    "weight_decay": Setting(0.0, "L2 penalty, added to the gradient.", at_least=0, at_most=1e9),
+    "schedule": Setting(
+        "constant", "How the learning rate changes by epoch.", among=("constant", "cosine")
+    ),
+    "encoding": Setting(
+        "standard",
+        "How numbers are given to a network.",
+        among=("minmax", "pooled", "standard", "bins", "cuts", "kernel"),
+    ),
+    **ROUND_SETTINGS,
+}
+
+FIXED_LOSS_SETTINGS = {
+    key: setting for key, setting in NETWORK_SETTINGS.items() if not key.startswith("loss")
+}
+"""For a method that has its own loss."""
