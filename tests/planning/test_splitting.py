@@ -4,9 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from skewtune.data import load_dataset
+from skewtune.errors import InputError
+from skewtune.planning import splitting
 from skewtune.planning.plan import plan_study
+from skewtune.planning.preview import preview
 from skewtune.planning.source import read_study
 from skewtune.planning.splitting import stratified_parts
+from skewtune.spec.study import Evaluation
 from toy import toy_study, toy_table
 
 
@@ -57,3 +62,30 @@ def test_no_group_or_repeated_row_crosses_a_split(tmp_path, mode, inner_folds):
             assert sum(map(len, sides)) == len(table)
             for column in ("clinic", "a"):
                 assert sum(side[column].nunique() for side in sides) == table[column].nunique()
+
+
+@pytest.mark.parametrize(
+    ("rare", "mode"), [(3, "holdout"), (5, "nested"), (59, "nested"), (60, "holdout")]
+)
+def test_a_large_table_is_nested_where_a_holdout_would_test_too_few(
+    tmp_path, monkeypatch, rare, mode
+):
+    monkeypatch.setattr(splitting, "MOST_NESTED_ROWS", 100)
+    evaluation = Evaluation(folds=3, inner_folds=3)
+    (entry,) = read_study(toy_study(tmp_path, toy_table((200, rare)))).datasets
+    assert splitting.evaluation_mode(load_dataset(entry), evaluation) == mode
+
+
+@pytest.mark.parametrize(
+    ("rare", "test", "tested"),
+    [(5, "auto", 5), (30, "holdout", 10), (30, "auto", 0), (5, "none", 0)],
+)
+def test_check_warns_of_too_few_test_rows(tmp_path, rare, test, tested):
+    study = toy_study(tmp_path, toy_table((200, rare)), evaluation={"test": test})
+    (dataset,) = preview(plan_study(read_study(study)), workers=1).datasets
+    assert [f"'rare' ({tested})" in note for note in dataset.notes] == [True] * bool(tested)
+
+
+def test_a_table_of_constant_columns_is_refused_for_that(tmp_path):
+    with pytest.raises(InputError, match=r"^toy: every column to predict from is constant[^\n]*$"):
+        splits_of(toy_study(tmp_path, toy_table().assign(a=1, b="x", c=None, d=0)))

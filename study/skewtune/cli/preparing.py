@@ -33,7 +33,7 @@ def check(
     from skewtune.cli.preview import preview_display
     from skewtune.local import plan_here, workers_here
     from skewtune.planning.preview import preview
-    from skewtune.planning.resuming import continued
+    from skewtune.planning.resuming import as_stored, continued
     from skewtune.planning.source import read_study
     from skewtune.running.rehearsal import mistakes_in_code
     from skewtune.store.directory import StudyDirectory
@@ -55,8 +55,9 @@ def check(
         if mistakes := dict.fromkeys(mistakes_in_code(plan)):
             raise InputError(*mistakes)
     if out:
+        plan = as_stored(plan, StudyDirectory(out))
         continued(plan.manifest, StudyDirectory(out))
-    checked = preview(plan.manifest, workers_here(spec, cores))
+    checked = preview(plan, workers_here(spec, cores))
     if as_json:
         show_json(checked)
     else:

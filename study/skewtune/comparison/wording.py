@@ -19,7 +19,7 @@ TIE_MARGIN = 0.1
 """A tie is inconclusive if the method may be worse by more than this share of the best score."""
 MISSED_BELOW = 0.2
 """A class with a lower recall counts as missed."""
-_ENOUGH_CASES = 20
+ENOUGH_CASES = 20
 _MUCH_CHEAPER = 3
 _WORTH_SAVING_SECONDS = 1.0
 _NAMES_SHOWN = 5
@@ -104,7 +104,7 @@ def class_warnings(classes: Sequence[str], rows: Floats, cases: Floats) -> list[
         name, count, worth = repr(classes[index]), int(rows[index]), round(cases[index])
         if not count:
             untested.append(name)
-        elif worth < _ENOUGH_CASES:
+        elif worth < ENOUGH_CASES:
             grouped = f", worth {worth} as they come in groups" if worth < count else ""
             few.append(f"{name} ({count}{grouped})")
     warnings = []

@@ -59,6 +59,10 @@ def joined_groups(groups: Ints, column: str, cells: Cells, notes: list[str]) -> 
     return joined.astype(np.int64)
 
 
+def are_all_equal(features: Features) -> bool:
+    return not _equal_row_ids(features).any()
+
+
 def _equal_row_ids(features: Features) -> Ints:
     """`[rows]` from 0, the same for rows that are equal in every feature."""
     arrays = (features.numbers, features.categories, features.images)

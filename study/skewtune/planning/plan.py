@@ -4,6 +4,7 @@ import hashlib
 import json
 import platform
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -14,6 +15,7 @@ from skewtune.code_names import digest
 from skewtune.credentials import without_credentials
 from skewtune.data import load_dataset
 from skewtune.data.dataset import Dataset
+from skewtune.data.schema import RULES
 from skewtune.data.wording import counted
 from skewtune.errors import InputError
 from skewtune.planning import spaces, splitting
@@ -53,13 +55,16 @@ class Plan:
     code: Code
 
 
-def plan_study(spec: StudySpec) -> Plan:
-    """Writes nothing. Raises one InputError for all that is wrong."""
+def plan_study(spec: StudySpec, rules: Mapping[str, int] | None = None) -> Plan:
+    """Writes nothing. Raises one InputError for all that is wrong.
+
+    `rules` names, by data set, another version of the rules for reading cells than the latest.
+    """
     with importable(spec.folder):
-        return _plan_study(spec)
+        return _plan_study(spec, rules or {})
 
 
-def _plan_study(spec: StudySpec) -> Plan:
+def _plan_study(spec: StudySpec, rules: Mapping[str, int]) -> Plan:
     problems: list[str] = []
     code: dict[str, str] = {}
     for key, name in (("objective", spec.objective), ("sampler", spec.sampler)):
@@ -76,7 +81,7 @@ def _plan_study(spec: StudySpec) -> Plan:
     plans, datasets, splits = [], {}, {}
     for entry in spec.datasets:
         try:
-            dataset = datasets[entry.label] = load_dataset(entry)
+            dataset = datasets[entry.label] = load_dataset(entry, rules.get(entry.label, RULES))
             plan, splits[entry.label] = _plan_dataset(spec, entry, dataset, search_spaces)
             plans.append(plan)
         except InputError as error:

@@ -1,7 +1,10 @@
 """What `check` says of a study before it runs."""
 
+import numpy as np
 from pydantic import BaseModel
 
+from skewtune.comparison.wording import class_warnings
+from skewtune.planning.plan import Plan
 from skewtune.results.build import summarise
 from skewtune.results.model import DatasetSummary
 from skewtune.store.files import FORMAT_VERSION
@@ -40,14 +43,15 @@ class Preview(BaseModel, frozen=True):
     """From start to end, on this many CPU workers."""
 
 
-def preview(manifest: Manifest, workers: int) -> Preview:
+def preview(plan: Plan, workers: int) -> Preview:
+    manifest = plan.manifest
     datasets = tuple(
         DatasetPreview(
-            **dict(summarise(plan)),
-            searches=len(plan.folds),
-            methods=tuple(_method(manifest, plan, method) for method in plan.methods),
+            **dict(summarise(dataset)) | {"notes": (*dataset.notes, *_warnings(plan, dataset))},
+            searches=len(dataset.folds),
+            methods=tuple(_method(manifest, dataset, method) for method in dataset.methods),
         )
-        for plan in manifest.datasets
+        for dataset in manifest.datasets
     )
     work = sum(method.estimated_seconds for dataset in datasets for method in dataset.methods)
     side_by_side = manifest.settings.wave * sum(d.searches * len(d.methods) for d in datasets)
@@ -60,6 +64,14 @@ def preview(manifest: Manifest, workers: int) -> Preview:
         workers=workers,
         estimated_seconds=round(START_SECONDS + work / min(workers, side_by_side)),
     )
+
+
+def _warnings(plan: Plan, dataset: DatasetPlan) -> list[str]:
+    """Those on the number of test rows, which the results would give only afterwards."""
+    splits = plan.splits[dataset.name]
+    tested = np.unique(np.concatenate([splits.test_rows(fold.name) for fold in dataset.folds]))
+    rows = np.bincount(splits.labels[tested]).astype(float)
+    return class_warnings(dataset.data_schema.classes, rows, rows) if len(tested) else []
 
 
 def _method(manifest: Manifest, dataset: DatasetPlan, method: MethodPlan) -> MethodPreview:

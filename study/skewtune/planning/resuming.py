@@ -1,13 +1,38 @@
 """Whether a planned study may go on in a directory, and as what."""
 
+from dataclasses import replace
 from typing import Any
 
+from skewtune.data.schema import RULES
 from skewtune.errors import InputError
+from skewtune.planning.plan import Plan, plan_study
 from skewtune.results.entry import Entry
 from skewtune.store.directory import LOCK, MANIFEST, StudyDirectory
 from skewtune.store.files import PARTIAL_SUFFIX, DamagedError
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
 from skewtune.store.records import State
+
+
+def as_stored(plan: Plan, directory: StudyDirectory) -> Plan:
+    """With what the stored study settled: its rules for reading cells, and what `auto` chose."""
+    if not directory.holds_study:
+        return plan
+    stored = {dataset.name: dataset for dataset in directory.manifest.datasets}
+    manifest = plan.manifest
+    if older := {
+        new.name: old.data_schema.rules
+        for new in manifest.datasets
+        if (old := stored.get(new.name, new)).fingerprint != new.fingerprint
+        and old.data_schema.rules != RULES
+    }:
+        plan = plan_study(plan.spec, older)
+    datasets = tuple(
+        new.model_copy(update={"evaluation": old.evaluation, "folds": old.folds})
+        for new in plan.manifest.datasets
+        for old in [stored.get(new.name, new)]
+    )
+    kept = {"datasets": datasets, "tracking_uri": manifest.tracking_uri}
+    return replace(plan, manifest=plan.manifest.model_copy(update=kept))
 
 
 def continued(planned: Manifest, directory: StudyDirectory) -> Manifest:
@@ -82,7 +107,7 @@ def _changes(stored: Manifest, planned: Manifest) -> list[str]:
     for name in sorted(old_names & new_names):
         old, new = stored.dataset(name), planned.dataset(name)
         if old.fingerprint != new.fingerprint:
-            changes.append(f"{name}: the data has changed")
+            changes.append(f"{name}: the data has changed{_reading_changes(old, new)}")
         shared = _differences(f"{name}: params.", old.space.written(), new.space.written())
         changes += shared
         earlier = {method.name: method for method in (*old.methods, *old.shelved)}
@@ -96,6 +121,22 @@ def _changes(stored: Manifest, planned: Manifest) -> list[str]:
                     changes += _differences(f"{where}params.", *spaces)
                     changes += _changed_code(where, before.code, method.code)
     return changes
+
+
+def _reading_changes(old: DatasetPlan, new: DatasetPlan) -> str:
+    before, after = (
+        {
+            "the target": repr(plan.data_schema.target),
+            "the number of rows": plan.rows,
+            "the number of columns": len(plan.data_schema.columns),
+            "the first column": repr(plan.data_schema.columns[0].name),
+        }
+        for plan in (old, new)
+    )
+    if not (changes := _differences("", before, after)):
+        return ""
+    misread = ", or an earlier skewtune read it otherwise" * (old.data_schema.rules != RULES)
+    return f"{misread}: {'; '.join(changes)}"
 
 
 def _differences(prefix: str, before: dict[str, Any], after: dict[str, Any]) -> list[str]:

@@ -1,8 +1,12 @@
 """Splits that keep groups whole and classes even."""
 
+import math
+
 import numpy as np
 
+from skewtune.comparison.wording import ENOUGH_CASES
 from skewtune.data.dataset import Dataset
+from skewtune.data.groups import are_all_equal
 from skewtune.data.wording import counted, listed
 from skewtune.errors import InputError
 from skewtune.spec.study import Evaluation, Mode
@@ -26,7 +30,13 @@ def evaluation_mode(dataset: Dataset, evaluation: Evaluation) -> Mode:
         return evaluation.test
     if dataset.given_test is not None:
         return "given"
-    return "nested" if len(dataset.labels) <= MOST_NESTED_ROWS else "holdout"
+    if len(dataset.labels) <= MOST_NESTED_ROWS:
+        return "nested"
+    # A holdout would test too few of the rarest class, and nested folds test them all.
+    labels, groups, folds = dataset.labels, dataset.groups, evaluation.folds
+    cases = int(np.bincount(np.unique([labels, groups], axis=1)[0]).min())
+    can_nest = cases >= folds and cases - math.ceil(cases / folds) >= _inner_parts(evaluation)
+    return "nested" if can_nest and cases < ENOUGH_CASES * folds else "holdout"
 
 
 def outer_folds(mode: Mode, evaluation: Evaluation) -> tuple[OuterFold, ...]:
@@ -42,6 +52,11 @@ def outer_folds(mode: Mode, evaluation: Evaluation) -> tuple[OuterFold, ...]:
 
 def make_splits(dataset: Dataset, mode: Mode, evaluation: Evaluation, seed: int) -> Splits:
     labels, groups = dataset.labels, dataset.groups
+    if groups.max() == 0 and are_all_equal(dataset.features):
+        raise InputError(
+            f"{dataset.name}: every column to predict from is constant, so nothing tells the "
+            "classes apart. Is this the right file, and does 'drop' leave out too much?"
+        )
     splits: dict[str, Split] = {}
     outer_parts: dict[int, Ints] = {}
     for position, fold in enumerate(outer_folds(mode, evaluation)):
@@ -58,8 +73,7 @@ def make_splits(dataset: Dataset, mode: Mode, evaluation: Evaluation, seed: int)
             held_out = is_test = outer_parts[fold.repeat] == part
         rows = np.flatnonzero(~held_out)
         rng = np.random.default_rng([seed, 1, *fold.name.encode()])
-        parts = evaluation.inner_folds if evaluation.inner_folds > 1 else SINGLE_SPLIT_PARTS
-        part_of = stratified_parts(labels[rows], groups[rows], parts, rng)
+        part_of = stratified_parts(labels[rows], groups[rows], _inner_parts(evaluation), rng)
         inner = (
             Fold(rows[part_of != i], rows[part_of == i]) for i in range(evaluation.inner_folds)
         )
@@ -100,6 +114,10 @@ def stratified_parts(labels: Ints, groups: Ints, parts: int, rng: np.random.Gene
             sizes[part] += rows
         part_of[group] = part
     return np.asarray(rng.permutation(parts)[part_of[group_of]])
+
+
+def _inner_parts(evaluation: Evaluation) -> int:
+    return evaluation.inner_folds if evaluation.inner_folds > 1 else SINGLE_SPLIT_PARTS
 
 
 def _check_given_test(dataset: Dataset, is_test: Bools) -> None:

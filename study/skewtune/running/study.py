@@ -9,7 +9,7 @@ from contextlib import closing
 from skewtune.engine.messages import Engine
 from skewtune.errors import InputError, SkewtuneError, system_cause
 from skewtune.planning.plan import Plan
-from skewtune.planning.resuming import continued, mended_methods
+from skewtune.planning.resuming import as_stored, continued, mended_methods
 from skewtune.results.build import build_results
 from skewtune.results.entry import Entry
 from skewtune.results.model import Results
@@ -39,6 +39,7 @@ def run_study(
     """Runs what is left of the study. A time limit counts from `started`, a monotonic time."""
     deadline = training_deadline(plan.spec.time_limit, started or time.monotonic())
 
+    plan = as_stored(plan, StudyDirectory(directory.path))
     continued(plan.manifest, StudyDirectory(directory.path))  # Refuses before anything is touched.
     try:
         directory.path.mkdir(parents=True, exist_ok=True)

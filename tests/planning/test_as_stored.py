@@ -1,0 +1,48 @@
+"""A stored study goes on as it was begun, where a new one would be planned otherwise."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from inline import InlineEngine, run_inline
+from skewtune.errors import InputError
+from skewtune.planning import splitting
+from skewtune.planning.plan import plan_study
+from skewtune.planning.source import read_study
+from skewtune.running.study import run_study
+from skewtune.store.directory import StudyDirectory
+from toy import outcome, toy_study, toy_table
+
+
+def run_under_the_first_rules(study, out):
+    return run_study(plan_study(read_study(study), {"toy": 1}), StudyDirectory(out), InlineEngine)
+
+
+def test_it_keeps_its_rules_for_words(tmp_path):
+    words = np.random.default_rng(0).choice(["नमस्ते", "समय", "कल", "शहर", "लॉटरी", "आज"], (60, 5))
+    table = pd.DataFrame({"text": map(" ".join, words), "kind": ["a", "a", "b"] * 20})
+    study = toy_study(tmp_path, table, methods=["plain"], evaluation={"test": "holdout"}, trials=1)
+    first = run_under_the_first_rules(study, tmp_path / "study")
+    assert first.id != plan_study(read_study(study)).manifest.id
+    extended = run_inline(study, tmp_path / "study", trials=2)
+    in_one_go = run_under_the_first_rules({**study, "trials": 2}, tmp_path / "other")
+    assert (extended.id, outcome(extended)) == (first.id, outcome(in_one_go))
+
+
+def test_another_reading_of_the_file_is_named(tmp_path):
+    study = toy_study(tmp_path, methods=["plain"], evaluation={"test": "holdout"}, trials=1)
+    run_under_the_first_rules(study, tmp_path / "study")
+    toy_study(tmp_path, toy_table((100, 30)))
+    with pytest.raises(InputError, match="read it otherwise: the number of rows was 120, is 130"):
+        run_inline(study, tmp_path / "study")
+
+
+def test_it_keeps_the_evaluation_that_auto_chose(tmp_path, monkeypatch):
+    study = toy_study(tmp_path, methods=["plain"], trials=2)
+    with monkeypatch.context() as patch:
+        patch.setattr(splitting, "evaluation_mode", lambda *_: "holdout")
+        run_inline(study, tmp_path / "study", trials=1)
+        in_one_go = run_inline(study, tmp_path / "other")
+    extended = run_inline(study, tmp_path / "study")
+    assert extended.datasets[0].evaluation == "holdout"
+    assert (extended.id, outcome(extended)) == (in_one_go.id, outcome(in_one_go))
