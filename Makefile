@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: install demo test test-cluster lint bench papers cluster
+.PHONY: install demo test test-cluster lint bench gpu-check papers cluster
 
 install: .venv/installed
 
@@ -31,6 +31,10 @@ bench: install
 	for name in whole_study packing growth quality search; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
+
+# Installs nothing: a host with a card often has its own torch, and no way to get another.
+gpu-check:
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(PYTHON) benchmarks/gpu_check.py
 
 papers: install
 	$(BIN)/python benchmarks/papers/run.py

@@ -19,8 +19,6 @@ from skewtune_trainables.losses.sadouk import HINGE_POWERS
 FORM_ORDER = ("l2", "cross_entropy", "hinge", "hinge2", "hinge3", "l2_sigmoid", "mfe", "msfe")
 POWER_FACTORS = {"l2": 2, "l2_sigmoid": 2, **HINGE_POWERS}
 
-sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
-
 
 def l2(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
     torch.sub(outputs, targets, out=errors)
@@ -32,14 +30,14 @@ def cross_entropy(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
 
 def sigmoid(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
     squashed = outputs.sigmoid()
-    sigmoid_backward(squashed - targets, squashed, grad_input=errors)
+    torch.sub(squashed, targets, out=errors).mul_(1 - squashed).mul_(squashed)
 
 
 def msfe(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
     """The slope is the summed squared error of the row's class."""
     squashed = outputs.sigmoid()
     misses = squashed - targets
-    sigmoid_backward(misses, squashed, grad_input=errors)
+    torch.mul(misses, 1 - squashed, out=errors).mul_(squashed)
     class_totals = torch.bmm(targets.mT, misses.square_().sum(2, keepdim=True))
     errors.mul_(torch.bmm(targets, class_totals))
 
