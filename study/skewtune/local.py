@@ -107,10 +107,8 @@ def _unmet_here(resources: Resources, cores: int | None) -> list[str]:
             f"resources.cpu: a round asks for {resources.cpu:g} cores, but there are {available}."
         )
     if resources.gpu not in (0, "auto"):
-        import torch
+        from skewtune_trainables.nn.devices import gpu_problem
 
-        if not torch.cuda.is_available():
-            problems.append(
-                "resources.gpu: a GPU is asked for, but torch sees none. Set it to auto or 0."
-            )
+        if cause := gpu_problem():
+            problems.append(f"resources.gpu: a GPU is asked for, but {cause}. Set it to auto or 0.")
     return problems

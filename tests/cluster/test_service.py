@@ -105,3 +105,33 @@ def test_large_data_goes_through_mlflow_and_to_each_node_once(lab):
     fetched = lab.fetch(study_id)
     assert outcome(fetched)[0] == "finished"
     assert not (fetched / "inputs").exists()
+
+
+MY_CODE = """
+from sklearn.linear_model import LogisticRegression
+
+def squared(outputs, targets):
+    return (1 - outputs.softmax(1).gather(1, targets[:, None])[:, 0]) ** 2
+
+def make_model():
+    return LogisticRegression(class_weight="balanced")
+"""
+WITH_OWN_CODE = """
+import os, skewtune
+accuracy = lambda labels, scores: (scores.argmax(1) == labels).mean()
+print(skewtune.submit("own.json", objective=accuracy).id)
+del os.environ["MLFLOW_TRACKING_URI"]
+skewtune.run("own.json", "here", objective=accuracy, engine="inline", progress=False)
+"""
+
+
+def test_own_code_from_a_module_and_from_a_notebook_runs_there_as_here(lab):
+    (lab.laptop.folder / "my_code.py").write_text(MY_CODE)
+    methods = [{"estimator": "my_code:make_model"}, {"name": "own", "method": "cost_sensitive"}]
+    params = {"loss": "my_code:squared", "epochs": 3}
+    write_study(lab.laptop.folder, "own", methods=methods, params=params, trials=2)
+    ran = lab.laptop.run("python", "-c", WITH_OWN_CODE)
+    lab.finish(study_id := ran.stdout.strip())
+    there = outcome(lab.fetch(study_id))
+    assert there[0] == "finished"
+    assert there == outcome(lab.laptop.folder / "here")

@@ -143,7 +143,7 @@ def test_test_rows_that_all_repeat_training_rows_are_refused(tmp_path):
 
 
 def test_a_gpu_that_is_not_there_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr("torch.backends.cuda.is_built", lambda: False)
     assert "resources.gpu" in refusal(toy_study(tmp_path, resources={"gpu": 1}))
 
 

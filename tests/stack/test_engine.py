@@ -14,10 +14,11 @@ import torch
 
 from inline import run_inline
 from skewtune.engine import environment, process
-from skewtune.engine.process import TRIAL_LINE, EngineProcess
+from skewtune.engine.messages import TRIAL_LINE
+from skewtune.engine.process import EngineProcess
 from skewtune.errors import SkewtuneError
 from skewtune.store.directory import StudyDirectory
-from toy import toy_study
+from toy import outcome, toy_study
 
 SMALL = {"methods": ["plain"], "trials": 2, "evaluation": {"test": "holdout", "inner_folds": 1}}
 
@@ -44,6 +45,31 @@ def test_a_failed_start_is_retried_a_bad_gpu_is_named_and_trials_show_their_roun
         name = f"{TRIAL_LINE}toy plain {search.fold} {record.first}-{record.trials[-1].number}"
         params = {str(trial.number): trial.params for trial in record.trials}
         assert json.loads(logged[name]) == {"metrics": record.validation, "params": params}
+
+
+NOTEBOOK = """
+from sklearn.linear_model import LogisticRegression
+
+STEEPNESS = 2
+
+def steep(outputs, targets):
+    return (1 - outputs.softmax(1).gather(1, targets[:, None])[:, 0]) ** STEEPNESS
+
+methods = [
+    {"name": "steep", "method": "cost_sensitive", "params": {"loss": steep}},
+    {"estimator": LogisticRegression(), "params": {"C": {"low": 0.01, "high": 1}}},
+]
+objective = lambda labels, scores: (scores.argmax(1) == labels).mean()
+"""
+
+
+def test_a_notebooks_functions_give_on_ray_what_they_give_inline(tmp_path):
+    notebook = {"__name__": "__main__"}
+    exec(NOTEBOOK, notebook)
+    study = toy_study(tmp_path, **SMALL | {key: notebook[key] for key in ("methods", "objective")})
+    on_ray = run_inline(study, tmp_path / "ray", engine=EngineProcess(tmp_path / "log", cores=1))
+    assert on_ray.state == "finished"
+    assert outcome(on_ray) == outcome(run_inline(study, tmp_path / "inline"))
 
 
 def test_a_ray_that_never_starts_points_to_the_inline_engine(tmp_path, monkeypatch, caplog):

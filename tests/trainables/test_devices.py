@@ -41,4 +41,4 @@ def test_a_process_cannot_outgrow_its_share_of_a_working_card():
         with pytest.raises(torch.OutOfMemoryError):
             torch.empty(third, dtype=torch.uint8, device="cuda")
     finally:
-        limit_gpu_memory(1)
+        torch.cuda.set_per_process_memory_fraction(1.0)

@@ -10,7 +10,7 @@ import typer
 from skewtune.cli import browsing, cluster, models, preparing, running
 from skewtune.cli.output import BAD_INPUT, FAILED, show, show_json, tell
 from skewtune.credentials import without_credentials
-from skewtune.errors import InputError, SkewtuneError
+from skewtune.errors import InputError, SkewtuneError, system_cause
 
 app = typer.Typer(
     add_completion=False,
@@ -62,8 +62,10 @@ def run_command() -> None:
         _refuse((error.format_message(),), error.exit_code)
     except InputError as error:
         _refuse(error.problems, BAD_INPUT)
-    except (SkewtuneError, OSError) as error:
+    except SkewtuneError as error:
         _refuse((str(error),), FAILED)
+    except OSError as error:
+        _refuse((system_cause(error),), FAILED)
     except MemoryError:
         _refuse(("There is not enough memory.",), FAILED)
 

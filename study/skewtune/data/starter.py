@@ -26,6 +26,7 @@ _SETTINGS = """
 # The keys below show their defaults. Remove a '#' to change one.
 # methods: [cost_sensitive, plain, oversample, smote, gamo, balanced_forest]
 # objective: gmean        # or balanced_accuracy, f1, auc, average_precision, min_recall
+# engine: ray             # or inline: in this process, with no Ray
 # trials: 32              # configs to try, for each method and fold
 # search_space: default   # a preset or a file
 # evaluation: {test: auto, folds: 3, inner_folds: 3, repeats: 1}

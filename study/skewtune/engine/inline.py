@@ -1,8 +1,10 @@
 """Trains rounds one after another in the caller's own thread, with no Ray."""
 
+import logging
 import math
 import time
 from collections import deque
+from functools import cached_property
 from pathlib import Path
 
 from skewtune.engine.messages import Capacity, Done, Failed, Job, Progressed, Report, Rows
@@ -41,12 +43,12 @@ class InlineEngine:
         import torch
         from threadpoolctl import threadpool_limits
 
-        on_gpu = bool(job.needs.gpu) and (not job.needs.gpu_optional or torch.cuda.is_available())
+        on_gpu = bool(job.needs.gpu) and (not job.needs.gpu_optional or self._has_gpu)
         threads = torch.get_num_threads()
         try:
             # As in a worker, since the order of a sum depends on its threads.
             with threadpool_limits(1):
-                report = work(job, self.rows[job.dataset], on_gpu, self._watch_clock)
+                report = work(job, self.rows[job.dataset], float(on_gpu), self._watch_clock)
         finally:
             torch.set_num_threads(threads)
         if isinstance(report, Failed) and self._log:
@@ -56,6 +58,16 @@ class InlineEngine:
 
     def close(self) -> None:
         """It holds nothing that outlives it."""
+
+    @cached_property
+    def _has_gpu(self) -> bool:
+        import torch
+
+        from skewtune_trainables.nn.devices import gpu_problem
+
+        if (problem := gpu_problem()) and torch.cuda.device_count():
+            logging.getLogger("skewtune").warning(f"The GPU is not used: {problem}.")
+        return not problem
 
     def _watch_clock(self, progress: Progressed) -> None:
         if time.monotonic() >= self._deadline:

@@ -9,6 +9,9 @@ from skewtune_trainables.features import Features
 from skewtune_trainables.own_code import Code
 from skewtune_trainables.round.records import Artifacts, LiveRound, Round, RoundRecord
 
+TRIAL_LINE = "Tune trial "
+"""How the lines of the engine's log begin that give a round's params and metrics."""
+
 
 @dataclass(frozen=True)
 class Rows:

@@ -24,8 +24,6 @@ from skewtune.errors import SkewtuneError
 
 LONGEST_SCRATCH_PARENT = 20
 """Ray's sockets lie deep below it, and a socket's path may have 107 bytes."""
-TRIAL_LINE = "Tune trial "
-"""How the lines of the log begin that give a round's params and metrics."""
 MOST_STARTS = 3
 WITHOUT_RAY = "`--engine inline`, or `engine: inline` in the study, trains without Ray."
 

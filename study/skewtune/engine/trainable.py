@@ -10,8 +10,7 @@ import ray
 from ray import tune
 
 from skewtune.engine.environment import undo_offline
-from skewtune.engine.messages import Done, Failed, Job, Progressed
-from skewtune.engine.process import TRIAL_LINE
+from skewtune.engine.messages import TRIAL_LINE, Done, Failed, Job, Progressed
 from skewtune.engine.work import work
 
 REPORT_SECONDS = 5.0
@@ -57,8 +56,8 @@ class RoundTrainable(tune.Trainable):
         self._metrics: dict[str, float] = {}
         if round_.job:
             log_trial(self.trial_name, new_config)
-            rows, on_gpu = ray.get(round_.rows), "GPU" in round_.bundle
-            self._outcome = self._thread.submit(work, round_.job, rows, on_gpu, self._keep)
+            rows, gpu = ray.get(round_.rows), round_.bundle.get("GPU", 0)
+            self._outcome = self._thread.submit(work, round_.job, rows, gpu, self._keep)
         round_.clear()
         return True
 

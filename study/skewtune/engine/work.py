@@ -10,18 +10,19 @@ from skewtune.engine.messages import Done, Failed, Job, Progressed, Rows
 from skewtune_trainables.own_code import describe
 
 
-def work(job: Job, rows: Rows, on_gpu: bool, report: Callable[[Progressed], None]) -> Done | Failed:
+def work(job: Job, rows: Rows, gpu: float, report: Callable[[Progressed], None]) -> Done | Failed:
+    """`gpu` is the share of a card that the job holds."""
     try:
         import torch
 
+        from skewtune_trainables.nn.devices import gpu_problem, limit_gpu_memory
         from skewtune_trainables.round.training import run_round
 
-        if on_gpu and not torch.cuda.is_available():
-            return Failed(
-                job.attempt,
-                f"The worker was given a GPU that torch {torch.__version__} cannot see. "
-                "Install a CUDA build of torch there, or set resources.gpu to 0.",
-            )
+        if gpu and (problem := gpu_problem()):
+            cause = f"The worker was given a GPU, but {problem}."
+            return Failed(job.attempt, f"{cause} Mend that, or set resources.gpu to 0.")
+        if 0 < gpu < 1:
+            limit_gpu_memory(gpu)
         torch.set_num_threads(job.needs.threads)
         # What a user's code prints must not get into a command's JSON.
         with job.code.loadable(), redirect_stdout(sys.stderr):
@@ -29,7 +30,7 @@ def work(job: Job, rows: Rows, on_gpu: bool, report: Callable[[Progressed], None
                 job.round,
                 rows.features,
                 rows.labels,
-                "cuda" if on_gpu else "cpu",
+                "cuda" if gpu else "cpu",
                 lambda live: report(Progressed(job.attempt, live)),
             )
         return Done(job.attempt, record, artifacts)

@@ -71,7 +71,7 @@ def is_whole(experiment: Experiment, model: LoggedModel) -> bool:
             return False
         try:
             export = ExportFolder(folder / Model.load(folder).flavors["python_function"]["data"])
-            export.stored_model(export.contents())
+            export.model_files(export.contents())
         except Exception:
             return False
     return True

@@ -29,4 +29,4 @@ def gpu_problem() -> str | None:
 
 def limit_gpu_memory(share: float) -> None:
     """Ray only counts shares. With this, a process that outgrows its own harms no other."""
-    torch.cuda.set_per_process_memory_fraction(USABLE_MEMORY * share if share < 1 else 1.0)
+    torch.cuda.set_per_process_memory_fraction(USABLE_MEMORY * share)
