@@ -90,6 +90,8 @@ def rows_to_bytes(dataset: Dataset) -> bytes:
     if (counts := arrays.pop("term_counts")) is not None:
         arrays |= {part: getattr(counts, part) for part in _SPARSE_PARTS}
     arrays |= {"labels": dataset.labels, "groups": dataset.groups, "given_test": dataset.given_test}
+    if dataset.times is not None:
+        arrays |= {"times": dataset.times, "time_is_date": dataset.time_is_date, "gap": dataset.gap}
     buffer = io.BytesIO()
     np.savez_compressed(buffer, **{name: a for name, a in arrays.items() if a is not None})
     return buffer.getvalue()
@@ -101,5 +103,6 @@ def rows_from_bytes(content: bytes, plan: DatasetPlan) -> Dataset:
     if "shape" in arrays:
         data, indices, indptr, shape = map(arrays.pop, _SPARSE_PARTS)
         arrays["term_counts"] = csr_array((data, indices, indptr), shape=tuple(shape))
-    by_row = {name: arrays.pop(name, None) for name in ("labels", "groups", "given_test")}
+    by_row = {name: arrays.pop(name, None) for name in ("labels", "groups", "given_test", "times")}
+    by_row |= {name: arrays.pop(name).item() for name in ("time_is_date", "gap") if name in arrays}
     return Dataset(plan.name, plan.data_schema, Features(**arrays), **by_row)

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic_core import to_json
 
 from skewtune.data.schema import Schema
-from skewtune_trainables.arrays import Bools, Ints
+from skewtune_trainables.arrays import Bools, Floats, Ints
 from skewtune_trainables.features import Features
 
 # Studies' ids depend on these and on their order. A field that only says how cells were read
@@ -30,6 +30,11 @@ class Dataset:
     """`[rows]`, true for the rows of the data's own test set, where it has one."""
     notes: tuple[str, ...] = ()
     """How the data was read, and what looks wrong with it: one sentence each."""
+    times: Floats | None = None
+    """`[rows]` float64, with `time`: seconds since 1970 for dates, or else the column's numbers."""
+    time_is_date: bool = False
+    gap: float = 0.0
+    """In the units of `times`."""
 
     @property
     def class_counts(self) -> dict[str, int]:
@@ -44,11 +49,13 @@ class Dataset:
             {field: getattr(column, field) for field in _HASHED_OF_A_COLUMN}
             for column in self.schema.columns
         ]
+        if self.times is not None:
+            listed |= {"time_is_date": self.time_is_date, "gap": self.gap}
         digest = hashlib.sha256(to_json(listed))
         for array in (
             *(features.numbers, features.categories, features.images),
             *(() if counts is None else (counts.indptr, counts.indices, counts.data)),
-            *(self.labels, self.groups, self.given_test),
+            *(self.labels, self.groups, self.given_test, self.times),
         ):
             if array is not None:
                 digest.update(np.ascontiguousarray(array).tobytes())

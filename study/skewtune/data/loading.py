@@ -1,6 +1,9 @@
 """From an entry of the study file to a data set."""
 
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from skewtune.data.builtin.catalogue import find_builtin
 from skewtune.data.cells import Cells
@@ -12,6 +15,7 @@ from skewtune.data.labels import read_labels, subsample
 from skewtune.data.schema import RULES, Schema
 from skewtune.data.suspicions import column_notes
 from skewtune.data.table import Table, distinct_names, unquoted, with_test_rows
+from skewtune.data.times import read_times
 from skewtune.data.wording import about, collecting, printable, quoted
 from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec
@@ -42,10 +46,10 @@ def _interpret(
         names = distinct_names(map(unquoted, table.names))
         table = replace(table, cells=table.cells.set_axis(names, axis=1))
     problems: list[str] = []
-    target, group, types = _roles(table, spec, problems)
+    target, group, time, types = _roles(table, spec, problems)
     if spec.test_path:
         with collecting(problems):
-            needed = list(dict.fromkeys([*types, *filter(None, (target, group))]))
+            needed = list(dict.fromkeys([*types, *filter(None, (target, group, time))]))
             table = _with_test_file(table, spec.test_path, spec, needed)
     notes = list(table.notes)
     with collecting(problems):
@@ -55,6 +59,9 @@ def _interpret(
     with collecting(problems):
         reader = ColumnReader(table, types, spec, rules)
         inputs, features = reader.learn()
+    timing: dict[str, Any] = {}
+    with collecting(problems):
+        timing = {} if time is None else read_times(table, time, spec, rules)
     if problems:
         raise InputError(*problems)
 
@@ -62,17 +69,22 @@ def _interpret(
     if more := len(reader.notes[MOST_COLUMN_NOTES:]):
         notes.append(f"There are {more:,} more such notes on columns.")
     group_notes: list[str] = []
-    groups = equal_row_groups(features, labels, spec.equal_rows == "together", group_notes)
+    if time is None:
+        groups = equal_row_groups(features, labels, spec.equal_rows == "together", group_notes)
+    else:
+        groups = np.arange(len(labels))
     if group is not None:
         groups = joined_groups(groups, group, Cells(table.cells[group], spec, rules), group_notes)
     schema = Schema(target=target, classes=classes, **dict(inputs))
-    dataset = Dataset(spec.label, schema, features, labels, groups, table.is_test)
+    dataset = Dataset(spec.label, schema, features, labels, groups, table.is_test, **timing)
     notes += [] if spec.builtin else column_notes(dataset)
     return replace(dataset, notes=(*notes, *group_notes))
 
 
-def _roles(table: Table, spec: DatasetSpec, problems: list[str]) -> tuple[str, str | None, Types]:
-    """The target, the column of groups, and the features."""
+def _roles(
+    table: Table, spec: DatasetSpec, problems: list[str]
+) -> tuple[str, str | None, str | None, Types]:
+    """The target, the columns of groups and of times, and the features."""
 
     def column(key: str, wanted: str | int | None) -> str | None:
         with collecting(problems):
@@ -86,17 +98,17 @@ def _roles(table: Table, spec: DatasetSpec, problems: list[str]) -> tuple[str, s
             f"The columns are {printable(', '.join(table.names[:30]))}"
             f"{', ...' if len(table.names) > 30 else '.'}"
         )
-    group = column("group", spec.group)
+    group, time = column("group", spec.group), column("time", spec.time)
     dropped = {column("drop", name) for name in spec.drop}
     stated = {column("types", name): kind for name, kind in spec.types.items()}
     if target is None:
         raise InputError(*problems)
-    if target in (group, *dropped):
-        key = "group" if target == group else "drop"
+    if target in (group, time, *dropped):
+        key = {group: "group", time: "time"}.get(target, "drop")
         problems.append(f"{key}: {quoted(target)} is the target.")
-    others = {target, group, *dropped, *table.extras}
+    others = {target, group, time, *dropped, *table.extras}
     names = [name for name in table.names if name not in others and table.images is None]
-    return target, group, {name: stated.get(name, table.types.get(name)) for name in names}
+    return target, group, time, {name: stated.get(name, table.types.get(name)) for name in names}
 
 
 def _with_test_file(table: Table, path: str, spec: DatasetSpec, needed: list[str]) -> Table:

@@ -3,6 +3,8 @@
 import codecs
 import io
 import os
+import re
+from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote, urlsplit
@@ -18,6 +20,17 @@ Positive = Annotated[int, Field(ge=1, strict=True), ANY_INTEGER]
 Side = Annotated[int, Field(ge=1, le=1024)]
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+_GAP = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]+)")
+# The longest month and year, so that a gap is never shorter than the calendar's.
+_GAP_UNITS = {
+    **dict.fromkeys(("s", "sec", "second"), 1),
+    **dict.fromkeys(("min", "minute"), 60),
+    **dict.fromkeys(("h", "hour"), 3600),
+    **dict.fromkeys(("d", "day"), 86400),
+    **dict.fromkeys(("w", "week"), 7 * 86400),
+    **dict.fromkeys(("mo", "month"), 31 * 86400),
+    **dict.fromkeys(("y", "year"), 366 * 86400),
+}
 
 
 class ReadOptions(Section, coerce_numbers_to_str=True):
@@ -27,6 +40,8 @@ class ReadOptions(Section, coerce_numbers_to_str=True):
     """What stands between the cells of a text file: one character, `tab` or `space`."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. The other of the two may then group thousands."""
+    day_first: bool | None = None
+    """Whether 3/4/2021 is in April, where no date of its column shows the order."""
     encoding: str = "utf-8"
     """A text file's encoding, such as `cp1252` or `utf-16`. It is never guessed."""
     sheet: str | Positive | None = None
@@ -78,6 +93,10 @@ class DatasetSpec(ReadOptions):
     """Columns to leave out."""
     group: str | None = None
     """A column whose rows belong together, and so stay on one side of every split."""
+    time: str | None = None
+    """A column of dates or numbers. Every split then trains on earlier rows and scores later."""
+    gap: float | str = 0
+    """Time left out before the scored rows: such as `7d`, or a number for a column of numbers."""
     equal_rows: Literal["together", "separate"] = "together"
     """Whether rows that are equal in every feature stay on one side of every split."""
     rare_share: Annotated[float, Field(gt=0, le=1)] | None = None
@@ -99,6 +118,16 @@ class DatasetSpec(ReadOptions):
             raise ValueError("should name a file")
         return path
 
+    @field_validator("gap", mode="before")
+    @classmethod
+    def _is_a_length_of_time(cls, gap: Any) -> Any:
+        if isinstance(gap, str) and not re.fullmatch(r"\d+(\.\d+)?", gap):
+            gap_seconds(gap)
+            return gap
+        if type(gap) is bool or not isinstance(gap, str | Real) or not 0 <= float(gap) < 1e300:
+            raise ValueError("should be a length of time such as 7d, or a number from 0")
+        return float(gap)
+
     @field_validator("data")
     @classmethod
     def _is_in_memory(cls, data: Any) -> Any:
@@ -111,6 +140,8 @@ class DatasetSpec(ReadOptions):
     def _has_one_source(self) -> Self:
         if sum(source is not None for source in (self.builtin, self.path, self.data)) != 1:
             raise ValueError("give either 'builtin' or 'path' (or, in Python, 'data')")
+        if self.gap and self.time is None:
+            raise ValueError("'gap' needs 'time', the column that says when each row was")
         return self
 
     @property
@@ -129,6 +160,14 @@ class DatasetSpec(ReadOptions):
                 if path and (local := local_path(path))
             }
         )
+
+
+def gap_seconds(gap: str) -> float:
+    match = _GAP.fullmatch(gap.strip().lower())
+    unit = match and _GAP_UNITS.get(match[2].removesuffix("s") or "s")
+    if not (match and unit):
+        raise ValueError("should be a length of time such as 30min, 12h, 7d, 2 months or 1 year")
+    return float(match[1]) * unit
 
 
 def local_path(location: str) -> Path | None:

@@ -1,0 +1,103 @@
+"""Dates as people and spreadsheets write them."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from skewtune.data.wording import quoted
+from skewtune.errors import InputError
+from skewtune_trainables.arrays import Bools, Floats
+
+_DAY, _MONTH, _YEAR = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])", r"(?:1[6-9]|2\d)\d\d"
+_NAME = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? "
+_CLOCK = (
+    r"(?:(?:t|,? )\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
+    r"(?: ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?))?)?"
+)
+_YEAR_LAST = rf"^(?P<a>{_DAY})[-/.] ?(?P<b>{_DAY})[-/.] ?(?P<year>{_YEAR}|\d\d)(?P<clock>{_CLOCK})$"
+_NAMED = (
+    rf"(?:{_DAY}(?:st|nd|rd|th|\.)?[- /]?{_NAME},?[- /]?|{_NAME} {_DAY}(?:st|nd|rd|th)?,?[- /])"
+)
+_UNAMBIGUOUS = (
+    rf"^(?:(?:{_YEAR}-(?:{_MONTH}|{_NAME})-{_DAY}|{_NAMED}{_YEAR}){_CLOCK}"
+    rf"|{_YEAR}-(?:0[1-9]|1[0-2])|{_NAME}[- ]{_YEAR}|{_YEAR}-?q[1-4])$"
+)
+_RESPELLINGS = (
+    (rf"^({_YEAR})[/.](\d\d?)[/.](\d)", r"\1-\2-\3"),
+    (rf"^({_YEAR})(\d\d)(\d\d)$", r"\1-\2-\3"),
+    (rf"^({_YEAR})[/m](\d\d)$", r"\1-\2"),
+    (rf"^({_MONTH})[-/]({_YEAR})$", r"\2-\1-1"),
+    # The parser would choose the century by today's date. This is POSIX's rule.
+    (rf"^({_NAMED})(69|[7-9]\d)({_CLOCK})$", r"\119\2\3"),
+    (rf"^({_NAMED})(\d\d)({_CLOCK})$", r"\120\2\3"),
+    (rf"^(69|[7-9]\d)(-\d\d?-\d\d?{_CLOCK})!$", r"19\1\2"),
+    (rf"^(\d\d)(-\d\d?-\d\d?{_CLOCK})!$", r"20\1\2"),
+    ("!$", ""),
+)
+
+
+def look_like_dates(texts: pa.Array) -> Bools:
+    """`[texts]`, by their form alone."""
+    either = (_respelled(texts, day_first) for day_first in (True, False))
+    return np.array(pc.or_(*(pc.match_substring_regex(part, _UNAMBIGUOUS) for part in either)))
+
+
+def parse_dates(texts: pa.Array, day_first: bool | None) -> Floats:
+    """`[texts]` seconds since 1970, in UTC where a zone is given. NaN for what is no date."""
+    texts = _respelled(texts, bool(day_first))
+    # The parser makes a date of almost anything, so it only sees the forms that leave no doubt.
+    texts = pc.if_else(pc.match_substring_regex(texts, _UNAMBIGUOUS), pc.utf8_upper(texts), None)
+    dates = pd.to_datetime(texts.to_pylist(), format="mixed", utc=True, errors="coerce")
+    return np.where(dates.isna(), np.nan, dates.as_unit("us").to_numpy(np.int64) / 1e6)
+
+
+def is_day_first(
+    name: str, texts: pa.Array, stated: bool | None, trained: bool | None = None
+) -> bool | None:
+    """The order of dates such as 3/4/2021. None if the column has none for which it matters."""
+    found = pc.extract_regex(_plain(texts), _YEAR_LAST)
+    texts, found = texts.filter(found.is_valid()), found.drop_null()
+    first, second = (np.array(pc.cast(found.field(part), pa.int8())) for part in "ab")
+    has_month = np.minimum(first, second) <= 12
+    shown = {
+        order: quoted(texts[int(proof.argmax())].as_py())
+        for order, proof in ((True, has_month & (first > 12)), (False, has_month & (second > 12)))
+        if proof.any()
+    }
+    known = trained if stated is None else stated
+    if len(shown) == 2:
+        raise InputError(
+            f"column {quoted(name)} has the day first in {shown[True]}, and the month first in "
+            f"{shown[False]}. Write its dates in one way."
+        )
+    if known is not None and (not known) in shown:
+        source = "the model was trained with" if stated is None else "'day_first' asks for"
+        raise InputError(
+            f"column {quoted(name)} has {shown[not known]}, but {source} the "
+            f"{'day' if known else 'month'} first. Set 'day_first: {str(not known).lower()}'."
+        )
+    if known is None and not shown and (first != second).any():
+        raise InputError(
+            f"column {quoted(name)} has {quoted(texts[int((first != second).argmax())].as_py())}, "
+            "which may have the day or the month first. Set 'day_first' to true or false."
+        )
+    return next(iter(shown), known)
+
+
+def _plain(texts: pa.Array) -> pa.Array:
+    spaced = pc.replace_substring_regex(pc.utf8_lower(texts), "[ \u00a0\u202f]+", " ")
+    return pc.replace_substring_regex(spaced, _WEEKDAY, "")
+
+
+def _respelled(texts: pa.Array, day_first: bool) -> pa.Array:
+    """With the year first and of four digits. A `!` marks those whose year stood last."""
+    order = r"\3-\2-\1\4!" if day_first else r"\3-\1-\2\4!"
+    texts = pc.replace_substring_regex(_plain(texts), _YEAR_LAST, order)
+    for pattern, replacement in _RESPELLINGS:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts

@@ -1,0 +1,43 @@
+"""Reads the column that puts the rows in order of time."""
+
+from typing import Any
+
+import numpy as np
+
+from skewtune.data.cells import Cells
+from skewtune.data.dates import is_day_first, look_like_dates, parse_dates
+from skewtune.data.numbers import decimal_marks, parse_numbers
+from skewtune.data.table import Table
+from skewtune.data.wording import counted, quoted
+from skewtune.errors import InputError
+from skewtune.spec.dataset import DatasetSpec, gap_seconds
+
+
+def read_times(table: Table, name: str, spec: DatasetSpec, rules: int) -> dict[str, Any]:
+    """The fields of a `Dataset` that are about time."""
+    cells = Cells(table.cells[name], spec, rules)
+    stated = {table.find(column): kind for column, kind in spec.types.items()}.get(name)
+    marks = decimal_marks({name: cells.texts}, spec.decimal, table.separator, {}, [])
+    values = parse_numbers(cells.texts, marks.get(name, "."))
+    is_date = stated == "date" or bool(
+        (look_like_dates(cells.texts) & np.isnan(values)).sum() > np.isfinite(values).sum()
+    )
+    if is_date:
+        values = parse_dates(cells.texts, is_day_first(name, cells.texts, spec.day_first))
+    times = cells.spread(values, np.nan) + 0.0
+    if len(unknown := np.flatnonzero(~np.isfinite(times))):
+        code, kind = cells.codes[unknown[0]], "date" if is_date else "number or date"
+        cause = "empty" if code < 0 else f"{quoted(cells.texts[code].as_py())}, which is no {kind}"
+        raise InputError(
+            f"time: column {quoted(name)} has no time in {counted(len(unknown), 'row')}: in "
+            f"{table.place(unknown[0])} it is {cause}. Fill in or remove such rows."
+        )
+    if isinstance(spec.gap, str) and not is_date:
+        raise InputError(
+            f"gap: column {quoted(name)} holds numbers, so give a plain number in its units. "
+            "If they are dates such as 20210305, make it a 'date' under 'types'."
+        )
+    if is_date and spec.gap and not isinstance(spec.gap, str):
+        raise InputError(f"gap: column {quoted(name)} holds dates, so give a unit, such as 7d.")
+    gap = gap_seconds(spec.gap) if isinstance(spec.gap, str) else float(spec.gap)
+    return {"times": times, "time_is_date": is_date, "gap": gap}
