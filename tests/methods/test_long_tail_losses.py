@@ -88,6 +88,8 @@ def test_a_row_loss_trains_in_a_pack_as_in_a_plain_module(method):
         small(loss=name_of(poisoned)),
         small(loss=own, lr=0.003),
     ]
+    # The last bias gets a gradient of rounding errors from this loss, which Adam would amplify.
+    configs = [config(each, optimizer="sgd") for each in configs]
     members = members_of(configs, method=method, folds=2)
     pack = PackedLearner(members, "cpu")
     packed = [pack.train_epoch(epoch) for epoch in range(2)][-1]

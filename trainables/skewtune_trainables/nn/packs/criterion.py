@@ -55,15 +55,17 @@ class Hinge:
 
 
 class Autograd:
+    """The row weights go in before the gradient: one row's loss may depend on the others."""
+
     def __init__(self, losses: Sequence[Loss]) -> None:
         self._losses = losses
 
-    def __call__(self, outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
+    def __call__(self, outputs: Tensor, targets: Tensor, weights: Tensor, errors: Tensor) -> None:
         with torch.inference_mode(False), torch.enable_grad():
             leaves = outputs.clone().requires_grad_()
             members = zip(self._losses, leaves, targets.argmax(2), strict=True)
             losses = torch.stack([loss.rows(own, labels) for loss, own, labels in members])
-            (gradient,) = torch.autograd.grad(losses.sum(), leaves)
+            (gradient,) = torch.autograd.grad(losses, leaves, weights[..., 0].clone())
         errors.copy_(gradient)
 
 
@@ -90,10 +92,8 @@ def runs(keys: Sequence[object]) -> list[slice]:
     return [slice(run[0], run[-1] + 1) for run in stretches]
 
 
-def _gradient(forms: Sequence[str], losses: Sequence[Loss], device: torch.device) -> Gradient:
-    if forms[0] in HINGE_POWERS:
-        return Hinge(forms, device)
-    return GRADIENTS.get(forms[0]) or Autograd(losses)
+def _gradient(forms: Sequence[str], device: torch.device) -> Gradient:
+    return Hinge(forms, device) if forms[0] in HINGE_POWERS else GRADIENTS[forms[0]]
 
 
 class Criterion:
@@ -115,13 +115,15 @@ class Criterion:
         self._step_weights = self._row_weights.unbind()
         self._families = [
             (
-                _gradient(forms[run], losses[run], errors.device),
+                _gradient(forms[run], errors.device),
                 self._outputs[:, run].unbind(),
                 self._targets[:, run].unbind(),
                 errors[run],
             )
-            for run in runs([GRADIENTS.get(form, form in HINGE_POWERS) for form in forms])
+            for run in runs([GRADIENTS.get(form, form in HINGE_POWERS) for form in forms if form])
         ]
+        self._others = slice(sum(map(bool, forms)), None)
+        self._autograd = Autograd(losses[self._others]) if "" in forms else None
 
     def load(self, labels: Tensor) -> None:
         """`[steps, M, B]`."""
@@ -142,6 +144,9 @@ class Criterion:
         for family, outputs, targets, errors in self._families:
             family(outputs[step], targets[step], errors)
         self._errors.mul_(self._step_weights[step])
+        if self._autograd:
+            parts = self.outputs[step], self._targets[step], self._step_weights[step], self._errors
+            self._autograd(*(part[self._others] for part in parts))
 
     def chunk_total(self, steps: int) -> Tensor:
         """`[M]`: the sum of the chunk's batch losses."""
