@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import t as student
 
-from skewtune.comparison.intervals import difference_interval
+from skewtune.comparison.intervals import plain_interval
 from skewtune.comparison.model import FoldPredictions
 from skewtune.comparison.resampling import Resampler
 from skewtune.comparison.scoring import Scored, score_folds
@@ -120,7 +120,7 @@ def _dataset_rows(study: Study, columns: Sequence[Column]) -> Iterator[tuple[str
         yield from (("scores", column.score_row(metric, scored.get(column))) for column in columns)
         for first, second in pairs if scored else ():
             draws = scored[first].draws - scored[second].draws
-            estimate = float(draws.value), *difference_interval(draws, claims=1)
+            estimate = float(draws.value), *plain_interval(draws, bound=1)
             yield "differences", _difference_row(first, second, metric, estimate)
     if "sadouk_losses" not in study.tables:
         return

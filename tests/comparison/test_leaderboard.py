@@ -4,7 +4,7 @@ from scipy.stats import norm
 
 from comparison.predictions import compared, in_folds, labels_of, noisy, width, with_hits
 from skewtune.comparison import verdict
-from skewtune.comparison.intervals import Draws, difference_interval
+from skewtune.comparison.intervals import Draws, plain_interval
 from skewtune.comparison.wording import ScoreFormat
 from skewtune_trainables.decisions.metrics import METRICS
 
@@ -27,7 +27,8 @@ def test_an_equal_method_ties_and_a_poor_one_does_not(objective):
     assert (comparison.selected.method, poor) == (leader, "m0")
     assert comparison.differences[equal].tie
     assert not comparison.differences[poor].tie
-    assert set(comparison.selected.test) == {"gmean", objective}
+    assert set(comparison.selected.test) == {"gmean", objective, "objective"}
+    assert comparison.selected.test["objective"] == comparison.selected.test[objective]
 
 
 def test_pairing_shows_a_steady_lead_inside_overlapping_intervals():
@@ -60,7 +61,7 @@ def test_more_methods_widen_a_difference_by_bonferronis_factor():
 def test_noise_alone_widens_by_exactly_that_factor():
     noise = np.random.default_rng(0).normal(0, 0.01, (1, 2000))
     draws = Draws(np.array(0.0), low=noise, high=noise, without_each_fold=np.zeros(3))
-    one, four = (width(difference_interval(draws, claims)) for claims in (1, 4))
+    one, four = (width(plain_interval(draws, claims)) for claims in (1, 4))
     assert four / one == pytest.approx(norm.isf(0.025 / 4) / norm.isf(0.025))
 
 

@@ -13,7 +13,7 @@ from inline import InlineEngine, run_inline
 from skewtune import SkewtuneClassifier, load_model
 from skewtune.errors import InputError
 from skewtune.store.directory import StudyDirectory
-from skewtune.store.files import folder_name
+from skewtune.store.files import EXPORT_VERSION, folder_name
 
 OWN_NETWORK = """
 from pathlib import Path
@@ -56,7 +56,9 @@ def test_the_config_and_the_card_say_what_the_results_say(study, exported):
     card = (exported / "model_card.md").read_text()
     low, high = result.test.gmean_interval
     assert f"| G-mean | {result.test.gmean:.3f} | {low:.3f} to {high:.3f} |" in card
-    assert f"| 007 | 24 | {result.test.recall['007']:.3f} |" in card
+    low, high = result.test.recall_interval["007"]
+    rows, recall = result.test.rows["007"], result.test.recall["007"]
+    assert (rows, f"| 007 | 8 | {recall:.3f} | {low:.3f} to {high:.3f} |" in card) == (8, True)
     assert "not calibrated probabilities" in card
 
 
@@ -142,7 +144,10 @@ def test_an_interrupted_export_is_told_and_mended(study, exported, skewtune_json
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 2}, "newer skewtune"), ({"files": {"model/../../x": ""}}, "damaged")],
+    [
+        ({"format_version": EXPORT_VERSION + 1}, "newer skewtune"),
+        ({"files": {"model/../../x": ""}}, "damaged"),
+    ],
 )
 def test_a_list_of_files_that_cannot_be_followed_is_refused(exported, tmp_path, change, message):
     contents = json.loads((exported / "export.json").read_text())
@@ -205,8 +210,8 @@ def test_own_code_is_imported_only_when_trusted(
     params = {"network": "trusted_network:make", "epochs": 1}
     run_inline(study_keys, "study", methods=["plain"], params=params, trials=1)
     Path("imported").unlink()
-    sys.path.remove(str(tmp_path))
-    del sys.modules["trusted_network"]
+    assert str(tmp_path) not in sys.path
+    assert "trusted_network" not in sys.modules
 
     assert "--trust-code" in skewtune_json("export", "study", "--to", "out")["notes"][0]
     with pytest.raises(InputError, match="--trust-code"):
@@ -219,4 +224,5 @@ def test_own_code_is_imported_only_when_trusted(
     Path("out/trusted_network.py").rename("out/patients/trusted_network.py")
     arguments = ("out/patients", patients, "--to", "predicted.csv", "--trust-code")
     assert skewtune_json("predict", *arguments)["rows"] == 240
-    del sys.modules["trusted_network"]
+    assert Path("imported").exists()
+    sys.modules.pop("trusted_network", None)

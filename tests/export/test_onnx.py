@@ -9,13 +9,12 @@ import onnxruntime
 import pytest
 from scipy import sparse
 
+from rounds import config, run_round
 from skewtune.data.schema import Column, Schema
 from skewtune.export.onnx_model import NoOnnxError, to_onnx
-from skewtune_trainables.api import Config
 from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY, Features
 from skewtune_trainables.model import Model
 from skewtune_trainables.round.records import Fold, Round, Trial
-from skewtune_trainables.round.training import run_round
 
 ROWS = 120
 CLASSES = ("<=50K", "süß", "None")
@@ -55,7 +54,7 @@ def unusual(shape, classes):
 def trained(features, method="cost_sensitive", **params):
     rows = np.arange(ROWS)
     folds = tuple(Fold(rows[rows % 2 != k], rows[rows % 2 == k]) for k in range(2))
-    trial = Trial(0, Config(**{"epochs": 1, "hidden": (8, 4), "lr": 0.01, **params}), 0)
+    trial = Trial(0, config({"epochs": 1, "hidden": (8, 4), "lr": 0.01}, **params), 0)
     task = Round(method, (trial,), folds, rows[:0], 3, "gmean", False, 0, keep_model=True)
     return Model.from_bytes(run_round(task, features, LABELS).model, trust_code=True)
 

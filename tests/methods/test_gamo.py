@@ -54,8 +54,8 @@ def first_samples(game, data, epoch=99):
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_the_game_matches_plain_modules(player, variant, device):
     if device == "cuda" and player.config.network == "cnn":
-        player = replace(player, config=replace(player.config, lr=0))  # Dropout draws differ.
-    player = replace(player, config=replace(player.config, gamo_loss=variant, schedule="cosine"))
+        player = replace(player, config=config_of(player.config, lr=0))  # Dropout draws differ.
+    player = replace(player, config=config_of(player.config, gamo_loss=variant, schedule="cosine"))
     learner, reference = GamoLearner([player], device), PlainGamo(player)
     for epoch in range(2):
         result, (loss, scores) = learner.train_epoch(epoch)[player], reference.train_epoch(epoch)

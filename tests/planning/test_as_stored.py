@@ -10,8 +10,12 @@ from skewtune.planning import splitting
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
 from skewtune.running.study import run_study
+from skewtune.search.progress import SCOUTING_ROUND_SIZE
 from skewtune.store.directory import StudyDirectory
 from toy import outcome, toy_study, toy_table
+
+ROUND = SCOUTING_ROUND_SIZE
+"""A round that is cut short and topped up is pruned otherwise than a whole one."""
 
 
 def run_under_the_first_rules(study, out):
@@ -21,11 +25,13 @@ def run_under_the_first_rules(study, out):
 def test_it_keeps_its_rules_for_words(tmp_path):
     words = np.random.default_rng(0).choice(["नमस्ते", "समय", "कल", "शहर", "लॉटरी", "आज"], (60, 5))
     table = pd.DataFrame({"text": map(" ".join, words), "kind": ["a", "a", "b"] * 20})
-    study = toy_study(tmp_path, table, methods=["plain"], evaluation={"test": "holdout"}, trials=1)
+    study = toy_study(
+        tmp_path, table, methods=["plain"], evaluation={"test": "holdout"}, trials=ROUND
+    )
     first = run_under_the_first_rules(study, tmp_path / "study")
     assert first.id != plan_study(read_study(study)).manifest.id
-    extended = run_inline(study, tmp_path / "study", trials=2)
-    in_one_go = run_under_the_first_rules({**study, "trials": 2}, tmp_path / "other")
+    extended = run_inline(study, tmp_path / "study", trials=ROUND + 1)
+    in_one_go = run_under_the_first_rules({**study, "trials": ROUND + 1}, tmp_path / "other")
     assert (extended.id, outcome(extended)) == (first.id, outcome(in_one_go))
 
 
@@ -38,10 +44,10 @@ def test_another_reading_of_the_file_is_named(tmp_path):
 
 
 def test_it_keeps_the_evaluation_that_auto_chose(tmp_path, monkeypatch):
-    study = toy_study(tmp_path, methods=["plain"], trials=2)
+    study = toy_study(tmp_path, methods=["plain"], trials=ROUND + 1)
     with monkeypatch.context() as patch:
         patch.setattr(splitting, "evaluation_mode", lambda *_: "holdout")
-        run_inline(study, tmp_path / "study", trials=1)
+        run_inline(study, tmp_path / "study", trials=ROUND)
         in_one_go = run_inline(study, tmp_path / "other")
     extended = run_inline(study, tmp_path / "study")
     assert extended.datasets[0].evaluation == "holdout"

@@ -44,7 +44,8 @@ def test_a_failed_start_is_retried_a_bad_gpu_is_named_and_trials_show_their_roun
     for record in directory.rounds(search):
         name = f"{TRIAL_LINE}toy plain {search.fold} {record.first}-{record.trials[-1].number}"
         params = {str(trial.number): trial.params for trial in record.trials}
-        assert json.loads(logged[name]) == {"metrics": record.validation, "params": params}
+        metrics = record.validation | {"objective": record.best_trial.score}
+        assert json.loads(logged[name]) == {"metrics": metrics, "params": params}
 
 
 NOTEBOOK = """

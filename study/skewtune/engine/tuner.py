@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -63,7 +63,7 @@ class RoundCallback(tune.Callback):
             self._unfinished[trial_id] = RoundInput(message.attempt, bundle, message, rows)
             return {**message.description, "round": self._unfinished[trial_id]}
 
-    def should_stop(self, trial_id: str, result: dict[str, Any]) -> bool:
+    def should_stop(self, trial_id: str, result: Mapping[str, Any]) -> bool:
         """Tune keeps just one spare actor, and a new one takes seconds to import torch. So a
         finished trial holds on to its actor until a waiting trial can take it over."""
         if not result["idle"] or trial_id in self._evicted:

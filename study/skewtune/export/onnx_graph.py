@@ -82,7 +82,7 @@ class Value(NDArrayOperatorsMixin):
     empty: NDArray[Any]
     """The same array with no rows, from which NumPy works out each result's type and shape."""
 
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> Any:  # type: ignore[override]
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any) -> Any:
         if ufunc is np.square:
             return self * self
         if ufunc is np.arcsinh and self.empty.dtype != np.float32:  # onnxruntime has no other.

@@ -164,11 +164,11 @@ class Experiment:
 
     def upload(self, owner: entities.RunInfo | entities.LoggedModel, folder: Path) -> None:
         """Adds the folder's files to a run's or a model's artifacts."""
-        is_run = isinstance(owner, entities.RunInfo)
-        location = urlsplit(owner.artifact_uri if is_run else owner.artifact_location)
+        uri = owner.artifact_uri if isinstance(owner, entities.RunInfo) else owner.artifact_location
+        location = urlsplit(uri)
         if location.scheme == "file":  # The client remembers the place from before a move.
             shutil.copytree(folder, url2pathname(location.path), dirs_exist_ok=True)
-        elif is_run:
+        elif isinstance(owner, entities.RunInfo):
             self.client.log_artifacts(owner.run_id, str(folder))
         else:
             self.client.log_model_artifacts(owner.model_id, str(folder))

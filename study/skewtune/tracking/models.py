@@ -50,8 +50,8 @@ def log_model(experiment: Experiment, run_id: str, winner: Winner) -> LoggedMode
         )
         experiment.upload(model, saved)
     experiment.written.models += 1
-    outputs = client.get_run(run_id).outputs.model_outputs
-    if model.model_id not in [output.model_id for output in outputs]:
+    outputs = client.get_run(run_id).outputs
+    if not outputs or model.model_id not in [output.model_id for output in outputs.model_outputs]:
         client.log_outputs(run_id, [LoggedModelOutput(model.model_id, step=0)])
     return client.finalize_logged_model(model.model_id, "READY")
 

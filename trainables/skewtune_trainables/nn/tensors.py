@@ -15,8 +15,8 @@ SCORED_AT_ONCE = 256
 # On a card, a `bmm` with an inner size of 1 would go to Triton, which needs a C compiler. Autograd
 # makes such products of any layer or batch of 1, in a user's network too. Torch 2.11 has no switch,
 # and needs none.
-if hasattr(torch.backends, "python_native"):
-    torch.backends.python_native.triton.enabled = False
+if _native := getattr(torch.backends, "python_native", None):
+    _native.triton.enabled = False
 
 
 def to_tensor(inputs: Inputs, device: str | torch.device) -> Tensor:
