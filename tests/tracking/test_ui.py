@@ -95,7 +95,8 @@ def test_the_link_opens_on_the_leader_and_the_methods_curves(ui, directory):
         )
         page.set_viewport_size({"width": 1600, "height": 900})
         page.goto(ui[1])
-        page.locator(f"input[value^='{ranked[0]} leads']").wait_for()
+        heading = f"{ranked[0]} leads"  # Some releases of MLflow show it in a text field.
+        page.get_by_text(heading).or_(page.locator(f"input[value^='{heading}']")).wait_for()
         page.get_by_text(f"{ranked[0]} on screening (val_auc)").first.wait_for()
         for position, method in enumerate(ranked):
             row = page.locator(
