@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from skewtune.estimator import SkewtuneClassifier
     from skewtune.export.loading import load_model
     from skewtune.local import run
-    from skewtune.results.build import load_results
+    from skewtune.notebook import Results, load_results
     from skewtune.spec.study import StudySpec
     from skewtune_trainables.api import Method, Setting
     from skewtune_trainables.losses.module import CostSensitiveLoss
@@ -19,6 +19,7 @@ __all__ = [
     "NETWORK_SETTINGS",
     "CostSensitiveLoss",
     "Method",
+    "Results",
     "Setting",
     "SkewtuneClassifier",
     "SkewtuneError",
@@ -39,7 +40,8 @@ _HOMES = {
     "SkewtuneError": "skewtune.errors",
     "StudySpec": "skewtune.spec.study",
     "load_model": "skewtune.export.loading",
-    "load_results": "skewtune.results.build",
+    "Results": "skewtune.notebook",
+    "load_results": "skewtune.notebook",
     "run": "skewtune.local",
     "submit": "skewtune.cluster.submitting",
 }

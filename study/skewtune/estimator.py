@@ -19,15 +19,18 @@ from skewtune.data import read_inputs, read_new_rows
 from skewtune.data.schema import InputSchema
 from skewtune.errors import InputError, SkewtuneError
 from skewtune.export.config import CONFIG, ExportedConfig
+from skewtune.export.loading import checked_prevalence
 from skewtune.paths import user_path
 from skewtune.planning.spaces import plan_method
 from skewtune.planning.splitting import SINGLE_SPLIT_PARTS, stratified_parts
+from skewtune.spec.settings import objective_for
 from skewtune.spec.study import MethodSpec
 from skewtune.spec.validation import validated
 from skewtune.store.files import read_stored
 from skewtune_spaces import Choices, Range
 from skewtune_trainables.api import DataShape
 from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.features import Features
 from skewtune_trainables.model import FoldModel, Model
 from skewtune_trainables.own_code import CodeError, importable
@@ -42,7 +45,7 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     `config` is an export's folder, its `config.json`, or a dict of the same keys, such as
     `{"method": "cost_sensitive", "tau": 2, "lr": 0.01}`. `random_state` replaces its `seed`.
     Rows are numbers, with NaN for a missing one, or a DataFrame, whose columns are read as a
-    study reads them. There is no `predict_proba`: the scores are not calibrated probabilities.
+    study reads them. Probabilities and the objective's operating point are fitted out of fold.
     """
 
     def __init__(
@@ -69,9 +72,13 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         seed = exported.seed
         if self.random_state is not None:
             seed = int(check_random_state(self.random_state).randint(2**31))
+        counts = dict(zip(map(str, self.classes_), np.bincount(labels).tolist(), strict=True))
+        objective = objective_for(
+            exported.objective, counts, exported.positive, exported.confidence
+        )
         try:
             with importable(Path.cwd()):
-                round_ = _round(exported, labels, self.n_features_in_, seed)
+                round_ = _round(exported, objective, labels, self.n_features_in_, seed)
                 record, artifacts = run_round(round_, features, labels, self.device)
                 if not (artifacts and artifacts.model):
                     causes = record.notes or ["The training diverged. Try a lower lr."]
@@ -80,17 +87,27 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         except (CodeError, ModelError) as error:
             raise InputError(str(error)) from error
         self.model_ = replace(model, folds=tuple(map(_in_float64, model.folds)))
+        validated_labels = np.concatenate([labels[fold.validation] for fold in round_.folds])
+        self.decision_ = objective.decide(validated_labels, artifacts.out_of_fold)
+        if self.decision_.point and self.decision_.point.shortfall:
+            logging.getLogger("skewtune").warning(self.decision_.point.shortfall)
         self.best_epoch_ = record.trials[0].best_epoch
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        best = self._scores(X).argmax(1)
-        return np.asarray(self.classes_[best])
+        scores = self._scores(X)
+        return np.asarray(self.classes_[self.decision_.predict(scores)])
+
+    def predict_proba(self, X: ArrayLike, prevalence: float | None = None) -> Floats:
+        """`[rows, classes]`. With rare classes, the prediction is often not the likeliest."""
+        scores = self._scores(X)
+        return np.exp(self.decision_.log_probabilities(scores, checked_prevalence(prevalence)))
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """`[rows, classes]`; of two classes `[rows]`, above 0 for the second."""
         scores = self._scores(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        margins = self.decision_.margins(scores)
+        return margins[:, 1] - margins[:, 0] if len(self.classes_) == 2 else margins
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -132,7 +149,9 @@ def _read_config(config: Mapping[str, Any] | str | os.PathLike[str] | None) -> E
     return read_stored(path, ExportedConfig)
 
 
-def _round(exported: ExportedConfig, labels: Ints, inputs: int, seed: int) -> Round:
+def _round(
+    exported: ExportedConfig, objective: Objective, labels: Ints, inputs: int, seed: int
+) -> Round:
     own = {"estimator": exported.params["estimator"]} if "estimator" in exported.params else {}
     params = {key: value for key, value in exported.params.items() if key not in own}
     chosen = {"method": exported.method} if "method" in exported.model_fields_set or not own else {}
@@ -150,7 +169,7 @@ def _round(exported: ExportedConfig, labels: Ints, inputs: int, seed: int) -> Ro
         folds=_folds(labels, exported.inner_folds, seed),
         test_rows=np.arange(0),
         classes=len(counts),
-        objective=exported.objective,
+        objective=objective,
         pruning=False,
         seed=seed,
         keep_model=True,

@@ -1,10 +1,10 @@
 """Runs a study on this machine."""
 
 import os
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from skewtune.credentials import without_credentials
@@ -13,9 +13,9 @@ from skewtune.engine.inline import InlineEngine
 from skewtune.engine.messages import Engine
 from skewtune.engine.process import EngineProcess
 from skewtune.errors import InputError
+from skewtune.notebook import Results
 from skewtune.planning.plan import Plan, plan_study
 from skewtune.planning.source import StudySource, read_study
-from skewtune.results.model import Results
 from skewtune.running.display import Display
 from skewtune.running.study import run_study, training_deadline
 from skewtune.spec.study import Resources, StudySpec
@@ -30,8 +30,12 @@ def run(
     out: str | os.PathLike[str] | None = None,
     *,
     target: str | int | None = None,
+    positive: Any = None,
+    time: str | None = None,
+    encoder: str | None = None,
     methods: Sequence[Any] | None = None,
     objective: Any = None,
+    confidence: float | None = None,
     sampler: Any = None,
     engine: str | None = None,
     trials: int | None = None,
@@ -44,13 +48,19 @@ def run(
 
     `study` is a StudySpec, a dict of the same keys, a study file, a data file or DataFrame with
     `target`, a pair `(X, y)`, or `builtin:NAME`. `out` is the study directory, by default
-    `studies/<name>`. `methods`, `objective`, `sampler` and `engine` are a study file's keys, where
+    `studies/<name>`. The keys from `positive` to `time_limit` are a study file's, where
     your own function, estimator or `Method` will do for its name. A method that fails raises
     nothing: look at the results' `state`.
     """
-    started = time.monotonic()
+    started = monotonic()
     overrides: dict[str, Any] = {"trials": trials, "seed": seed, "time_limit": time_limit}
-    overrides |= {"objective": objective, "sampler": sampler, "engine": engine}
+    overrides |= {"positive": positive, "time": time, "encoder": encoder}
+    overrides |= {
+        "objective": objective,
+        "confidence": confidence,
+        "sampler": sampler,
+        "engine": engine,
+    }
     plan = plan_here(read_study(study, target, methods=methods, **overrides), cores)
     directory = StudyDirectory(Path(out or Path("studies", folder_name(plan.manifest.name))))
     plan, tracking_uri = with_tracking(plan, directory)
@@ -63,7 +73,7 @@ def run(
             return InlineEngine(log, training_deadline(plan.spec.time_limit, started))
         return EngineProcess(log, cores)
 
-    return run_study(plan, directory, start_engine, watchers, started)
+    return Results(**dict(run_study(plan, directory, start_engine, watchers, started)))
 
 
 def with_tracking(plan: Plan, directory: StudyDirectory) -> tuple[Plan, str]:

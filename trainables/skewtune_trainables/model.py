@@ -47,6 +47,10 @@ class Model:
                 total[rows] += fold.predictor.scores(fold.encoder.encode(features.take(rows)))
         return total / len(self.folds) + self.offsets
 
+    def of_fold(self, index: int) -> "Model | None":
+        """The part that never saw this inner fold's validation rows, if it was kept."""
+        return Model((self.folds[index],), self.offsets) if index < len(self.folds) else None
+
     def to_bytes(self) -> bytes:
         """A zip of JSON and safetensors. Equal built-in models give equal bytes."""
         files, predictors = {}, []

@@ -21,7 +21,7 @@ app = typer.Typer(
 
 _PANELS = {
     "Run a study": (running.run, preparing.check, preparing.init, preparing.datasets),
-    "Look at it": (browsing.results, browsing.report, browsing.ui),
+    "Look at it": (browsing.results, browsing.explain, browsing.report, browsing.ui),
     "Use its models": (models.export, models.predict),
     "On a cluster": (
         *(cluster.submit, cluster.status, cluster.logs),

@@ -1,4 +1,4 @@
-"""Commands that show a study: `results`, `report` and `ui`."""
+"""Commands that show a study: `results`, `explain`, `report` and `ui`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -33,9 +33,16 @@ def results(
     to: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a table: .csv, .md or .tex.")
     ] = None,
+    metrics: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B", help="A table of these: sensitivity, precision, auc ... or all."
+        ),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Show the leaderboard, of a running study too."""
+    from skewtune.report.metric_columns import chosen_metrics
     from skewtune.report.tables import results_table
     from skewtune.results.build import load_results
     from skewtune.store.files import write_for_user
@@ -46,14 +53,31 @@ def results(
             raise InputError(f"--to: end {to.name} in .csv, .md or .tex, or give --format.")
     if table_format and as_json and not to:
         raise InputError("--json and --format both print. Give one, or write the table with --to.")
+    chosen = None if metrics is None else chosen_metrics(metrics)
+    if chosen and not (table_format or as_json):
+        table_format = TableFormat.markdown
     loaded = load_results(directory)
     if table_format and not to:
-        typer.echo(results_table(loaded, table_format.value), nl=False)
+        typer.echo(results_table(loaded, table_format.value, chosen), nl=False)
         return
     if table_format and to:
-        write_for_user(to, results_table(loaded, table_format.value))
+        write_for_user(to, results_table(loaded, table_format.value, chosen))
         tell(f"Wrote {to}")
     show_results(loaded, as_json)
+
+
+def explain(
+    directory: options.Directory,
+    method: options.Method = None,
+    trust_code: options.TrustCode = False,
+    as_json: options.Json = False,
+) -> None:
+    """Show which columns and which settings mattered."""
+    from skewtune.cli.explanation import explanation_display
+    from skewtune.explaining import explain_study
+
+    explained = explain_study(directory, method, trust_code)
+    show_json(explained) if as_json else show(explanation_display(explained))
 
 
 def report(

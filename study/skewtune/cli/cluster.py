@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -24,36 +24,20 @@ Storage = Annotated[
 StudyId = Annotated[str, typer.Argument(metavar="ID", help="As `submit` printed it.")]
 
 
+@options.takes_overrides
 def submit(
     study: options.Study,
-    target: options.Target = None,
     address: Address = None,
     storage: Storage = None,
-    methods: options.Methods = None,
-    objective: options.Objective = None,
-    sampler: options.Sampler = None,
-    trials: options.Trials = None,
-    seed: options.Seed = None,
-    time_limit: options.TimeLimit = None,
     wait: Annotated[bool, typer.Option("--wait", help="Follow the study to its end.")] = False,
     as_json: options.Json = False,
+    **overrides: Any,
 ) -> None:
     """Start a study on a Ray cluster, or go on with it."""
     from skewtune.cluster import submitting
     from skewtune.cluster.submitted import SubmittedStudy
 
-    submission = submitting.submit(
-        study,
-        address,
-        target=target,
-        methods=options.method_names(methods),
-        objective=objective,
-        sampler=sampler,
-        trials=trials,
-        seed=seed,
-        time_limit=time_limit,
-        storage=storage,
-    )
+    submission = submitting.submit(study, address, storage=storage, **overrides)
     if submission.already_running:
         tell("It is running already. To change its trials or methods, stop it first.")
     if not (wait and as_json):

@@ -13,10 +13,6 @@ from skewtune.errors import InputError
 if TYPE_CHECKING:
     from skewtune.exporting import Exported
 
-TrustCode = Annotated[
-    bool, typer.Option("--trust-code", help="Import the module of a network of your own.")
-]
-
 
 def _reading(metavar: str, description: str) -> Any:
     return typer.Option(metavar=metavar, help=description, rich_help_panel="Reading the file")
@@ -27,9 +23,10 @@ def export(
     to: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Gets a subfolder for each data set.")
     ] = None,
-    method: Annotated[
-        str | None, typer.Option(metavar="NAME", help="By default, the leading method.")
-    ] = None,
+    method: options.Method = None,
+    objective: options.Objective = None,
+    positive: options.Positive = None,
+    confidence: options.Confidence = None,
     register: Annotated[
         str | None, typer.Option(metavar="NAME", help="Register the model in the study's MLflow.")
     ] = None,
@@ -37,7 +34,7 @@ def export(
         str | None,
         typer.Option(metavar="FILE_OR_URL", help="Write all searches to an Optuna storage."),
     ] = None,
-    trust_code: TrustCode = False,
+    trust_code: options.TrustCode = False,
     as_json: options.Json = False,
 ) -> None:
     """Write each data set's best config, its model and a model card."""
@@ -46,7 +43,15 @@ def export(
     from skewtune.exporting import export_study
 
     exported = export_study(
-        directory, to, method=method, register=register, optuna=optuna, trust_code=trust_code
+        directory,
+        to,
+        method=method,
+        register=register,
+        optuna=optuna,
+        trust_code=trust_code,
+        objective=objective,
+        positive=positive,
+        confidence=confidence,
     )
     for note in exported.notes:
         tell(note)
@@ -64,6 +69,8 @@ def _show_exported(exported: "Exported") -> None:
     for dataset in exported.datasets:
         places = " and ".join(filter(None, (dataset.folder, dataset.model_uri)))
         show(f"{dataset.name}: {dataset.method}, in {places}")
+        if dataset.operating_point and dataset.summary:
+            show(dataset.summary)
     steps = []
     for first in exported.datasets[:1]:
         if first.folder:
@@ -83,6 +90,10 @@ def predict(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="One data set's export.")],
     file: Annotated[str, typer.Argument(metavar="FILE", help="New rows, or a folder of images.")],
     to: Annotated[Path, typer.Option(metavar="OUT", help="A .csv, .tsv, .xlsx or .parquet file.")],
+    prevalence: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="The positive class's share in such rows."),
+    ] = None,
     separator: Annotated[str | None, _reading("CHAR", "Between cells; or tab, or space.")] = None,
     decimal: Annotated[str | None, _reading("CHAR", "The decimal mark.")] = None,
     encoding: Annotated[str | None, _reading("NAME", "By default, utf-8.")] = None,
@@ -91,10 +102,10 @@ def predict(
     missing: Annotated[
         list[str] | None, _reading("TEXT", "One more spelling of a missing value. Repeatable.")
     ] = None,
-    trust_code: TrustCode = False,
+    trust_code: options.TrustCode = False,
     as_json: options.Json = False,
 ) -> None:
-    """Add the column `prediction`, and a score for each class, to a file's rows."""
+    """Add the column `prediction`, and each class's score and probability, to a file's rows."""
     from skewtune.export.loading import load_model
     from skewtune.export.predicting import predict_file
 
@@ -107,7 +118,7 @@ def predict(
         "missing": missing,
     }
     given = {key: value for key, value in reading.items() if value is not None}
-    predicted = predict_file(load_model(folder, trust_code=trust_code), file, to, given)
+    predicted = predict_file(load_model(folder, trust_code=trust_code), file, to, given, prevalence)
     for note in predicted.notes:
         tell(note)
     if as_json:

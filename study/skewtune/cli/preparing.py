@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,21 +13,16 @@ from skewtune.errors import InputError
 SCHEMA_FILE = "study.schema.json"
 
 
+@options.takes_overrides
 def check(
     study: options.Study,
-    target: options.Target = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also check that it can run in here.")
     ] = None,
-    methods: options.Methods = None,
-    objective: options.Objective = None,
-    sampler: options.Sampler = None,
     engine: options.Engine = None,
-    trials: options.Trials = None,
-    seed: options.Seed = None,
-    time_limit: options.TimeLimit = None,
     cores: options.Cores = None,
     as_json: options.Json = False,
+    **overrides: Any,
 ) -> None:
     """Show how the data is read, what would run, and for how long."""
     from skewtune.cli.preview import preview_display
@@ -38,18 +33,7 @@ def check(
     from skewtune.running.rehearsal import mistakes_in_code
     from skewtune.store.directory import StudyDirectory
 
-    names = options.method_names(methods)
-    spec = read_study(
-        study,
-        target,
-        methods=names,
-        trials=trials,
-        seed=seed,
-        time_limit=time_limit,
-        objective=objective,
-        sampler=sampler,
-        engine=engine,
-    )
+    spec = read_study(study, engine=engine, **overrides)
     plan = plan_here(spec, cores)
     with plan.code.loadable():
         if mistakes := dict.fromkeys(mistakes_in_code(plan)):

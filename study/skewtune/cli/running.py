@@ -3,7 +3,7 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,41 +13,24 @@ from skewtune.cli.output import FAILED, INTERRUPTED, show, show_json, tell
 _KEPT = "Interrupted. Finished rounds are kept: the same command goes on from there."
 
 
+@options.takes_overrides
 def run(
     study: options.Study,
-    target: options.Target = None,
     out: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="The study directory. By default, studies/NAME."),
     ] = None,
-    methods: options.Methods = None,
-    objective: options.Objective = None,
-    sampler: options.Sampler = None,
     engine: options.Engine = None,
-    trials: options.Trials = None,
-    seed: options.Seed = None,
-    time_limit: options.TimeLimit = None,
     cores: options.Cores = None,
     as_json: options.Json = False,
+    **overrides: Any,
 ) -> None:
     """Run a study on this machine, or go on with it."""
     try:
         from skewtune import local
         from skewtune.report.leaderboard import summary
 
-        results = local.run(
-            study,
-            out,
-            target=target,
-            methods=options.method_names(methods),
-            objective=objective,
-            sampler=sampler,
-            engine=engine,
-            trials=trials,
-            seed=seed,
-            time_limit=time_limit,
-            cores=cores,
-        )
+        results = local.run(study, out, engine=engine, cores=cores, **overrides)
     except KeyboardInterrupt:
         tell(_KEPT)
         if as_json:

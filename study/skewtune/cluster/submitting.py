@@ -3,9 +3,9 @@
 import hashlib
 import logging
 import secrets
-import time
 from collections.abc import Sequence
 from pathlib import Path
+from time import monotonic, sleep
 from typing import Any
 
 from pydantic import BaseModel
@@ -56,8 +56,12 @@ def submit(
     address: str | None = None,
     *,
     target: str | int | None = None,
+    positive: Any = None,
+    time: str | None = None,
+    encoder: str | None = None,
     methods: Sequence[Any] | None = None,
     objective: Any = None,
+    confidence: float | None = None,
     sampler: Any = None,
     trials: int | None = None,
     seed: int | None = None,
@@ -69,7 +73,8 @@ def submit(
     `study` is what `run` takes. It returns once the job has begun.
     """
     overrides: dict[str, Any] = {"trials": trials, "seed": seed, "time_limit": time_limit}
-    overrides |= {"objective": objective, "sampler": sampler}
+    overrides |= {"positive": positive, "time": time, "encoder": encoder}
+    overrides |= {"objective": objective, "confidence": confidence, "sampler": sampler}
     overrides["storage"] = storage and checked_storage(storage, Path.cwd())
     spec = read_study(study, target, methods=methods, **overrides)
     url, storage = jobs_address(address), _storage(spec)
@@ -153,9 +158,9 @@ def _submission(job: StudyJob, already_running: bool) -> Submission:
 
 def _await_start(client: JobClient, job: StudyJob) -> tuple[StudyJob, bool]:
     """The job as it is by then, and whether it has written to storage."""
-    deadline = time.monotonic() + START_SECONDS
-    while time.monotonic() < deadline:
-        time.sleep(POLL_SECONDS / 2)
+    deadline = monotonic() + START_SECONDS
+    while monotonic() < deadline:
+        sleep(POLL_SECONDS / 2)
         job = client.get(job.submission_id)
         if f"\n{entry.STARTED}" in client.log(job):
             return job, True

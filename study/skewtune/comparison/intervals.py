@@ -14,7 +14,7 @@ from skewtune_trainables.arrays import Floats
 from skewtune_trainables.decisions.metrics import Metric
 
 _TAIL = 0.025
-_UNSEEN = 0.5
+UNSEEN = 0.5
 """Jeffreys' half a case: a miss for the lower end of an interval, a hit for the upper."""
 _TRAINING_NOISE = 0.4
 """Variance that resampling test rows cannot see, as a share of what it sees in one repeat.
@@ -35,6 +35,9 @@ class Draws:
     without_each_fold: Floats
     """`[folds]`"""
 
+    def of_class(self, position: int) -> "Draws":
+        return Draws(*(field[..., position] for field in vars(self).values()))
+
     def __sub__(self, other: Self) -> "Draws":
         return Draws(
             self.value - other.value,
@@ -47,7 +50,7 @@ class Draws:
 def class_draws(tally: Tally, resampler: Resampler, case_rows: Floats) -> Draws:
     """Each class's own score."""
     scores = tally.reweighted(resampler.weights)
-    unseen = _unseen(tally, resampler, case_rows, np.full(len(tally.classes), _UNSEEN), 0)
+    unseen = _unseen(tally, resampler, case_rows, np.full(len(tally.classes), UNSEEN), 0)
     return Draws(
         tally.scores.mean(0),
         scores / (1 + unseen),
@@ -61,11 +64,11 @@ def score_draws(objective: Metric, tally: Tally, resampler: Resampler, case_rows
     scores = tally.reweighted(resampler.weights)
     need = (case_rows / np.maximum(resampler.rows, 1))[tally.classes] ** 2
     share = need / need.sum()
-    unseen = _unseen(tally, resampler, case_rows, _UNSEEN * share, 0)
+    unseen = _unseen(tally, resampler, case_rows, UNSEEN * share, 0)
     # Noise in a class lowers a product or a minimum. Half a hit each offsets the resampling's own.
     lift: Floats | float = 0.0
     if objective in ("gmean", "min_recall"):
-        lift = _unseen(tally, resampler, case_rows, _UNSEEN * (1 - share), 1)
+        lift = _unseen(tally, resampler, case_rows, UNSEEN * (1 - share), 1)
     # A class that was never found has no noise to offset, and its recall may well be 0.
     low_lift = lift * (scores > 0)
     return Draws(

@@ -1,6 +1,6 @@
 """The methods on one data set: who leads, who ties, and what to expect of the leader."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from math import comb
 
 import numpy as np
@@ -13,73 +13,90 @@ from skewtune.comparison.scoring import Scored, score_folds
 from skewtune.comparison.wording import ONE_SPLIT_WARNING, TIE_MARGIN, class_warnings
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.decisions.metrics import METRICS
+from skewtune_trainables.decisions.objectives import Objective
 
 
 def compare(
     labels: Ints,
     groups: Ints,
-    classes: Sequence[str],
     predictions: Mapping[str, Sequence[FoldPredictions]],
-    objective: str,
+    objective: Objective,
     seed: int,
     own: Mapping[str, Bootstrap] | None = None,
+    out_of_reach: Collection[str] = (),
 ) -> Comparison:
     """Of one method or more, all on the same folds. The result lists them best first.
 
-    `labels` and `groups` cover all rows of the data set, tested or not. `own` is for an
-    objective that is none of the metrics.
+    `labels` and `groups` cover all rows of the data set, tested or not. `own` is for a user's
+    objective. The methods whose floor was `out_of_reach`, or broke, rank after the others.
     """
+    classes = objective.classes
     resampler = Resampler(labels, groups, len(classes), next(iter(predictions.values())), seed)
     scored = {
-        name: score_folds(labels, classes, folds, objective, resampler, (own or {}).get(name))
+        name: score_folds(labels, folds, objective, resampler, (own or {}).get(name))
         for name, folds in predictions.items()
     }
-    ranked = sorted(
-        scored,
-        key=lambda name: (-scored[name].draws.value, -scored[name].score.balanced_accuracy, name),
-    )
-    leader = ranked[0]
+    scores = {name: each.score for name, each in scored.items()}
+    off = {n: n in out_of_reach or bool(s.floor and s.floor.broken) for n, s in scores.items()}
+
+    def standing(name: str) -> tuple[bool, float, float, str]:
+        score = scores[name]
+        value = objective.sign * score.objective
+        if off[name] and score.floor:  # The nearest to the floor is the best that can be had.
+            value = -score.floor.value if score.floor.rate == "flagged" else score.floor.interval[0]
+        return off[name], -value, -score.balanced_accuracy, name
+
+    leader, *others = ranked = sorted(scored, key=standing)
     # Any method could have led, so every pair counts as a comparison.
     pairs = comb(len(ranked), 2)
-    expected = _expected_of_leader([scored[name] for name in ranked], objective, resampler)
-    differences = {name: _difference(scored[name], scored[leader], pairs) for name in ranked[1:]}
+    rivals = [scored[name] for name in ranked if name == leader or not off[name]]
+    differences = {
+        name: _difference(scored[name], scored[leader], objective, pairs, off[name] > off[leader])
+        for name in others
+    }
     warnings = class_warnings(classes, resampler.rows, resampler.cases)
     if len(predictions[leader]) == 1 and not all(d.tie for d in differences.values()):
         warnings.append(ONE_SPLIT_WARNING)
     return Comparison(
-        scores={name: scored[name].score for name in ranked},
+        scores={name: scores[name] for name in ranked},
         differences=differences,
-        selected=Selected(method=leader, test=expected),
+        selected=Selected(method=leader, test=_expected_of_leader(rivals, objective, resampler)),
         warnings=warnings,
     )
 
 
-def _difference(method: Scored, leader: Scored, pairs: int) -> Difference:
+def _difference(
+    method: Scored, leader: Scored, objective: Objective, pairs: int, off_floor: bool
+) -> Difference:
     draws = method.draws - leader.draws
-    low, high = plain_interval(draws, pairs, bound=np.inf if leader.own else 1)
-    tie, wide = high >= 0, -low > TIE_MARGIN * abs(leader.score.objective)
+    low, high = plain_interval(draws, pairs, bound=1 if objective.name in METRICS else np.inf)
+    worst, best = sorted((objective.sign * low, objective.sign * high))
+    tie, wide = best >= 0 and not off_floor, -worst > TIE_MARGIN * abs(leader.score.objective)
     return Difference(
         mean=float(draws.value), interval=(low, high), tie=tie, inconclusive=tie and wide
     )
 
 
 def _expected_of_leader(
-    ranked: Sequence[Scored], objective: str, resampler: Resampler
+    ranked: Sequence[Scored], objective: Objective, resampler: Resampler
 ) -> dict[str, float]:
     """BBC-CV: pick the leader on the rows drawn, and score it on the rest."""
+    goals = {"gmean": Objective("gmean"), objective.text: objective}
     values = {
         "gmean": np.array([method.score.gmean for method in ranked]),
-        objective: np.array([method.score.objective for method in ranked]),
+        objective.text: np.array([method.score.objective for method in ranked]),
     }
     expected = {name: float(scores[0]) for name, scores in values.items()}
     if len(ranked) > 1:
         counts = resampler.draw_counts()
-        resampled = {name: np.array([m.resampled(name, counts) for m in ranked]) for name in values}
-        picks = resampled[objective][:, 0].argmax(0)
+        resampled = {n: np.array([m.resampled(goals[n], counts) for m in ranked]) for n in goals}
+        picks = (objective.sign * resampled[objective.text][:, 0]).argmax(0)
         for name, scores in values.items():
             # Few rows are left out, and that alone lowers a G-mean. Only the picking should count.
-            on_rest = resampled[name][:, 1]
+            on_rest, sign = resampled[name][:, 1], goals[name].sign
             luck = on_rest - on_rest.mean(1, keepdims=True)
             estimate = (scores[picks] + luck[picks, np.arange(len(picks))]).mean()
-            expected[name] = float(np.clip(estimate, 0 if name in METRICS else None, scores.max()))
-    return expected | {"objective": expected[objective]}
+            estimate = sign * min(sign * estimate, (sign * scores).max())
+            is_share = name in METRICS or goals[name].floor
+            expected[name] = float(max(estimate, 0) if is_share else estimate)
+    return expected | {"objective": expected[objective.text]}

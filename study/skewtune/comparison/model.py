@@ -1,10 +1,13 @@
 """What a comparison takes and gives. The pydantic models are part of the results' JSON."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from pydantic import BaseModel
 
 from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.decisions.decision import Decision
+from skewtune_trainables.decisions.totals import Rate
 
 Interval = tuple[float, float]
 
@@ -16,7 +19,17 @@ class FoldPredictions:
     repeat: int
     rows: Ints
     scores: Floats
-    """`[rows, classes]`. The prediction is the argmax."""
+    """`[rows, classes]`"""
+    decision: Decision | None = None
+    """None for a round that kept no out-of-fold scores."""
+
+    @cached_property
+    def predicted(self) -> Ints:
+        return self.decision.predict(self.scores) if self.decision else self.scores.argmax(1)
+
+    @cached_property
+    def log_probabilities(self) -> Floats | None:
+        return self.decision.log_probabilities(self.scores) if self.decision else None
 
 
 class Metrics(BaseModel, frozen=True):
@@ -30,16 +43,49 @@ class Metrics(BaseModel, frozen=True):
     """The value of the study's objective, whatever that is."""
 
 
+class HeldFloor(BaseModel, frozen=True):
+    """The other side of an objective with a floor: what the test rows really held."""
+
+    rate: Rate
+    limit: float
+    """A ceiling for the share that is `flagged`."""
+    value: float
+    interval: Interval
+
+    @property
+    def broken(self) -> bool:
+        """Significantly."""
+        low, high = self.interval
+        return low > self.limit if self.rate == "flagged" else high < self.limit
+
+
 class HeldOutScore(Metrics, frozen=True):
     """A method's score on test rows. Intervals are 95 %."""
 
     gmean_interval: Interval
+    balanced_accuracy_interval: Interval
+    f1_interval: Interval
+    auc_interval: Interval
+    average_precision_interval: Interval
+    min_recall_interval: Interval
     objective_interval: Interval
     """The interval of the study's objective."""
     rows: dict[str, int]
     """By class: the rows that were tested at least once."""
     recall: dict[str, float]
     recall_interval: dict[str, Interval]
+    precision: dict[str, float]
+    precision_interval: dict[str, Interval]
+    specificity: dict[str, float]
+    specificity_interval: dict[str, Interval]
+    mcc: float
+    mcc_interval: Interval
+    log_loss: float | None = None
+    log_loss_interval: Interval | None = None
+    brier: float | None = None
+    brier_interval: Interval | None = None
+    """These two are None for a study that kept no out-of-fold scores."""
+    floor: HeldFloor | None = None
     confusion: list[list[int]]
     """Rows are true classes and columns predicted ones, summed over the repeats."""
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,16 +16,14 @@ from skewtune.comparison.intervals import (
     score_draws,
     score_interval,
 )
-from skewtune.comparison.model import FoldPredictions, HeldOutScore, Interval
+from skewtune.comparison.model import FoldPredictions, HeldFloor, HeldOutScore, Interval
 from skewtune.comparison.resampling import Resampler
+from skewtune.comparison.summed import Summed
 from skewtune.comparison.tally import Tally, combine, tally_folds
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.decisions.metrics import (
-    METRICS,
-    Metric,
-    confusion_matrix,
-    focus_classes,
-)
+from skewtune_trainables.decisions.metrics import METRICS, Metric, confusion_matrix
+from skewtune_trainables.decisions.objectives import Objective
+from skewtune_trainables.decisions.totals import Rate, Totals
 
 
 @dataclass(frozen=True)
@@ -34,61 +34,88 @@ class Scored:
     draws: Draws
     """Of the objective."""
     tallies: dict[Metric, Tally]
+    summed: Summed
     own: Bootstrap | None
 
-    def resampled(self, name: str, counts: Floats) -> tuple[Floats, Floats]:
+    def resampled(self, objective: Objective, counts: Floats) -> list[Floats]:
         """`[draws]` each: on the rows that the counts `[draws, units]` take, and on the rest."""
-        if name not in METRICS:
-            assert self.own
-            return self.own.drawn.mean(0), self.own.left_out.mean(0)
-        drawn, left_out = (
-            combine(name, self.tallies[name].reweighted(weights)).mean(0)
-            for weights in (counts, (counts == 0).astype(counts.dtype))
-        )
-        return drawn, left_out
+        both = counts, (counts == 0).astype(counts.dtype)
+        if (name := objective.name) in METRICS:
+            return [combine(name, self.tallies[name].reweighted(each)).mean(0) for each in both]
+        if value := objective.definition.value:
+            return [value(objective, self.summed.reweighted(each)).mean(0) for each in both]
+        assert self.own
+        return [self.own.drawn.mean(0), self.own.left_out.mean(0)]
 
 
 def score_folds(
     labels: Ints,
-    classes: Sequence[str],
     folds: Sequence[FoldPredictions],
-    objective: str,
+    objective: Objective,
     resampler: Resampler,
     own: Bootstrap | None = None,
 ) -> Scored:
-    """An objective that is none of the metrics comes with its own bootstrap."""
-    folds = sorted(folds, key=lambda fold: (fold.repeat, fold.rows.min()))
-    focus = focus_classes(np.bincount(labels, minlength=len(classes)))
+    """A user's objective comes with its own bootstrap."""
+    folds, classes = sorted(folds, key=lambda f: (f.repeat, f.rows.min())), objective.classes
+    focus = objective.focus_of(np.bincount(labels, minlength=len(classes)))
     tallies = tally_folds(labels, folds, focus, resampler.unit_of_row)
     recall = tallies["gmean"]
     case_rows = rows_per_case(recall, resampler)
-    values = {name: float(combine(name, tallies[name].scores).mean()) for name in METRICS}
-    gmean_draws = score_draws("gmean", recall, resampler, case_rows)
     recalls = class_draws(recall, resampler, case_rows)
-    if objective in METRICS:
-        draws = score_draws(objective, tallies[objective], resampler, case_rows)
-        value, interval = values[objective], _interval(objective, draws, recalls)
+    summed = Summed(labels, folds, objective, resampler, case_rows)
+    actual = np.concatenate([labels[fold.rows] for fold in folds])
+    confusion = confusion_matrix(actual, np.concatenate([f.predicted for f in folds]), len(classes))
+
+    figures: dict[str, tuple[Draws, Interval]] = {}
+    for metric in METRICS:
+        draws = score_draws(metric, tallies[metric], resampler, case_rows)
+        figures[metric] = draws, _interval(metric, draws, recalls)
+    figures["mcc"] = _within(summed.draws(Totals.mcc), -1, 1)
+    for loss in ("log_loss", "brier") if all(fold.decision for fold in folds) else ():
+        figures[loss] = _within(summed.draws(partial(Totals.mean, loss=loss)), 0)
+
+    rates: dict[Rate, Draws] = {
+        rate: summed.rate_draws(rate) for rate in ("precision", "specificity", "flagged")
+    }
+    by_class = {rate: np.column_stack([d.value, *score_interval(d)]) for rate, d in rates.items()}
+    # A class with no test rows could have any recall, and one never predicted any precision.
+    by_class["precision"][confusion.sum(0) == 0] = 0, 0, 1
+    by_class["recall"] = np.tile([0.0, 0.0, 1.0], (len(classes), 1))
+    by_class["recall"][recall.classes] = np.column_stack([recalls.value, *score_interval(recalls)])
+
+    definition, positive, floor = objective.definition, objective.positive, None
+    if definition.rates:
+        raised, held = definition.rates
+        at = int(np.searchsorted(recall.classes, positive))
+        draws = recalls.of_class(at) if raised == "recall" else rates[raised].of_class(positive)
+        figures["objective"] = draws, tuple(by_class[raised][positive, 1:].tolist())
+        value, *interval = by_class[held][positive].tolist()
+        floor = HeldFloor(rate=held, limit=objective.number, value=value, interval=interval)
+    elif objective.name in figures:
+        figures["objective"] = figures[objective.name]
+    elif definition.value:
+        costs = objective.costs
+        ends = (0, 1) if costs is None else (costs.min(), costs.max())
+        figures["objective"] = _within(summed.draws(partial(definition.value, objective)), *ends)
     else:
         assert own
         draws = Draws(own.value.mean(), own.drawn, own.drawn, own.without_each_fold)
-        value, interval = float(draws.value), plain_interval(draws)
+        figures["objective"] = _within(draws)
 
-    # A class with no test rows could have any recall.
-    by_class = np.tile([0.0, 0.0, 1.0], (len(classes), 1))
-    by_class[recall.classes] = np.column_stack([recalls.value, *score_interval(recalls)])
-    actual = np.concatenate([labels[fold.rows] for fold in folds])
-    predicted = np.concatenate([fold.scores.argmax(1) for fold in folds])
-    score = HeldOutScore(
-        **values,
-        objective=value,
-        gmean_interval=_interval("gmean", gmean_draws, recalls),
-        objective_interval=interval,
-        rows=dict(zip(classes, map(int, resampler.rows), strict=True)),
-        recall=dict(zip(classes, by_class[:, 0].tolist(), strict=True)),
-        recall_interval=dict(zip(classes, by_class[:, 1:].tolist(), strict=True)),
-        confusion=confusion_matrix(actual, predicted, len(classes)).tolist(),
-    )
-    return Scored(score, draws, tallies, own)
+    fields: dict[str, Any] = {}
+    for name, (draws, ends) in figures.items():
+        fields |= {name: float(draws.value), f"{name}_interval": ends}
+    for rate in by_class.keys() - {"flagged"}:
+        fields[rate] = dict(zip(classes, by_class[rate][:, 0].tolist(), strict=True))
+        fields[f"{rate}_interval"] = dict(zip(classes, by_class[rate][:, 1:].tolist(), strict=True))
+    rows = dict(zip(classes, map(int, resampler.rows), strict=True))
+    score = HeldOutScore(**fields, rows=rows, confusion=confusion.tolist(), floor=floor)
+    return Scored(score, figures["objective"][0], tallies, summed, own)
+
+
+def _within(draws: Draws, least: float = -np.inf, most: float = np.inf) -> tuple[Draws, Interval]:
+    low, high = plain_interval(draws)
+    return draws, (max(low, least), min(high, most))
 
 
 def _interval(objective: Metric, draws: Draws, recalls: Draws) -> Interval:

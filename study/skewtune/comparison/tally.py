@@ -77,7 +77,8 @@ def tally_folds(
     by_fold = np.zeros((len(kinds), 2, len(folds), classes))
     for index, fold in enumerate(folds):
         rows = labels[fold.rows], fold.scores, unit_of_row[fold.rows], units
-        sums = np.concatenate([_count_sums(*rows), _ranking_sums(*rows, focus)])
+        counts = _count_sums(*rows, fold.predicted)
+        sums = np.concatenate([counts, _ranking_sums(*rows, focus)])
         by_unit[:, :, repeats.index(fold.repeat)] += sums
         by_fold[:, :, index] = sums.sum(2)
 
@@ -91,9 +92,9 @@ def tally_folds(
     return tallies | dict.fromkeys(RECALL_METRICS, tallies["gmean"])
 
 
-def _count_sums(labels: Ints, scores: Floats, unit: Ints, units: int) -> Floats:
+def _count_sums(labels: Ints, scores: Floats, unit: Ints, units: int, predicted: Ints) -> Floats:
     """`[recall and F1, credit and weight, units, classes]`"""
-    classes, predicted = scores.shape[1], scores.argmax(1)
+    classes = scores.shape[1]
 
     def count(column: Ints, weights: Floats | None = None) -> Ints:
         return np.bincount(unit * classes + column, weights, units * classes).reshape(units, -1)

@@ -9,7 +9,9 @@ from skewtune.comparison.model import Comparison, HeldOutScore, Interval
 from skewtune.comparison.tally import RECALL_METRICS
 from skewtune_trainables.arrays import Floats
 from skewtune_trainables.decisions.metrics import METRICS
-from skewtune_trainables.decisions.objectives import objective_title
+from skewtune_trainables.decisions.objectives import Objective, objective_title
+from skewtune_trainables.decisions.thresholds import RATE_TITLES
+from skewtune_trainables.own_code import is_code
 
 ONE_SPLIT_WARNING = (
     "One test split compares these trained models, and cannot show how much of a lead is chance "
@@ -33,9 +35,9 @@ class ScoreFormat:
 
     @classmethod
     def of(cls, objective: str, scores: Iterable[float]) -> Self:
-        """A user's objective may have any scale: its largest score gets four digits."""
+        """A cost or a user's objective may have any scale: its largest score gets four digits."""
         largest = max(map(abs, scores), default=0)
-        if objective in METRICS or not largest:
+        if not (largest and (is_code(objective) or Objective(objective).name == "cost")):
             return cls()
         return cls(max(0, 3 - floor(log10(largest))))
 
@@ -52,14 +54,28 @@ class ScoreFormat:
         return " to ".join(map(self.signed, interval))
 
 
-def verdict(comparison: Comparison, objective: str, seconds: Mapping[str, float]) -> str:
-    """Which method to use, and what to expect of it. `seconds` is each method's training time."""
-    scores, metric = comparison.scores, objective_title(objective)
+def verdict(
+    comparison: Comparison,
+    goal: Objective,
+    seconds: Mapping[str, float],
+    shortfall: str | None = None,
+) -> str:
+    """Which method to use, and what to expect of it.
+
+    `seconds` is each method's training time, and `shortfall` that of the leader's floor.
+    """
+    scores, objective, metric = comparison.scores, goal.text, goal.title
     leader, expected = comparison.selected.method, comparison.selected.test
     if expected is None:
         return f"{leader} has the best validation {metric}. With no test rows, that is unproven."
     score, missed = scores[leader], misses(scores[leader])
-    if objective in METRICS and score.objective == 0:
+    if score.floor and (shortfall or score.floor.broken):
+        target = f"{RATE_TITLES[score.floor.rate]} of {score.floor.limit:g}"
+        lead = f"No method can be shown to keep to a {target}. {leader} comes nearest."
+        return " ".join(
+            filter(None, [lead, shortfall, both_sides(score, goal), in_rows(score, goal)])
+        )
+    if (objective in METRICS or score.floor) and score.objective == 0:
         cause = f" {leader} {missed}." if missed else ""
         return f"No method can be recommended: every test {metric} is 0.{cause}"
 
@@ -80,9 +96,36 @@ def verdict(comparison: Comparison, objective: str, seconds: Mapping[str, float]
         _cheaper(comparison, seconds),
         f"{expect}.",
         f"That is not clearly above the {guess:.3f} of guessing." if doubtful else "",
-        _instead(comparison, objective, number) if missed else "",
+        _instead(comparison, objective, number) if missed and not goal.places_point else "",
+        both_sides(score, goal),
+        in_rows(score, goal) if goal.places_point else "",
     ]
     return " ".join(filter(None, sentences))
+
+
+def both_sides(score: HeldOutScore, objective: Objective) -> str:
+    """Of an objective with a floor."""
+    if not (score.floor and objective.definition.rates):
+        return ""
+    number, floor = ScoreFormat(), score.floor
+    return (
+        f"On test rows it had a {objective.definition.rates[0]} of {number(score.objective)} "
+        f"({number.span(score.objective_interval)}) at a {RATE_TITLES[floor.rate]} of "
+        f"{number(floor.value)} ({number.span(floor.interval)})."
+    )
+
+
+def in_rows(score: HeldOutScore, objective: Objective) -> str:
+    """The operating point in counts, of so many rows that ten or more are positive."""
+    positive, confusion = objective.positive, score.confusion
+    tested, positives = sum(map(sum, confusion)), sum(confusion[positive])
+    rows = next((n for n in (10**3, 10**4, 10**5) if n * positives >= 10 * tested), 10**6)
+    counts = sum(row[positive] for row in confusion), confusion[positive][positive], positives
+    flagged, right, present = (round(count * rows / tested) for count in counts)
+    return (
+        f"Of {rows:,} rows it flags {flagged:,} as {objective.classes[positive]!r}; {right:,} "
+        f"{'is' if right == 1 else 'are'} right, and it misses {present - right:,}."
+    )
 
 
 def missed_classes(score: HeldOutScore) -> list[str]:

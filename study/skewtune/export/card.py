@@ -4,7 +4,7 @@ import json
 import re
 
 from skewtune.comparison.model import HeldOutScore
-from skewtune.comparison.wording import ScoreFormat, misses
+from skewtune.comparison.wording import ScoreFormat, both_sides, in_rows, misses
 from skewtune.data.wording import LEAK, counted
 from skewtune.export.winner import Winner
 from skewtune_trainables.decisions.metrics import METRICS
@@ -20,6 +20,11 @@ _TESTED_ON = {
     "given": "The data's own test set, which took no part in training or in the choice of the "
     "config.",
 }
+_PROBABILITIES = (
+    "Its probabilities were calibrated out of fold, for the classes' shares in the study. Where "
+    "the positive class is rarer or commoner, give `--prevalence`. Its scores are no probabilities."
+)
+_NO_PROBABILITIES = "Its scores rank classes and rows. They are not calibrated probabilities."
 
 
 def model_card(winner: Winner) -> str:
@@ -28,6 +33,8 @@ def model_card(winner: Winner) -> str:
     warnings = [n for n in (*dataset.notes, *dataset.warnings, *method.notes) if n not in alerts]
     if method.test and (missed := misses(method.test)):
         alerts.append(f"This model {missed}.")
+    if (point := method.operating_point) and point.shortfall:
+        alerts.append(point.shortfall)
     settings = method.best_params or {}
     blocks = [
         f"# {_text(method.name)} on {_text(dataset.name)}",
@@ -35,6 +42,8 @@ def model_card(winner: Winner) -> str:
         f"of the method `{method.method}` on {dataset.rows:,} rows, "
         f"in the study {_text(manifest.id)} (skewtune {_text(manifest.versions['skewtune'])}).",
         *(f"**Warning:** {_text(alert)}" for alert in alerts),
+        "## Operating point",
+        _text(_operating_point(winner)),
         "## Score",
         *(_tested(winner, method.test) if method.test else _untested(winner)),
         "## Config",
@@ -45,22 +54,38 @@ def model_card(winner: Winner) -> str:
         "## Inputs",
         _inputs(winner),
         "## Limits",
-        "- Its scores rank classes and rows. They are not calibrated probabilities.\n"
+        f"- {_PROBABILITIES if winner.entry.exported_decision else _NO_PROBABILITIES}\n"
         "- The figures hold for rows like those of the study."
         + "".join(f"\n- {_text(warning)}" for warning in warnings),
     ]
     return "\n\n".join(blocks) + "\n"
 
 
+def _operating_point(winner: Winner) -> str:
+    objective, point, test = (
+        winner.entry.objective,
+        winner.method.operating_point,
+        winner.method.test,
+    )
+    rule = "The class of the highest score is predicted."
+    if point:
+        sure = f", with confidence {objective.confidence:g}" if objective.confidence else ""
+        rule = f"It was placed on out-of-fold scores, for the best {objective.title}{sure}."
+    if point and point.threshold is not None:
+        positive = objective.classes[objective.positive]
+        rule += f" A row is flagged as {positive!r} above a probability of {point.threshold:.4g}."
+    expected = [both_sides(test, objective), in_rows(test, objective)] if test else []
+    return " ".join([rule, *expected])
+
+
 def _tested(winner: Winner, test: HeldOutScore) -> list[str]:
-    objective, dataset = winner.manifest.settings.objective, winner.dataset
+    objective, dataset = winner.entry.objective.text, winner.dataset
     metric, score = _text(objective_title(objective)), ScoreFormat.of(objective, [test.objective])
     share = ScoreFormat()
-    intervals = {"gmean": share.span(test.gmean_interval)}
     others = [
-        [title, share(getattr(test, name)), intervals.get(name, "")]
-        for name, title in zip(METRICS, map(objective_title, METRICS), strict=True)
-        if name != objective
+        [objective_title(name), share(value), share.span(getattr(test, f"{name}_interval"))]
+        for name in (*METRICS, "mcc", "log_loss")
+        if name != objective and (value := getattr(test, name)) is not None
     ]
     blocks = [
         _TESTED_ON[dataset.evaluation],
@@ -69,17 +94,21 @@ def _tested(winner: Winner, test: HeldOutScore) -> list[str]:
             [[metric, score(test.objective), score.span(test.objective_interval)], *others],
         ),
         _table(
-            ["class", "test rows", "test recall", "95 % interval"],
+            ["class", "test rows", "test recall", "95 % interval", "precision", "95 % interval"],
             [
-                [_text(name), f"{test.rows[name]:,}", share(recall), share.span(span)]
-                for name, recall in test.recall.items()
-                for span in [test.recall_interval[name]]
-                if test.rows[name]
+                [
+                    *(_text(name), f"{rows:,}"),
+                    *(share(test.recall[name]), share.span(test.recall_interval[name])),
+                    *(share(test.precision[name]), share.span(test.precision_interval[name])),
+                ]
+                for name, rows in test.rows.items()
+                if rows
             ],
         ),
     ]
     selected, rivals = dataset.selected, sum(bool(method.test) for method in dataset.methods)
-    if selected and selected.test and selected.method == winner.method.name and rivals > 1:
+    led = selected and selected.method == winner.method.name and not winner.entry.moved
+    if led and selected and selected.test and rivals > 1:
         blocks.append(
             f"It led {rivals} methods on these test rows, so its score is optimistically biased. "
             f"Corrected for that, expect {metric} of about {score(selected.test[objective])}."

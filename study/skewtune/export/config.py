@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from skewtune.spec.study import ObjectiveName
+from skewtune.spec.dataset import ClassName
+from skewtune.spec.study import Confidence, ObjectiveName
 from skewtune.store.files import FORMAT_VERSION
 
 CONFIG = "config.json"
@@ -17,6 +18,8 @@ class ExportedConfig(BaseModel, frozen=True, extra="allow"):
     dataset: str | None = None
     method: str = "cost_sensitive"
     objective: ObjectiveName = "gmean"
+    positive: ClassName | None = None
+    confidence: Confidence | None = None
     inner_folds: Annotated[int, Field(ge=1, le=100)] = 3
     seed: Annotated[int, Field(ge=0)] = 0
 

@@ -2,20 +2,26 @@
 
 import logging
 import os
+from collections.abc import Callable
 from functools import cached_property
+from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from skewtune.data.new_rows import NewRows, read_new_rows
+from skewtune.data.wording import listed
 from skewtune.errors import InputError
-from skewtune.export.folder import Contents, ExportFolder, Files
+from skewtune.export.folder import DECISION, MODEL_FOLDER, Contents, ExportFolder, Files
 from skewtune.spec.dataset import ReadOptions
 from skewtune.spec.validation import validated
+from skewtune.store.files import read_stored
 from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.model import Model
 from skewtune_trainables.own_code import CodeError, importable
 from skewtune_trainables.predictor import ModelError
@@ -29,24 +35,62 @@ class ExportedModel:
     """`rows` are a DataFrame, an array, or a file in any format that a study reads.
 
     `reading` are a data set's keys for reading a file, such as `encoding` and `decimal`.
+    To scikit-learn it is a fitted, frozen classifier, though it imports none of that.
     """
 
-    def __init__(self, model: Model, contents: Contents) -> None:
-        self._model, self._contents = model, contents
+    def __init__(
+        self,
+        model: Model,
+        contents: Contents,
+        decision: Decision | None = None,
+        label_type: Callable[[str], Any] = str,
+    ) -> None:
+        self._model, self._contents, self._decision = model, contents, decision
         self.classes = contents.data_schema.classes
         """As the training data spelled them, in the order of the scores."""
         self.columns = tuple(column.name for column in contents.data_schema.columns)
+        self.classes_ = _labels(self.classes, label_type)
+        """The same, as `predict` gives them."""
 
     def scores(self, rows: Any, **reading: Any) -> Floats:
-        """`[rows, classes]`. The highest is the prediction. They are not probabilities."""
+        """`[rows, classes]`, as the method gives them. They are not probabilities."""
         new_rows = self.read(rows, **reading)
         for note in new_rows.notes:
             logger.warning(note)
         return self._model.scores(new_rows.features)
 
-    def predict(self, rows: Any, **reading: Any) -> NDArray[np.object_]:
-        """`[rows]` class names."""
-        return self._labels(self.scores(rows, **reading))
+    def predict(self, rows: Any, **reading: Any) -> NDArray[Any]:
+        """`[rows]` classes, at the model's operating point."""
+        return np.asarray(self.classes_[self._predicted(self.scores(rows, **reading))])
+
+    def predict_proba(self, rows: Any, prevalence: float | None = None, **reading: Any) -> Floats:
+        """`[rows, classes]`. `prevalence` is the positive class's share where the rows are from."""
+        return self._probabilities(self.scores(rows, **reading), prevalence)
+
+    def fit(self, X: Any = None, y: Any = None, **params: Any) -> Self:
+        """It trains nothing, as scikit-learn's `FrozenEstimator`."""
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The balanced accuracy, since plain accuracy would hide a rare class."""
+        from sklearn.metrics import balanced_accuracy_score
+
+        return float(balanced_accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {}
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        inputs = InputTags(allow_nan=True, categorical=True, string=True)
+        return Tags("classifier", TargetTags(True), None, ClassifierTags(), input_tags=inputs)
 
     def read(self, rows: Any, **reading: Any) -> NewRows:
         """What a cell means is settled as it was in the study, and a file's format by the file."""
@@ -55,12 +99,15 @@ class ExportedModel:
         options = options.model_copy(update={"missing": (*contents.missing, *options.missing)})
         return read_new_rows(rows, contents.data_schema, options, self._learnt_categories)
 
-    def answers(self, rows: NewRows) -> pd.DataFrame:
-        """The column `prediction`, and `score_<class>` for each class."""
+    def answers(self, rows: NewRows, prevalence: float | None = None) -> pd.DataFrame:
+        """The column `prediction`, then `score_<class>` and `probability_<class>` by class."""
         scores = self._model.scores(rows.features)
         table = pd.DataFrame(scores, columns=[score_column(name) for name in self.classes])
-        table.insert(0, PREDICTION, self._labels(scores))
-        return table
+        table.insert(0, PREDICTION, np.array(self.classes, object)[self._predicted(scores)])
+        if not self._decision and prevalence is None:
+            return table
+        names = [probability_column(name) for name in self.classes]
+        return table.join(pd.DataFrame(self._probabilities(scores, prevalence), columns=names))
 
     def __repr__(self) -> str:
         return f"<ExportedModel of {self._contents.study}: {len(self.classes)} classes>"
@@ -75,22 +122,57 @@ class ExportedModel:
             for column in range(columns)
         ]
 
-    def _labels(self, scores: Floats) -> NDArray[np.object_]:
-        return np.asarray(np.array(self.classes, dtype=object)[scores.argmax(1)])
+    def _predicted(self, scores: Floats) -> Ints:
+        return self._decision.predict(scores) if self._decision else scores.argmax(1)
+
+    def _probabilities(self, scores: Floats, prevalence: float | None) -> Floats:
+        if not self._decision:
+            raise InputError(
+                "This model has no probabilities: it was trained before skewtune calibrated them. "
+                "Run its study again with another --out, and export that."
+            )
+        return np.exp(self._decision.log_probabilities(scores, checked_prevalence(prevalence)))
 
 
-def load_model(folder: str | os.PathLike[str], *, trust_code: bool = False) -> ExportedModel:
+def checked_prevalence(prevalence: float | None) -> float | None:
+    if prevalence is not None and not (isinstance(prevalence, Real) and 0 < prevalence < 1):
+        raise InputError(f"prevalence: should be a share above 0 and below 1, not {prevalence!r}.")
+    return prevalence
+
+
+def _labels(classes: tuple[str, ...], label_type: Callable[[str], Any]) -> NDArray[Any]:
+    if label_type is str:
+        return np.array(classes, object)
+    try:
+        if label_type is bool:
+            return np.array([TypeAdapter(bool).validate_python(name) for name in classes])
+        return np.array([label_type(name) for name in classes])
+    except ValueError:
+        raise InputError(f"label_type: it does not fit the classes {listed(classes)}.") from None
+
+
+def load_model(
+    folder: str | os.PathLike[str],
+    *,
+    trust_code: bool = False,
+    label_type: Callable[[str], Any] = str,
+) -> ExportedModel:
     """The model in one data set's folder of an export.
 
     A network or estimator of the user's own loads only with `trust_code`, since that imports its
-    module: an installed one, else one in the export's folder or the working folder.
+    module: an installed one, else one in the export's folder or the working folder. Classes are
+    text, unless `label_type` is such as `int` or `bool`.
     """
     export = ExportFolder(Path(folder))
     contents = export.contents()
-    model = restore_model(export.model_files(contents), trust_code, export.path, Path.cwd())
+    files = export.model_files(contents)
+    model = restore_model(files, trust_code, export.path, Path.cwd())
     if len(model.offsets) != len(contents.data_schema.classes):
         raise InputError(f"{export.path} is damaged: its classes are not those of its model.")
-    return ExportedModel(model, contents)
+    decision = (
+        read_stored(export.path / MODEL_FOLDER / DECISION, Decision) if DECISION in files else None
+    )
+    return ExportedModel(model, contents, decision, label_type)
 
 
 def restore_model(files: Files, trust_code: bool, *module_folders: Path) -> Model:
@@ -106,3 +188,7 @@ def restore_model(files: Files, trust_code: bool, *module_folders: Path) -> Mode
 
 def score_column(name: str) -> str:
     return f"score_{name}"
+
+
+def probability_column(name: str) -> str:
+    return f"probability_{name}"

@@ -123,6 +123,10 @@ class Value(NDArrayOperatorsMixin):
         empty = self.empty.sum(axis, keepdims=keepdims)
         return self.graph.add("ReduceSum", empty, self, np.array([axis]), keepdims=keepdims)
 
+    def max(self, axis: int, keepdims: bool) -> Value:
+        empty = self.empty.max(axis, keepdims=keepdims)
+        return self.graph.add("ReduceMax", empty, self, np.array([axis]), keepdims=keepdims)
+
     def through(self, network: onnx.GraphProto, outputs: int) -> Value:
         """The `[rows, outputs]` that a graph of one input makes of it."""
         proto = self.graph.proto

@@ -16,6 +16,7 @@ from skewtune.data.schema import Column, Schema
 from skewtune.errors import SkewtuneError
 from skewtune.export.onnx_graph import OPSET, ROWS, Graph
 from skewtune.store.files import FORMAT_VERSION
+from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.encoders import Encoder
 from skewtune_trainables.encoders.terms import TermEncoder
 from skewtune_trainables.features import MISSING_CATEGORY
@@ -26,20 +27,33 @@ if TYPE_CHECKING:
     from skewtune_trainables.nn.networks import ModulePredictor
 
 ONNX = "model.onnx"
+WITH_PROBABILITIES = "probabilities.onnx"
+"""The same with a third output. Programs unpack the two of `ONNX`, so that cannot have it."""
 
 
 class NoOnnxError(SkewtuneError):
     """Why a network has no ONNX graph."""
 
 
-def to_onnx(model: Model, schema: Schema) -> bytes:
+def to_onnx(model: Model, schema: Schema, decision: Decision | None = None) -> dict[str, bytes]:
+    """By file name."""
     graph = Graph()
     folds = [_scores(fold.predictor, _encoded(graph, fold.encoder, schema)) for fold in model.folds]
     scores = sum(folds[1:], folds[0]) / len(folds) + model.offsets
     graph.output("scores", scores)
-    best = graph.add("ArgMax", np.empty(0, np.int64), scores, axis=1, keepdims=0)
+    margins = decision.margins(scores) if decision else scores
+    best = graph.add("ArgMax", np.empty(0, np.int64), margins, axis=1, keepdims=0)
     classes = np.array(schema.classes, object)
     graph.output("prediction", graph.add("Gather", classes[:0], classes, best))
+    files = {ONNX: _serialised(graph, schema)}
+    if decision:
+        probabilities: Any = np.exp(decision.log_probabilities(scores))
+        graph.output("probabilities", probabilities)
+        files[WITH_PROBABILITIES] = _serialised(graph, schema)
+    return files
+
+
+def _serialised(graph: Graph, schema: Schema) -> bytes:
     metadata = {
         "format_version": FORMAT_VERSION,
         "classes": schema.classes,

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from skewtune.data.writing import write_table
 from skewtune.errors import InputError
-from skewtune.export.loading import PREDICTION, ExportedModel
+from skewtune.export.loading import PREDICTION, ExportedModel, checked_prevalence
 from skewtune.spec.dataset import local_path
 from skewtune.store.files import FORMAT_VERSION
 
@@ -25,13 +25,20 @@ class Predicted(BaseModel, frozen=True):
 
 
 def predict_file(
-    model: ExportedModel, source: str, to: Path, reading: Mapping[str, Any]
+    model: ExportedModel,
+    source: str,
+    to: Path,
+    reading: Mapping[str, Any],
+    prevalence: float | None = None,
 ) -> Predicted:
+    checked_prevalence(prevalence)
     given = local_path(source)
     if given and given.exists() and to.exists() and to.samefile(given):
         raise InputError(f"--to: {to} is the file to read. Name another.")
     rows = model.read(source, **reading)
-    answers, notes = model.answers(rows), list(rows.notes)
+    answers, notes = model.answers(rows, prevalence), list(rows.notes)
+    if prevalence is not None:
+        notes.append("--prevalence corrects the probabilities. The predictions stay as they were.")
     counts = answers[PREDICTION].value_counts()
     if suffix := _free_suffix(answers.columns, rows.table.columns):
         answers = answers.add_suffix(suffix)

@@ -1,16 +1,19 @@
 """The method to export on one data set, and the files that hold its config and model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from skewtune.errors import InputError, spelling_hint
 from skewtune.export.config import CONFIG, ExportedConfig
-from skewtune.export.folder import MODEL_FOLDER, Contents, Files
+from skewtune.export.folder import DECISION, MODEL_FOLDER, Contents, Files
 from skewtune.results.entry import Entry
 from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.spec.yaml_file import to_yaml
 from skewtune.store.directory import StudyDirectory
+from skewtune.store.files import adapter
 from skewtune.store.manifest import DatasetPlan, Manifest
+from skewtune_trainables.decisions.decision import Decision
+from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.methods import METHODS
 from skewtune_trainables.model import code_in, unzipped
 from skewtune_trainables.predictor import ModelError
@@ -32,13 +35,21 @@ class Winner:
     def plan(self) -> DatasetPlan:
         return self.entry.dataset
 
+    def moved_to(self, objective: Objective) -> "Winner":
+        """At another operating point, with the test score that it has there."""
+        entry = replace(self.entry, moved=objective)
+        scored = {"test": entry.test_score(), "operating_point": entry.point, "difference": None}
+        return replace(self, entry=entry, method=self.method.model_copy(update=scored))
+
     @cached_property
     def config(self) -> ExportedConfig:
-        settings = self.manifest.settings
+        settings, objective = self.manifest.settings, self.entry.objective
         return ExportedConfig(
             dataset=self.dataset.name,
             method=self.method.method,
-            objective=settings.objective,
+            objective=objective.text,
+            positive=objective.named_positive,
+            confidence=objective.confidence,
             inner_folds=settings.evaluation.inner_folds,
             seed=settings.seed,
             **(self.method.best_params or {}),
@@ -56,21 +67,25 @@ class Winner:
 
     @cached_property
     def stored_model(self) -> Files:
-        stored = self.entry.directory.model(self.entry.exported_search, self.record)
         try:
-            return unzipped(stored)
+            return unzipped(self.entry.stored_model())
         except ModelError as error:
             raise InputError(f"{self.dataset.name}: {error}") from None
 
     def model_files(self) -> Files:
         """The config and the model: all that it takes to predict."""
         files = {f"{MODEL_FOLDER}/{name}": content for name, content in self.stored_model.items()}
-        return {CONFIG: (self.config.model_dump_json(indent=2) + "\n").encode(), **files}
+        if decision := self.entry.exported_decision:
+            files[f"{MODEL_FOLDER}/{DECISION}"] = adapter(Decision).dump_json(decision, indent=1)
+        unset = {key for key in ("positive", "confidence") if getattr(self.config, key) is None}
+        config = self.config.model_dump_json(indent=2, exclude=unset)
+        return {CONFIG: f"{config}\n".encode(), **files}
 
     def study_file(self) -> str:
         """A study of this one config, on the same splits."""
         comments = ["One config, with nothing left to search."]
         dataset = {"name": self.dataset.name, **self.plan.source}
+        dataset |= {"positive": self.config.positive} if self.config.positive else {}
         if not dataset.keys() & {"builtin", "path"}:
             schema = self.plan.data_schema
             dataset["path"] = "data.npz" if schema.image_shape else "data.parquet"
@@ -90,9 +105,8 @@ class Winner:
                 "search_space": {},
                 "params": {k: v for k, v in self.config.params.items() if k not in own},
                 "trials": 1,
-                **self.manifest.settings.model_dump(
-                    mode="json", exclude={"pruning", "wave", "sampler"}
-                ),
+                **self.manifest.settings.model_dump(mode="json", include={"evaluation", "seed"}),
+                **self.config.model_dump(include={"objective", "confidence"}, exclude_none=True),
             }
         )
 

@@ -41,12 +41,14 @@ def _files(winner: Winner, trust_code: bool, notes: list[str]) -> Files:
     files = winner.model_files()
     files[STUDY_FILE] = winner.study_file().encode()
     files[CARD] = model_card(winner).encode()
+    if (point := winner.method.operating_point) and point.shortfall:
+        notes.append(f"{winner.dataset.name}: {point.shortfall}")
     if winner.entry.method.has_network:
         try:
             if (code := winner.contents.own_network) and not trust_code:
                 raise NoOnnxError(f"making it runs the code '{code}', which takes --trust-code.")
             model = restore_model(winner.stored_model, trust_code, Path.cwd())
-            files[ONNX] = to_onnx(model, winner.plan.data_schema)
+            files |= to_onnx(model, winner.plan.data_schema, winner.entry.exported_decision)
         except NoOnnxError as error:
             notes.append(f"{winner.dataset.name} has no {ONNX}: {error}")
     return files

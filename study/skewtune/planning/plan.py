@@ -16,11 +16,11 @@ from skewtune.credentials import without_credentials
 from skewtune.data import load_dataset
 from skewtune.data.dataset import Dataset
 from skewtune.data.schema import RULES
-from skewtune.data.wording import counted
+from skewtune.data.wording import about, counted
 from skewtune.errors import InputError
 from skewtune.planning import spaces, splitting
 from skewtune.spec.dataset import DatasetSpec
-from skewtune.spec.settings import SearchSpace
+from skewtune.spec.settings import SearchSpace, objective_for
 from skewtune.spec.study import StudySpec
 from skewtune.store.files import folder_name
 from skewtune.store.manifest import DatasetPlan, Manifest, Settings
@@ -115,7 +115,10 @@ def study_id(name: str, settings: Settings, datasets: list[DatasetPlan]) -> str:
         listed[key] = listed.get(key, {}) | value if isinstance(value, dict) else value
     shaping = {
         "settings": listed,
-        "datasets": {plan.name: [plan.fingerprint, plan.space.written()] for plan in datasets},
+        "datasets": {
+            plan.name: [plan.fingerprint, plan.space.written(), *filter(None, [plan.positive])]
+            for plan in datasets
+        },
     }
     hashed = hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()
     return f"{folder_name(name)}-{hashed[:10]}"
@@ -124,6 +127,10 @@ def study_id(name: str, settings: Settings, datasets: list[DatasetPlan]) -> str:
 def _plan_dataset(
     spec: StudySpec, entry: DatasetSpec, dataset: Dataset, search_spaces: list[SearchSpace]
 ) -> tuple[DatasetPlan, Splits]:
+    with about(entry.label):
+        objective = objective_for(
+            spec.objective, dataset.class_counts, entry.positive, spec.confidence
+        )
     mode = splitting.evaluation_mode(dataset, spec.evaluation)
     splits = splitting.make_splits(dataset, mode, spec.evaluation, spec.seed)
     folds = splitting.outer_folds(mode, spec.evaluation)
@@ -174,6 +181,7 @@ def _plan_dataset(
         fingerprint=dataset.fingerprint,
         data_schema=dataset.schema,
         class_counts=dataset.class_counts,
+        positive=entry.positive and objective.classes[objective.positive],
         notes=tuple(notes),
         space=Params.of(shared),
         evaluation=mode,

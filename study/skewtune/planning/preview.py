@@ -1,5 +1,7 @@
 """What `check` says of a study before it runs."""
 
+from dataclasses import replace
+
 import numpy as np
 from pydantic import BaseModel
 
@@ -47,7 +49,8 @@ def preview(plan: Plan, workers: int) -> Preview:
     manifest = plan.manifest
     datasets = tuple(
         DatasetPreview(
-            **dict(summarise(dataset)) | {"notes": (*dataset.notes, *_warnings(plan, dataset))},
+            **dict(summarise(manifest, dataset))
+            | {"notes": (*dataset.notes, *_warnings(plan, dataset))},
             searches=len(dataset.folds),
             methods=tuple(_method(manifest, dataset, method) for method in dataset.methods),
         )
@@ -71,7 +74,14 @@ def _warnings(plan: Plan, dataset: DatasetPlan) -> list[str]:
     splits = plan.splits[dataset.name]
     tested = np.unique(np.concatenate([splits.test_rows(fold.name) for fold in dataset.folds]))
     rows = np.bincount(splits.labels[tested]).astype(float)
-    return class_warnings(dataset.data_schema.classes, rows, rows) if len(tested) else []
+    warnings = class_warnings(dataset.data_schema.classes, rows, rows) if len(tested) else []
+    objective = replace(plan.manifest.objective(dataset), configs=plan.manifest.trials)
+    if floor := objective.floor:
+        labels = splits.labels[splits.validation_rows(dataset.exported_search("").fold)]
+        positives = int((labels == objective.positive).sum())
+        cases = {"specificity": len(labels) - positives, "flagged": len(labels)}
+        warnings += filter(None, [floor.too_few(cases.get(floor.rate, positives))])
+    return warnings
 
 
 def _method(manifest: Manifest, dataset: DatasetPlan, method: MethodPlan) -> MethodPreview:

@@ -108,6 +108,7 @@ def _changes(stored: Manifest, planned: Manifest) -> list[str]:
         old, new = stored.dataset(name), planned.dataset(name)
         if old.fingerprint != new.fingerprint:
             changes.append(f"{name}: the data has changed{_reading_changes(old, new)}")
+        changes += _differences(f"{name}: ", {"positive": old.positive}, {"positive": new.positive})
         shared = _differences(f"{name}: params.", old.space.written(), new.space.written())
         changes += shared
         earlier = {method.name: method for method in (*old.methods, *old.shelved)}

@@ -21,11 +21,19 @@ StudySource: TypeAlias = (
 
 BUILTIN_PREFIX = "builtin:"
 STUDY_SUFFIXES = (".yaml", ".yml", ".json")
+DATASET_KEYS = ("positive", "time", "encoder")
+"""As overrides, these go to every data set."""
 
 
 def read_study(source: StudySource, target: str | int | None = None, **overrides: Any) -> StudySpec:
-    """With absolute paths. Overrides are the study file's top-level keys; None is not given."""
+    """With absolute paths. Overrides are the study file's keys; None is not given."""
     content, folder, file_name = _content(source, target)
+    for_each = {key: v for key in DATASET_KEYS if (v := overrides.pop(key, None)) is not None}
+    if for_each and isinstance(entries := content.get("datasets"), list | tuple):
+        content["datasets"] = [
+            dict(entry) | for_each if isinstance(entry, dict | DatasetSpec) else entry
+            for entry in entries
+        ]
     if isinstance(chosen := overrides.get("methods"), list | tuple):
         overrides["methods"] = _with_own_entries(chosen, content.get("methods"))
     content |= {key: value for key, value in overrides.items() if value is not None}

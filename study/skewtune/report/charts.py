@@ -10,6 +10,7 @@ from rich.text import Text
 
 from skewtune.comparison.model import Ranking
 from skewtune.report.canvas import Canvas, Chart
+from skewtune.report.operating import PANELS, Tested, shown_in
 from skewtune.report.palette import INK, PAPER, Style, loss_styles
 from skewtune.report.phrases import visible
 from skewtune.report.searches import Learning, Searched, Tried
@@ -75,6 +76,18 @@ def learning_chart(
         )
     canvas.frame("epoch", y_title, whole_x=True)
     return canvas.chart()
+
+
+def panel_charts(tested: Mapping[str, Tested], styles: Mapping[str, Style]) -> dict[str, Chart]:
+    """By title."""
+    drawn = {}
+    for panel in PANELS.values():
+        if shown := shown_in(panel, tested):
+            canvas = Canvas(480, 320, _MARGINS)
+            panel.draw(canvas.axes, shown, styles)
+            canvas.frame(panel.x_title, panel.y_title)
+            drawn[panel.title] = canvas.chart()
+    return drawn
 
 
 def sweep(searches: Sequence[Searched], key: str, y_title: str) -> Sweep | None:

@@ -108,13 +108,23 @@ def _overview_table(datasets: Iterable[DatasetResult], ranking: Ranking, objecti
 
 def _test_table(dataset: DatasetResult, objective: str) -> Table:
     title = f"test {objective_title(objective)}"
-    table = _table(title, "score", "95 % interval", "vs leader", "paired interval", "")
+    floor = test.floor if (test := dataset.methods[0].test) else None
+    paired = [floor.rate, "95 % interval"] if floor else ["vs leader", "paired interval"]
+    table = _table(
+        "test" if floor else title,
+        objective_title(objective).split()[0] if floor else "score",
+        "95 % interval",
+        *paired,
+        "",
+    )
     score = phrases.score_format(dataset, objective)
     for method in dataset.methods:
         cells = ["", "", "", ""]
         if test := method.test:
             cells[:2] = score(test.objective), score.span(test.objective_interval)
-        if difference := method.difference:
+        if test and test.floor:
+            cells[2:] = score(test.floor.value), score.span(test.floor.interval)
+        elif difference := method.difference:
             cells[2:] = score.signed(difference.mean), score.signed_span(difference.interval)
         standing = phrases.standing(method)
         style = _STYLES.get(standing, "")

@@ -7,18 +7,21 @@ from itertools import islice
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from skewtune.comparison import wording
 from skewtune.comparison.wording import TIE_MARGIN
 from skewtune.report import charts, phrases, searches
 from skewtune.report.canvas import Chart, round_limits
 from skewtune.report.confusion import Confusion
+from skewtune.report.operating import tested_methods
 from skewtune.report.palette import Style, method_styles
 from skewtune.report.searches import Searched
-from skewtune.results.build import load_results
-from skewtune.results.entry import Entry
-from skewtune.results.model import DatasetResult, MethodResult
+from skewtune.results.build import load_results, ranked_entries
+from skewtune.results.importance import stored_importance
+from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.store.directory import StudyDirectory
+from skewtune.store.records import Importance
 from skewtune_spaces import Range
-from skewtune_trainables.decisions.objectives import objective_title
+from skewtune_trainables.decisions.objectives import Objective, objective_title
 
 _MOST_SWEEPS = 4
 
@@ -39,6 +42,12 @@ class Section:
     """By method, best first."""
     learning_chart: Chart | None
     sweeps: dict[str, charts.Sweep]
+    objective: Objective
+    panels: dict[str, Chart]
+    plotted: list[str]
+    """The methods in the panels."""
+    importance: Importance | None
+    """Of the leader."""
 
     @property
     def tested(self) -> list[MethodResult]:
@@ -64,8 +73,8 @@ class Section:
         return {key: phrases.setting(value) for key, value in best.items() if key not in domains}
 
 
-def render_page(directory: StudyDirectory) -> str:
-    results, manifest = load_results(directory.path), directory.manifest
+def render_page(directory: StudyDirectory, results: Results | None = None) -> str:
+    results, manifest = results or load_results(directory.path), directory.manifest
     styles = method_styles(method.name for _, method in manifest.entries())
     ranking = results.ranking
     environment = Environment(
@@ -78,6 +87,7 @@ def render_page(directory: StudyDirectory) -> str:
     )
     environment.globals.update(
         say=phrases,
+        wording=wording,
         searches=searches,
         TIE_MARGIN=TIE_MARGIN,
         Confusion=Confusion,
@@ -96,9 +106,8 @@ def render_page(directory: StudyDirectory) -> str:
 def _section(
     directory: StudyDirectory, dataset: DatasetResult, styles: Mapping[str, Style]
 ) -> Section:
-    plan, status = directory.manifest.dataset(dataset.name), directory.status()
-    by_name = {m.name: Searched.of(Entry(directory, status, plan, m)) for m in plan.methods}
-    ranked = [by_name[method.name] for method in dataset.methods]
+    entries = ranked_entries(directory, dataset)
+    ranked, tested = list(map(Searched.of, entries)), tested_methods(entries)
     y_title = f"validation {objective_title(directory.manifest.settings.objective)}"
     learnings = {searched.name: searched.learning for searched in ranked if searched.learning}
     # Sweeps stand side by side, so they are of one method if that can be.
@@ -111,6 +120,10 @@ def _section(
         {searched.name: searched for searched in ranked},
         charts.learning_chart(learnings, styles, y_title),
         dict(islice(sweeps, _MOST_SWEEPS)),
+        entries[0].objective,
+        charts.panel_charts(tested, styles),
+        list(tested),
+        stored_importance(entries[0]),
     )
 
 

@@ -2,16 +2,17 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from skewtune.comparison.model import Ranking
 from skewtune.comparison.ranking import datasets_needed
 from skewtune.comparison.wording import ScoreFormat, misses
-from skewtune.data.wording import LEAK, counted
+from skewtune.data.wording import LEAK, counted, listed
 from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.spec.duration import spoken
 from skewtune.spec.study import Mode
+from skewtune.store.records import ColumnImportance
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _TEST_ROWS: dict[Mode, str] = {
@@ -121,12 +122,24 @@ def leaks(dataset: DatasetResult) -> list[str]:
     return [note for note in dataset.notes if note.startswith(LEAK)]
 
 
+def giveaway(columns: Iterable[ColumnImportance]) -> str | None:
+    if not (names := [each.column for each in columns if each.gives_answer_away]):
+        return None
+    return (
+        f"This alone gives the answer away: {listed(names)}. 'drop' it, unless it is known in time."
+    )
+
+
 def warnings(dataset: DatasetResult) -> list[str]:
     """What a reader of the scores must know. The verdict names what the leader misses."""
 
     def own(method: MethodResult) -> Iterator[str]:
         if method.error:
             yield f" failed: {' '.join(method.error.split())}"
+        elif method.difference and (point := method.operating_point) and point.shortfall:
+            yield ": the floor was out of reach on validation rows."
+        elif method.difference and method.test and (floor := method.test.floor) and floor.broken:
+            yield f": broke the floor on test rows, with {floor.value:.3f}."
         elif method.test and method.difference and (missed := misses(method.test)):
             yield f": {missed}."
 

@@ -36,11 +36,12 @@ class Learning:
 
     curve: list[float]
     kept: int
+    sign: int = 1
 
     @property
     def ending(self) -> str:
         """How the last third of the curve runs, in words."""
-        curve = np.array(self.curve)
+        curve = self.sign * np.array(self.curve)
         last = max(len(curve) // 3, _FEWEST_LAST_EPOCHS)
         if len(curve) <= last:
             return "too short to tell"
@@ -53,10 +54,16 @@ class Learning:
         # A rise must stand out from the noise around it.
         rises = line[-1] - line[0] > max(_RISE * abs(best), 4 * np.std(tail - line))
         if rises and near[-1] and tail.max() == best:
-            return "still rising"
+            return "still rising" if self.sign > 0 else "still falling"
         if near[-last:].all():
             return f"converged at {np.flatnonzero(~near).max(initial=-1) + 2}"
-        return "unstable" if near[-last:].any() and np.ptp(tail) > band else "fell from its peak"
+        return (
+            "unstable"
+            if near[-last:].any() and np.ptp(tail) > band
+            else "fell from its peak"
+            if self.sign > 0
+            else "rose from its low"
+        )
 
 
 @dataclass(frozen=True)
@@ -84,7 +91,7 @@ class Searched:
         learning = None
         if best and best.score is not None:
             curve = best.curves.val_objective if best.best_epoch else [best.score]
-            learning = Learning(curve, best.best_epoch or 1)
+            learning = Learning(curve, best.best_epoch or 1, best.curves.sign)
         return cls(
             entry.method.name,
             entry.method.method,

@@ -6,8 +6,10 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Literal, get_args
 
+from skewtune.comparison.wording import ScoreFormat
 from skewtune.errors import InputError, spelling_hint
 from skewtune.report import phrases
+from skewtune.report.metric_columns import TITLES, figure
 from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.decisions.objectives import objective_title
@@ -31,35 +33,48 @@ _LATEX_ESCAPES = str.maketrans(
         "|": r"\textbar{}",
     }
 )
-_ALIGNMENT = "llrrrrlrr"
 
 
-def results_table(results: Results, format: str) -> str:
-    """One row per data set and method, best first."""
+def results_table(results: Results, format: str, metrics: Sequence[str] | None = None) -> str:
+    """One row per data set and method, best first. `metrics` replace the usual columns."""
     match format:
         case "csv":
-            return _csv(results)
+            return _csv(table_rows(results, metrics))
         case "markdown":
-            return _markdown(results)
+            return _markdown(results, metrics)
         case "latex":
-            return _latex(results)
+            return _latex(results, metrics)
     hint = spelling_hint(format, get_args(TableFormat))
     raise InputError(f"There is no table format '{format}'. {hint}")
 
 
-def _csv(results: Results) -> str:
+def table_rows(results: Results, metrics: Sequence[str] | None = None) -> list[Cells]:
+    """With every digit. All rows have the same keys."""
     parts = [
-        _csv_parts(dataset, method, results.objective)
+        [_metric_cells(dataset, method, metrics)]
+        if metrics
+        else _csv_parts(dataset, method, results.objective)
         for dataset in results.datasets
         for method in dataset.methods
     ]
     columns = dict.fromkeys(key for kind in zip(*parts, strict=True) for p in kind for key in p)
-    rows = [figures | settings | recalls for figures, settings, recalls in parts]
+    return [columns | {key: cell for part in row for key, cell in part.items()} for row in parts]
+
+
+def _csv(rows: list[Cells]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(_spreadsheet_cell, columns))
-    writer.writerows([_spreadsheet_cell(row.get(column)) for column in columns] for row in rows)
+    writer.writerow(map(_spreadsheet_cell, rows[0]))
+    writer.writerows(map(_spreadsheet_cell, row.values()) for row in rows)
     return text.getvalue()
+
+
+def _metric_cells(dataset: DatasetResult, method: MethodResult, metrics: Sequence[str]) -> Cells:
+    cells: Cells = {"dataset": dataset.name, "method": method.name}
+    for name in metrics:
+        value, (low, high) = figure(method.test, name, dataset.positive) or (None, (None, None))
+        cells |= {name: value, f"{name}_low": low, f"{name}_high": high}
+    return cells
 
 
 def _csv_parts(dataset: DatasetResult, method: MethodResult, objective: str) -> list[Cells]:
@@ -83,7 +98,11 @@ def _csv_parts(dataset: DatasetResult, method: MethodResult, objective: str) -> 
         "seconds": method.seconds,
         "trials": method.trials,
         "error": method.error,
-        **{f"test_{name}": getattr(test, name, None) for name in METRICS},
+        **{
+            f"test_{name}": getattr(test, name, None)
+            for name in (*METRICS, "mcc", "log_loss", "brier")
+        },
+        **({f"held_{test.floor.rate}": test.floor.value} if test and test.floor else {}),
     }
     # An estimator may have a setting called `method` or `objective`.
     settings: Cells = {
@@ -104,43 +123,50 @@ def _spreadsheet_cell(cell: Cell) -> Cell:
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
-def _markdown(results: Results) -> str:
+def _markdown(results: Results, metrics: Sequence[str] | None) -> str:
     def escape(text: str) -> str:
         return _MARKDOWN_SPECIALS.sub(r"\\\g<0>", phrases.visible(text))
 
-    header = _header(results.objective)
-    rule = [":--" if side == "l" else "--:" for side in _ALIGNMENT]
+    header, alignment = _header(results.objective, metrics)
+    rule = [":--" if side == "l" else "--:" for side in alignment]
     rows = [
-        _row(dataset, method, results.objective, escape, "**{}**", "{}")
+        _row(dataset, method, results.objective, escape, "**{}**", "{}", metrics)
         for dataset in results.datasets
         for method in dataset.methods
     ]
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
 
 
-def _latex(results: Results) -> str:
+def _latex(results: Results, metrics: Sequence[str] | None) -> str:
     def escape(text: str) -> str:
         return phrases.visible(text).translate(_LATEX_ESCAPES)
 
     def line(cells: Sequence[str]) -> str:
         return " & ".join(cells) + r" \\"
 
-    lines = [r"% Needs \usepackage{booktabs}", rf"\begin{{tabular}}{{{_ALIGNMENT}}}", r"\toprule"]
-    lines.append(line([escape(title) for title in _header(results.objective)]))
+    header, alignment = _header(results.objective, metrics)
+    lines = [r"% Needs \usepackage{booktabs}", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
+    lines.append(line([escape(title) for title in header]))
     for dataset in results.datasets:
         lines.append(r"\midrule")
         lines += [
-            line(_row(dataset, method, results.objective, escape, r"\textbf{{{}}}", "${}$"))
+            line(
+                _row(dataset, method, results.objective, escape, r"\textbf{{{}}}", "${}$", metrics)
+            )
             for method in dataset.methods
         ]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
-def _header(objective: str) -> list[str]:
+def _header(objective: str, metrics: Sequence[str] | None) -> tuple[list[str], str]:
+    """The titles, and each column's alignment."""
+    if metrics:
+        titles = [TITLES[name][0].upper() + TITLES[name][1:] for name in metrics]
+        return ["Data set", "Method", *titles], "ll" + "r" * len(metrics)
     return [
         *("Data set", "Method", f"Test {objective_title(objective)}", "95 % interval"),
         *("vs leader", "Paired interval", "Standing", "Validation", "Training"),
-    ]
+    ], "llrrrrlrr"
 
 
 def _row(
@@ -150,9 +176,14 @@ def _row(
     escape: Callable[[str], str],
     bold: str,
     signed: str,
+    metrics: Sequence[str] | None,
 ) -> list[str]:
     """`bold` and `signed` are format strings, for the leader's score and for a signed number."""
     score = phrases.score_format(dataset, objective)
+    if metrics:
+        number, figures = ScoreFormat(), (figure(method.test, n, dataset.positive) for n in metrics)
+        cells = (f"{number(f[0])} ({number.span(f[1])})" if f else "" for f in figures)
+        return [escape(dataset.name), escape(method.name), *cells]
     scores = differences = ["", ""]
     if test := method.test:
         value = score(test.objective)

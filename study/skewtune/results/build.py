@@ -10,9 +10,9 @@ from skewtune.data.wording import listed
 from skewtune.results.entry import Entry
 from skewtune.results.model import DatasetResult, DatasetSummary, Feature, MethodResult, Results
 from skewtune.store.directory import RUN_AGAIN, StudyDirectory
-from skewtune.store.manifest import DatasetPlan
+from skewtune.store.manifest import DatasetPlan, Manifest
 from skewtune.store.records import Status
-from skewtune_trainables.decisions.objectives import objective_title
+from skewtune_trainables.decisions.objectives import Objective
 
 
 def load_results(directory: str | Path) -> Results:
@@ -26,10 +26,10 @@ def load_results(directory: str | Path) -> Results:
 
 def build_results(directory: StudyDirectory, status: Status) -> Results:
     manifest = directory.manifest
-    objective = manifest.settings.objective
+    objective, sign = manifest.settings.objective, Objective(manifest.settings.objective).sign
     datasets = tuple(_dataset_result(directory, status, plan) for plan in manifest.datasets)
     test_scores = {
-        dataset.name: {m.name: m.test.objective for m in dataset.methods if m.test}
+        dataset.name: {m.name: sign * m.test.objective for m in dataset.methods if m.test}
         for dataset in datasets
     }
     lacking = [m.name for dataset in datasets for m in dataset.methods if m.state != "finished"]
@@ -42,6 +42,7 @@ def build_results(directory: StudyDirectory, status: Status) -> Results:
         state=status.state,
         error=status.error,
         objective=objective,
+        confidence=manifest.settings.confidence,
         trials=manifest.trials,
         directory=str(directory.path),
         tracking_uri=directory.tracking_uri,
@@ -50,7 +51,13 @@ def build_results(directory: StudyDirectory, status: Status) -> Results:
     )
 
 
-def summarise(plan: DatasetPlan) -> DatasetSummary:
+def ranked_entries(directory: StudyDirectory, dataset: DatasetResult) -> list[Entry]:
+    plan, status = directory.manifest.dataset(dataset.name), directory.status()
+    by_name = {method.name: Entry(directory, status, plan, method) for method in plan.methods}
+    return [by_name[method.name] for method in dataset.methods]
+
+
+def summarise(manifest: Manifest, plan: DatasetPlan) -> DatasetSummary:
     return DatasetSummary(
         name=plan.name,
         rows=plan.rows,
@@ -60,13 +67,14 @@ def summarise(plan: DatasetPlan) -> DatasetSummary:
         ),
         class_counts=plan.class_counts,
         target=plan.data_schema.target,
+        positive=plan.data_schema.classes[manifest.objective(plan).positive],
         evaluation=plan.evaluation,
         notes=plan.notes,
     )
 
 
 def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan) -> DatasetResult:
-    settings = directory.manifest.settings
+    objective, seed = directory.manifest.objective(plan), directory.manifest.settings.seed
     methods: dict[str, MethodResult] = {}
     predictions: dict[str, list[FoldPredictions]] = {}
     own: dict[str, Bootstrap] = {}
@@ -74,7 +82,7 @@ def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan
         entry = Entry(directory, status, plan, method)
         methods[method.name] = entry.result()
         if entry.is_scored:
-            predictions[method.name] = entry.predictions()
+            predictions[method.name] = entry.predictions
             own |= {method.name: stored} if (stored := entry.own_objective()) else {}
         elif entry.state == "finished" and plan.evaluation != "none":
             unscored = {"state": "running" if status.state == "running" else "stopped"}
@@ -84,52 +92,45 @@ def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan
     if counted := status.counted_trials.get(plan.name):
         asked = directory.manifest.trials
         warnings.append(f"The time limit allowed {counted} of {asked} trials for every method.")
+    points = {name: method.operating_point for name, method in methods.items()}
+    shortfalls = {name: p.shortfall for name, p in points.items() if p and p.shortfall}
+    ranked = sorted(methods, key=lambda name: _standing(methods[name], objective))
     selected: Selected | None
     if predictions:
         splits = directory.splits(plan.name)
         comparison = compare(
-            splits.labels,
-            splits.groups,
-            plan.data_schema.classes,
-            predictions,
-            settings.objective,
-            settings.seed,
-            own,
+            splits.labels, splits.groups, predictions, objective, seed, own, shortfalls
         )
         for name, test in comparison.scores.items():
             scored = {"test": test, "difference": comparison.differences.get(name)}
             methods[name] = methods[name].model_copy(update=scored)
         seconds = {name: method.seconds for name, method in methods.items()}
-        selected, sentence = comparison.selected, verdict(comparison, settings.objective, seconds)
+        selected, places = comparison.selected, list(comparison.scores)
+        sentence = verdict(comparison, objective, seconds, shortfalls.get(selected.method))
         warnings += comparison.warnings
+        ranked = sorted(ranked, key=lambda name: [*places, name].index(name))
     else:
-        selected, sentence = _untested_verdict(list(methods.values()), settings.objective)
-
-    leader = selected.method if selected else None
-    ranked = sorted(
-        methods.values(),
-        key=lambda method: (method.name == leader, _standing(method)),
-        reverse=True,
-    )
+        selected, sentence = _untested_verdict(methods[ranked[0]], objective)
     return DatasetResult(
-        **dict(summarise(plan)),
+        **dict(summarise(directory.manifest, plan)),
         selected=selected,
-        methods=tuple(ranked),
+        methods=tuple(methods[name] for name in ranked),
         warnings=tuple(warnings),
         verdict=sentence,
     )
 
 
-def _standing(method: MethodResult) -> tuple[bool, float]:
-    scores = method.test or method.validation
-    return method.state == "finished", scores.objective if scores else -math.inf
+def _standing(method: MethodResult, objective: Objective) -> tuple[bool, float]:
+    """By validation rows. The least is the best."""
+    scores = method.validation
+    return method.state != "finished", -objective.sign * scores.objective if scores else math.inf
 
 
-def _untested_verdict(methods: list[MethodResult], objective: str) -> tuple[Selected | None, str]:
-    leader = max(methods, key=_standing)
+def _untested_verdict(leader: MethodResult, objective: Objective) -> tuple[Selected | None, str]:
     if leader.state != "finished":
         return None, "No method has finished, so there is no verdict."
+    shortfall = leader.operating_point and leader.operating_point.shortfall
     return Selected(method=leader.name, test=None), (
-        f"{leader.name} has the best validation {objective_title(objective)}. With no test rows "
-        "that score is optimistically biased, and its lead may be luck."
+        f"{leader.name} has the best validation {objective.title}. With no test rows that score "
+        f"is optimistically biased, and its lead may be luck. {shortfall or ''}".strip()
     )

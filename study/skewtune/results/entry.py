@@ -1,21 +1,23 @@
 """One method on one data set: its rounds, its winners and its result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
 from skewtune.comparison.bootstrap import Bootstrap, bootstrap
 from skewtune.comparison.model import FoldPredictions, HeldOutScore, Metrics
 from skewtune.comparison.resampling import Resampler
 from skewtune.comparison.scoring import score_folds
-from skewtune.results.model import MethodResult
+from skewtune.results.model import MethodResult, Point
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import DatasetPlan, MethodPlan, Search
 from skewtune.store.records import State, Status, best_round
 from skewtune_spaces import Choices, Range
-from skewtune_trainables.decisions.metrics import METRICS
-from skewtune_trainables.decisions.objectives import find_objective
+from skewtune_trainables.decisions.decision import Decision
+from skewtune_trainables.decisions.objectives import Objective
+from skewtune_trainables.own_code import is_code
 from skewtune_trainables.round.records import RoundRecord, TrialRecord
 
 MOST_CAUSES = 2
@@ -27,6 +29,12 @@ class Entry:
     status: Status
     dataset: DatasetPlan
     method: MethodPlan
+    moved: Objective | None = None
+    """Another objective than the study's, which places the operating point of the same winners."""
+
+    @cached_property
+    def objective(self) -> Objective:
+        return self.moved or self.directory.manifest.objective(self.dataset)
 
     @property
     def wanted_trials(self) -> int:
@@ -74,6 +82,34 @@ class Entry:
             return "finished"
         return self.status.state if self.status.state in ("queued", "running") else "stopped"
 
+    def stored_model(self) -> bytes:
+        assert self.winner
+        return self.directory.model(self.exported_search, self.winner[0])
+
+    def require_probabilities(self) -> None:
+        """Raises, with what to run, if a winner is older than out-of-fold scores."""
+        for search, rounds in self.rounds.items():
+            if best := best_round(rounds):
+                self.directory.out_of_fold(search, best[0])
+
+    def decision(self, search: Search) -> Decision | None:
+        """Of a search's winner. None if that is older than out-of-fold scores, and needs none."""
+        best = best_round(self.rounds[search])
+        if not best or (best[0].format_version == 1 and not self.moved):
+            return None
+        splits = self.directory.splits(self.dataset.name)
+        rows, scores = (
+            splits.validation_rows(search.fold),
+            self.directory.out_of_fold(search, best[0]),
+        )
+        objective = replace(self.objective, configs=self.trials or 1, groups=splits.groups[rows])
+        return objective.decide(splits.labels[rows], scores, move=bool(self.moved))
+
+    @cached_property
+    def exported_decision(self) -> Decision | None:
+        return self.decision(self.exported_search)
+
+    @cached_property
     def predictions(self) -> list[FoldPredictions]:
         """Of a finished method: what each search's winner made of its test rows."""
         splits = self.directory.splits(self.dataset.name)
@@ -82,6 +118,7 @@ class Entry:
                 fold.repeat,
                 splits.test_rows(fold.name),
                 self.directory.test_scores(search, best[0]),
+                self.decision(search),
             )
             for fold, (search, rounds) in zip(self.dataset.folds, self.rounds.items(), strict=True)
             if fold.repeat is not None and (best := best_round(rounds))
@@ -91,16 +128,13 @@ class Entry:
         """What a comparison gives for this method, whichever others there are."""
         if not self.is_scored:
             return None
-        splits, folds = self.directory.splits(self.dataset.name), self.predictions()
-        classes, objective = self.dataset.data_schema.classes, self._objective
-        resampler = self._resampler(folds)
-        return score_folds(
-            splits.labels, classes, folds, objective, resampler, self.own_objective()
-        ).score
+        labels, folds = self.directory.splits(self.dataset.name).labels, self.predictions
+        own = None if self.moved else self.own_objective()
+        return score_folds(labels, folds, self.objective, self._resampler(folds), own).score
 
     @property
     def is_scored(self) -> bool:
-        return self._is_tested and (self._objective in METRICS or bool(self.own_objective()))
+        return self._is_tested and (not is_code(self.objective.text) or bool(self.own_objective()))
 
     def own_objective(self) -> Bootstrap | None:
         """As it was stored for these very winners."""
@@ -110,17 +144,20 @@ class Entry:
 
     def store_own_objective(self) -> None:
         """While the study runs, since only then is the user's code at hand."""
-        if self._objective not in METRICS and self._is_tested and not self.own_objective():
-            labels, folds = self.directory.splits(self.dataset.name).labels, self.predictions()
-            own = bootstrap(
-                find_objective(self._objective).score, labels, folds, self._resampler(folds)
-            )
+        if is_code(self.objective.text) and self._is_tested and not self.own_objective():
+            labels, folds = self.directory.splits(self.dataset.name).labels, self.predictions
+            own = bootstrap(self.objective.own_score, labels, folds, self._resampler(folds))
             arrays = {**vars(own), "attempts": np.array(self._winning_attempts)}
             self.directory.write_own_objective(self.dataset.name, self.method.name, arrays)
 
     @property
-    def _objective(self) -> str:
-        return self.directory.manifest.settings.objective
+    def point(self) -> Point | None:
+        """That of the model to export, if the objective places one."""
+        places = self.state == "finished" and (self.moved or self.objective.places_point)
+        if not (places and self.exported_decision and (point := self.exported_decision.point)):
+            return None
+        odds = point.threshold
+        return Point(threshold=None if odds is None else expit(odds), shortfall=point.shortfall)
 
     @property
     def _is_tested(self) -> bool:
@@ -157,6 +194,7 @@ class Entry:
             validation=Metrics(**{**record.validation, "objective": trial.score})
             if record and trial
             else None,
+            operating_point=self.point,
             seconds=sum(record.seconds for record in records),
             diverged=states.count("diverged"),
             pruned=states.count("pruned"),

@@ -19,6 +19,13 @@ class Feature(BaseModel, frozen=True):
     missing_share: float
 
 
+class Point(BaseModel, frozen=True):
+    threshold: float | None
+    """The probability above which the positive class is flagged, where the rule is one such."""
+    shortfall: str | None
+    """If the floor was out of reach on validation rows: why, and the best that can be had."""
+
+
 class MethodResult(BaseModel, frozen=True):
     name: str
     method: str
@@ -37,6 +44,8 @@ class MethodResult(BaseModel, frozen=True):
     """Of the search whose config is exported. Optimistically biased: it picked the config."""
     test: HeldOutScore | None = None
     """None until the method has finished."""
+    operating_point: Point | None = None
+    """Of the model to export, where the objective places one."""
     difference: Difference | None = None
     """From the leader, which has none."""
     seconds: float
@@ -52,6 +61,7 @@ class DatasetSummary(BaseModel, frozen=True):
     features: tuple[Feature, ...]
     class_counts: dict[str, int]
     target: str
+    positive: str
     evaluation: Mode
     notes: tuple[str, ...]
 
@@ -75,6 +85,7 @@ class Results(BaseModel, frozen=True):
     state: State
     error: str | None = None
     objective: str
+    confidence: float | None = None
     trials: int
     """Asked for, per search."""
     directory: str

@@ -1,6 +1,7 @@
-"""Progress on standard error: a live table on a terminal, plain lines elsewhere."""
+"""Progress: a live table on a terminal or in a notebook, and else lines on standard error."""
 
 import time
+from typing import Any
 
 from rich.console import Group
 from rich.live import Live
@@ -16,7 +17,7 @@ from skewtune.store.manifest import Search
 from skewtune.store.records import Status
 from skewtune.store.watcher import Watcher
 from skewtune.terminal import console, plain
-from skewtune_trainables.decisions.objectives import objective_title
+from skewtune_trainables.decisions.objectives import Objective, objective_title
 from skewtune_trainables.round.records import RoundRecord
 
 PLAIN_LINE_SECONDS = 10.0
@@ -32,6 +33,8 @@ class Display(Watcher):
         self._best: dict[tuple[str, str], float] = {}
         self._current = ""
         self._line_due = 0.0
+        self._cell: Any = None
+        """In a notebook, the one output that each update replaces."""
 
     def started(self) -> None:
         manifest, status = self._directory.manifest, self._directory.status()
@@ -50,7 +53,12 @@ class Display(Watcher):
             for note in dataset.notes:
                 leak = note.startswith(LEAK)
                 self._say(f"  {'Warning: ' * leak}{note}", "bold red" if leak else "")
-        if self._console.is_terminal:
+        if self._console.is_jupyter:
+            from IPython.display import DisplayHandle
+
+            self._cell = DisplayHandle()
+            self._cell.display(self._view(status))
+        elif self._console.is_terminal:
             self._live.start()
 
     def round_recorded(self, search: Search, record: RoundRecord) -> None:
@@ -59,18 +67,29 @@ class Display(Watcher):
         self._trials[entry] = self._trials.get(entry, 0) + len(record.trials)
         exported = manifest.dataset(search.dataset).exported_search(search.method)
         if search == exported and (best := record.best_trial) and best.score is not None:
-            self._best[entry] = max(best.score, self._best.get(entry, best.score))
+            self._best[entry] = self._better(best.score, self._best.get(entry, best.score))
 
     def status_changed(self, status: Status) -> None:
-        if self._console.is_terminal:
-            bar = ProgressBar(status.trials_total, status.trials_done, width=40)
-            self._live.update(Group(self._table(status), bar, Text(), _pace(status)), refresh=True)
+        if self._cell:
+            self._cell.update(self._view(status))
+        elif self._console.is_terminal:
+            self._live.update(self._view(status), refresh=True)
         elif time.monotonic() >= self._line_due:
             self._line_due = time.monotonic() + PLAIN_LINE_SECONDS
             self._say(f"{_pace(status)}{self._leader()}")
 
     def ended(self, status: Status) -> None:
         self._live.stop()
+        if self._cell:
+            self._cell.update(
+                Text(f"{status.trials_done}/{status.trials_total} trials, {status.state}")
+            )
+
+    def _view(self, status: Status) -> Table:
+        """A table, since a notebook can show one."""
+        view, bar = Table.grid(), ProgressBar(status.trials_total, status.trials_done, width=40)
+        view.add_row(Group(self._table(status), bar, Text(), _pace(status)))
+        return view
 
     def _table(self, status: Status) -> Table:
         manifest = self._directory.manifest
@@ -91,9 +110,13 @@ class Display(Watcher):
         scores = {method: s for (name, method), s in self._best.items() if name == self._current}
         if not scores:
             return ""
-        method = max(scores, key=scores.__getitem__)
+        method = self._better(scores, key=scores.__getitem__)
         best = self._written(scores[method])
         return f"; {self._score_name()} on {self._current}: {best} ({method})"
+
+    @property
+    def _better(self) -> Any:
+        return max if Objective(self._directory.manifest.settings.objective).sign > 0 else min
 
     def _written(self, score: float) -> str:
         objective = self._directory.manifest.settings.objective

@@ -13,7 +13,7 @@ from skewtune.planning.spaces import variations
 from skewtune.search.proposals import Proposer
 from skewtune.store.manifest import DatasetPlan, MethodPlan
 from skewtune_trainables.arrays import Ints
-from skewtune_trainables.decisions.objectives import find_objective
+from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.methods import find_method
 from skewtune_trainables.model import Model
 from skewtune_trainables.own_code import describe, is_code
@@ -32,7 +32,7 @@ def mistakes_in_code(plan: Plan) -> Iterator[str]:
                 random = np.random.default_rng(0)
                 scores = random.normal(size=(len(labels), len(dataset.class_counts)))
                 if is_code(settings.objective) and method is dataset.methods[0]:
-                    find_objective(settings.objective).score(labels, scores.astype(np.float32))
+                    Objective(settings.objective).own_score(labels, scores.astype(np.float32))
                 if is_code(settings.sampler):
                     counts = list(dataset.class_counts.values())
                     declared = find_method(method.method).settings
@@ -65,7 +65,7 @@ def _train_briefly(
         folds=(fold,),
         test_rows=fold.validation,
         classes=len(dataset.class_counts),
-        objective="gmean",
+        objective=Objective(),
         pruning=False,
         seed=0,
         keep_model=True,

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 
 from skewtune.engine.messages import Engine
 from skewtune.errors import InputError, SkewtuneError, system_cause
@@ -12,6 +12,7 @@ from skewtune.planning.plan import Plan
 from skewtune.planning.resuming import as_stored, continued, mended_methods
 from skewtune.results.build import build_results
 from skewtune.results.entry import Entry
+from skewtune.results.importance import measure_importance, stored_importance
 from skewtune.results.model import Results
 from skewtune.running.queue import RoundQueue
 from skewtune.running.scheduler import Scheduler
@@ -21,10 +22,12 @@ from skewtune.store.records import Status
 from skewtune.store.repair import drop_damaged
 from skewtune.store.resolved import resolved_study_file
 from skewtune.store.watcher import Watcher
+from skewtune_trainables.model import Model
 
 CLOSING_SECONDS = 8.0
 CLOSING_SHARE = 0.04
 """Of a time limit, these are kept for the results, the report and MLflow."""
+MOST_COLUMNS_EXPLAINED = 200
 
 logger = logging.getLogger("skewtune")
 
@@ -63,6 +66,7 @@ def run_study(
             ending = dict(
                 _conclusion(directory, counted.model_copy(update={"failures": queue.failures}))
             )
+            _store_importance(plan, directory, counted, deadline + CLOSING_SECONDS / 4)
         except SkewtuneError as error:
             ending = {"state": "failed", "error": str(error)}
         except OSError as error:
@@ -89,6 +93,21 @@ def _prepare(plan: Plan, directory: StudyDirectory) -> None:
         directory.keep_splits(name, splits)
     for damage in drop_damaged(directory):
         logger.warning(f"{damage} It is made again.")
+
+
+def _store_importance(
+    plan: Plan, directory: StudyDirectory, status: Status, deadline: float
+) -> None:
+    """Now, since the directory holds no rows. `explain` makes up for what is left out here."""
+    for dataset, method in directory.manifest.entries():
+        entry, data = Entry(directory, status, dataset, method), plan.datasets[dataset.name]
+        worth_it = 1 < len(data.schema.columns) <= MOST_COLUMNS_EXPLAINED
+        if worth_it and entry.state == "finished" and not stored_importance(entry):
+            # A user's model may not load, or fail on shuffled rows. The study stands all the same.
+            with suppress(Exception):
+                model = Model.from_bytes(entry.stored_model(), trust_code=True)
+                if importance := measure_importance(entry, data, model, deadline):
+                    directory.write_importance(dataset.name, method.name, importance)
 
 
 def _counted(directory: StudyDirectory, queue: RoundQueue, status: Status) -> Status:

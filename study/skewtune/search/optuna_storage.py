@@ -15,6 +15,7 @@ from skewtune.paths import user_path
 from skewtune.search.proposals import Observation, Proposer
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
+from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.methods import SETTINGS
 from skewtune_trainables.round.records import RoundRecord, TrialRecord
 
@@ -67,7 +68,8 @@ def _write_search(
     )
     present = {trial.user_attrs.get(NUMBER) for trial in study.get_trials(deepcopy=False)}
     if not present:
-        study.set_user_attr("objective", f"validation {manifest.settings.objective}")
+        negated = "minus " * (Objective(manifest.settings.objective).sign < 0)
+        study.set_user_attr("objective", f"{negated}validation {manifest.settings.objective}")
     study.add_trials(
         _as_optuna_trial(proposer, record, trial)
         for record in records

@@ -118,7 +118,7 @@ class SearchProgress:
             folds=self._splits.inner_folds(fold),
             test_rows=self._splits.test_rows(fold),
             classes=len(dataset.class_counts),
-            objective=self._manifest.settings.objective,
+            objective=self._manifest.objective(dataset),
             pruning=self._manifest.settings.pruning,
             seed=self._seed("round", numbers.start),
             keep_model=self.search == dataset.exported_search(self.plan.name),

@@ -4,12 +4,12 @@ import codecs
 import io
 import os
 import re
-from numbers import Real
+from numbers import Number, Real
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import Field, StrictBool, field_validator, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from skewtune.spec.settings import StudyParams
@@ -17,6 +17,13 @@ from skewtune_spaces import ANY_INTEGER, Section
 
 ColumnType = Literal["number", "category", "text"]
 Positive = Annotated[int, Field(ge=1, strict=True), ANY_INTEGER]
+ClassName = Annotated[
+    str,
+    BeforeValidator(
+        lambda name: str(name) if isinstance(name, Number) or hasattr(name, "item") else name,
+        json_schema_input_type=str | float | bool,
+    ),
+]
 Side = Annotated[int, Field(ge=1, le=1024)]
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -87,6 +94,8 @@ class DatasetSpec(ReadOptions):
     """A second file of the same layout that holds the test rows, for `test: given`."""
     target: str | int | None = None
     """The column that holds the class: its name, or its position from 1."""
+    positive: ClassName | None = None
+    """The class that objectives and plots set against the rest. By default, the rarest."""
     name: Annotated[str, Field(min_length=1, max_length=200)] | None = None
     """What results call this data set. By default, the built-in's or the file's name."""
     drop: tuple[str, ...] = ()

@@ -14,10 +14,11 @@ from pydantic import (
 )
 
 from skewtune.code_names import name_of
-from skewtune.errors import spelling_hint
+from skewtune.errors import InputError, spelling_hint
 from skewtune_spaces import ANY_INTEGER, Params, Pick, Space, Span
 from skewtune_spaces.domains import AnyDomain
 from skewtune_trainables.api import Setting
+from skewtune_trainables.decisions.objectives import OBJECTIVES, Objective
 from skewtune_trainables.methods import SETTINGS
 from skewtune_trainables.own_code import is_code
 
@@ -36,6 +37,38 @@ def name_or_code(known: tuple[str, ...], what: str = "value") -> Any:
 
     examples = Field(examples=list(known))
     return Annotated[str, BeforeValidator(with_names), AfterValidator(check), examples]
+
+
+def objective_text(given: Any) -> Any:
+    """From `name`, `name=argument`, `{name: argument}` or a user's function."""
+    if isinstance(given, Mapping):
+        if len(given) != 1:
+            raise ValueError("should name one objective, such as {recall_at_precision: 0.8}")
+        ((name, argument),) = given.items()
+    elif isinstance(given, str) and not is_code(given):
+        name, _, argument = (part.strip() or None for part in given.partition("="))
+    else:
+        return with_names(given)
+    if (name := str(name)) not in OBJECTIVES:
+        hint = f"{spelling_hint(name, OBJECTIVES)} Your own is written module:function."
+        raise ValueError(f"unknown objective {reprlib.repr(name)}. {hint}")
+    if not (written := OBJECTIVES[name].argument):
+        if argument is not None:
+            raise ValueError(f"{name} takes no argument")
+        return name
+    try:
+        return f"{name}={written(argument)}"
+    except ValueError as error:
+        raise ValueError(f"{name} {error}".removesuffix(", not None")) from None
+
+
+def objective_for(
+    text: str, class_counts: Mapping[str, int], positive: str | None, confidence: float | None
+) -> Objective:
+    try:
+        return Objective.of(text, class_counts, positive, confidence)
+    except ValueError as error:
+        raise InputError(str(error)) from None
 
 
 def with_names(given: Any) -> Any:

@@ -23,7 +23,13 @@ from skewtune.errors import spelling_hint
 from skewtune.paths import user_path
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.spec.duration import Duration
-from skewtune.spec.settings import SearchSpace, StudyParams, name_or_code, with_names
+from skewtune.spec.settings import (
+    SearchSpace,
+    StudyParams,
+    name_or_code,
+    objective_text,
+    with_names,
+)
 from skewtune_spaces import PRESETS, Params, Section
 from skewtune_trainables.api import Method
 from skewtune_trainables.decisions.objectives import OBJECTIVES
@@ -32,14 +38,18 @@ from skewtune_trainables.methods import DEFAULT_METHODS, METHODS, installed_meth
 
 Name = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
 Mode = Literal["nested", "holdout", "given", "none"]
+ObjectiveName = Annotated[
+    str,
+    BeforeValidator(objective_text, json_schema_input_type=str | dict[str, Any]),
+    Field(examples=list(OBJECTIVES)),
+]
+Confidence = Annotated[float, Field(ge=0.5, lt=1)]
 
 if TYPE_CHECKING:
     CodeName = str
-    ObjectiveName = str
     SamplerName = str
 else:
     CodeName = name_or_code(())
-    ObjectiveName = name_or_code(tuple(OBJECTIVES), "objective")
     SamplerName = name_or_code(("tpe", "random"), "sampler")
 
 
@@ -148,7 +158,9 @@ class StudySpec(Section):
     decision: Literal["argmax", "tuned"] | None = None
     """Short for the same key under `params`."""
     objective: ObjectiveName = "gmean"
-    """What searches maximise, and methods are compared by. Your own is `module:function`."""
+    """What searches optimise: a name, such as `{recall_at_precision: 0.8}`, or your own."""
+    confidence: Confidence | None = None
+    """The probability with which the objective's floor must hold on new rows."""
     sampler: SamplerName = "tpe"
     """What proposes configs: `tpe`, `random`, or a `module:function` that gives Optuna's."""
     trials: Annotated[int, Field(ge=1, le=100_000)] = 32

@@ -4,7 +4,7 @@
     datasets/<data set>/splits.npz
     datasets/<data set>/methods/<method>/<fold>/<first trial>.json, .scores.npy, .oof.npy,
                                                                     .model.zip
-    datasets/<data set>/methods/<method>/objective.npz
+    datasets/<data set>/methods/<method>/objective.npz, importance.json
 
 A round's JSON is written after its other files, and never changes.
 """
@@ -36,7 +36,7 @@ from skewtune.store.files import (
     write_whole,
 )
 from skewtune.store.manifest import Manifest, Search
-from skewtune.store.records import Status
+from skewtune.store.records import Importance, Status
 from skewtune.store.splits import Splits
 from skewtune_trainables.arrays import Floats, Ints, NamedArrays
 from skewtune_trainables.round.records import Artifacts, RoundRecord
@@ -49,6 +49,7 @@ OUT_OF_FOLD = ".oof.npy"
 MODEL = ".model.zip"
 ARTIFACTS = (SCORES, OUT_OF_FOLD, MODEL)
 OBJECTIVE = "objective.npz"
+IMPORTANCE = "importance.json"
 RUN_AGAIN = "Run the study again to restore it: only what is lost is trained again."
 
 _UNREADABLE = (
@@ -223,6 +224,14 @@ class StudyDirectory:
         buffer = io.BytesIO()
         np.savez(buffer, allow_pickle=False, format_version=STUDY_VERSION, **arrays)
         write_whole(self._method_folder(dataset, method) / OBJECTIVE, buffer.getvalue())
+
+    def importance(self, dataset: str, method: str) -> Importance | None:
+        with suppress(FileNotFoundError, DamagedError):
+            return read_stored(self._method_folder(dataset, method) / IMPORTANCE, Importance)
+        return None
+
+    def write_importance(self, dataset: str, method: str, importance: Importance) -> None:
+        write_whole(self._method_folder(dataset, method) / IMPORTANCE, importance.model_dump_json())
 
     def _scores(self, search: Search, record: RoundRecord, suffix: str, rows: Ints) -> Floats:
         with self._artifact(search, record, suffix) as content:

@@ -10,6 +10,7 @@ from skewtune.data.schema import Schema
 from skewtune.spec.study import Evaluation, Mode
 from skewtune.store.files import STUDY_VERSION
 from skewtune_spaces import Params
+from skewtune_trainables.decisions.objectives import Objective
 
 FINAL_FOLD = "final"
 
@@ -50,6 +51,8 @@ class DatasetPlan(BaseModel, frozen=True):
     fingerprint: str
     data_schema: Schema
     class_counts: dict[str, int]
+    positive: str | None = None
+    """Where the study named it."""
     notes: tuple[str, ...]
     space: Params
     """What all methods share."""
@@ -81,6 +84,7 @@ class Settings(BaseModel, frozen=True):
     evaluation: Evaluation
     seed: int
     sampler: str = "tpe"
+    confidence: float | None = None
 
 
 class Manifest(BaseModel, frozen=True):
@@ -106,6 +110,12 @@ class Manifest(BaseModel, frozen=True):
 
     def dataset(self, name: str) -> DatasetPlan:
         return next(dataset for dataset in self.datasets if dataset.name == name)
+
+    def objective(self, dataset: DatasetPlan) -> Objective:
+        settings = self.settings
+        return Objective.of(
+            settings.objective, dataset.class_counts, dataset.positive, settings.confidence
+        )
 
     def entries(self) -> Iterator[tuple[DatasetPlan, MethodPlan]]:
         """Each method on each data set."""

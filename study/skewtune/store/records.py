@@ -27,6 +27,23 @@ class Status(BaseModel, frozen=True):
     """Why the study as a whole failed."""
 
 
+class ColumnImportance(BaseModel, frozen=True):
+    column: str
+    drop: float
+    """Of the AUC, when the column is shuffled."""
+    interval: tuple[float, float]
+    gives_answer_away: bool
+
+
+class Importance(BaseModel, frozen=True):
+    format_version: int = FORMAT_VERSION
+    attempt: str
+    """Of the round whose winner it is about."""
+    auc: float
+    columns: tuple[ColumnImportance, ...]
+    """Largest drop first."""
+
+
 def best_round(rounds: Iterable[RoundRecord]) -> tuple[RoundRecord, TrialRecord] | None:
     """The winner of best score; of equals, the earliest."""
     winners = [(record, trial) for record in rounds if (trial := record.best_trial)]

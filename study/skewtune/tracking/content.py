@@ -219,11 +219,19 @@ class MethodContent:
         ]
 
     def _test_scores(self, test: HeldOutScore) -> dict[str, float]:
-        scores = test.model_dump(include=METRICS) | {self._objective: test.objective}
+        scores = test.model_dump(include={*METRICS, "mcc", "log_loss", "brier"}, exclude_none=True)
+        scores[self._objective] = test.objective
         intervals = {"gmean": test.gmean_interval, self._objective: test.objective_interval}
+        if floor := test.floor:
+            scores[f"held_{floor.rate}"], intervals[f"held_{floor.rate}"] = (
+                floor.value,
+                floor.interval,
+            )
         for name, interval in intervals.items():
             scores[f"{name}_low"], scores[f"{name}_high"] = interval
-        scores |= {f"recall/{key}": test.recall[name] for key, name in self._classes.items()}
+        for rate in ("recall", "precision"):
+            values = getattr(test, rate)
+            scores |= {f"{rate}/{key}": values[name] for key, name in self._classes.items()}
         return {f"test_{name}": value for name, value in scores.items()}
 
     def _confusion_table(self, test: HeldOutScore) -> str:

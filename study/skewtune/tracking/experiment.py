@@ -111,9 +111,9 @@ class Experiment:
                 return
             self.checkpoint()
 
-    def models(self, run_id: str) -> list[entities.LoggedModel]:
-        """The one that makes `runs:/<run>/model` an address, if the run has it."""
-        condition = f"source_run_id = '{run_id}' AND name = '{MODEL}'"
+    def models(self, run_id: str, name: str = MODEL) -> list[entities.LoggedModel]:
+        """The one that makes `runs:/<run>/<name>` an address, if the run has it."""
+        condition = f"source_run_id = '{run_id}' AND name = '{name}'"
         return self.client.search_logged_models([self.id], condition)
 
     def create(self, run: RunContent) -> entities.Run:
@@ -173,10 +173,12 @@ class Experiment:
         else:
             self.client.log_model_artifacts(owner.model_id, str(folder))
 
-    def upload_texts(self, run: entities.RunInfo, files: Mapping[str, str]) -> None:
+    def upload_files(self, run: entities.RunInfo, files: Mapping[str, str | bytes]) -> None:
         with TemporaryDirectory() as folder:
-            for name, text in files.items():
-                Path(folder, name).write_text(text, encoding="utf-8")
+            for name, content in files.items():
+                Path(folder, name).write_bytes(
+                    content.encode() if isinstance(content, str) else content
+                )
             self.upload(run, Path(folder))
 
 

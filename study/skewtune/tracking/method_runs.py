@@ -134,7 +134,7 @@ class MethodRuns:
         if intact and not (scores or lacking.tags or lacking.params):
             return
         experiment.log(info.run_id, tags=lacking.tags)
-        experiment.upload_texts(info, result.files)
+        experiment.upload_files(info, result.files)
         experiment.log(info.run_id, points=scores, since_ms=_now_ms())  # The latest one counts.
         experiment.fill(info.run_id, replace(lacking, tags={}))
         experiment.written.methods += 1

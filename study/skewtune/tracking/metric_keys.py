@@ -12,7 +12,7 @@ _SPELLED = {"<": "lt", ">": "gt", "=": "eq", "+": "plus", "%": "percent", "&": "
 
 def objective_key(objective: str) -> str:
     """A user's `module:function` keeps its module, so that `mine:loss` is not `val_loss`."""
-    return _likeness(objective.replace(":", "."))
+    return _likeness(objective.partition("=")[0].replace(":", "."))
 
 
 def class_keys(classes: Sequence[str]) -> list[str]:

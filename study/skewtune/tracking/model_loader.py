@@ -13,11 +13,13 @@ class _ServedModel:
         # Any MLflow model names code for MLflow to import, so whoever loads one trusts it.
         self._model = load_model(folder, trust_code=True)
 
-    def predict(self, rows: Any) -> pd.DataFrame:
+    def predict(self, rows: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         from mlflow.exceptions import MlflowException
 
         try:
-            return self._model.answers(self._model.read(rows))
+            return self._model.answers(
+                self._model.read(rows), (params or {}).get("prevalence") or None
+            )
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
 

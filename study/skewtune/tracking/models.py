@@ -12,12 +12,12 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, LoggedModelOutput
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
-from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 
 from skewtune.export.folder import ExportFolder
-from skewtune.export.loading import PREDICTION, score_column
+from skewtune.export.loading import PREDICTION, probability_column, score_column
 from skewtune.export.winner import Winner
-from skewtune.tracking.content import as_params
+from skewtune.tracking.content import as_params, digest
 from skewtune.tracking.experiment import MODEL, Experiment
 
 LOADER = "skewtune.tracking.model_loader"
@@ -26,9 +26,13 @@ PINNED = ("skewtune", "mlflow", "numpy", "scikit-learn", "torch")
 
 
 def log_model(experiment: Experiment, run_id: str, winner: Winner) -> LoggedModel:
-    """A parent run has one model for good. Lost files go back to where its versions look."""
-    client = experiment.client
-    model = next(iter(experiment.models(run_id)), None)
+    """A parent run has one model for each operating point, for good.
+
+    Lost files go back to where its versions look.
+    """
+    client, moved = experiment.client, winner.entry.moved
+    name = f"{MODEL}-{digest(moved.text, moved.positive, moved.confidence)[:8]}" if moved else MODEL
+    model = next(iter(experiment.models(run_id, name)), None)
     if model is not None and model.status == "READY" and is_whole(experiment, model):
         return model
     with TemporaryDirectory() as scratch:
@@ -36,8 +40,9 @@ def log_model(experiment: Experiment, run_id: str, winner: Winner) -> LoggedMode
         ExportFolder(export).write(winner.model_files(), winner.contents)
         if model is None:
             tags = {"dataset": winner.dataset.name, "method": winner.method.name}
+            tags["objective"] = winner.entry.objective.title
             params = as_params(winner.config.params)
-            model = client.create_logged_model(experiment.id, MODEL, run_id, tags, params)
+            model = client.create_logged_model(experiment.id, name, run_id, tags, params)
         versions = {name: v for name, v in winner.manifest.versions.items() if name in PINNED}
         described = Model(run_id=run_id, model_id=model.model_id, model_uuid=model.model_id)
         described.signature = _signature(winner)
@@ -102,4 +107,10 @@ def _signature(winner: Winner) -> ModelSignature:
     if schema.image_shape:
         inputs = Schema([TensorSpec(np.dtype(np.float32), (-1, *schema.image_shape))])
     scores = [ColSpec("float", score_column(name)) for name in schema.classes]
-    return ModelSignature(inputs, Schema([ColSpec("string", PREDICTION), *scores]))
+    outputs = [ColSpec("string", PREDICTION), *scores]
+    if not winner.entry.exported_decision:
+        return ModelSignature(inputs, Schema([*outputs]))
+    outputs += [ColSpec("double", probability_column(name)) for name in schema.classes]
+    # A param needs a default of its own type, so 0 stands for the study's share.
+    params = ParamSchema([ParamSpec("prevalence", "double", 0.0)])
+    return ModelSignature(inputs, Schema([*outputs]), params)

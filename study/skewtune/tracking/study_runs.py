@@ -64,7 +64,9 @@ class StudyRuns:
         results = build_results(self._directory, status)
         self.show(results)
         self._mark_leaders_and_log_models(results)
-        self._attach_report(digest(status.state, [runs.version for runs in self.methods.values()]))
+        self._attach_report(
+            results, digest(status.state, [runs.version for runs in self.methods.values()])
+        )
 
     def stop(self) -> None:
         """Leaves no run RUNNING. A child run that has no record behind it is deleted."""
@@ -108,25 +110,31 @@ class StudyRuns:
                     "the study no longer holds that model. Register the present winner instead."
                 )
 
-    def _attach_report(self, version: str) -> None:
+    def _attach_report(self, results: Results, version: str) -> None:
         experiment = self.experiment
         lacking = [
-            parent.info
-            for parent in (runs.parent for runs in self._ended_methods().values())
-            if parent.data.tags.get(REPORT_VERSION) != version
-            or REPORT not in experiment.file_names(parent.info)
+            (dataset, runs.parent.info)
+            for (dataset, _), runs in self._ended_methods().items()
+            if runs.parent.data.tags.get(REPORT_VERSION) != version
+            or REPORT not in experiment.file_names(runs.parent.info)
         ]
         if not lacking:
             return
         try:
-            from skewtune.report import render_report
+            from skewtune.report.figures import pictures
+            from skewtune.report.page import render_page
 
-            files = {REPORT: render_report(self._directory)}
+            report = {REPORT: render_page(self._directory, results)}
+            files = {
+                name: {**report, **pictures(self._directory, results.dataset(name))}
+                for name in dict(lacking)
+            }
         except Exception as error:
             self._warn(f"The MLflow runs have no report, since it could not be made: {error}")
             return
-        experiment.each(lambda run: experiment.upload_texts(run, files), lacking)
-        experiment.each(lambda r: experiment.log(r.run_id, tags={REPORT_VERSION: version}), lacking)
+        tags = {REPORT_VERSION: version}
+        experiment.each(lambda pair: experiment.upload_files(pair[1], files[pair[0]]), lacking)
+        experiment.each(lambda pair: experiment.log(pair[1].run_id, tags=tags), lacking)
         experiment.written.reports += len(lacking)
 
     def _ended_methods(self) -> dict[tuple[str, str], MethodRuns]:

@@ -7,6 +7,7 @@ from typing import Any
 from skewtune.results.model import DatasetResult, Results
 from skewtune.store.manifest import Manifest
 from skewtune.tracking.metric_keys import objective_key
+from skewtune_trainables.decisions.objectives import Objective
 
 VIEW_KEY = "skewtune"
 VIEW_TAG = f"mlflow.sharedViewState.{VIEW_KEY}"
@@ -21,7 +22,7 @@ def runs_page(address: str, experiment_id: str) -> str:
 
 def view_tags(manifest: Manifest, results: Results | None, created_ms: int) -> dict[str, str]:
     """With results the views show the methods, and until then the best configs."""
-    objective, tags = objective_key(manifest.settings.objective), {}
+    objective, tags = Objective(manifest.settings.objective), {}
     for position, dataset in enumerate(manifest.datasets):
         view = _view(dataset.name, objective, results.dataset(dataset.name) if results else None)
         saved = {"name": dataset.name, "createdAt": created_ms, "state": json.dumps(view)}
@@ -29,7 +30,8 @@ def view_tags(manifest: Manifest, results: Results | None, created_ms: int) -> d
     return tags
 
 
-def _view(dataset: str, objective: str, result: DatasetResult | None) -> dict[str, Any]:
+def _view(dataset: str, goal: Objective, result: DatasetResult | None) -> dict[str, Any]:
+    objective = objective_key(goal.text)
     validation = f"best_val_{objective}"
     score = f"test_{objective}" if result and result.evaluation != "none" else validation
     pattern = re.sub(r"['\"`\\]", "_", dataset)  # A filter cannot quote these.
@@ -37,7 +39,7 @@ def _view(dataset: str, objective: str, result: DatasetResult | None) -> dict[st
         "searchFilter": f"tags.role = '{'method' if result else 'config'}' "
         f"and tags.dataset {'=' if pattern == dataset else 'LIKE'} '{pattern}'",
         "orderByKey": f"metrics.`{score}`",
-        "orderByAsc": False,
+        "orderByAsc": goal.sign < 0,
         "selectedColumns": [
             *dict.fromkeys([f"metrics.`{score}`", f"metrics.`{validation}`"]),
             *("tags.`leader`", "params.`tau`", "params.`lr`", "params.`loss`"),

@@ -13,15 +13,20 @@ RANKING_METRICS: tuple[Metric, ...] = ("auc", "average_precision")
 TIE_BREAK = 1e-6
 
 
-def metric_score(metric: Metric, labels: Ints, scores: Floats) -> float:
-    """Of `[rows, classes]` scores, whose argmax is the prediction."""
+def metric_score(
+    metric: Metric,
+    labels: Ints,
+    scores: Floats,
+    focus: Ints | None = None,
+    predicted: Ints | None = None,
+) -> float:
+    """Of `[rows, classes]` scores. By default their argmax is the prediction."""
     classes = scores.shape[1]
-    focus = focus_classes(np.bincount(labels, minlength=classes))
+    focus = focus_classes(np.bincount(labels, minlength=classes)) if focus is None else focus
     if metric in RANKING_METRICS:
         return ranking_score(metric, labels, scores, focus)
-    return float(
-        confusion_score(metric, confusion_matrix(labels, scores.argmax(1), classes), focus)
-    )
+    predicted = scores.argmax(1) if predicted is None else predicted
+    return float(confusion_score(metric, confusion_matrix(labels, predicted, classes), focus))
 
 
 def break_ties(score: Floats | float, recalls: Floats) -> Floats:
@@ -48,7 +53,7 @@ def confusion_matrix(labels: Ints, predicted: Ints, classes: int) -> Ints:
 
 def recalls(confusion: Floats | Ints) -> Floats:
     """`[..., classes, classes]` to `[..., classes]`."""
-    return _ratio(confusion.diagonal(axis1=-2, axis2=-1), confusion.sum(-1))
+    return ratio(confusion.diagonal(axis1=-2, axis2=-1), confusion.sum(-1))
 
 
 def confusion_score(metric: Metric, confusion: Floats | Ints, focus: Ints) -> Floats:
@@ -58,19 +63,30 @@ def confusion_score(metric: Metric, confusion: Floats | Ints, focus: Ints) -> Fl
 
 
 def count_score(
-    metric: Metric,
+    metric: str,
     hits: Floats | Ints,
     actual: Floats | Ints,
     predicted: Floats | Ints,
     focus: Ints,
 ) -> Floats:
     """The same from a confusion matrix's diagonal and margins, each `[..., classes]`."""
+    if metric == "mcc":
+        return matthews(hits, actual, predicted)
     if metric == "f1":
-        return np.asarray(_ratio(2 * hits, actual + predicted)[..., focus].mean(-1))
-    recall = _ratio(hits, actual)
+        return np.asarray(ratio(2 * hits, actual + predicted)[..., focus].mean(-1))
+    recall = ratio(hits, actual)
     if metric == "gmean":
         return geometric_mean(recall)
     return np.asarray(recall.min(-1) if metric == "min_recall" else recall.mean(-1))
+
+
+def matthews(hits: Floats | Ints, actual: Floats | Ints, predicted: Floats | Ints) -> Floats:
+    """Matthews' correlation coefficient, for any number of classes."""
+    rows = actual.sum(-1, keepdims=True)
+    truth, guesses = ratio(actual, rows), ratio(predicted, rows)
+    beyond_chance = ratio(hits, rows).sum(-1) - (truth * guesses).sum(-1)
+    spread = (truth * (1 - truth)).sum(-1) * (guesses * (1 - guesses)).sum(-1)
+    return np.where(spread > 1e-15, ratio(beyond_chance, np.sqrt(spread.clip(min=0))), 0)
 
 
 def log_odds(scores: Floats) -> Floats:
@@ -117,9 +133,9 @@ def level_score(metric: Metric, positives: Floats, negatives: Floats) -> Floats:
     found, false_alarms = positives.cumsum(-1), negatives.cumsum(-1)
     if metric == "auc":
         ordered_pairs = (negatives * (found - positives / 2)).sum(-1)
-        return _ratio(ordered_pairs, found[..., -1] * false_alarms[..., -1])
-    return _ratio((positives * _ratio(found, found + false_alarms)).sum(-1), found[..., -1])
+        return ratio(ordered_pairs, found[..., -1] * false_alarms[..., -1])
+    return ratio((positives * ratio(found, found + false_alarms)).sum(-1), found[..., -1])
 
 
-def _ratio(part: Floats | Ints, whole: Floats | Ints) -> Floats:
+def ratio(part: Floats | Ints, whole: Floats | Ints) -> Floats:
     return np.asarray(part / np.where(whole > 0, whole, 1))

@@ -1,45 +1,206 @@
-"""What a search can maximise. The built-in objectives have the form of a user's."""
+"""What a search optimises, and where that places a model's operating point.
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+An objective is written `name`, `name=argument` or, for a user's own, `module:function`.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.decisions.metrics import metric_score
-from skewtune_trainables.own_code import CodeError, blamed, load_function, located
+from skewtune_trainables.decisions import arguments, thresholds
+from skewtune_trainables.decisions.calibration import calibrate, log_softmax, platt_scaling
+from skewtune_trainables.decisions.decision import Decision, OperatingPoint, positive_odds
+from skewtune_trainables.decisions.metrics import METRICS, focus_classes, metric_score
+from skewtune_trainables.decisions.offsets import fit_offsets, gmean_offsets
+from skewtune_trainables.decisions.totals import Rate, Totals
+from skewtune_trainables.own_code import CodeError, blamed, is_code, load_function, located
+
+OUT_OF_REACH = 1e-4
+"""Where no threshold keeps to the floor, this much of the average precision guides the search."""
 
 
 @dataclass(frozen=True)
-class Objective:
+class Definition:
     title: str
-    """As a sentence names it."""
-    score: Callable[[Ints, Floats], float]
-    """From labels `[rows]` and scores `[rows, classes]`. Larger is better."""
+    """As a sentence names it. `{}` stands for the argument."""
+    value: Callable[["Objective", Totals], Floats] | None = None
+    """For one that places its own operating point. The others judge a method's scores as is."""
+    place: Callable[["Objective", Ints, Floats], OperatingPoint] | None = None
+    """From validation rows' labels and log probabilities."""
+    argument: Callable[[Any], str] | None = None
+    """Checks what a study gives, and writes it as text."""
+    rates: tuple[Rate, Rate] | None = None
+    """Of the positive class: the one to raise, and the one with the floor."""
+    is_loss: bool = False
+    """If so, less is better, and it reads the probabilities themselves and not just their order."""
+
+
+def _at_floor(title: str, raised: Rate, held: Rate) -> Definition:
+    def place(objective: "Objective", labels: Ints, log_probabilities: Floats) -> OperatingPoint:
+        assert objective.floor
+        odds, is_positive = objective.odds(log_probabilities), labels == objective.positive
+        return thresholds.floor_threshold(
+            is_positive, odds, raised, objective.floor, objective.groups
+        )
+
+    def value(objective: "Objective", totals: Totals) -> Floats:
+        return totals.rate(raised)[..., objective.positive]
+
+    return Definition(title, value, place, arguments.share, (raised, held))
+
+
+def _place_fbeta(objective: "Objective", labels: Ints, log_probabilities: Floats) -> OperatingPoint:
+    return thresholds.best_threshold(
+        labels == objective.positive,
+        objective.odds(log_probabilities),
+        lambda totals: totals.fbeta(objective.number)[:, 1],
+    )
+
+
+def _place_cost(objective: "Objective", labels: Ints, log_probabilities: Floats) -> OperatingPoint:
+    """Bayes' rule. A cut where validation rows happen to cost least would be far noisier."""
+    assert objective.costs is not None
+    if objective.argument.startswith("{"):
+        return OperatingPoint(costs=tuple(map(tuple, objective.costs.tolist())))
+    miss, false_alarm = map(float, objective.argument.split(":"))
+    return OperatingPoint(threshold=float(np.log(false_alarm / miss)))
+
+
+def _place_offsets(objective: "Objective", labels: Ints, scores: Floats) -> OperatingPoint:
+    return OperatingPoint(offsets=tuple(objective.tuned_offsets(labels, scores).tolist()))
+
+
+def _place_gmean(objective: "Objective", labels: Ints, log_probabilities: Floats) -> OperatingPoint:
+    return OperatingPoint(offsets=tuple(gmean_offsets(labels, log_probabilities).tolist()))
+
+
+def _place_evenly(objective: "Objective", labels: Ints, _: Floats) -> OperatingPoint:
+    return OperatingPoint(offsets=tuple((-np.log(np.bincount(labels))).tolist()))
 
 
 OBJECTIVES = {
-    "gmean": Objective("G-mean", partial(metric_score, "gmean")),
-    "balanced_accuracy": Objective("balanced accuracy", partial(metric_score, "balanced_accuracy")),
-    "f1": Objective("F1", partial(metric_score, "f1")),
-    "auc": Objective("AUC", partial(metric_score, "auc")),
-    "average_precision": Objective("average precision", partial(metric_score, "average_precision")),
-    "min_recall": Objective("lowest recall", partial(metric_score, "min_recall")),
+    "gmean": Definition("G-mean", place=_place_gmean),
+    "balanced_accuracy": Definition("balanced accuracy", place=_place_evenly),
+    "f1": Definition("F1", place=_place_offsets),
+    "auc": Definition("AUC"),
+    "average_precision": Definition("average precision"),
+    "min_recall": Definition("lowest recall", place=_place_offsets),
+    "recall_at_precision": _at_floor("recall at precision {}", "recall", "precision"),
+    "recall_at_specificity": _at_floor("recall at specificity {}", "recall", "specificity"),
+    "precision_at_recall": _at_floor("precision at recall {}", "precision", "recall"),
+    "precision_at_top": _at_floor("precision at top {}", "precision", "flagged"),
+    "cost": Definition(
+        "cost per row", lambda _, t: t.mean("cost"), _place_cost, arguments.costs, is_loss=True
+    ),
+    "fbeta": Definition(
+        "F{}", lambda o, t: t.fbeta(o.number)[..., o.positive], _place_fbeta, arguments.beta
+    ),
+    "mcc": Definition("MCC", lambda _, totals: totals.mcc(), _place_offsets),
+    "log_loss": Definition(
+        "log loss", lambda _, t: t.mean("log_loss"), lambda *_: OperatingPoint(), is_loss=True
+    ),
 }
 
 
-def objective_title(name: str) -> str:
-    """A user's `module:function` goes by its function, and is not imported."""
-    return OBJECTIVES[name].title if name in OBJECTIVES else name.rpartition(":")[2]
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """An objective on one data set. Its title and direction need the text alone."""
 
+    text: str = "gmean"
+    classes: tuple[str, ...] = ()
+    positive: int = 1
+    focus: tuple[int, ...] = ()
+    """The classes that F1, AUC and average precision are of, where the study named one."""
+    confidence: float | None = None
+    configs: int = 1
+    groups: Ints | None = None
+    """Of the rows that place the operating point: the configs that they chose from, and groups."""
 
-def find_objective(name: str) -> Objective:
-    if name in OBJECTIVES:
-        return OBJECTIVES[name]
-    function = load_function(name)
+    @classmethod
+    def of(
+        cls,
+        text: str,
+        class_counts: Mapping[str, int],
+        positive: str | None = None,
+        confidence: float | None = None,
+    ) -> Self:
+        """Raises a ValueError that starts with the key which does not fit these classes."""
+        classes = tuple(class_counts)
+        if positive is None:
+            label = min(reversed(range(len(classes))), key=lambda k: class_counts[classes[k]])
+        else:
+            label = arguments.find_class("positive", positive, classes)
+        objective = cls(text, classes, label, () if positive is None else (label,), confidence)
+        if confidence and not objective.floor:
+            floors = ", ".join(name for name, each in OBJECTIVES.items() if each.rates)
+            raise ValueError(f"confidence: '{objective.name}' has no floor. These have: {floors}.")
+        _ = objective.costs
+        return objective
 
-    def score(labels: Ints, scores: Floats) -> float:
+    @property
+    def name(self) -> str:
+        return self.text.partition("=")[0]
+
+    @property
+    def argument(self) -> str:
+        return self.text.partition("=")[2]
+
+    @property
+    def number(self) -> float:
+        return float(self.argument)
+
+    @property
+    def definition(self) -> Definition:
+        """A user's `module:function` goes by its function, and is not imported."""
+        return OBJECTIVES.get(self.name) or Definition(self.text.rpartition(":")[2])
+
+    @property
+    def title(self) -> str:
+        return self.definition.title.format(self.argument)
+
+    @property
+    def sign(self) -> int:
+        """Times this, more is better."""
+        return -1 if self.definition.is_loss else 1
+
+    @property
+    def places_point(self) -> bool:
+        return self.definition.value is not None
+
+    @property
+    def named_positive(self) -> str | None:
+        return self.classes[self.positive] if self.focus else None
+
+    @property
+    def floor(self) -> thresholds.Floor | None:
+        rates = self.definition.rates
+        return rates and thresholds.Floor(rates[1], self.number, self.confidence, self.configs)
+
+    @cached_property
+    def costs(self) -> Floats | None:
+        """`[true class, prediction]`."""
+        if self.name != "cost":
+            return None
+        if self.argument.startswith("{"):
+            return arguments.cost_matrix(json.loads(self.argument), self.classes)
+        miss, false_alarm = map(float, self.argument.split(":"))
+        own = np.arange(len(self.classes)) == self.positive
+        return np.asarray(miss * np.outer(own, ~own) + false_alarm * np.outer(~own, own))
+
+    def focus_of(self, class_counts: Ints) -> Ints:
+        return np.array(self.focus) if self.focus else focus_classes(class_counts)
+
+    def odds(self, log_probabilities: Floats) -> Floats:
+        return positive_odds(log_probabilities, self.positive, log_probabilities.shape[1])[:, 0]
+
+    def own_score(self, labels: Ints, scores: Floats) -> float:
+        """What a user's function gives."""
+        name, function = self.text, load_function(self.text)
         with blamed(name):
             value = np.asarray(function(labels.copy(), scores.copy()))
         if value.shape or value.dtype.kind not in "biuf":
@@ -49,4 +210,44 @@ def find_objective(name: str) -> Objective:
             raise CodeError(f"{located(name)} should give a finite number, but gave NaN or inf.")
         return float(value)
 
-    return Objective(objective_title(name), score)
+    def tuned_offsets(self, labels: Ints, scores: Floats) -> Floats:
+        goal = self.own_score if is_code(self.text) else self.name
+        return fit_offsets(goal, labels, scores, self.focus_of(np.bincount(labels)))
+
+    def validate(self, labels: Ints, scores: Floats) -> tuple[float, Ints]:
+        """Its value for an epoch's `[rows, classes]` scores, and the predictions behind that."""
+        definition, classes = self.definition, scores.shape[1]
+        focus = self.focus_of(np.bincount(labels, minlength=classes))
+        if (name := self.name) in METRICS:
+            return metric_score(name, labels, scores, focus), scores.argmax(1)
+        if not (definition.value and definition.place):
+            return self.own_score(labels, scores), scores.argmax(1)
+        if definition.is_loss:
+            logs = platt_scaling(labels, scores).log_probabilities(scores)
+        else:
+            logs = log_softmax(scores.astype(np.float64))
+        point = definition.place(replace(self, confidence=None), labels, logs)
+        predicted = point.margins(logs, self.positive, classes).argmax(1)
+        if point.shortfall:
+            own = np.array([self.positive])
+            ranking = metric_score("average_precision", labels, scores, own)
+            return OUT_OF_REACH * ranking, predicted
+        totals = Totals.of(labels, predicted, classes, logs, self.costs)
+        return float(definition.value(self, totals)), predicted
+
+    def metrics(self, labels: Ints, scores: Floats) -> dict[str, float]:
+        """Those that every study reports, at this objective's operating point."""
+        predicted = self.validate(labels, scores)[1] if self.places_point else None
+        focus = self.focus_of(np.bincount(labels))
+        return {name: metric_score(name, labels, scores, focus, predicted) for name in METRICS}
+
+    def decide(self, labels: Ints, scores: Floats, move: bool = False) -> Decision:
+        """From out-of-fold scores. `move` places a point for G-mean and its like too."""
+        calibration, place, point = calibrate(labels, scores), self.definition.place, None
+        if place and (move or self.places_point):
+            point = place(self, labels, calibration.log_probabilities(scores))
+        return Decision(calibration, self.positive, float((labels == self.positive).mean()), point)
+
+
+def objective_title(text: str) -> str:
+    return Objective(text).title

@@ -1,31 +1,35 @@
-"""`decision: tuned`: an offset for each class's score, fitted on validation rows."""
+"""An offset for each class's score, fitted on validation rows."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from skewtune_trainables.arrays import Bools, Floats, Ints
 from skewtune_trainables.decisions.metrics import (
-    METRICS,
     RANKING_METRICS,
-    Metric,
     break_ties,
     count_score,
     focus_classes,
 )
-from skewtune_trainables.decisions.objectives import find_objective
 
 MOST_SWEEPS = 3
 MOST_CUTS = 256
 MOST_CALLED_CUTS = 32
 """Of an objective that takes a call for each."""
+GMEAN_STEPS = (0.4, 0.3, 0.3, 0.2, 0.2, 0.2, 0.1, 0.1)
+
+Goal = str | Callable[[Ints, Floats], float]
+"""A metric's name, or a function of labels and scores."""
 
 
-def fit_offsets(objective: str, labels: Ints, scores: Floats) -> Floats:
+def fit_offsets(goal: Goal, labels: Ints, scores: Floats, focus: Ints | None = None) -> Floats:
     """`[classes]` float32, by coordinate search from zeros, so never worse here than no offsets.
 
-    An objective that only ranks rows cannot place a decision, so G-mean stands in for it.
+    A metric that only ranks rows cannot place a decision, so G-mean stands in for it.
     """
     classes = scores.shape[1]
-    objective = "gmean" if objective in RANKING_METRICS else objective
+    goal = "gmean" if goal in RANKING_METRICS else goal
+    focus = focus_classes(np.bincount(labels, minlength=classes)) if focus is None else focus
     by_class = np.array(scores.T, dtype=np.float64, order="C")
     offsets = np.zeros(classes)
     # Of two classes only the difference matters, and one move finds its best value.
@@ -33,7 +37,7 @@ def fit_offsets(objective: str, labels: Ints, scores: Floats) -> Floats:
     for _ in range(sweeps):
         before = offsets.copy()
         for label in movable:
-            move = _best_move(objective, labels, by_class, label)
+            move = _best_move(goal, labels, by_class, label, focus)
             by_class[label] += move
             offsets[label] += move
         if np.array_equal(before, offsets):
@@ -41,24 +45,40 @@ def fit_offsets(objective: str, labels: Ints, scores: Floats) -> Floats:
     return offsets.astype(np.float32)
 
 
-def _best_move(objective: str, labels: Ints, by_class: Floats, label: int) -> float:
+def gmean_offsets(labels: Ints, log_probabilities: Floats) -> Floats:
+    """G-mean is highest where a class's probability is divided by its share and by its recall.
+
+    The recalls are half counted and half expected from the probabilities, which steadies them.
+    """
+    counts = np.bincount(labels)
+    offsets = evenly = -np.log(counts)
+    for step in GMEAN_STEPS:
+        predicted = (log_probabilities + offsets).argmax(1)
+        chances = np.exp(log_probabilities[np.arange(len(labels)), predicted])
+        hits = np.bincount(predicted, (chances + (predicted == labels)) / 2, len(counts))
+        recalls = ((hits + 0.5) / (counts + 1)).clip(0.05, 1)
+        offsets = offsets + step * (evenly - np.log(recalls) - offsets)
+    return np.asarray(offsets - offsets[0])
+
+
+def _best_move(goal: Goal, labels: Ints, by_class: Floats, label: int, focus: Ints) -> float:
     """What to add to one row of `[classes, rows]` scores; 0 unless something else is better."""
     others = by_class.copy()
     others[label] = -np.inf
     needed = others.max(0) - by_class[label]
-    most = MOST_CUTS if objective in METRICS else MOST_CALLED_CUTS
+    most = MOST_CALLED_CUTS if callable(goal) else MOST_CUTS
     moves = np.union1d(_cuts(needed, labels == label, most), [0.0])
-    if objective in METRICS:
-        values = _by_counting(objective, labels, label, others.argmax(0), needed, moves)
+    if callable(goal):
+        own = np.arange(len(by_class)) == label
+        values = np.array([goal(labels, by_class.T + move * own) for move in moves])
     else:
-        score, own = find_objective(objective).score, np.arange(len(by_class)) == label
-        values = np.array([score(labels, by_class.T + move * own) for move in moves])
+        values = _by_counting(goal, labels, label, others.argmax(0), needed, moves, focus)
     best = moves[values == values.max()]
     return float(best[np.abs(best).argmin()])
 
 
 def _by_counting(
-    metric: Metric, labels: Ints, label: int, rival: Ints, needed: Floats, moves: Floats
+    metric: str, labels: Ints, label: int, rival: Ints, needed: Floats, moves: Floats, focus: Ints
 ) -> Floats:
     """`[moves]`: the metric after each, in one pass over the rows."""
     classes = int(max(labels.max(), rival.max(), label)) + 1
@@ -74,7 +94,7 @@ def _by_counting(
     predicted[:, label] = len(labels) - predicted.sum(1)
     hits[:, label] = np.bincount(turn[labels == label], minlength=len(moves) + 1).cumsum()[:-1]
     actual = np.bincount(labels, minlength=classes)
-    values = count_score(metric, hits, actual, predicted, focus_classes(actual))
+    values = count_score(metric, hits, actual, predicted, focus)
     return break_ties(values, hits / actual)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.metrics import break_ties
+from skewtune_trainables.decisions.objectives import Objective
 
 RECORD_VERSION = 2
 
@@ -39,7 +40,7 @@ class Round:
     test_rows: Ints
     """The best config scores these. Their labels are never read."""
     classes: int
-    objective: str
+    objective: Objective
     pruning: bool
     seed: int
     """For what the round's configs share, such as the order of batches."""
@@ -56,11 +57,17 @@ class Curves:
     val_gmean: list[float]
     val_recall: list[list[float]]
     """`[epochs][classes]`."""
+    sign: int = 1
+    """-1 where less of the objective is better."""
+
+    def standing(self, epochs: int | slice) -> Floats:
+        """What epochs and configs are ranked by: the objective, with ties broken."""
+        values = self.sign * np.array(self.val_objective[epochs])
+        return break_ties(values, np.array(self.val_recall[epochs]))
 
     @property
     def best(self) -> float:
-        """What configs are ranked by: the objective of the best epoch, with ties broken."""
-        return float(break_ties(np.array(self.val_objective), np.array(self.val_recall)).max())
+        return float(self.standing(slice(None)).max())
 
 
 @dataclass(frozen=True)

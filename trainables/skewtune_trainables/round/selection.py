@@ -8,8 +8,7 @@ import numpy as np
 from skewtune_trainables.api import EpochResult, Method
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions import metrics
-from skewtune_trainables.decisions.objectives import find_objective
-from skewtune_trainables.decisions.offsets import fit_offsets
+from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.model import FoldModel, Model
 from skewtune_trainables.round.records import Curves, Trial, TrialRecord, TrialState
 
@@ -32,25 +31,19 @@ def worse_half(curves: Mapping[int, Curves]) -> set[int]:
 
 def is_better(curves: Curves, epoch: int, kept: int) -> bool:
     """Whether an epoch replaces the one kept so far. Of equal scores, the lower loss wins."""
-
-    def standing(each: int) -> tuple[float, float]:
-        recalls = np.array(curves.val_recall[each])
-        return float(metrics.break_ties(curves.val_objective[each], recalls)), -curves.val_loss[
-            each
-        ]
-
-    return standing(epoch) > standing(kept)
+    new, old = ((float(curves.standing(e)), -curves.val_loss[e]) for e in (epoch, kept))
+    return new > old
 
 
 class TrialRun:
     """One config's way through a round. `labels` are those of the pooled validation rows."""
 
-    def __init__(self, trial: Trial, method: Method, objective: str, labels: Ints) -> None:
+    def __init__(self, trial: Trial, method: Method, objective: Objective, labels: Ints) -> None:
         self.trial, self.config = trial, method.config(trial.params)
         self._has_epochs, self._labels = method.has_epochs, labels
-        self._objective, self._score = objective, find_objective(objective).score
+        self._objective = objective
         self.epochs: int = self.config.epochs if method.has_epochs else 1
-        self.curves = Curves([], [], [], [], [])
+        self.curves = Curves([], [], [], [], [], objective.sign)
         self.state: TrialState | None = None
         """None while it trains."""
         self.kept: tuple[Model, Floats] | None = None
@@ -75,12 +68,12 @@ class TrialRun:
             return
 
         offsets = np.zeros(scores.shape[1], dtype=np.float32)
-        if self.config.decision == "tuned":
-            offsets = fit_offsets(self._objective, labels, scores)
+        if self.config.decision == "tuned" and not self._objective.places_point:
+            offsets = self._objective.tuned_offsets(labels, scores)
             scores += offsets
-        recalls = metrics.recalls(metrics.confusion_matrix(labels, scores.argmax(1), len(offsets)))
+        value, predicted = self._objective.validate(labels, scores)
+        recalls = metrics.recalls(metrics.confusion_matrix(labels, predicted, len(offsets)))
         gmean = float(metrics.geometric_mean(recalls))
-        value = gmean if self._objective == "gmean" else self._score(labels, scores)
         past = self.curves
         curves = Curves(
             [*past.train_loss, train_loss],
@@ -88,6 +81,7 @@ class TrialRun:
             [*past.val_objective, value],
             [*past.val_gmean, gmean],
             [*past.val_recall, recalls.tolist()],
+            past.sign,
         )
         if epoch == 0 or is_better(curves, epoch, self._kept_epoch):
             self.kept, self._kept_epoch = (Model(snapshot(), offsets), scores), epoch

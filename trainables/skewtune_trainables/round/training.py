@@ -9,7 +9,6 @@ import numpy as np
 import torch
 
 from skewtune_trainables.arrays import Ints
-from skewtune_trainables.decisions.metrics import METRICS, metric_score
 from skewtune_trainables.features import Features
 from skewtune_trainables.methods import find_method
 from skewtune_trainables.own_code import is_out_of_memory
@@ -46,7 +45,7 @@ def run_round(
     validation: dict[str, float] = {}
     if winner and winner.kept:
         model, scores = winner.kept
-        validation = {name: metric_score(name, training.labels, scores) for name in METRICS}
+        validation = round_.objective.metrics(training.labels, scores)
         stored = model.to_bytes() if round_.keep_model else None
         artifacts = Artifacts(model.scores(features.take(round_.test_rows)), scores, stored)
     seconds = time.perf_counter() - started

@@ -1,0 +1,180 @@
+"""ROC, precision-recall, calibration and cost curves of the positive class, on test rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from skewtune.comparison.model import FoldPredictions
+from skewtune.report.palette import INK, PAPER, Style
+from skewtune.results.entry import Entry
+from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.decisions.calibration import log_softmax
+from skewtune_trainables.decisions.decision import positive_odds
+from skewtune_trainables.decisions.objectives import Objective
+from skewtune_trainables.decisions.thresholds import sweep
+from skewtune_trainables.decisions.totals import Totals
+
+MOST_METHODS = 6
+MOST_POINTS = 120
+MOST_BINS = 10
+POSITIVES_PER_BIN = 10
+
+Curve = tuple[Floats, Floats, tuple[float, float] | None]
+"""x, y and the operating point."""
+
+
+class Tested:
+    """One method's test rows, pooled over folds, which calibration has put on one scale."""
+
+    def __init__(
+        self, labels: Ints, folds: Sequence[FoldPredictions], objective: Objective
+    ) -> None:
+        positive, classes = objective.positive, len(objective.classes)
+        self.objective, self.calibrated = objective, all(fold.decision for fold in folds)
+        logs = np.concatenate(
+            [
+                log_softmax(f.scores.astype(np.float64))
+                if f.log_probabilities is None
+                else f.log_probabilities
+                for f in folds
+            ]
+        )
+        self.odds = positive_odds(logs, positive, classes)[:, 0]
+        self.probabilities = np.exp(logs[:, positive])
+        self.is_positive = np.concatenate([labels[fold.rows] for fold in folds]) == positive
+        flagged = np.concatenate([fold.predicted for fold in folds]) == positive
+        self.point = Totals.of(1 * self.is_positive, 1 * flagged, 2)
+        decision = folds[0].decision
+        self.threshold = decision.point.threshold if decision and decision.point else None
+
+    @classmethod
+    def of(cls, entry: Entry) -> "Tested":
+        labels = entry.directory.splits(entry.dataset.name).labels
+        return cls(labels, entry.predictions, entry.objective)
+
+    @cached_property
+    def totals(self) -> Totals:
+        return sweep(self.is_positive, self.odds)[1]
+
+
+def _roc(tested: Tested) -> Curve:
+    x, y = (
+        np.append(0, r[:, 1])
+        for r in (1 - tested.totals.rate("specificity"), tested.totals.rate("recall"))
+    )
+    point = 1 - tested.point.rate("specificity")[1], tested.point.rate("recall")[1]
+    return *_thinned(x, y), point
+
+
+def _precision_recall(tested: Tested) -> Curve:
+    x, y = tested.totals.rate("recall")[:, 1], tested.totals.rate("precision")[:, 1]
+    finds = np.flatnonzero(np.diff(x, prepend=0))
+    point = tested.point.rate("recall")[1], tested.point.rate("precision")[1]
+    return *_thinned(x[finds], y[finds]), point
+
+
+def _calibration(tested: Tested) -> Curve:
+    """Each bin holds as much probability, so that the few likely rows get bins of their own."""
+    order = np.argsort(tested.odds)
+    predicted, actual = tested.probabilities[order], tested.is_positive[order]
+    bins = int(np.clip(actual.sum() // POSITIVES_PER_BIN, 2, MOST_BINS))
+    place = np.unique(
+        (bins * predicted.cumsum() / predicted.sum()).clip(max=bins - 1).astype(int),
+        return_inverse=True,
+    )[1]
+    x, y = (np.bincount(place, values) / np.bincount(place) for values in (predicted, actual))
+    if tested.threshold is None:
+        return x, y, None
+    threshold = float(np.exp(-np.logaddexp(0, -tested.threshold)))
+    return x, y, (threshold, float(np.interp(threshold, x, y)))
+
+
+def _cost(tested: Tested) -> Curve:
+    """Of Bayes' rule at each ratio, over that of flagging every row or none, whichever is less."""
+    own, others = (
+        np.sort(tested.odds[tested.is_positive]),
+        np.sort(tested.odds[~tested.is_positive]),
+    )
+    costs, positive = tested.objective.costs, tested.objective.positive
+    asked = None
+    if costs is not None and tested.threshold is not None:
+        asked = float(costs[positive].max() / costs[:, positive].max())
+    ends = min(0.5, asked or 1), max(100, 20 * len(others) / len(own), asked or 1)
+    ratios = np.geomspace(*ends, MOST_POINTS // 2)
+
+    def relative(
+        ratio: Floats | float, misses: Floats | Ints, false_alarms: Floats | Ints
+    ) -> Floats:
+        return np.asarray(
+            (ratio * misses + false_alarms) / np.minimum(ratio * len(own), len(others))
+        )
+
+    cuts = -np.log(ratios)
+    y = relative(ratios, own.searchsorted(cuts), len(others) - others.searchsorted(cuts))
+    hits, actual, flagged = (counts[1] for counts in tested.point.counts)
+    return (
+        ratios,
+        y,
+        (asked, float(relative(asked, actual - hits, flagged - hits))) if asked else None,
+    )
+
+
+def _thinned(x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Evenly along the curve."""
+    length = np.hypot(np.diff(x, prepend=x[0]), np.diff(y, prepend=y[0])).cumsum()
+    kept = np.unique(
+        length.searchsorted(np.linspace(0, length[-1], MOST_POINTS)).clip(max=len(x) - 1)
+    )
+    return x[kept], y[kept]
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    x_title: str
+    y_title: str
+    curve: Callable[[Tested], Curve]
+    needs_probabilities: bool = False
+
+    def draw(self, axes: Axes, tested: Mapping[str, Tested], styles: Mapping[str, Style]) -> None:
+        """The first method lies on top."""
+        highest = 0.0
+        for place, name in reversed(list(enumerate(tested))):
+            style, (x, y, point) = styles[name], self.curve(tested[name])
+            width, highest = 1.1 if place else 2.2, max(highest, x.max(), y.max())
+            axes.plot(x, y, color=style.colour, ls=style.dash, lw=width, gid=style.key, label=name)
+            if point:
+                axes.plot(*point, style.marker, ms=9, mfc=style.colour, mec=PAPER, zorder=3)
+        if self.curve is _cost:
+            axes.set(xscale="log", ylim=(0, 1.15))
+            axes.axhline(1, color=INK, linestyle="dotted", linewidth=1)
+            return
+        top = min(1, 1.1 * highest) if self.curve is _calibration else 1
+        axes.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
+        if self.curve is not _precision_recall:
+            axes.plot([0, top], [0, top], color=INK, linestyle="dotted", linewidth=1)
+
+
+PANELS = {
+    "roc": Panel("ROC curve", "false-positive rate", "recall", _roc),
+    "precision_recall": Panel("Precision against recall", "recall", "precision", _precision_recall),
+    "calibration": Panel(
+        "Calibration", "predicted probability", "observed share", _calibration, True
+    ),
+    "cost": Panel("Cost curve", "cost of a miss, in false alarms", "relative cost", _cost, True),
+}
+
+
+def tested_methods(entries: Sequence[Entry]) -> dict[str, Tested]:
+    """Of the first few that have test rows."""
+    scored = [entry for entry in entries if entry.is_scored][:MOST_METHODS]
+    return {entry.method.name: Tested.of(entry) for entry in scored}
+
+
+def shown_in(panel: Panel, tested: Mapping[str, Tested]) -> dict[str, Tested]:
+    return {
+        n: each for n, each in tested.items() if each.calibrated or not panel.needs_probabilities
+    }

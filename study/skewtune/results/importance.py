@@ -1,0 +1,129 @@
+"""Which columns matter: the AUC that is lost when one is shuffled among held-out rows.
+
+Each inner fold's model scores its own validation rows, so test rows stay out of it. The AUC
+serves for every objective: at a frozen threshold, shuffling can raise a recall.
+"""
+
+import math
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from skewtune.comparison.intervals import Draws, plain_interval
+from skewtune.comparison.model import FoldPredictions
+from skewtune.comparison.resampling import Resampler
+from skewtune.comparison.tally import combine, tally_folds
+from skewtune.data.dataset import Dataset
+from skewtune.data.schema import Schema
+from skewtune.results.entry import Entry
+from skewtune.store.records import ColumnImportance, Importance
+from skewtune_trainables.arrays import Ints
+from skewtune_trainables.features import Features
+from skewtune_trainables.model import Model
+
+MOST_ROWS = 1500
+FEWEST_ROWS_PER_CLASS = 10
+"""In each fold."""
+SCORED_ROWS = 15_000
+MOST_SHUFFLES = 3
+PERFECT_AUC = 0.98
+NEARLY_ALL = 0.8
+
+
+def stored_importance(entry: Entry) -> Importance | None:
+    stored = entry.directory.importance(entry.dataset.name, entry.method.name)
+    return stored if stored and entry.winner and stored.attempt == entry.winner[0].attempt else None
+
+
+def measure_importance(
+    entry: Entry, data: Dataset, model: Model, deadline: float = math.inf
+) -> Importance | None:
+    """None if `time.monotonic()` passes the deadline first."""
+    from skewtune.data.suspicions import suspect_columns
+
+    assert entry.winner
+    splits, seed = entry.directory.splits(data.name), entry.directory.manifest.settings.seed
+    random, labels = np.random.default_rng(seed), splits.labels
+    inner = [f for f in splits.inner_folds(entry.exported_search.fold) if len(f.validation)]
+    parts = [
+        (part, _sample(fold.validation, labels, MOST_ROWS // len(inner), random))
+        for index, fold in enumerate(inner)
+        if (part := model.of_fold(index))
+    ]
+    features = [data.features.take(rows) for _, rows in parts]
+    intact = [
+        FoldPredictions(0, rows, part.scores(own))
+        for (part, rows), own in zip(parts, features, strict=True)
+    ]
+    scored = len(data.schema.columns) * sum(map(len, features))
+    shuffles = min(max(SCORED_ROWS // scored, 1), MOST_SHUFFLES)
+    resampler = Resampler(labels, splits.groups, len(data.schema.classes), intact, seed)
+    objective = entry.objective
+    focus = (
+        np.array([objective.positive])
+        if objective.floor
+        else objective.focus_of(np.bincount(labels))
+    )
+
+    def auc(folds: list[FoldPredictions]) -> Draws:
+        tally = tally_folds(labels, folds, focus, resampler.unit_of_row)["auc"]
+        value, drawn = (
+            combine("auc", s) for s in (tally.scores, tally.reweighted(resampler.weights))
+        )
+        return Draws(value.mean(), drawn, drawn, tally.without_each_fold("auc"))
+
+    before = auc([replace(fold, repeat=repeat) for repeat in range(shuffles) for fold in intact])
+    leaks, columns = suspect_columns(data).get("leak", ()), []
+    for position, column in enumerate(data.schema.columns):
+        if time.monotonic() > deadline:
+            return None
+        shuffled = [
+            FoldPredictions(
+                repeat, rows, part.scores(_shuffled(own, data.schema, position, random))
+            )
+            for repeat in range(shuffles)
+            for (part, rows), own in zip(parts, features, strict=True)
+        ]
+        drop = before - auc(shuffled)
+        decides = before.value > PERFECT_AUC and drop.value > NEARLY_ALL * (before.value - 0.5)
+        columns.append(
+            ColumnImportance(
+                column=column.name,
+                drop=float(drop.value),
+                interval=plain_interval(drop, bound=1),
+                gives_answer_away=column.name in leaks
+                or (decides and column.type != "text" and data.features.images is None),
+            )
+        )
+    ranked = sorted(columns, key=lambda each: -each.drop)
+    return Importance(attempt=entry.winner[0].attempt, auc=float(before.value), columns=ranked)
+
+
+def _sample(rows: Ints, labels: Ints, most: int, random: np.random.Generator) -> Ints:
+    """Only large classes lose rows, which leaves an AUC about as it is."""
+    rows = random.permutation(rows)
+    classes = np.unique(labels[rows])
+    each = max(most // len(classes), FEWEST_ROWS_PER_CLASS)
+    return np.concatenate([rows[labels[rows] == label][:each] for label in classes])
+
+
+def _shuffled(
+    features: Features, schema: Schema, position: int, random: np.random.Generator
+) -> Features:
+    """With the cells of one of the schema's columns dealt to other rows."""
+    order, column = random.permutation(len(features)), schema.columns[position]
+    if features.images is not None:
+        return features.take(order)
+    place = sum(other.type == column.type for other in schema.columns[:position])
+    if column.type == "text":
+        counts = features.term_counts
+        assert counts is not None
+        alone = sum(other.type == "text" for other in schema.columns) == 1
+        own = np.array([alone or term.startswith(f"{column.name}:") for term in schema.terms])
+        mixed = counts[order].multiply(own) + counts.multiply(~own)
+        return replace(features, term_counts=mixed.tocsr())
+    numbers, categories = features.numbers.copy(), features.categories.copy()
+    cells = numbers if column.type == "number" else categories
+    cells[:, place] = cells[order, place]
+    return replace(features, numbers=numbers, categories=categories)
