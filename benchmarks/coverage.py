@@ -22,7 +22,7 @@ from skewtune_trainables.decisions.metrics import (
     metric_score,
     recalls,
 )
-from skewtune_trainables.decisions.objectives import objective_title
+from skewtune_trainables.decisions.objectives import Objective, objective_title
 
 FOLDS = 3
 WIDTH = 6
@@ -141,7 +141,8 @@ def run_once(case: Case, seed: int) -> Run:
 
     def compared(methods: list[int], objective: str = "gmean") -> Comparison:
         named = {"worse" if index < 0 else str(index): predictions[index] for index in methods}
-        return compare(labels, groups, classes.astype(str).tolist(), named, objective, seed)
+        counts = {str(label): rows for label, rows in enumerate(case.counts)}
+        return compare(labels, groups, named, Objective.of(objective, counts), seed)
 
     fresh_labels = np.repeat(classes, np.array(case.counts) * (FRESH_ROWS // sum(case.counts)))
     fresh_views = draw_rows(case, fresh_labels, np.arange(len(fresh_labels)), signals[-2:], random)

@@ -23,6 +23,7 @@ from torch import Tensor, nn
 sys.path.insert(0, str(Path(__file__).parents[1] / "trainables"))
 
 from skewtune_trainables.api import Member
+from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.features import Features
 from skewtune_trainables.losses import BATCH_LOSSES, LOSSES
 from skewtune_trainables.methods import METHODS
@@ -64,7 +65,9 @@ def round_members(table: Table, folder: Path, configs: int) -> list[Member]:
     order = np.argsort(labels, kind="stable")
     parts = [order[start::FOLDS] for start in range(FOLDS)]
     folds = tuple(Fold(np.setdiff1d(order, part), part) for part in parts)
-    task = Round("cost_sensitive", (), folds, order[:0], len(names), "gmean", False, 0, False)
+    task = Round(
+        "cost_sensitive", (), folds, order[:0], len(names), Objective("gmean"), False, 0, False
+    )
     features = Features(numbers, categories.astype(np.int32))
     source = FoldSource(task, METHODS[task.method], features, labels)
     members: list[Member] = []

@@ -19,6 +19,7 @@ from skewtune.comparison.scoring import Scored, score_folds
 from skewtune.results.entry import Entry
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import best_round
+from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.round.records import TrialRecord
 from studies import Study
 
@@ -44,7 +45,7 @@ class Column:
 
     @cached_property
     def predictions(self) -> list[FoldPredictions]:
-        return self.first.predictions()
+        return self.first.predictions
 
     @property
     def diverged(self) -> bool:
@@ -141,8 +142,9 @@ def _scored(columns: Sequence[Column], metric: str) -> dict[Column, Scored]:
     splits, classes = entry.directory.splits(entry.dataset.name), entry.dataset.data_schema.classes
     seed = entry.directory.manifest.settings.seed
     resampler = Resampler(splits.labels, splits.groups, len(classes), columns[0].predictions, seed)
+    objective = Objective.of(metric, entry.dataset.class_counts)
     return {
-        column: score_folds(splits.labels, classes, column.predictions, metric, resampler)
+        column: score_folds(splits.labels, column.predictions, objective, resampler)
         for column in columns
     }
 

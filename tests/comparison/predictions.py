@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from skewtune.comparison import compare
+from skewtune.comparison import compare, verdict
 from skewtune.comparison.model import FoldPredictions
+from skewtune_trainables.decisions.objectives import Objective
 
 
 def labels_of(*counts):
@@ -29,8 +30,13 @@ def noisy(labels, signal, seed):
 
 def compared(labels, predictions, objective="gmean", groups=None):
     groups = np.arange(len(labels)) if groups is None else groups
-    classes = [f"c{label}" for label in range(labels.max() + 1)]
-    return compare(labels, groups, classes, predictions, objective, 0)
+    counts = {f"c{label}": rows for label, rows in enumerate(np.bincount(labels))}
+    return compare(labels, groups, predictions, Objective.of(objective, counts), 0)
+
+
+def verdict_of(comparison, objective, seconds):
+    rows = next(iter(comparison.scores.values())).rows
+    return verdict(comparison, Objective.of(objective, rows), seconds)
 
 
 def score_of(labels, folds, objective="gmean", groups=None):

@@ -2,8 +2,15 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from comparison.predictions import compared, in_folds, labels_of, noisy, width, with_hits
-from skewtune.comparison import verdict
+from comparison.predictions import (
+    compared,
+    in_folds,
+    labels_of,
+    noisy,
+    verdict_of,
+    width,
+    with_hits,
+)
 from skewtune.comparison.intervals import Draws, plain_interval
 from skewtune.comparison.wording import ScoreFormat
 from skewtune_trainables.decisions.metrics import METRICS
@@ -116,7 +123,7 @@ def test_a_warning_about_many_classes_stays_short():
 
 
 def test_the_verdict_of_a_clear_lead():
-    assert verdict(by_hits(a=(270, 90), b=(150, 50)), "gmean", {}) == (
+    assert verdict_of(by_hits(a=(270, 90), b=(150, 50)), "gmean", {}) == (
         "Use a: it has the best G-mean. It is significantly better than b. "
         "Expect its G-mean on new data to be about 0.900."
     )
@@ -124,12 +131,12 @@ def test_the_verdict_of_a_clear_lead():
 
 def test_the_verdict_of_a_tie_names_a_much_cheaper_rival():
     comparison = by_hits(a=(270, 90), b=(270, 89), c=(150, 50))
-    sentence = verdict(comparison, "gmean", {"a": 60, "b": 2, "c": 1})
+    sentence = verdict_of(comparison, "gmean", {"a": 60, "b": 2, "c": 1})
     assert sentence.startswith(
         "Use a: it has the best G-mean. There is no significant difference from b. "
         "If time matters, b trained in 2.0 s against 60.0 s. Expect its G-mean"
     )
-    assert "If time matters" not in verdict(comparison, "gmean", {"a": 60, "b": 40, "c": 1})
+    assert "If time matters" not in verdict_of(comparison, "gmean", {"a": 60, "b": 40, "c": 1})
 
 
 def test_a_wide_interval_is_too_few_rows_to_tell_and_no_reason_to_save_time():
@@ -138,7 +145,7 @@ def test_a_wide_interval_is_too_few_rows_to_tell_and_no_reason_to_save_time():
     comparison = compared(labels, {name: in_folds(with_hits(labels, *hits[name])) for name in hits})
     assert comparison.differences["quick"].tie
     assert comparison.differences["quick"].inconclusive
-    sentence = verdict(comparison, "gmean", {"slow": 60, "quick": 1})
+    sentence = verdict_of(comparison, "gmean", {"slow": 60, "quick": 1})
     assert "too few test rows to tell whether it beats quick" in sentence
     assert "If time matters" not in sentence
     assert not by_hits(a=(270, 90), b=(150, 50)).differences["b"].inconclusive
@@ -154,10 +161,10 @@ def by_auc(**shifts):
 def test_a_leader_that_misses_a_class_is_not_recommended():
     scores = {"blind": noisy(LABELS, 3, 0) - [0, 12], "fair": noisy(LABELS, 1.5, 1)}
     comparison = compared(LABELS, {name: in_folds(scores[name]) for name in scores}, "auc")
-    sentence = verdict(comparison, "auc", {})
+    sentence = verdict_of(comparison, "auc", {})
     assert sentence.startswith("blind has the best AUC, but it misses class 'c1' (recall 0.000).")
     assert sentence.endswith(f"no class is fair (AUC {comparison.scores['fair'].auc:.3f}).")
-    alone = verdict(by_auc(blind=-12), "auc", {})
+    alone = verdict_of(by_auc(blind=-12), "auc", {})
     assert "and it misses class 'c1'" in alone
     assert "'objective: gmean'" in alone
 
@@ -165,7 +172,7 @@ def test_a_leader_that_misses_a_class_is_not_recommended():
 def test_a_tied_method_that_misses_a_class_is_not_offered_to_save_time():
     comparison = by_auc(a=0, b=0, c=-12)
     assert [(d.tie, d.inconclusive) for d in comparison.differences.values()] == [(True, False)] * 2
-    assert "If time matters, b " in verdict(comparison, "auc", {"a": 60, "b": 2, "c": 1})
+    assert "If time matters, b " in verdict_of(comparison, "auc", {"a": 60, "b": 2, "c": 1})
 
 
 @pytest.mark.parametrize(
@@ -185,10 +192,10 @@ def test_a_score_has_the_decimals_that_its_scale_needs(objective, scores, writte
 def test_the_verdict_of_one_method_gives_its_interval():
     comparison = by_hits(a=(270, 90))
     low, high = comparison.scores["a"].gmean_interval
-    assert verdict(comparison, "gmean", {}).endswith(f"(95 % interval {low:.3f} to {high:.3f}).")
+    assert verdict_of(comparison, "gmean", {}).endswith(f"(95 % interval {low:.3f} to {high:.3f}).")
 
 
 def test_the_verdict_admits_when_nothing_was_learnt():
-    assert verdict(by_hits(a=(300, 0), b=(0, 100)), "gmean", {}).startswith("No method can be")
-    sentence = verdict(by_hits(a=(155, 52), b=(150, 50)), "gmean", {})
+    assert verdict_of(by_hits(a=(300, 0), b=(0, 100)), "gmean", {}).startswith("No method can be")
+    sentence = verdict_of(by_hits(a=(155, 52), b=(150, 50)), "gmean", {})
     assert sentence.endswith("That is not clearly above the 0.500 of guessing.")

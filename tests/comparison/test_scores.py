@@ -5,8 +5,16 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from comparison.predictions import compared, in_folds, labels_of, noisy, score_of, width, with_hits
-from skewtune.comparison import verdict
+from comparison.predictions import (
+    compared,
+    in_folds,
+    labels_of,
+    noisy,
+    score_of,
+    verdict_of,
+    width,
+    with_hits,
+)
 from skewtune.comparison.model import Comparison, FoldPredictions
 from skewtune_trainables.decisions.metrics import METRICS
 
@@ -171,7 +179,7 @@ def test_any_comparison_is_consistent(counts, signal, folds, repeats, group_coun
         for name, (low, high) in score.recall_interval.items():
             assert 0 <= low <= score.recall[name] <= high <= 1
     assert Comparison.model_validate_json(comparison.model_dump_json()) == comparison
-    assert verdict(comparison, objective, {}).endswith(".")
+    assert verdict_of(comparison, objective, {}).endswith(".")
 
     backwards = {name: predictions[name][::-1] for name in "ba"}
     assert compared(labels, backwards, objective, groups) == comparison

@@ -12,6 +12,7 @@ from scipy import sparse
 from rounds import config, run_round
 from skewtune.data.schema import Column, Schema
 from skewtune.export.onnx_model import NoOnnxError, to_onnx
+from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY, Features
 from skewtune_trainables.model import Model
 from skewtune_trainables.round.records import Fold, Round, Trial
@@ -55,7 +56,9 @@ def trained(features, method="cost_sensitive", **params):
     rows = np.arange(ROWS)
     folds = tuple(Fold(rows[rows % 2 != k], rows[rows % 2 == k]) for k in range(2))
     trial = Trial(0, config({"epochs": 1, "hidden": (8, 4), "lr": 0.01}, **params), 0)
-    task = Round(method, (trial,), folds, rows[:0], 3, "gmean", False, 0, keep_model=True)
+    task = Round(
+        method, (trial,), folds, rows[:0], 3, Objective("gmean"), False, 0, keep_model=True
+    )
     return Model.from_bytes(run_round(task, features, LABELS).model, trust_code=True)
 
 

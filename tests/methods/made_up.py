@@ -6,6 +6,7 @@ from sklearn.model_selection import StratifiedKFold
 
 from rounds import config as config_of
 from skewtune_trainables.api import FoldData, Layout, Member
+from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.features import Features
 from skewtune_trainables.round.records import Fold, Round, Trial
 
@@ -43,7 +44,7 @@ def round_task(method, configs, labels, test_rows=(), folds=2, pruning=False, ke
         folds=tuple(Fold(searched[train], searched[validation]) for train, validation in splits),
         test_rows=test_rows,
         classes=int(labels.max()) + 1,
-        objective="gmean",
+        objective=Objective("gmean"),
         pruning=pruning,
         seed=0,
         keep_model=keep_model,

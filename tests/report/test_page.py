@@ -74,6 +74,7 @@ def test_it_opens_offline_with_no_error_and_no_overflow(any_study, opened, tab):
 def test_it_shows_the_results_numbers(plain_study, opened, results_of):
     page, methods = opened(plain_study), results_of(plain_study).datasets[0].methods
     assert page.locator("h3").all_inner_texts() == [
+        f"The operating point of {methods[0].name}",
         "Recall by class",
         "Confusion matrices",
         "Learning curves",
@@ -155,7 +156,7 @@ def test_a_suspected_leak_stands_once_and_above_the_verdict(tmp_path):
     table = toy_table().assign(code=lambda table: (table.kind == "rare") * 1)
     study = toy_study(tmp_path, table, methods=["plain"], trials=1, evaluation={"test": "holdout"})
     page = html.unescape(render_report(StudyDirectory(run_inline(study, tmp_path / "o").directory)))
-    assert page.count("'code'") == 1
+    assert [part.count("'code'") for part in page.split("Which columns matter")] == [1, 1]
     assert page.index("Suspected leak") < page.index("'code'") < page.index(">Verdict<")
 
 
@@ -173,7 +174,8 @@ def test_an_unfinished_study_says_so_and_shows_what_it_has(unfinished_study, rep
     page = html.unescape(report_of(unfinished_study))
     assert "The study is unfinished." in page
     assert "smote failed: Out of <memory> [red]" in page
-    assert re.findall(r'<g class="(method\d)"', page) == ["method1", "method0"]
+    curves = page.partition("<h3>Learning curves")[2]
+    assert re.findall(r'<g class="(method\d)"', curves) == ["method1", "method0"]
 
 
 def test_threads_and_a_users_plot_settings_change_nothing(plain_study, report_of):

@@ -71,7 +71,7 @@ def test_the_test_score_pools_each_repeat_and_needs_no_data(tmp_path):
     directory = StudyDirectory(shutil.move(tmp_path / "out", tmp_path / "moved"))
     entry = Entry(directory, directory.status(), *next(directory.manifest.entries()))
     labels, predicted = directory.splits("toy").labels, np.full((2, 120), -1)
-    for fold in entry.predictions():
+    for fold in entry.predictions:
         predicted[fold.repeat, fold.rows] = fold.scores.argmax(axis=1)
     expected = np.mean([geometric_mean_score(labels, repeat) for repeat in predicted])
     assert expected > 0.3

@@ -53,7 +53,9 @@ def show_live(study, mirror, tracking_uri, first, epochs):
     search = study.searches[0]
     record = study.record(search, first)
     curves = {
-        trial.number: Curves(**{k: values[:epochs] for k, values in vars(trial.curves).items()})
+        trial.number: Curves(
+            **{k: v if k == "sign" else v[:epochs] for k, v in vars(trial.curves).items()}
+        )
         for trial in record.trials
     }
     params = {trial.number: trial.params for trial in record.trials}

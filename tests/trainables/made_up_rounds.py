@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from torch import nn
 
 from rounds import config as config_of
+from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.features import Features
 from skewtune_trainables.methods import METHODS
 from skewtune_trainables.round.folds import FoldSource
@@ -65,7 +66,7 @@ def task_for(labels, configs, folds=3, **settings):
         folds=tuple(Fold(np.setdiff1d(searched, part), part) for part in parts),
         test_rows=rows[::4],
         classes=int(labels.max()) + 1,
-        objective="gmean",
+        objective=Objective("gmean"),
         pruning=False,
         seed=0,
         keep_model=True,

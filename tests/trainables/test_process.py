@@ -24,6 +24,7 @@ sys.modules.update(dict.fromkeys([*absent.split(), "cloudpickle", "skewtune", "s
 
 import numpy as np
 
+from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.features import Features
 from skewtune_trainables.round.records import Fold, Round, Trial
 from skewtune_trainables.round.training import run_round
@@ -31,7 +32,7 @@ from skewtune_trainables.round.training import run_round
 rows = np.arange(40)
 trials = tuple(Trial(n, dict(optimizer=o, epochs=2), n) for n, o in enumerate(["sgd", "adam"]))
 folds = (Fold(rows[:20], rows[20:30]),)
-task = Round("cost_sensitive", trials, folds, rows[30:], 2, "gmean", True, 0, False)
+task = Round("cost_sensitive", trials, folds, rows[30:], 2, Objective("gmean"), True, 0, False)
 assert run_round(task, Features(rows[:, None] / 2, rows[:, None] % 3), rows % 2)[1]
 assert "torch._dynamo" not in sys.modules, "a packed round imported torch's compiler"
 

@@ -8,6 +8,7 @@ from sklearn.metrics import recall_score, roc_auc_score
 from rounds import config as config_of
 from rounds import exactly, run_round
 from skewtune_trainables.decisions.metrics import METRICS
+from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.model import Model
 from trainables.made_up_rounds import DEVICES, small, table, task_for
 
@@ -60,7 +61,8 @@ def test_validation_scores_are_those_of_the_stored_networks(decision):
 @pytest.mark.parametrize("objective", METRICS)
 def test_the_objective_picks_the_epoch(objective):
     features, labels = table(gap=1)
-    outcome = run_round(task_for(labels, [small()], objective=objective), features, labels)
+    task = task_for(labels, [small()], objective=Objective(objective))
+    outcome = run_round(task, features, labels)
     assert outcome.validation[objective] == max(outcome.trials[0].curves.val_objective)
 
 
