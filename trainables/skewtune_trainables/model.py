@@ -38,6 +38,8 @@ class Model:
     folds: tuple[FoldModel, ...]
     offsets: Floats
     """`[classes]` float32: zeros, unless the decision was tuned."""
+    validated: tuple[FoldModel, ...] = ()
+    """Where `folds` is just the refit: the inner folds' own models, which do not predict."""
 
     def scores(self, features: Features) -> Floats:
         """`[rows, classes]` float32. The prediction is the argmax."""
@@ -49,12 +51,13 @@ class Model:
 
     def of_fold(self, index: int) -> "Model | None":
         """The part that never saw this inner fold's validation rows, if it was kept."""
-        return Model((self.folds[index],), self.offsets) if index < len(self.folds) else None
+        folds = self.validated or self.folds
+        return Model((folds[index],), self.offsets) if index < len(folds) else None
 
     def to_bytes(self) -> bytes:
         """A zip of JSON and safetensors. Equal built-in models give equal bytes."""
         files, predictors = {}, []
-        for index, fold in enumerate(self.folds):
+        for index, fold in enumerate(self.folds + self.validated):
             stored = fold.predictor.store()
             predictors.append({"kind": fold.predictor.kind, "settings": dict(stored.settings)})
             files[f"{index}/encoder.safetensors"] = _save(fold.encoder.arrays())
@@ -64,6 +67,7 @@ class Model:
             "version": FORMAT_VERSION,
             "offsets": self.offsets.tolist(),
             "folds": predictors,
+            **({"predicting": len(self.folds)} if self.validated else {}),
         }
         files[MANIFEST] = json.dumps(manifest, indent=1, sort_keys=True).encode()
         buffer = io.BytesIO()
@@ -93,9 +97,10 @@ class Model:
                 arrays = load(files[f"{index}/predictor.safetensors"])
                 stored = Stored(entry["settings"], arrays, files[f"{index}/predictor.bin"])
                 folds.append(FoldModel(encoder, restore_predictor(entry["kind"], stored)))
-            if not folds:
+            if (predicting := manifest.get("predicting", len(folds))) < 1 or not folds:
                 raise ValueError("it holds no network or trees")
-            return cls(tuple(folds), np.array(manifest["offsets"], dtype=np.float32))
+            offsets = np.array(manifest["offsets"], dtype=np.float32)
+            return cls(tuple(folds[:predicting]), offsets, tuple(folds[predicting:]))
 
 
 def unzipped(contents: bytes) -> dict[str, bytes]:

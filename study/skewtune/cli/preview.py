@@ -45,6 +45,11 @@ def _dataset(dataset: DatasetPreview) -> Iterator[RenderableType]:
     )
     yield from (plain(note, "yellow") for note in dataset.notes)
     yield plain(f"Evaluation is {dataset.evaluation}: {_EVALUATIONS[dataset.evaluation]}.")
+    if dataset.time:
+        yield plain(
+            f"Every split trains on earlier rows by '{dataset.time}' and scores later ones. The "
+            "model to export is refitted on all rows."
+        )
     yield ""
     yield from _table(
         ("method", "searches over", _number("core time")),

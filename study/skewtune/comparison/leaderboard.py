@@ -11,7 +11,7 @@ from skewtune.comparison.model import Comparison, Difference, FoldPredictions, S
 from skewtune.comparison.resampling import Resampler
 from skewtune.comparison.scoring import Scored, score_folds
 from skewtune.comparison.wording import ONE_SPLIT_WARNING, TIE_MARGIN, class_warnings
-from skewtune_trainables.arrays import Ints
+from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.decisions.objectives import Objective
 
@@ -24,14 +24,17 @@ def compare(
     seed: int,
     own: Mapping[str, Bootstrap] | None = None,
     out_of_reach: Collection[str] = (),
+    times: Floats | None = None,
 ) -> Comparison:
     """Of one method or more, all on the same folds. The result lists them best first.
 
-    `labels` and `groups` cover all rows of the data set, tested or not. `own` is for a user's
+    `labels`, `groups` and `times` cover all rows, tested or not. `own` is for a user's
     objective. The methods whose floor was `out_of_reach`, or broke, rank after the others.
     """
     classes = objective.classes
-    resampler = Resampler(labels, groups, len(classes), next(iter(predictions.values())), seed)
+    resampler = Resampler(
+        labels, groups, len(classes), next(iter(predictions.values())), seed, times
+    )
     scored = {
         name: score_folds(labels, folds, objective, resampler, (own or {}).get(name))
         for name, folds in predictions.items()

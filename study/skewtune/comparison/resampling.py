@@ -10,16 +10,25 @@ from skewtune_trainables.arrays import Floats, Ints
 DRAWS = 1000
 _UNITS_IN_ALL = 4000
 _UNITS_PER_CLASS = 50
+TIME_BLOCKS = 20
+"""Few enough that neighbouring blocks are nearly independent, and enough to measure a spread."""
 
 
 class Resampler:
     """Resamples units. A unit is one group or, in a large class, a random bundle of groups.
 
     Bundles are as independent as their groups, so they give the same spread at a bounded cost.
+    With `times` a unit is a block of time, whose rows of all classes are resampled together.
     """
 
     def __init__(
-        self, labels: Ints, groups: Ints, classes: int, folds: Sequence[FoldPredictions], seed: int
+        self,
+        labels: Ints,
+        groups: Ints,
+        classes: int,
+        folds: Sequence[FoldPredictions],
+        seed: int,
+        times: Floats | None = None,
     ) -> None:
         self._seed = seed
         tested = np.unique(np.concatenate([fold.rows for fold in folds]))
@@ -36,10 +45,13 @@ class Resampler:
         self.cases: Floats = self.rows / self.group_size
         """`[classes]`: how many equal groups would tell as much."""
 
-        rarest_first = np.argsort(self.rows, kind="stable")
-        stratum = np.full(group.max() + 1, classes)
-        np.minimum.at(stratum, group, np.argsort(rarest_first)[labels[tested]])
-        unit_of_group, self._units_by_stratum = self._bundle(stratum, classes)
+        if times is None:
+            rarest_first = np.argsort(self.rows, kind="stable")
+            stratum = np.full(group.max() + 1, classes)
+            np.minimum.at(stratum, group, np.argsort(rarest_first)[labels[tested]])
+            unit_of_group, self._units_by_stratum = self._bundle(stratum, classes)
+        else:
+            unit_of_group, self._units_by_stratum = self._blocks(group, times[tested])
         self.unit_of_row: Ints = np.zeros(len(labels), np.int64)
         self.unit_of_row[tested] = unit_of_group[group]
         self.units = sum(self._units_by_stratum)
@@ -67,6 +79,14 @@ class Resampler:
             stratum += 1e-6
             stratum /= stratum.mean(1, keepdims=True)
         return weights
+
+    def _blocks(self, group: Ints, times: Floats) -> tuple[Ints, list[int]]:
+        """Of equally many groups, by their first rows. Equal times are shared out at random."""
+        first = np.full(group.max() + 1, np.inf)
+        np.minimum.at(first, group, times)
+        rank = np.lexsort((self.random(0).random(len(first)), first)).argsort()
+        blocks = min(len(first), TIME_BLOCKS)
+        return rank * blocks // len(first), [blocks]
 
     def _bundle(self, stratum: Ints, classes: int) -> tuple[Ints, list[int]]:
         random = self.random(0)

@@ -20,6 +20,10 @@ _TESTED_ON = {
     "given": "The data's own test set, which took no part in training or in the choice of the "
     "config.",
 }
+_BY_TIME = (
+    "Split by {}: each test row was scored by a model that learnt from earlier rows only. That "
+    "tests the procedure. This model comes from one more search, and was refitted on all rows."
+)
 _PROBABILITIES = (
     "Its probabilities were calibrated out of fold, for the classes' shares in the study. Where "
     "the positive class is rarer or commoner, give `--prevalence`. Its scores are no probabilities."
@@ -88,7 +92,7 @@ def _tested(winner: Winner, test: HeldOutScore) -> list[str]:
         if name != objective and (value := getattr(test, name)) is not None
     ]
     blocks = [
-        _TESTED_ON[dataset.evaluation],
+        _BY_TIME.format(_text(dataset.time)) if dataset.time else _TESTED_ON[dataset.evaluation],
         _table(
             ["metric", "test", "95 % interval"],
             [[metric, score(test.objective), score.span(test.objective_interval)], *others],

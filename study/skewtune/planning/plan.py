@@ -16,7 +16,7 @@ from skewtune.credentials import without_credentials
 from skewtune.data import load_dataset
 from skewtune.data.dataset import Dataset
 from skewtune.data.schema import RULES
-from skewtune.data.wording import about, counted
+from skewtune.data.wording import about
 from skewtune.errors import InputError
 from skewtune.planning import spaces, splitting
 from skewtune.spec.dataset import DatasetSpec
@@ -27,6 +27,7 @@ from skewtune.store.manifest import DatasetPlan, Manifest, Settings
 from skewtune.store.splits import Splits
 from skewtune_spaces import Params
 from skewtune_trainables.api import DataShape
+from skewtune_trainables.arrays import Ints
 from skewtune_trainables.encoders.categories import MOST_IN_ALL, MOST_PER_COLUMN
 from skewtune_trainables.own_code import Code, CodeError, importable, is_code, load_function
 
@@ -133,8 +134,9 @@ def _plan_dataset(
         )
     mode = splitting.evaluation_mode(dataset, spec.evaluation)
     splits = splitting.make_splits(dataset, mode, spec.evaluation, spec.seed)
-    folds = splitting.outer_folds(mode, spec.evaluation)
-    shape = _shape(dataset, splits, folds[0].name)
+    folds = splitting.outer_folds(mode, spec.evaluation, by_time=bool(splits.times))
+    training_rows, inner_folds = splitting.typical_training(splits)
+    shape = _shape(dataset, dataset.labels[training_rows])
 
     def domains(method: str | None) -> spaces.Domains:
         kind, builtin = dataset.features.kind, entry.builtin
@@ -142,7 +144,7 @@ def _plan_dataset(
         decision = Params.of({"decision": spec.decision} if spec.decision else {})
         return spaces.overlaid([*preset, decision, spec.params, entry.params])
 
-    shared, inner_folds = domains(None), spec.evaluation.inner_folds
+    shared = domains(None)
     methods, problems, notes = [], [], list(dataset.notes)
     for chosen in spec.methods:
         try:
@@ -168,13 +170,7 @@ def _plan_dataset(
     if untaken := [key for key in shared if key.startswith("loss__") and key not in taken]:
         notes.append(f"No loss of the study has a parameter for: {', '.join(untaken)}.")
 
-    first = folds[0].name
-    if (
-        unused := len(dataset.labels)
-        - len(splits.search_rows(first))
-        - len(splits.test_rows(first))
-    ):
-        notes.append(f"Left out {counted(unused, 'test row')} with a copy or group in training.")
+    notes += splitting.split_notes(dataset, mode, spec.evaluation, splits)
     plan = DatasetPlan(
         name=entry.label,
         source=_source(entry),
@@ -196,12 +192,11 @@ def _source(entry: DatasetSpec) -> dict[str, Any]:
     return {k: without_credentials(v) if k.endswith("path") else v for k, v in given.items()}
 
 
-def _shape(dataset: Dataset, splits: Splits, fold: str) -> DataShape:
+def _shape(dataset: Dataset, training_labels: Ints) -> DataShape:
     schema = dataset.schema
     if schema.image_shape:
         inputs = int(np.prod(schema.image_shape))
     else:
         one_hot = sum(min(len(c.categories), MOST_PER_COLUMN) for c in schema.columns)
         inputs = len(schema.terms) + dataset.features.numbers.shape[1] + min(one_hot, MOST_IN_ALL)
-    training_labels = splits.labels[splits.inner_folds(fold)[0].train]
     return DataShape(dataset.features.kind, tuple(np.bincount(training_labels).tolist()), inputs)

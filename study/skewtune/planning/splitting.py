@@ -9,6 +9,7 @@ from skewtune.data.dataset import Dataset
 from skewtune.data.groups import are_all_equal
 from skewtune.data.wording import counted, listed
 from skewtune.errors import InputError
+from skewtune.planning.time_splitting import TimeSplitter
 from skewtune.spec.study import Evaluation, Mode
 from skewtune.store.manifest import FINAL_FOLD, OuterFold
 from skewtune.store.splits import Split, Splits
@@ -39,7 +40,8 @@ def evaluation_mode(dataset: Dataset, evaluation: Evaluation) -> Mode:
     return "nested" if can_nest and cases < ENOUGH_CASES * folds else "holdout"
 
 
-def outer_folds(mode: Mode, evaluation: Evaluation) -> tuple[OuterFold, ...]:
+def outer_folds(mode: Mode, evaluation: Evaluation, by_time: bool = False) -> tuple[OuterFold, ...]:
+    """By time, the test rows are the latest, which the model to export must not go without."""
     per_repeat = {"nested": evaluation.folds, "holdout": 1, "given": 1, "none": 0}[mode]
     tested = tuple(
         OuterFold(name=f"r{repeat + 1}f{fold + 1}", repeat=repeat)
@@ -47,16 +49,18 @@ def outer_folds(mode: Mode, evaluation: Evaluation) -> tuple[OuterFold, ...]:
         for fold in range(per_repeat)
     )
     final = OuterFold(name=FINAL_FOLD, repeat=None)
-    return (*tested, final) if mode in ("nested", "none") else tested
+    return (*tested, final) if by_time or mode in ("nested", "none") else tested
 
 
 def make_splits(dataset: Dataset, mode: Mode, evaluation: Evaluation, seed: int) -> Splits:
-    labels, groups = dataset.labels, dataset.groups
-    if groups.max() == 0 and are_all_equal(dataset.features):
+    labels, groups, by_time = dataset.labels, dataset.groups, dataset.times is not None
+    if (by_time or groups.max() == 0) and are_all_equal(dataset.features):
         raise InputError(
             f"{dataset.name}: every column to predict from is constant, so nothing tells the "
             "classes apart. Is this the right file, and does 'drop' leave out too much?"
         )
+    if by_time:
+        return TimeSplitter(dataset, evaluation).splits(mode, outer_folds(mode, evaluation, True))
     splits: dict[str, Split] = {}
     outer_parts: dict[int, Ints] = {}
     for position, fold in enumerate(outer_folds(mode, evaluation)):
@@ -80,6 +84,26 @@ def make_splits(dataset: Dataset, mode: Mode, evaluation: Evaluation, seed: int)
         splits[fold.name] = Split(tuple(inner), np.flatnonzero(is_test))
     _check_classes_everywhere(dataset, splits, mode)
     return Splits(labels, groups, splits)
+
+
+def split_notes(dataset: Dataset, mode: Mode, evaluation: Evaluation, splits: Splits) -> list[str]:
+    if splits.times:
+        return TimeSplitter(dataset, evaluation).notes(mode)
+    first = next(iter(splits.by_fold))
+    unused = len(splits.labels) - len(splits.search_rows(first)) - len(splits.test_rows(first))
+    note = f"Left out {counted(unused, 'test row')} with a copy or group in training."
+    return [note] if unused else []
+
+
+def typical_training(splits: Splits) -> tuple[Ints, int]:
+    """The rows that one model trains on, and how many models a config has."""
+    searches = list(splits.by_fold.values())
+    if not splits.times:
+        return searches[0].inner[0].train, len(searches[0].inner)
+    # Searches grow with time, and the folds of one all take as many steps as its largest.
+    sizes = sorted(searches, key=lambda split: len(split.inner[-1].train))
+    inner = sizes[len(sizes) // 2].inner
+    return inner[-1].train, len(inner)
 
 
 def stratified_parts(labels: Ints, groups: Ints, parts: int, rng: np.random.Generator) -> Ints:

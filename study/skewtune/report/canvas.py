@@ -6,6 +6,7 @@ font for most scripts. The browser has none of these troubles, and is quicker to
 
 import io
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -79,19 +80,26 @@ class Canvas:
         self.axes.set_ylim(lowest - room * (3 if cut else 1), highest + room)
         return np.where(scores < self._floor, lowest - 2 * room, scores)
 
-    def frame(self, x_title: str, y_title: str, whole_x: bool = False) -> None:
-        """Fixes the limits, and adds the grid with its numbers."""
+    def frame(
+        self,
+        x_title: str,
+        y_title: str,
+        whole_x: bool = False,
+        x_names: Mapping[float, str] | None = None,
+    ) -> None:
+        """Fixes the limits, and adds the grid with its numbers or, along x, with names."""
         (left, right), (bottom, top) = self.axes.get_xlim(), self.axes.get_ylim()
         self.axes.set(xlim=(left, right), ylim=(bottom, top))
         log = self.axes.get_xscale() == "log"
         xs, ys = _ticks(left, right, log, whole_x), _ticks(max(bottom, self._floor), top)
+        x_names = x_names or {x: f"{x:g}" for x in xs}
         if self._floor > bottom:
             self.axes.axhspan(bottom, self._floor, color=GRID, alpha=0.6, linewidth=0, zorder=0)
             self.label((left, (bottom + self._floor) / 2), "lower", (-6, 0), "end")
-        self.axes.vlines(xs, bottom, top, GRID, linewidth=1, zorder=0)
+        self.axes.vlines(list(x_names), bottom, top, GRID, linewidth=1, zorder=0)
         self.axes.hlines(ys, left, right, GRID, linewidth=1, zorder=0)
-        for x in xs:
-            self.label((x, bottom), f"{x:g}", (0, 12))
+        for x, name in x_names.items():
+            self.label((x, bottom), name, (0, 12))
         for y in ys:
             self.label((left, y), f"{y:z.7g}", (-6, 0), "end")
         self.label((right, bottom), x_title + " (log scale)" * log, (0, 30), "end", "title")

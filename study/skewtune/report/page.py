@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from skewtune.comparison import wording
 from skewtune.comparison.wording import TIE_MARGIN
-from skewtune.report import charts, phrases, searches
+from skewtune.report import charts, phrases, searches, timeline
 from skewtune.report.canvas import Chart, round_limits
 from skewtune.report.confusion import Confusion
 from skewtune.report.operating import tested_methods
@@ -18,6 +18,7 @@ from skewtune.report.searches import Searched
 from skewtune.results.build import load_results, ranked_entries
 from skewtune.results.importance import stored_importance
 from skewtune.results.model import DatasetResult, MethodResult, Results
+from skewtune.results.periods import period_objective
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import Importance
 from skewtune_spaces import Range
@@ -48,6 +49,8 @@ class Section:
     """The methods in the panels."""
     importance: Importance | None
     """Of the leader."""
+    period_chart: Chart | None
+    share_chart: Chart | None
 
     @property
     def tested(self) -> list[MethodResult]:
@@ -115,6 +118,7 @@ def _section(
     ranges = [key for key, domain in ranked[0].domains.items() if isinstance(domain, Range)]
     keys = list(dict.fromkeys(["tau", "lr", *ranges]))
     sweeps = ((key, sweep) for key in keys if (sweep := charts.sweep(tau_first, key, y_title)))
+    period_title = objective_title(period_objective(directory.manifest.settings.objective))
     return Section(
         dataset,
         {searched.name: searched for searched in ranked},
@@ -124,6 +128,8 @@ def _section(
         charts.panel_charts(tested, styles),
         list(tested),
         stored_importance(entries[0]),
+        timeline.score_chart(dataset.periods, styles, f"test {period_title}"),
+        timeline.share_chart(dataset.periods, dataset.positive) if dataset.periods else None,
     )
 
 

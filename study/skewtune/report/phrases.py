@@ -90,8 +90,9 @@ def rank_standing(name: str, ranking: Ranking) -> tuple[str, str]:
 
 def describe(dataset: DatasetResult) -> str:
     parts = [counted(dataset.rows, "row"), f"{len(dataset.class_counts)} classes"]
+    parts += [f"split by {dataset.time}"] if dataset.time else []
     parts.append(_TEST_ROWS[dataset.evaluation])
-    if (test := dataset.methods[0].test) and dataset.evaluation != "nested":
+    if (test := dataset.methods[0].test) and (dataset.time or dataset.evaluation != "nested"):
         parts[-1] += f" ({counted(sum(test.rows.values()), 'test row')})"
     return ", ".join(parts)
 

@@ -9,6 +9,7 @@ from skewtune.comparison.model import FoldPredictions, Selected
 from skewtune.data.wording import listed
 from skewtune.results.entry import Entry
 from skewtune.results.model import DatasetResult, DatasetSummary, Feature, MethodResult, Results
+from skewtune.results.periods import periods_of
 from skewtune.store.directory import RUN_AGAIN, StudyDirectory
 from skewtune.store.manifest import DatasetPlan, Manifest
 from skewtune.store.records import Status
@@ -69,6 +70,7 @@ def summarise(manifest: Manifest, plan: DatasetPlan) -> DatasetSummary:
         target=plan.data_schema.target,
         positive=plan.data_schema.classes[manifest.objective(plan).positive],
         evaluation=plan.evaluation,
+        time=plan.source.get("time"),
         notes=plan.notes,
     )
 
@@ -99,7 +101,14 @@ def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan
     if predictions:
         splits = directory.splits(plan.name)
         comparison = compare(
-            splits.labels, splits.groups, predictions, objective, seed, own, shortfalls
+            splits.labels,
+            splits.groups,
+            predictions,
+            objective,
+            seed,
+            own,
+            shortfalls,
+            splits.row_times,
         )
         for name, test in comparison.scores.items():
             scored = {"test": test, "difference": comparison.differences.get(name)}
@@ -117,6 +126,7 @@ def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan
         methods=tuple(methods[name] for name in ranked),
         warnings=tuple(warnings),
         verdict=sentence,
+        periods=periods_of(directory, plan, predictions),
     )
 
 

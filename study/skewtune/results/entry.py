@@ -172,7 +172,8 @@ class Entry:
             self.directory.splits(self.dataset.name),
             self.directory.manifest.settings.seed,
         )
-        return Resampler(splits.labels, splits.groups, len(self.dataset.class_counts), folds, seed)
+        classes = len(self.dataset.class_counts)
+        return Resampler(splits.labels, splits.groups, classes, folds, seed, splits.row_times)
 
     def result(self) -> MethodResult:
         """All but the test score, which `load_results` adds."""

@@ -58,7 +58,9 @@ def measure_importance(
     ]
     scored = len(data.schema.columns) * sum(map(len, features))
     shuffles = min(max(SCORED_ROWS // scored, 1), MOST_SHUFFLES)
-    resampler = Resampler(labels, splits.groups, len(data.schema.classes), intact, seed)
+    resampler = Resampler(
+        labels, splits.groups, len(data.schema.classes), intact, seed, splits.row_times
+    )
     objective = entry.objective
     focus = (
         np.array([objective.positive])

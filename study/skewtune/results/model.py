@@ -63,7 +63,20 @@ class DatasetSummary(BaseModel, frozen=True):
     target: str
     positive: str
     evaluation: Mode
+    time: str | None = None
+    """The column by which the rows are split, if any."""
     notes: tuple[str, ...]
+
+
+class Period(BaseModel, frozen=True):
+    start: str
+    end: str
+    """Its first and last time: dates in ISO 8601, or the column's numbers."""
+    rows: int
+    positive_share: float
+    scores: dict[str, float]
+    """Each method's test objective, or G-mean in place of a user's own. Empty for a period that
+    was not tested, or whose test rows lack a class."""
 
 
 class DatasetResult(DatasetSummary, frozen=True):
@@ -73,6 +86,8 @@ class DatasetResult(DatasetSummary, frozen=True):
     """Best first."""
     warnings: tuple[str, ...]
     verdict: str
+    periods: tuple[Period, ...] = ()
+    """With `time`, earliest first."""
 
     def method(self, name: str) -> MethodResult:
         return _named(name, {method.name: method for method in self.methods}, "method")

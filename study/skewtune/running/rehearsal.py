@@ -56,8 +56,9 @@ def _train_briefly(
     from skewtune_trainables.round.training import run_round
 
     data = plan.datasets[dataset.name]
-    fold = plan.splits[dataset.name].inner_folds(dataset.folds[0].name)[0]
-    fold = Fold(_few(fold.train, data.labels), _few(fold.validation, data.labels))
+    splits, first = plan.splits[dataset.name], dataset.folds[0].name
+    sides = splits.inner_folds(first)[0].train, splits.validation_rows(first)
+    fold = Fold(*(_few(rows, data.labels) for rows in sides))
     brief = {"epochs": 1} if "epochs" in find_method(method.method).settings else {}
     round_ = Round(
         method=method.method,

@@ -3,13 +3,13 @@
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from skewtune.store.files import STUDY_VERSION
-from skewtune_trainables.arrays import Ints
+from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.round.records import Fold
 
 
@@ -22,11 +22,30 @@ class Split:
 
 
 @dataclass(frozen=True)
+class Times:
+    values: Floats
+    """`[rows]`: seconds since 1970 for dates, or else the column's numbers."""
+    is_date: bool
+
+    def text(self, time: float) -> str:
+        """A date is written in ISO 8601, with no time of day at midnight."""
+        if not self.is_date:
+            return f"{time:.15g}"
+        return str(np.datetime64(int(time), "s")).removesuffix("T00:00:00").replace("T", " ")
+
+
+@dataclass(frozen=True)
 class Splits:
     labels: Ints
     groups: Ints
     by_fold: dict[str, Split]
     """By the name of the outer fold."""
+    times: Times | None = None
+    """Where the rows were split by time."""
+
+    @property
+    def row_times(self) -> Floats | None:
+        return self.times.values if self.times else None
 
     def test_rows(self, fold: str) -> Ints:
         return self.by_fold[fold].test
@@ -51,6 +70,9 @@ class Splits:
         for name, split in self.by_fold.items():
             for index, fold in enumerate(split.inner):
                 lists |= {f"{name}.{index}.{side}": rows for side, rows in vars(fold).items()}
+        timing: dict[str, Any] = {}
+        if self.times:
+            timing = {"times": self.times.values, "time_is_date": self.times.is_date}
         buffer = io.BytesIO()
         np.savez_compressed(
             buffer,
@@ -61,6 +83,7 @@ class Splits:
             folds=list(self.by_fold),
             inner_folds=[len(split.inner) for split in self.by_fold.values()],
             **{key: rows.astype(np.int32) for key, rows in lists.items()},
+            **timing,
         )
         return buffer.getvalue()
 
@@ -69,7 +92,9 @@ class Splits:
         with np.load(path) as stored:
             read = _from_roles if stored["format_version"] == 1 else _from_lists
             splits = dict(zip(stored["folds"].tolist(), read(stored), strict=True))
-            return cls(stored["labels"], stored["groups"], splits)
+            timed = "times" in stored
+            times = Times(stored["times"], bool(stored["time_is_date"])) if timed else None
+            return cls(stored["labels"], stored["groups"], splits, times)
 
 
 def _from_lists(stored: NpzFile) -> list[Split]:

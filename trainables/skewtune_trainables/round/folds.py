@@ -32,6 +32,7 @@ class FoldSource:
     def __init__(self, round_: Round, method: Method, features: Features, labels: Ints) -> None:
         self._round, self.method, self._features, self._labels = round_, method, features, labels
         self._in_use: WeakValueDictionary[tuple[str, str], EncodedFolds] = WeakValueDictionary()
+        self.refits = not len(round_.folds[-1].validation)
 
     def key(self, config: Config) -> tuple[str, str]:
         """Equal for configs that train on the same rows."""
@@ -98,9 +99,9 @@ class FoldSource:
                 train_inputs=trained[index].inputs,
                 train_labels=trained[index].labels.astype(np.int64, copy=False),
                 validation_inputs=self._compact(
-                    encoders[index].encode(self._features.take(fold.validation))
+                    encoders[index].encode(self._features.take(fold.scored))
                 ),
-                validation_labels=self._labels[fold.validation].astype(np.int64),
+                validation_labels=self._labels[fold.scored].astype(np.int64),
                 layout=encoders[index].layout(round_.classes),
                 epoch_rows=max(len(train.labels) for train in trained),
                 seed=derive_seed(round_.seed, "batches", index),

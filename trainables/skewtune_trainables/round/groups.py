@@ -1,16 +1,16 @@
 """Which configs of a round share one learner and so train in step, within the memory at hand."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from skewtune_trainables.api import EpochResult, Learner, Member, Method, OneByOne
-from skewtune_trainables.arrays import Inputs
+from skewtune_trainables.arrays import Floats, Inputs
 from skewtune_trainables.losses import LOSSES
-from skewtune_trainables.model import FoldModel
+from skewtune_trainables.model import FoldModel, Model
 from skewtune_trainables.nn.looped import SoloNetwork
 from skewtune_trainables.nn.packs.learner import PackedLearner
 from skewtune_trainables.nn.tensors import denormals_flushed
@@ -97,6 +97,7 @@ class GroupTrainer:
     def __init__(self, runs: Sequence[TrialRun], source: FoldSource, device: str) -> None:
         self._folds = {run: source.folds(run.config) for run in runs}
         self._members = {r: source.members(r.config, r.trial.seed, self._folds[r]) for r in runs}
+        self._refits = source.refits
         self.epochs_done = 0
         self.notes = {note for folds in self._folds.values() for note in folds.notes}
         everyone = [member for members in self._members.values() for member in members]
@@ -111,18 +112,20 @@ class GroupTrainer:
         self.notes.update(note for result in results.values() for note in result.notes)
         for run, members in self._members.items():
             if run.epochs_done == self.epochs_done:
-                run.add_epoch(
-                    [_checked(results[m], m) for m in members], partial(self._snapshot, run)
-                )
+                own = [_checked(results[member], member) for member in members]
+                if self._refits:  # Its stand-in rows count for nothing, unless it has diverged.
+                    own[-1] = replace(own[-1], val_scores=own[-1].val_scores[:0])
+                run.add_epoch(own, partial(self._snapshot, run))
                 self.notes.update(_why_diverged(members[0]) if run.state == "diverged" else ())
         self.epochs_done += 1
 
-    def _snapshot(self, run: TrialRun) -> tuple[FoldModel, ...]:
+    def _snapshot(self, run: TrialRun, offsets: Floats) -> Model:
         folds = list(zip(self._folds[run].encoders, self._members[run], strict=True))
-        return tuple(
+        parts = tuple(
             FoldModel(encoder, self._learner.snapshot(member))
-            for encoder, member in (folds if run.config.ensemble else folds[:1])
+            for encoder, member in (folds if run.config.ensemble or self._refits else folds[:1])
         )
+        return Model(parts[-1:], offsets, parts[:-1]) if self._refits else Model(parts, offsets)
 
 
 def _checked(result: EpochResult, member: Member) -> EpochResult:

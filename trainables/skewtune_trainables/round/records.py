@@ -10,16 +10,25 @@ from skewtune_trainables.decisions.metrics import break_ties
 from skewtune_trainables.decisions.objectives import Objective
 
 RECORD_VERSION = 2
+STAND_IN_ROWS = 32
 
 TrialState = Literal["complete", "pruned", "diverged"]
 
 
 @dataclass(frozen=True)
 class Fold:
-    """Positions in the data set. Every class has rows on both sides."""
+    """Positions in the data set. Every class has training rows, and validation rows in some fold.
+
+    A search's last fold may have no validation rows. It is then the refit, which alone predicts.
+    """
 
     train: Ints
     validation: Ints
+
+    @property
+    def scored(self) -> Ints:
+        """What a learner scores. A refit has stand-ins, so that no learner meets an empty array."""
+        return self.validation if len(self.validation) else self.train[:STAND_IN_ROWS]
 
 
 @dataclass(frozen=True)

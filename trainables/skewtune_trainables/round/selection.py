@@ -9,7 +9,7 @@ from skewtune_trainables.api import EpochResult, Method
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions import metrics
 from skewtune_trainables.decisions.objectives import Objective
-from skewtune_trainables.model import FoldModel, Model
+from skewtune_trainables.model import Model
 from skewtune_trainables.round.records import Curves, Trial, TrialRecord, TrialState
 
 WARM_UP_EPOCHS = 5
@@ -55,7 +55,7 @@ class TrialRun:
         return len(self.curves.val_loss)
 
     def add_epoch(
-        self, results: Sequence[EpochResult], snapshot: Callable[[], tuple[FoldModel, ...]]
+        self, results: Sequence[EpochResult], snapshot: Callable[[Floats], Model]
     ) -> None:
         """Take the next epoch's results, by fold. If the snapshot fails, nothing has changed."""
         labels, epoch = self._labels, self.epochs_done
@@ -84,7 +84,7 @@ class TrialRun:
             past.sign,
         )
         if epoch == 0 or is_better(curves, epoch, self._kept_epoch):
-            self.kept, self._kept_epoch = (Model(snapshot(), offsets), scores), epoch
+            self.kept, self._kept_epoch = (snapshot(offsets), scores), epoch
         self.curves = curves
         if self.epochs_done == self.epochs:
             self.end("complete")

@@ -1,0 +1,165 @@
+"""Splits that train on earlier rows and score later ones."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skewtune.data.dataset import Dataset
+from skewtune.data.wording import counted, listed
+from skewtune.errors import InputError
+from skewtune.spec.study import Evaluation, Mode
+from skewtune.store.manifest import OuterFold
+from skewtune.store.splits import Split, Splits, Times
+from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.round.records import Fold
+
+SCORED_SHARE = 1 / 2
+"""Several periods share the later half. The first model has half the rows that the last has."""
+SINGLE_SCORED_SHARE = 1 / 3
+FEWEST_SEARCH_TIMES = 2
+"""One to train on, and one to validate."""
+
+
+def period_starts(times: Floats, periods: int, share: float, lead: int = 1) -> Floats:
+    """Of periods of about equal rows, which hold the latest `share` of them.
+
+    At least `lead` distinct times come before. Too few distinct times give fewer periods.
+    """
+    distinct, counts = np.unique(times, return_counts=True)
+    periods, rows_before = min(periods, len(distinct) - lead), counts.cumsum() - counts
+    starts = []
+    for period in range(periods):
+        wanted = len(times) * (1 - share + share * period / periods)
+        nearest = int(np.abs(rows_before - wanted).argmin())
+        starts.append(min(max(nearest, lead), len(distinct) - periods + period))
+        lead = starts[-1] + 1
+    return distinct[starts]
+
+
+class TimeSplitter:
+    def __init__(self, dataset: Dataset, evaluation: Evaluation) -> None:
+        assert dataset.times is not None
+        self._dataset, self._evaluation, self._times = dataset, evaluation, dataset.times
+        self._clock = Times(dataset.times, dataset.time_is_date)
+        self._rows = np.arange(len(dataset.labels))
+
+    def splits(self, mode: Mode, folds: Sequence[OuterFold]) -> Splits:
+        """Every repeat has the same periods."""
+        outer = [self._fold(self._rows, rows) for rows in self._test_periods(mode)]
+        for fold in outer:
+            if not len(fold.validation):
+                raise self._refusal(f"a period is left with no test rows. {self._advice()}")
+        if outer:
+            self._need_classes("test", np.concatenate([fold.validation for fold in outer]))
+        tested = [Split(self._inner(fold.train), fold.validation) for fold in outer]
+        final = Split(self._inner(self._rows), self._rows[:0])
+        by_fold = {
+            fold.name: final if fold.repeat is None else tested[position % len(tested)]
+            for position, fold in enumerate(folds)
+        }
+        return Splits(self._dataset.labels, self._dataset.groups, by_fold, self._clock)
+
+    def notes(self, mode: Mode) -> list[str]:
+        """Which periods are tested, and what is odd about them."""
+        if not (periods := self._test_periods(mode)):
+            return []
+        tests = [self._fold(self._rows, rows).validation for rows in periods]
+        tested = np.concatenate(tests)
+        notes = [
+            f"Tests {counted(len(tested), 'row')} {self._span(tested)}, "
+            f"in {counted(len(tests), 'period')}."
+        ]
+        if left_out := sum(map(len, periods)) - len(tested):
+            notes.append(f"Left out {counted(left_out, 'test row')} with a group in training.")
+        return notes + [
+            f"The test period {self._span(rows)} has no row of class {listed(absent)}, "
+            "so it has no score of its own."
+            for rows in tests
+            if (absent := self._absent(rows))
+        ]
+
+    def _test_periods(self, mode: Mode) -> list[Ints]:
+        folds, given = self._evaluation.folds, self._dataset.given_test
+        if mode == "none":
+            return []
+        if mode == "given" and given is not None:
+            start, end = self._times[given].min(), self._times[~given].max()
+            if start < end:
+                raise self._refusal(
+                    f"the test set starts at {self._clock.text(start)}, before the training rows "
+                    f"end at {self._clock.text(end)}. Test on later rows only, or set "
+                    "evaluation.test to 'nested' or 'holdout', which split all rows by time."
+                )
+            return [self._rows[given]]
+        periods, share = (folds, SCORED_SHARE) if mode == "nested" else (1, 1 / folds)
+        starts = period_starts(self._times, periods, share, FEWEST_SEARCH_TIMES)
+        if len(starts) < periods:
+            advice = "Lower evaluation.folds, or use" if len(starts) > 1 else "Use"
+            raise self._refusal(
+                f"there are only {counted(len(np.unique(self._times)), 'distinct time')}, and a "
+                f"'{mode}' evaluation needs {periods + FEWEST_SEARCH_TIMES}. {advice} a finer "
+                "column of times or another evaluation.test."
+            )
+        return self._cut(self._rows, starts)
+
+    def _inner(self, rows: Ints) -> tuple[Fold, ...]:
+        """The last fold validates nothing: it is the refit on all of the search's rows."""
+        self._need_classes("training", rows)
+        labels, times = self._dataset.labels[rows], self._times[rows]
+        periods = self._evaluation.inner_folds
+        share = SCORED_SHARE if periods > 1 else SINGLE_SCORED_SHARE
+        # A rare class may come in one burst, which periods of equal rows leave on one side.
+        for spread in (times, times[labels == np.bincount(labels).argmin()]):
+            cut = self._cut(rows, period_starts(spread, periods, share))
+            folds = [self._fold(rows, period) for period in cut]
+            folds = [f for f in folds if len(f.validation) and not self._absent(f.train)]
+            if folds and not self._absent(np.concatenate([fold.validation for fold in folds])):
+                return (*folds, Fold(rows, rows[:0]))
+        raise self._refusal(
+            f"the {counted(len(rows), 'row')} {self._span(rows)} cannot be split so that every "
+            "class has earlier rows to train on and later ones to validate. The rarest has "
+            f"{counted(int(np.bincount(labels).min()), 'row')} at "
+            f"{counted(len(np.unique(spread)), 'distinct time')}. {self._advice()}"
+        )
+
+    def _cut(self, rows: Ints, starts: Floats) -> list[Ints]:
+        period = np.searchsorted(starts, self._times[rows], side="right") - 1
+        return [rows[period == index] for index in range(len(starts))]
+
+    def _fold(self, rows: Ints, period: Ints) -> Fold:
+        end, groups = self._times[period].min() - self._dataset.gap, self._dataset.groups
+        train = rows[self._times[rows] < end]
+        return Fold(train, period[~np.isin(groups[period], groups[train])])
+
+    def _absent(self, rows: Ints) -> list[str]:
+        classes = self._dataset.schema.classes
+        counts = np.bincount(self._dataset.labels[rows], minlength=len(classes))
+        return [classes[label] for label in np.flatnonzero(counts == 0)]
+
+    def _need_classes(self, role: str, rows: Ints) -> None:
+        if not len(rows):
+            raise self._refusal(f"a period is left with no {role} rows. {self._advice()}")
+        if absent := self._absent(rows):
+            raise self._refusal(
+                f"the {role} rows {self._span(rows)} hold no row of class {listed(absent)}. "
+                f"{self._advice()}"
+            )
+
+    def _span(self, rows: Ints) -> str:
+        times = self._times[rows]
+        return f"from {self._clock.text(times.min())} to {self._clock.text(times.max())}"
+
+    def _advice(self) -> str:
+        dataset = self._dataset
+        steps = ["Shorten 'gap'."] if dataset.gap else []
+        if dataset.groups.max() + 1 < len(dataset.groups):
+            steps.append(
+                "Only groups that are new in a period are scored: leave out 'group' if the model "
+                "will also meet groups that it trained on."
+            )
+        return " ".join(
+            [*steps, "Merge rare classes, add rows, or choose another evaluation.test."]
+        )
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(f"{self._dataset.name}: time: {cause}")

@@ -1,0 +1,83 @@
+"""The positive class's share and each method's score, period by period."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from skewtune.comparison.model import FoldPredictions
+from skewtune.comparison.wording import ENOUGH_CASES
+from skewtune.results.model import Period
+from skewtune.store.directory import StudyDirectory
+from skewtune.store.manifest import DatasetPlan
+from skewtune.store.splits import Splits
+from skewtune_trainables.arrays import Bools, Floats, Ints
+from skewtune_trainables.decisions.metrics import METRICS, metric_score
+from skewtune_trainables.decisions.objectives import Objective
+from skewtune_trainables.decisions.totals import Totals
+from skewtune_trainables.own_code import is_code
+
+MOST_PERIODS = 12
+
+
+def period_objective(objective: str) -> str:
+    """A user's function is not at hand when results are read."""
+    return "gmean" if is_code(objective) else objective
+
+
+def periods_of(
+    directory: StudyDirectory,
+    plan: DatasetPlan,
+    predictions: Mapping[str, Sequence[FoldPredictions]],
+) -> tuple[Period, ...]:
+    if "time" not in plan.source or directory.status().state == "queued":
+        return ()
+    splits, objective = directory.splits(plan.name), directory.manifest.objective(plan)
+    assert splits.times
+    labels, times = splits.labels, splits.times.values
+    period = np.searchsorted(_starts(splits, times), times, side="right") - 1
+    periods = []
+    for within in (period == index for index in range(period.max() + 1)):
+        scores = {n: _score(labels, folds, within, objective) for n, folds in predictions.items()}
+        periods.append(
+            Period(
+                start=splits.times.text(times[within].min()),
+                end=splits.times.text(times[within].max()),
+                rows=int(within.sum()),
+                positive_share=float((labels[within] == objective.positive).mean()),
+                scores={name: score for name, score in scores.items() if score is not None},
+            )
+        )
+    return tuple(periods)
+
+
+def _starts(splits: Splits, times: Floats) -> Floats:
+    """Each test period, and the time before them, is cut as finely as its rare rows allow."""
+    tested = [times[split.test].min() for split in splits.by_fold.values() if len(split.test)]
+    borders = np.unique([times.min(), *tested])
+    stretch = np.searchsorted(borders, times, side="right") - 1
+    wanted = min(np.bincount(splits.labels).min() / ENOUGH_CASES, MOST_PERIODS)
+    starts = [borders]
+    for own in (np.sort(times[stretch == index]) for index in range(len(borders))):
+        parts = max(round(wanted * len(own) / len(times)), 1)
+        starts.append(own[np.arange(parts) * len(own) // parts])
+    return np.unique(np.concatenate(starts))
+
+
+def _score(
+    labels: Ints, folds: Sequence[FoldPredictions], within: Bools, objective: Objective
+) -> float | None:
+    """A period lies in one fold of each repeat. None if its test rows lack a class."""
+    classes, values = len(objective.classes), []
+    focus = objective.focus_of(np.bincount(labels))
+    for fold in folds:
+        own = within[fold.rows]
+        truth, predicted = labels[fold.rows[own]], fold.predicted[own]
+        if len(np.unique(truth)) < classes:
+            continue
+        if (name := period_objective(objective.text)) in METRICS:
+            values.append(metric_score(name, truth, fold.scores[own], focus, predicted))
+        elif value := objective.definition.value:
+            logs = None if fold.log_probabilities is None else fold.log_probabilities[own]
+            totals = Totals.of(truth, predicted, classes, logs, objective.costs)
+            values.append(float(value(objective, totals)))
+    return float(np.mean(values)) if values else None
