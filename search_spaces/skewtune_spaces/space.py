@@ -33,7 +33,7 @@ class Params(Section, extra="allow"):
 
 
 Checked = TypeVar("Checked", bound=Params)
-Kind = Literal["table", "text", "image"]
+Kind = Literal["table", "text", "image", "embedding"]
 
 
 class Space(Section, Generic[Checked], use_attribute_docstrings=False):

@@ -19,10 +19,12 @@ from skewtune.data import read_inputs, read_new_rows
 from skewtune.data.schema import InputSchema
 from skewtune.errors import InputError, SkewtuneError
 from skewtune.export.config import CONFIG, ExportedConfig
+from skewtune.export.folder import CONTENTS, ExportFolder
 from skewtune.export.loading import checked_prevalence
 from skewtune.paths import user_path
 from skewtune.planning.spaces import plan_method
 from skewtune.planning.splitting import SINGLE_SPLIT_PARTS, stratified_parts
+from skewtune.spec.dataset import ReadOptions
 from skewtune.spec.settings import objective_for
 from skewtune.spec.study import MethodSpec
 from skewtune.spec.validation import validated
@@ -33,6 +35,7 @@ from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.features import Features
 from skewtune_trainables.model import FoldModel, Model
+from skewtune_trainables.nn.cost import expected_width
 from skewtune_trainables.own_code import CodeError, importable
 from skewtune_trainables.predictor import MlpPredictor, ModelError
 from skewtune_trainables.round.records import Fold, Round, Trial
@@ -46,6 +49,9 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     `{"method": "cost_sensitive", "tau": 2, "lr": 0.01}`. `random_state` replaces its `seed`.
     Rows are numbers, with NaN for a missing one, or a DataFrame, whose columns are read as a
     study reads them. Probabilities and the objective's operating point are fitted out of fold.
+
+    `reading` has a data set's keys for that, such as `types`, `day_first` and `encoder`. With an
+    `encoder`, which an export's folder brings along, rows may also be images.
     """
 
     def __init__(
@@ -54,10 +60,12 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         *,
         random_state: int | np.random.RandomState | None = None,
         device: str = "cpu",
+        reading: Mapping[str, Any] | None = None,
     ) -> None:
         self.config = config
         self.random_state = random_state
         self.device = device
+        self.reading = reading
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         exported = _read_config(self.config)
@@ -78,7 +86,7 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         try:
             with importable(Path.cwd()):
-                round_ = _round(exported, objective, labels, self.n_features_in_, seed)
+                round_ = _round(exported, objective, features, labels, seed)
                 record, artifacts = run_round(round_, features, labels, self.device)
                 if not (artifacts and artifacts.model):
                     causes = record.notes or ["The training diverged. Try a lower lr."]
@@ -121,18 +129,26 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _features(self, X: Any, fitting: bool) -> Features:
         if fitting:
             self._schema: InputSchema | None = None
-        if self._schema is None and not (fitting and isinstance(X, pd.DataFrame)):
+            reading = _exported_encoder(self.config) | dict(self.reading or {})
+            self._options = validated(ReadOptions, reading, "reading")
+        has_cells = isinstance(X, pd.DataFrame) or self._options.encoder
+        if self._schema is None and not (fitting and has_cells):
             numbers = validate_data(
                 self, X, reset=fitting, dtype=np.float64, ensure_all_finite="allow-nan"
             )
             return Features(numbers, np.zeros((len(numbers), 0), np.int32))
 
-        table = pd.DataFrame(validate_data(self, X, reset=fitting, skip_check_array=True))
+        table = X
+        if getattr(X, "ndim", 2) < 3:
+            table = pd.DataFrame(validate_data(self, X, reset=fitting, skip_check_array=True))
         if self._schema is None:
-            self._schema, features, notes = read_inputs(table)
+            self._schema, features, notes = read_inputs(table, self._options)
         else:
-            names = [column.name for column in self._schema.columns]
-            rows = read_new_rows(table.set_axis(names, axis=1), self._schema)
+            if isinstance(table, pd.DataFrame) and not self._schema.image_shape:
+                table = table.set_axis([column.name for column in self._schema.columns], axis=1)
+            rows = read_new_rows(
+                table, self._schema, self._options.model_copy(update={"encoder": None})
+            )
             features, notes = rows.features, list(rows.notes)
         for note in notes:
             logging.getLogger("skewtune").warning(note)
@@ -149,15 +165,24 @@ def _read_config(config: Mapping[str, Any] | str | os.PathLike[str] | None) -> E
     return read_stored(path, ExportedConfig)
 
 
+def _exported_encoder(config: Mapping[str, Any] | str | os.PathLike[str] | None) -> dict[str, Any]:
+    if not isinstance(config, str | os.PathLike) or not (user_path(config) / CONTENTS).is_file():
+        return {}
+    if (encoder := ExportFolder(user_path(config)).contents().data_schema.encoder) is None:
+        return {}
+    name = "@".join(filter(None, (encoder.name, encoder.revision)))
+    return {"encoder": name, "image_size": encoder.image_size}
+
+
 def _round(
-    exported: ExportedConfig, objective: Objective, labels: Ints, inputs: int, seed: int
+    exported: ExportedConfig, objective: Objective, features: Features, labels: Ints, seed: int
 ) -> Round:
     own = {"estimator": exported.params["estimator"]} if "estimator" in exported.params else {}
     params = {key: value for key, value in exported.params.items() if key not in own}
     chosen = {"method": exported.method} if "method" in exported.model_fields_set or not own else {}
     entry = validated(MethodSpec, {**chosen, **own, "params": params}, "config")
     counts = np.bincount(labels)
-    shape = DataShape("table", tuple(counts), inputs)
+    shape = DataShape(features.kind, tuple(counts), expected_width(features, len(counts)))
     params = entry.params.domains()
     if searched := [key for key, value in params.items() if isinstance(value, Choices | Range)]:
         raise InputError(f"config: {', '.join(searched)} must have one value. A study searches.")

@@ -113,7 +113,7 @@ def test_term_counts_agree_with_scikit_learn(patients, load):
     patients["report"] = [", ".join(rng.choice(words, 8)) + "\nThe end" for _ in range(60)]
     dataset, reference = load(patients), CountVectorizer(min_df=2)
     expected = reference.fit_transform(patients.report)
-    assert dataset.features.kind == "text"
+    assert dataset.features.kind == "table"
     assert dataset.schema.terms == tuple(reference.get_feature_names_out())
     np.testing.assert_array_equal(dataset.features.term_counts.toarray(), expected.toarray())
 
@@ -174,8 +174,8 @@ def test_only_constant_columns_get_no_advice_on_repeated_rows(patients, load):
         (lambda f: np.random.default_rng(0).permutation(60), "Looks like an id: 'extra'"),
         (lambda f: [f"P-{row}" for row in range(60)], "Looks like an id: 'extra'"),
         (lambda f: 7, "Constant, and so of no use: 'extra'"),
-        (lambda f: pd.date_range("2024-01-01", periods=60), "Looks like dates: 'extra'"),
-        (lambda f: ["31.1.2024", "1 Feb 2024"] * 30, "Looks like dates: 'extra'"),
+        (lambda f: pd.date_range("2024-01-01", periods=60), "Holds dates: 'extra'"),
+        (lambda f: ["31.1.2024", "1 Feb 2024"] * 30, "Holds dates: 'extra'"),
         (lambda f: f.outcome.map({"sick": "y", "well": "n"}), "Gives the label away: 'extra'"),
         (lambda f: (f.outcome == "sick") + f.income / 1e6, "Gives the label away: 'extra'"),
         (lambda f: f.age.map("{} kg".format), "numbers with a unit"),

@@ -17,9 +17,8 @@ ENCODINGS = ["minmax", "standard", "pooled", "bins", "cuts", "kernel"]
 
 
 def fit(features, encoding, labels=None):
-    return Encoder.fit(
-        features, np.arange(len(features)) % 2 if labels is None else labels, encoding
-    )
+    labels = np.arange(len(features)) % 2 if labels is None else labels
+    return Encoder.fit_encode(features, labels, encoding)[0]
 
 
 def column(*values):

@@ -40,3 +40,8 @@ kinds:
     weight_decay: 1e-4
     epochs: auto
     encoding: minmax
+  embedding:
+    lr: {low: 5e-4, high: 1e-2, log: true}
+    hidden: [32]
+    weight_decay: {low: 1e-3, high: 1e-1, log: true}
+    encoding: standard

@@ -30,6 +30,7 @@ MOST_BYTES = 64 * 2**20
 SETTINGS = "settings.json"
 
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
+_SCALARS = ("time_is_date", "gap", "embedded")
 
 
 class JobSettings(BaseModel, frozen=True):
@@ -67,7 +68,10 @@ def unpack_plan(settings: JobSettings, files: Mapping[str, bytes], storage: Stor
     datasets, splits = {}, {}
     for position, planned in enumerate(settings.manifest.datasets):
         rows, entry = read(f"rows-{position}"), settings.spec.datasets[position]
-        datasets[planned.name] = rows_from_bytes(rows, planned) if rows else load_dataset(entry)
+        rules = planned.data_schema.rules
+        datasets[planned.name] = (
+            rows_from_bytes(rows, planned) if rows else load_dataset(entry, rules)
+        )
         if datasets[planned.name].fingerprint != planned.fingerprint:
             raise InputError(f"{planned.name}: the cluster reads other data than was checked.")
         splits[planned.name] = Splits.read(io.BytesIO(read(f"splits-{position}")))
@@ -81,7 +85,8 @@ def _inputs(plan: Plan) -> Iterator[tuple[str, bytes]]:
     for position, entry in enumerate(plan.spec.datasets):
         yield f"splits-{position}", plan.splits[entry.label].to_bytes()
         paths = [path for path in (entry.path, entry.test_path) if path]
-        if not paths or any("://" not in path or path.startswith("file:") for path in paths):
+        is_local = any("://" not in path or path.startswith("file:") for path in paths)
+        if not paths or is_local or entry.encoder:
             yield f"rows-{position}", rows_to_bytes(plan.datasets[entry.label])
 
 
@@ -92,6 +97,7 @@ def rows_to_bytes(dataset: Dataset) -> bytes:
     arrays |= {"labels": dataset.labels, "groups": dataset.groups, "given_test": dataset.given_test}
     if dataset.times is not None:
         arrays |= {"times": dataset.times, "time_is_date": dataset.time_is_date, "gap": dataset.gap}
+    arrays["embedded"] = dataset.embedded or None
     buffer = io.BytesIO()
     np.savez_compressed(buffer, **{name: a for name, a in arrays.items() if a is not None})
     return buffer.getvalue()
@@ -104,5 +110,5 @@ def rows_from_bytes(content: bytes, plan: DatasetPlan) -> Dataset:
         data, indices, indptr, shape = map(arrays.pop, _SPARSE_PARTS)
         arrays["term_counts"] = csr_array((data, indices, indptr), shape=tuple(shape))
     by_row = {name: arrays.pop(name, None) for name in ("labels", "groups", "given_test", "times")}
-    by_row |= {name: arrays.pop(name).item() for name in ("time_is_date", "gap") if name in arrays}
+    by_row |= {name: arrays.pop(name).item() for name in _SCALARS if name in arrays}
     return Dataset(plan.name, plan.data_schema, Features(**arrays), **by_row)

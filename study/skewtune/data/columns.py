@@ -1,6 +1,7 @@
 """Finds each column's type, and turns cells into features."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Number
 from typing import Any
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from skewtune.data import limits, terms
+from skewtune.data import dates, limits, terms
 from skewtune.data.cells import PLACEHOLDERS, Cells, as_text
 from skewtune.data.numbers import decimal_marks, parse_numbers
 from skewtune.data.schema import RULES, Column, InputSchema, Mark
@@ -18,12 +19,14 @@ from skewtune.data.wording import counted, listed, quoted
 from skewtune.errors import InputError
 from skewtune.spec.dataset import ColumnType, ReadOptions
 from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.encoders.categories import MOST_PER_COLUMN
 from skewtune_trainables.features import MISSING_CATEGORY, Features
 
 Types = Mapping[str, ColumnType | None]
 """By column. None is to be found from the cells."""
 
 FEW_STRAYS = 0.05
+MOST_DATES = 0.8
 FEW_VALUES = 10
 FEW_WORDS = 3
 WORDS_OF_A_TEXT = 4
@@ -48,7 +51,7 @@ class ColumnReader:
         self._cells = {
             name: Cells(table.cells[name], options, rules)
             for name, kind in types.items()
-            if kind in ("category", "text") or table.cells[name].dtype.kind not in "iuf"
+            if kind not in (None, "number") or table.cells[name].dtype.kind not in "iuf"
         }
         known = {column.name: column for column in trained if column.decimal}
         numeric = {
@@ -60,8 +63,11 @@ class ColumnReader:
         self._values = {n: parse_numbers(t, self._marks.get(n, ".")) for n, t in numeric.items()}
         self.decimal: Mark = "," if "," in self._marks.values() else "."
         self._missing_values = parse_numbers(pa.array(options.missing, pa.string()), ".")
+        self._stated_order = options.day_first
+        self._day_first = {column.name: column.day_first for column in trained}
 
-    def learn(self) -> tuple[InputSchema, Features]:
+    def learn(self, embedded: bool = False) -> tuple[InputSchema, Features]:
+        """Text columns that are to be `embedded` give no terms."""
         if (images := self._table.images) is not None:
             pixels = Column(name="pixels", type="number")
             schema = InputSchema(columns=(pixels,), image_shape=images.shape[1:], rules=self._rules)
@@ -77,28 +83,27 @@ class ColumnReader:
         ]:
             raise InputError(*problems)
         names = {n: self._cells[n].categories(self.notes) for n in _of_type(kinds, "category")}
-        texts = {name: self._cells[name] for name in _of_type(kinds, "text")}
+        texts = {name: self._cells[name] for name in _of_type(kinds, "text") if not embedded}
         vocabulary, counts = terms.learn_terms(texts, self._rules) if texts else ((), None)
         features = self._features(kinds, names, counts)
         gaps = {name: cells.codes < 0 for name, cells in self._cells.items()}
-        gaps |= zip(_of_type(kinds, "number"), np.isnan(features.numbers).T, strict=True)
         columns = tuple(
-            Column(
-                name=n,
-                type=kind,
-                categories=names.get(n, ()),
-                missing_share=gaps[n].mean(),
-                **self._notation(n, kind),
-            )
+            Column(name=n, type=kind, categories=names.get(n, ()), **self._notation(n, kind))
             for n, kind in kinds.items()
         )
-        return InputSchema(columns=columns, terms=vocabulary, rules=self._rules), features
+        for name, places in InputSchema(columns=columns).number_places().items():
+            gaps[name] = np.isnan(features.numbers[:, places[0]])
+        columns = tuple(
+            c.model_copy(update={"missing_share": float(gaps[c.name].mean())}) for c in columns
+        )
+        schema = InputSchema(columns=columns, terms=vocabulary, rules=self._rules)
+        return schema, _with_encodings(features, schema)
 
     def apply(self, schema: InputSchema, learnt: Sequence[Ints] | None = None) -> Features:
         """`learnt` has, for each category column, the positions of those that a model knows."""
         names = {c.name: c.categories for c in schema.columns if c.type == "category"}
         texts = {name: self._cells[name] for name in _of_type(self._types, "text")}
-        counts = terms.count_terms(texts, schema.terms, self._rules) if texts else None
+        counts = terms.count_terms(texts, schema.terms, self._rules) if schema.terms else None
         features = self._features(self._types, names, counts)
         for at, (name, codes) in enumerate(zip(names, features.categories.T, strict=True)):
             unseen = codes != MISSING_CATEGORY
@@ -112,6 +117,9 @@ class ColumnReader:
                 )
         return features
 
+    def texts(self, schema: InputSchema) -> list[Cells]:
+        return [self._cells[column.name] for column in schema.columns if column.type == "text"]
+
     def _unambiguous(self, name: str) -> pa.Array:
         """The spellings, with a fourth decimal where 8.125 was stored as a number, not as text."""
         column, texts, stored = self._table.cells[name], self._cells[name].texts, self._table.floats
@@ -123,6 +131,8 @@ class ColumnReader:
         return pc.if_else(pc.is_in(texts, pa.array(stored, texts.type)), longer, texts)
 
     def _notation(self, name: str, kind: ColumnType) -> dict[str, Any]:
+        if kind == "date":
+            return {"day_first": self._day_first[name]}
         if kind != "number" or name not in self._cells or not self._marks:
             return {}
         numbers = self._cells[name].texts.filter(~np.isnan(self._values[name]))
@@ -142,6 +152,15 @@ class ColumnReader:
         is_measure = numbers > FEW_VALUES and (words <= FEW_WORDS or stray_share <= 4 * FEW_STRAYS)
         if stray_share <= FEW_STRAYS or is_measure:
             return "number"
+        if self._rules > 1 and _are_dates(cells):
+            try:
+                if self._stated_order is None:
+                    dates.is_day_first(name, cells.texts, None)
+            except InputError as doubt:
+                # A refusal would stop stored studies too, which are first read by these rules.
+                self.notes.append(f"C{str(doubt)[1:]} Until then, it is read as categories.")
+                return "category"
+            return "date"
         if _reads_like_text(cells, self._rules):
             return "text"
         if stray_share <= 0.5:
@@ -159,14 +178,27 @@ class ColumnReader:
     def _features(
         self, types: Types, categories: Mapping[str, tuple[str, ...]], term_counts: Any
     ) -> Features:
-        rows, numeric = len(self._table.cells), _of_type(types, "number")
-        numbers = np.empty((rows, len(numeric)))
-        for position, name in enumerate(numeric):
-            numbers[:, position] = self._numbers(name)
+        columns = tuple(Column(name=name, type=kind) for name, kind in types.items() if kind)
+        rows, places = len(self._table.cells), InputSchema(columns=columns).number_places()
+        numbers = np.empty((rows, sum(map(len, places.values()))))
+        for name, at in places.items():
+            is_date = types[name] == "date"
+            numbers[:, at] = self._dates(name) if is_date else self._numbers(name)[:, None]
         codes = np.empty((rows, len(categories)), np.int32)
         for position, (name, known) in enumerate(categories.items()):
             codes[:, position] = self._cells[name].positions(known)
         return Features(numbers, codes, term_counts)
+
+    def _dates(self, name: str) -> Floats:
+        cells, trained = self._cells[name], self._day_first.get(name)
+        order = dates.is_day_first(name, cells.texts, self._stated_order, trained)
+        self._day_first[name], self._values[name] = order, dates.parse_dates(cells.texts, order)
+        if strays := int(cells.counts[np.isnan(self._values[name])].sum()):
+            self.notes.append(
+                f"Column {quoted(name)} holds dates, but for {counted(strays, 'cell')} read as "
+                f"missing: {self._words(name)}."
+            )
+        return dates.calendar(cells.spread(self._values[name], np.nan))
 
     def _numbers(self, name: str) -> Floats:
         if name not in self._cells:
@@ -193,6 +225,18 @@ class ColumnReader:
         return f"{listed(cells.texts.take(words).to_pylist())} (first in {place})"
 
 
+def _with_encodings(features: Features, schema: InputSchema) -> Features:
+    if schema.rules == 1:
+        return features
+    sizes = np.array([len(c.categories) for c in schema.columns if c.type == "category"])
+    many_valued = np.flatnonzero(sizes > MOST_PER_COLUMN)
+    return replace(
+        features,
+        term_owners=np.array(schema.term_owners()) if schema.terms else None,
+        many_valued=many_valued if len(many_valued) else None,
+    )
+
+
 def as_features(images: NDArray[Any]) -> Features:
     nothing = np.empty((len(images), 0))
     return Features(nothing, nothing.astype(np.int32), images=images)
@@ -200,6 +244,13 @@ def as_features(images: NDArray[Any]) -> Features:
 
 def _of_type(types: Types, wanted: ColumnType) -> list[str]:
     return [name for name, kind in types.items() if kind == wanted]
+
+
+def _are_dates(cells: Cells) -> bool:
+    step = len(cells.texts) // SAMPLED_TEXTS + 1
+    texts, counts = cells.texts[::step], cells.counts[::step]
+    is_gap = np.array(pc.is_in(pc.utf8_lower(texts), pa.array(PLACEHOLDERS, texts.type)))
+    return bool(counts[dates.look_like_dates(texts)].sum() > MOST_DATES * counts[~is_gap].sum())
 
 
 def _has_units(cells: Cells) -> bool:

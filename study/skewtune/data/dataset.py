@@ -1,8 +1,9 @@
 """A data set that has been read."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from pydantic_core import to_json
@@ -35,10 +36,18 @@ class Dataset:
     time_is_date: bool = False
     gap: float = 0.0
     """In the units of `times`."""
+    embedded: str = ""
+    """A hash of the texts or images that `features.embeddings` stand for."""
 
     @property
     def class_counts(self) -> dict[str, int]:
         return dict(zip(self.schema.classes, np.bincount(self.labels).tolist(), strict=True))
+
+    def under(self, rules: int) -> Self:
+        """To be encoded as by a study that was stored with these rules, and read the same cells."""
+        if rules > 1:
+            return self
+        return replace(self, features=replace(self.features, term_owners=None, many_valued=None))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -51,6 +60,10 @@ class Dataset:
         ]
         if self.times is not None:
             listed |= {"time_is_date": self.time_is_date, "gap": self.gap}
+        if counts is not None and features.kind == "table":
+            listed["kind"] = "table"  # Under the first rules it is text, with other settings.
+        if self.schema.encoder:
+            listed |= {"encoder": self.schema.encoder.identity, "embedded": self.embedded}
         digest = hashlib.sha256(to_json(listed))
         for array in (
             *(features.numbers, features.categories, features.images),

@@ -5,9 +5,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from skewtune.data.schema import CALENDAR
 from skewtune.data.wording import quoted
 from skewtune.errors import InputError
 from skewtune_trainables.arrays import Bools, Floats
+
+DAY = 86400
 
 _DAY, _MONTH, _YEAR = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:0?[1-9]|1[0-2])", r"(?:1[6-9]|2\d)\d\d"
 _NAME = (
@@ -25,26 +28,27 @@ _NAMED = (
 )
 _UNAMBIGUOUS = (
     rf"^(?:(?:{_YEAR}-(?:{_MONTH}|{_NAME})-{_DAY}|{_NAMED}{_YEAR}){_CLOCK}"
-    rf"|{_YEAR}-(?:0[1-9]|1[0-2])|{_NAME}[- ]{_YEAR}|{_YEAR}-?q[1-4])$"
+    rf"|{_YEAR}-(?:0[1-9]|1[0-2])|{_NAME}[- ]{_YEAR})$"
 )
+_VERSION = r"^(\d\.\d+|\d+\.\d)\.\d\d$"
+_BEFORE_YEAR = rf"(?:{_NAMED}|{_DAY}[-/.] ?{_DAY}[-/.] ?)"
 _RESPELLINGS = (
     (rf"^({_YEAR})[/.](\d\d?)[/.](\d)", r"\1-\2-\3"),
     (rf"^({_YEAR})(\d\d)(\d\d)$", r"\1-\2-\3"),
     (rf"^({_YEAR})[/m](\d\d)$", r"\1-\2"),
     (rf"^({_MONTH})[-/]({_YEAR})$", r"\2-\1-1"),
+    *((rf"^({_YEAR})[- ]?q{n + 1}$", rf"\1-{3 * n + 1}-1") for n in range(4)),
     # The parser would choose the century by today's date. This is POSIX's rule.
-    (rf"^({_NAMED})(69|[7-9]\d)({_CLOCK})$", r"\119\2\3"),
-    (rf"^({_NAMED})(\d\d)({_CLOCK})$", r"\120\2\3"),
-    (rf"^(69|[7-9]\d)(-\d\d?-\d\d?{_CLOCK})!$", r"19\1\2"),
-    (rf"^(\d\d)(-\d\d?-\d\d?{_CLOCK})!$", r"20\1\2"),
-    ("!$", ""),
+    (rf"^({_BEFORE_YEAR})(69|[7-9]\d)({_CLOCK})$", r"\119\2\3"),
+    (rf"^({_BEFORE_YEAR})(\d\d)({_CLOCK})$", r"\120\2\3"),
 )
 
 
 def look_like_dates(texts: pa.Array) -> Bools:
     """`[texts]`, by their form alone."""
     either = (_respelled(texts, day_first) for day_first in (True, False))
-    return np.array(pc.or_(*(pc.match_substring_regex(part, _UNAMBIGUOUS) for part in either)))
+    fit = np.array(pc.or_(*(pc.match_substring_regex(part, _UNAMBIGUOUS) for part in either)))
+    return fit & ~np.array(pc.match_substring_regex(texts, _VERSION))
 
 
 def parse_dates(texts: pa.Array, day_first: bool | None) -> Floats:
@@ -56,13 +60,26 @@ def parse_dates(texts: pa.Array, day_first: bool | None) -> Floats:
     return np.where(dates.isna(), np.nan, dates.as_unit("us").to_numpy(np.int64) / 1e6)
 
 
+def calendar(seconds: Floats) -> Floats:
+    """`[rows, CALENDAR]` from `[rows]`, NaN where the date is missing."""
+    known = ~np.isnan(seconds)
+    dates = pd.DatetimeIndex(np.floor(seconds[known]).astype(np.int64).astype("datetime64[s]"))
+    angle = 2 * np.pi * (dates.day_of_year.to_numpy() - 1) / (365 + dates.is_leap_year)
+    parts = (dates.month, dates.day, dates.day_of_week, seconds[known] % DAY / 3600)
+    # Rounded, since a sine's last digit differs by machine and these go into a study's id.
+    season = (np.sin(angle).round(6), np.cos(angle).round(6))
+    numbers = np.full((len(seconds), len(CALENDAR)), np.nan)
+    numbers[known] = np.column_stack([seconds[known] / DAY, *parts, *season]) + 0.0
+    return numbers
+
+
 def is_day_first(
     name: str, texts: pa.Array, stated: bool | None, trained: bool | None = None
 ) -> bool | None:
     """The order of dates such as 3/4/2021. None if the column has none for which it matters."""
     found = pc.extract_regex(_plain(texts), _YEAR_LAST)
     texts, found = texts.filter(found.is_valid()), found.drop_null()
-    first, second = (np.array(pc.cast(found.field(part), pa.int8())) for part in "ab")
+    first, second, year = (np.array(pc.cast(found.field(at), pa.int16())) for at in range(3))
     has_month = np.minimum(first, second) <= 12
     shown = {
         order: quoted(texts[int(proof.argmax())].as_py())
@@ -86,6 +103,13 @@ def is_day_first(
             f"column {quoted(name)} has {quoted(texts[int((first != second).argmax())].as_py())}, "
             "which may have the day or the month first. Set 'day_first' to true or false."
         )
+    # A column has more days than years, unless what looks like the day is the year.
+    could_be_days = True in shown and np.isin(year, range(1, 32)).all()
+    if known is None and could_be_days and len(np.unique(year)) > len(np.unique(first)):
+        raise InputError(
+            f"column {quoted(name)} has {shown[True]}, which may have the day or the year first. "
+            "Set 'day_first: true', or write years with four digits."
+        )
     return next(iter(shown), known)
 
 
@@ -95,9 +119,9 @@ def _plain(texts: pa.Array) -> pa.Array:
 
 
 def _respelled(texts: pa.Array, day_first: bool) -> pa.Array:
-    """With the year first and of four digits. A `!` marks those whose year stood last."""
-    order = r"\3-\2-\1\4!" if day_first else r"\3-\1-\2\4!"
-    texts = pc.replace_substring_regex(_plain(texts), _YEAR_LAST, order)
+    """With a year of four digits, which stands first where the month is a number."""
+    texts = _plain(texts)
     for pattern, replacement in _RESPELLINGS:
         texts = pc.replace_substring_regex(texts, pattern, replacement)
-    return texts
+    order = r"\3-\2-\1\4" if day_first else r"\3-\1-\2\4"
+    return pc.replace_substring_regex(texts, _YEAR_LAST, order)

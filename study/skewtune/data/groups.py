@@ -65,7 +65,7 @@ def are_all_equal(features: Features) -> bool:
 
 def _equal_row_ids(features: Features) -> Ints:
     """`[rows]` from 0, the same for rows that are equal in every feature."""
-    arrays = (features.numbers, features.categories, features.images)
+    arrays = (features.numbers, features.categories, features.images, features.embeddings)
     dense = [np.ascontiguousarray(array) for array in arrays if array is not None and array.size]
     counts = features.term_counts
     seen: dict[bytes, int] = {}

@@ -1,5 +1,6 @@
 """From an entry of the study file to a data set."""
 
+import hashlib
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,8 @@ from skewtune.data.dataset import Dataset
 from skewtune.data.formats import read_table
 from skewtune.data.groups import equal_row_groups, joined_groups
 from skewtune.data.labels import read_labels, subsample
+from skewtune.data.pretrained import describe_encoder, embed
+from skewtune.data.pretrained.files import ModelFiles, find_model
 from skewtune.data.schema import RULES, Schema
 from skewtune.data.suspicions import column_notes
 from skewtune.data.table import Table, distinct_names, unquoted, with_test_rows
@@ -27,20 +30,29 @@ WHOLE_NOTE = "Both classes are whole. Wang et al. subsample one: 'rare_share' of
 def load_dataset(spec: DatasetSpec, rules: int = RULES) -> Dataset:
     """Raises one InputError for all that is wrong, as far as it can be told."""
     with about(spec.label):
+        with about("encoder"):
+            model = find_model(spec.encoder) if spec.encoder else None
+            if model and not spec.image_size:
+                spec = spec.model_copy(update={"image_size": model.image_size})
         if spec.builtin is None:
             source = spec.path if spec.data is None else spec.data
             is_name = isinstance(spec.target, str) and not spec.target.isdecimal()
-            return _interpret(read_table(source, spec, [str(spec.target)] * is_name), spec, rules)
+            table = read_table(source, spec, [str(spec.target)] * is_name)
+            return _interpret(table, spec, rules, model)
         builtin = find_builtin(spec.builtin)
         table, counts = builtin.read(), {**builtin.rows_per_class, **spec.rows_per_class}
         if builtin.rare_class and spec.rare_share is None and not spec.rows_per_class:
             table = replace(table, notes=(WHOLE_NOTE, *table.notes))
         spec = spec.model_copy(update={"rows_per_class": counts})
-        return _interpret(table, spec, rules, builtin.rare_class)
+        return _interpret(table, spec, rules, model, builtin.rare_class)
 
 
 def _interpret(
-    table: Table, spec: DatasetSpec, rules: int, rare_class: str | None = None
+    table: Table,
+    spec: DatasetSpec,
+    rules: int,
+    model: ModelFiles | None,
+    rare_class: str | None = None,
 ) -> Dataset:
     if rules > 1 and table.separator:
         names = distinct_names(map(unquoted, table.names))
@@ -58,25 +70,39 @@ def _interpret(
         table, labels = table.take(rows), labels[rows]
     with collecting(problems):
         reader = ColumnReader(table, types, spec, rules)
-        inputs, features = reader.learn()
+        inputs, features = reader.learn(embedded=model is not None)
     timing: dict[str, Any] = {}
     with collecting(problems):
         timing = {} if time is None else read_times(table, time, spec, rules)
     if problems:
         raise InputError(*problems)
 
+    as_read, embedded = features, ""
+    if model:
+        with about("encoder"):
+            texts = reader.texts(inputs)
+            encoder = describe_encoder(model, features, texts, spec.image_size)
+            features, hashes = embed(features, texts, encoder, model, keep=True)
+        inputs, embedded = (
+            inputs.model_copy(update={"encoder": encoder}),
+            hashlib.sha256(hashes.data).hexdigest(),
+        )
+        as_read = replace(features, embeddings=hashes.astype(np.float32))
+
     notes += reader.notes[:MOST_COLUMN_NOTES]
     if more := len(reader.notes[MOST_COLUMN_NOTES:]):
         notes.append(f"There are {more:,} more such notes on columns.")
     group_notes: list[str] = []
     if time is None:
-        groups = equal_row_groups(features, labels, spec.equal_rows == "together", group_notes)
+        groups = equal_row_groups(as_read, labels, spec.equal_rows == "together", group_notes)
     else:
         groups = np.arange(len(labels))
     if group is not None:
         groups = joined_groups(groups, group, Cells(table.cells[group], spec, rules), group_notes)
     schema = Schema(target=target, classes=classes, **dict(inputs))
-    dataset = Dataset(spec.label, schema, features, labels, groups, table.is_test, **timing)
+    dataset = Dataset(
+        spec.label, schema, features, labels, groups, table.is_test, embedded=embedded, **timing
+    )
     notes += [] if spec.builtin else column_notes(dataset)
     return replace(dataset, notes=(*notes, *group_notes))
 

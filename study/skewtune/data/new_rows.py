@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from skewtune.data.columns import ColumnReader, as_features
 from skewtune.data.formats import read_table
+from skewtune.data.pretrained import describe_encoder, embed, trained_with
+from skewtune.data.pretrained.files import find_model
 from skewtune.data.schema import InputSchema
 from skewtune.data.table import Table
 from skewtune.data.wording import about
@@ -33,11 +35,22 @@ class NewRows:
     """With `separator`, that of the file, so that an answer can be written in the same way."""
 
 
-def read_inputs(source: Any) -> tuple[InputSchema, Features, list[str]]:
+def read_inputs(
+    source: Any, options: ReadOptions | None = None
+) -> tuple[InputSchema, Features, list[str]]:
     """Types every column, as a study would. Gives its notes too."""
-    table = read_table(source, ReadOptions())
-    reader = ColumnReader(table, dict.fromkeys(table.names) | dict(table.types), ReadOptions())
-    return (*reader.learn(), reader.notes)
+    options = options or ReadOptions()
+    table = read_table(source, options)
+    stated = {table.column("types", name): kind for name, kind in options.types.items()}
+    reader = ColumnReader(table, dict.fromkeys(table.names) | dict(table.types) | stated, options)
+    schema, features = reader.learn(embedded=bool(options.encoder))
+    if options.encoder:
+        with about("encoder"):
+            files, texts = find_model(options.encoder), reader.texts(schema)
+            encoder = describe_encoder(files, features, texts, options.image_size)
+            features, _ = embed(features, texts, encoder, files, keep=True)
+        schema = schema.model_copy(update={"encoder": encoder})
+    return schema, features, reader.notes
 
 
 def read_new_rows(
@@ -57,7 +70,7 @@ def read_new_rows(
     with about(file_name(os.fspath(source)) if is_file else "new rows"):
         types = {column.name: column.type for column in schema.columns}
         table = read_table(source, options, types)
-        notes, decimal = list(table.notes), "."
+        notes, decimal, texts = list(table.notes), ".", []
         if schema.image_shape:
             features = as_features(_images(table, schema.image_shape))
         elif table.images is not None:
@@ -66,7 +79,11 @@ def read_new_rows(
             inputs = table.select(list(types))
             reader = ColumnReader(inputs, types, options, schema.rules, schema.columns)
             features, decimal = reader.apply(schema, learnt), reader.decimal
-            notes += reader.notes
+            notes, texts = notes + reader.notes, reader.texts(schema)
+    if schema.encoder:
+        with about("encoder"):
+            files = trained_with(schema.encoder, options.encoder)
+            features, _ = embed(features, texts, schema.encoder, files, keep=False)
     spelled = table.cells.set_axis(list(table.header or table.names), axis=1)
     spelled = source if isinstance(source, pd.DataFrame) else spelled.reset_index(drop=True)
     return NewRows(features, spelled, tuple(notes), table.separator or ",", decimal)

@@ -1,5 +1,6 @@
 """What is known of a data set's columns and classes. Studies and exports store it."""
 
+from itertools import accumulate
 from typing import Literal
 
 from pydantic import BaseModel
@@ -9,14 +10,18 @@ Mark = Literal[".", ","]
 RULES = 2
 """The version of the rules by which cells are read. What was stored keeps its own.
 
-Under 1, single quotes are part of a cell, a placeholder such as `na` counts as a word, and terms
-are scikit-learn's words in every script.
+Under 1, single quotes are part of a cell, a placeholder such as `na` counts as a word, terms are
+scikit-learn's words in every script, dates are categories, and no encoder uses a linear model or
+target encoding.
 """
+
+CALENDAR = ("days", "month", "day", "weekday", "hour", "year_sin", "year_cos")
+"""The numbers that a date gives."""
 
 
 class Column(BaseModel, frozen=True):
     name: str
-    type: Literal["number", "category", "text"]
+    type: Literal["number", "category", "date", "text"]
     categories: tuple[str, ...] = ()
     """Sorted. `Features.categories` holds positions in this."""
     missing_share: float = 0.0
@@ -24,6 +29,34 @@ class Column(BaseModel, frozen=True):
     """The decimal mark of numbers that were text, where the file or the study showed one."""
     marks: tuple[Mark, ...] = ()
     """Those that stood in its numbers: `decimal`, and the other if that grouped thousands."""
+    day_first: bool | None = None
+    """Of dates such as 3/4/2021, where the file or the study showed their order."""
+
+    @property
+    def numbers(self) -> tuple[str, ...]:
+        """The names of its columns in `Features.numbers`, which are in the file's order."""
+        if self.type == "date":
+            return tuple(f"{self.name}:{part}" for part in CALENDAR)
+        return (self.name,) if self.type == "number" else ()
+
+
+class Pretrained(BaseModel, frozen=True):
+    """The frozen model that embeds the images, or the text columns."""
+
+    name: str
+    """On Hugging Face, or a folder."""
+    revision: str | None
+    checksum: str
+    """SHA-256, over its weights, settings and tokenizer."""
+    image_size: tuple[int, int] | None = None
+    """The height and width at which it sees images. None for text."""
+    white: int = 255
+    """The brightest pixel."""
+
+    @property
+    def identity(self) -> str:
+        """All that its embeddings depend on."""
+        return self.model_dump_json(include={"checksum", "image_size", "white"})
 
 
 class InputSchema(BaseModel, frozen=True):
@@ -35,7 +68,20 @@ class InputSchema(BaseModel, frozen=True):
     """Sorted names of the columns of `Features.term_counts`."""
     image_shape: tuple[int, int, int] | None = None
     """Channels, height and width."""
+    encoder: Pretrained | None = None
     rules: int = 1
+
+    def number_places(self) -> dict[str, range]:
+        """By column, its places in `Features.numbers`."""
+        ends = list(accumulate(len(column.numbers) for column in self.columns))
+        pairs = zip(self.columns, ends, strict=True)
+        return {c.name: range(end - len(c.numbers), end) for c, end in pairs if c.numbers}
+
+    def term_owners(self) -> list[int]:
+        """For each term, the position of its column among the text columns."""
+        texts = [column.name for column in self.columns if column.type == "text"]
+        positions = {name: position for position, name in enumerate(texts)}
+        return [positions[t.rpartition(":")[0]] if len(texts) > 1 else 0 for t in self.terms]
 
 
 class Schema(InputSchema, frozen=True):

@@ -18,7 +18,6 @@ _LEADING_KEYS = ("builtin", "path", "test_path", "target", "name")
 _SUSPICIONS = {
     "id": "an id",
     "constant": "constant",
-    "date": "dates",
     "leak": "gives the label away",
 }
 
@@ -59,6 +58,8 @@ def _entry(spec: DatasetSpec, dataset: Dataset, folder: Path) -> dict[str, Any]:
             given[key] = Path(os.path.relpath(local.resolve(), folder.resolve())).as_posix()
         elif key in given:
             given[key] = without_credentials(given[key])
+    if spec.encoder and Path(spec.encoder).is_dir():
+        given["encoder"] = Path(os.path.relpath(spec.encoder, folder.resolve())).as_posix()
     return {key: given[key] for key in (*_LEADING_KEYS, *given) if key in given}
 
 
@@ -78,10 +79,12 @@ def _description(dataset: Dataset) -> list[str]:
 
 
 def _advice(spec: DatasetSpec, dataset: Dataset) -> list[str]:
-    if dataset.features.kind == "image" or spec.builtin:
+    if dataset.schema.image_shape or spec.builtin:
         return ["rare_share: 0.1   # subsample the rarest class to this share of the largest"]
-    lines = []
-    if (suspects := suspect_columns(dataset)) and not spec.drop:
+    lines, suspects = [], suspect_columns(dataset)
+    if dates := suspects.pop("date", None):
+        lines.append(f"time: {_yaml(dates[0])}   # train on earlier rows, and test on later ones")
+    if suspects and not spec.drop:
         lines.append("drop:")
         for kind, names in suspects.items():
             lines += [f"  - {_yaml(name)}   # {_SUSPICIONS[kind]}" for name in names]
@@ -90,7 +93,7 @@ def _advice(spec: DatasetSpec, dataset: Dataset) -> list[str]:
     if spec.group is None:
         lines.append("group: null   # a column, such as a patient, whose rows must not be split up")
     if not spec.types:
-        lines.append("types: {}   # number, category or text, by column name")
+        lines.append("types: {}   # number, category, date or text, by column name")
     return lines
 
 

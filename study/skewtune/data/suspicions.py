@@ -18,17 +18,11 @@ ROWS_PER_CLASS_TRIED = 2000
 LEAK_AGREEMENT = 0.97
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|nr|no)\.?$|^id[\W_]|^unnamed)|[a-z]I[dD]$")
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    rf"(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d\d(\d\d)?"
-    rf"|\d\d?[-. ]+{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})($|[T, ])",
-    re.IGNORECASE,
-)
 _ADVICE: dict[Suspicion, str] = {
     "id": "Looks like an id: {}. An id teaches nothing and hides repeated rows, so 'drop' it.",
     "constant": "Constant, and so of no use: {}.",
-    "date": "Looks like dates: {}. Each date is read as a category, and splits ignore time: "
-    "'drop' it, or turn it into a number.",
+    "date": "Holds dates: {}. The splits ignore time, so the scores may be optimistically biased. "
+    "If the model is to predict later rows, name the column as 'time' (--time).",
     "leak": LEAK + ": {}. It alone predicts the class almost perfectly, "
     "so 'drop' it unless it is known before the label is.",
 }
@@ -37,12 +31,15 @@ _ADVICE: dict[Suspicion, str] = {
 def suspect_columns(dataset: Dataset) -> dict[Suspicion, list[str]]:
     found: dict[Suspicion, list[str]] = {}
     features, labels, sample = dataset.features, dataset.labels, _sample(dataset.labels)
-    values = {"number": iter(features.numbers.T), "category": iter(features.categories.T)}
-    for column in dataset.schema.columns if features.images is None else ():
-        if column.type != "text" and (
-            suspicion := _suspicion(column, next(values[column.type]), labels, sample)
-        ):
+    places, categories = dataset.schema.number_places(), iter(features.categories.T)
+    for column in () if dataset.schema.image_shape else dataset.schema.columns:
+        if column.type == "text":
+            continue
+        values = features.numbers[:, places[column.name][0]] if column.numbers else next(categories)
+        if suspicion := _suspicion(column, values, labels, sample):
             found.setdefault(suspicion, []).append(column.name)
+        if column.type == "date" and suspicion != "constant" and dataset.times is None:
+            found.setdefault("date", []).append(column.name)
     return found
 
 
@@ -54,12 +51,9 @@ def _suspicion(column: Column, values: NDArray[Any], labels: Ints, rows: Ints) -
     distinct = np.unique(values)
     if len(distinct) == 1:
         return "constant"
-    dates = [bool(_DATE.match(category)) for category in column.categories[:100]]
-    if dates and np.mean(dates) > 0.8:
-        return "date"
     if len(values) < FEWEST_ROWS:
         return None
-    if _is_id(column, distinct, len(values)):
+    if column.type != "date" and _is_id(column, distinct, len(values)):
         return "id"
     return "leak" if _gives_label_away(values[rows], labels[rows]) else None
 

@@ -2,9 +2,11 @@
 
 import json
 import re
+from collections.abc import Iterator
 
 from skewtune.comparison.model import HeldOutScore
 from skewtune.comparison.wording import ScoreFormat, both_sides, in_rows, misses
+from skewtune.data.schema import Schema
 from skewtune.data.wording import LEAK, counted
 from skewtune.export.winner import Winner
 from skewtune_trainables.decisions.metrics import METRICS
@@ -57,6 +59,7 @@ def model_card(winner: Winner) -> str:
         ),
         "## Inputs",
         _inputs(winner),
+        *_preparation(winner.plan.data_schema),
         "## Limits",
         f"- {_PROBABILITIES if winner.entry.exported_decision else _NO_PROBABILITIES}\n"
         "- The figures hold for rows like those of the study."
@@ -138,6 +141,20 @@ def _inputs(winner: Winner) -> str:
     if (more := len(rows) - MOST_COLUMNS_NAMED) > 0:
         rows[MOST_COLUMNS_NAMED:] = [[f"{more:,} more, listed in `export.json`", ""]]
     return _table(["column", "type"], rows)
+
+
+def _preparation(schema: Schema) -> Iterator[str]:
+    """What `predict` does that no ONNX graph holds."""
+    if any(column.type == "date" for column in schema.columns):
+        yield "An ONNX graph leaves it to its caller to turn each date into its calendar numbers."
+    if encoder := schema.encoder:
+        revision = f" at revision `{_text(encoder.revision)}`" if encoder.revision else ""
+        yield (
+            f"{'Images are' if schema.image_shape else 'Text is'} embedded by "
+            f"{_text(encoder.name)}{revision}, with the checksum `{encoder.checksum}`. The export "
+            "does not hold that model: `predict` finds it by its name, and an ONNX graph takes "
+            "its embeddings."
+        )
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:

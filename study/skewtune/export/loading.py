@@ -115,10 +115,10 @@ class ExportedModel:
     @cached_property
     def _learnt_categories(self) -> list[Ints]:
         """The schema also lists those that only test rows had."""
-        encoders = [fold.encoder.categories for fold in self._model.folds]
+        encoders = [fold.encoder for fold in self._model.folds]
         columns = sum(column.type == "category" for column in self._contents.data_schema.columns)
         return [
-            np.concatenate([each.code[each.column == column] for each in encoders])
+            np.concatenate([each.known_categories(column) for each in encoders])
             for column in range(columns)
         ]
 

@@ -14,6 +14,7 @@ from onnx import helper, numpy_helper
 
 OPSET = 19
 """The first in which `Equal` compares text."""
+ML = "ai.onnx.ml"
 IR_VERSION = 9
 ROWS = "rows"
 OPERATORS: dict[np.ufunc, str] = {
@@ -55,11 +56,19 @@ class Graph:
             self.proto.node.append(helper.make_node(operator, names, [result.name], **attributes))
         return result
 
+    def look_up(self, names: Value, keys: Sequence[str], rows: NDArray[Any]) -> Value:
+        """For `[rows, 1]` names, the row of each one's key, or zeros."""
+        table = np.vstack([np.zeros_like(rows[:1]), rows])
+        mapping = {"keys_strings": keys, "values_int64s": range(1, len(table)), "default_int64": 0}
+        places = self.add("LabelEncoder", np.empty((0, 1), np.int64), names, domain=ML, **mapping)
+        return self.add("Gather", table[:0, None], table, places).reshape(-1, table.shape[1])
+
     def to_model(self, metadata: dict[str, str]) -> onnx.ModelProto:
+        uses_ml = any(node.domain == ML for node in self.proto.node)
         model = helper.make_model(
             self.proto,
             producer_name="skewtune",
-            opset_imports=[helper.make_opsetid("", OPSET)],
+            opset_imports=[helper.make_opsetid("", OPSET), *[helper.make_opsetid(ML, 2)] * uses_ml],
             ir_version=IR_VERSION,
         )
         helper.set_model_props(model, metadata)

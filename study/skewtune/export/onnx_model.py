@@ -57,10 +57,14 @@ def _serialised(graph: Graph, schema: Schema) -> bytes:
     metadata = {
         "format_version": FORMAT_VERSION,
         "classes": schema.classes,
-        "numbers": [] if schema.image_shape else [c.name for c in _columns(schema, "number")],
+        "numbers": [] if schema.image_shape else [n for c in schema.columns for n in c.numbers],
         "categories": [column.name for column in _columns(schema, "category")],
         "term_counts": schema.terms,
     }
+    if schema.encoder:
+        embedded = schema.columns if schema.image_shape else _columns(schema, "text")
+        metadata["embeddings"] = [column.name for column in embedded]
+        metadata["encoder"] = schema.encoder.model_dump()
     proto = graph.to_model({key: json.dumps(value) for key, value in metadata.items()})
     try:
         content: bytes = proto.SerializeToString()
@@ -81,27 +85,44 @@ def _encoded(graph: Graph, encoder: Encoder, schema: Schema) -> Any:
     # Categories go in as text, so they are compared with names in place of codes.
     columns, one_hot = _columns(schema, "category"), encoder.categories
     names = [
-        "" if code == MISSING_CATEGORY else columns[column].categories[code]
+        _spelled(columns[column], code)
         for column, code in zip(one_hot.column, one_hot.code, strict=True)
     ]
     by_name = replace(encoder, categories=replace(one_hot, code=np.array(names, object)))
-    rows: Any = by_name.encode_columns(
-        graph.input("numbers", np.float64, len(encoder.numbers.fill)),
-        graph.input("categories", np.object_, len(columns)),
-    )
-    if encoder.terms and encoder.terms.width:
-        counts = graph.input("term_counts", np.float32, len(schema.terms))
-        rows = np.hstack([rows, _tf_idf(counts, encoder.terms)])
+    numbers = graph.input("numbers", np.float64, len(encoder.numbers.fill))
+    categories = graph.input("categories", np.object_, len(columns))
+    parts: list[Any] = [by_name.encode_columns(numbers, categories)]
+    if targets := encoder.targets:
+        for column in targets.columns:
+            codes, outputs = targets.known(column)
+            keys = [_spelled(columns[column], code) for code in codes]
+            parts.append(graph.look_up(categories[:, np.array([column])], keys, outputs))
+    if (text := _text(graph, encoder, schema)) is not None:
+        parts.append(encoder.scores.encode(text) if encoder.scores else text)
+    rows: Any = np.hstack(parts)
     if not rows.empty.shape[1]:
         raise NoOnnxError("its network reads no column.")
     return rows
 
 
+def _spelled(column: Column, code: int) -> str:
+    return "" if code == MISSING_CATEGORY else column.categories[code]
+
+
+def _text(graph: Graph, encoder: Encoder, schema: Schema) -> Any:
+    if embeddings := encoder.embeddings:
+        return embeddings.encode(graph.input("embeddings", np.float32, *embeddings.centre.shape))
+    if encoder.terms and encoder.terms.width:
+        return _tf_idf(graph.input("term_counts", np.float32, len(schema.terms)), encoder.terms)
+    return None
+
+
 def _tf_idf(counts: Any, encoder: TermEncoder) -> Any:
     """`TermEncoder.encode` again: that works on a sparse matrix, which no ONNX operator takes."""
     weights = np.log(1 + counts[:, encoder.columns]) * encoder.idf
-    lengths = np.sqrt(np.square(weights).sum(1, keepdims=True))
-    return weights / np.maximum(lengths, np.finfo(np.float32).tiny)
+    owners = np.zeros(encoder.width, np.int64) if encoder.owners is None else encoder.owners
+    lengths = np.sqrt(np.square(weights) @ np.eye(owners.max() + 1, dtype=np.float32)[owners])
+    return weights / np.maximum(lengths, np.finfo(np.float32).tiny)[:, owners]
 
 
 def _scores(predictor: Predictor, rows: Any) -> Any:

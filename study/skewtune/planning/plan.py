@@ -28,7 +28,7 @@ from skewtune.store.splits import Splits
 from skewtune_spaces import Params
 from skewtune_trainables.api import DataShape
 from skewtune_trainables.arrays import Ints
-from skewtune_trainables.encoders.categories import MOST_IN_ALL, MOST_PER_COLUMN
+from skewtune_trainables.nn.cost import expected_width
 from skewtune_trainables.own_code import Code, CodeError, importable, is_code, load_function
 
 RECORDED_VERSIONS = (
@@ -91,6 +91,7 @@ def _plan_study(spec: StudySpec, rules: Mapping[str, int]) -> Plan:
         raise InputError(*dict.fromkeys(problems))
 
     settings = Settings(**{key: getattr(spec, key) for key in Settings.model_fields})
+    embeds = any(plan.data_schema.encoder for plan in plans)
     manifest = Manifest(
         id=study_id(spec.label, settings, plans),
         name=spec.label,
@@ -101,7 +102,7 @@ def _plan_study(spec: StudySpec, rules: Mapping[str, int]) -> Plan:
         code=code,
         versions={
             "python": platform.python_version(),
-            **{p: version(p) for p in RECORDED_VERSIONS},
+            **{p: version(p) for p in (*RECORDED_VERSIONS, *["transformers"] * embeds)},
         },
     )
     try:
@@ -193,10 +194,5 @@ def _source(entry: DatasetSpec) -> dict[str, Any]:
 
 
 def _shape(dataset: Dataset, training_labels: Ints) -> DataShape:
-    schema = dataset.schema
-    if schema.image_shape:
-        inputs = int(np.prod(schema.image_shape))
-    else:
-        one_hot = sum(min(len(c.categories), MOST_PER_COLUMN) for c in schema.columns)
-        inputs = len(schema.terms) + dataset.features.numbers.shape[1] + min(one_hot, MOST_IN_ALL)
+    inputs = expected_width(dataset.features, len(dataset.schema.classes))
     return DataShape(dataset.features.kind, tuple(np.bincount(training_labels).tolist()), inputs)

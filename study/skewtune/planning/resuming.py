@@ -32,7 +32,9 @@ def as_stored(plan: Plan, directory: StudyDirectory) -> Plan:
         for old in [stored.get(new.name, new)]
     )
     kept = {"datasets": datasets, "tracking_uri": manifest.tracking_uri}
-    return replace(plan, manifest=plan.manifest.model_copy(update=kept))
+    rules = {name: dataset.data_schema.rules for name, dataset in stored.items()}
+    rows = {name: data.under(rules.get(name, RULES)) for name, data in plan.datasets.items()}
+    return replace(plan, manifest=plan.manifest.model_copy(update=kept), datasets=rows)
 
 
 def continued(planned: Manifest, directory: StudyDirectory) -> Manifest:

@@ -95,7 +95,7 @@ def measure_importance(
                 drop=float(drop.value),
                 interval=plain_interval(drop, bound=1),
                 gives_answer_away=column.name in leaks
-                or (decides and column.type != "text" and data.features.images is None),
+                or (decides and column.type != "text" and not data.schema.image_shape),
             )
         )
     ranked = sorted(columns, key=lambda each: -each.drop)
@@ -115,17 +115,21 @@ def _shuffled(
 ) -> Features:
     """With the cells of one of the schema's columns dealt to other rows."""
     order, column = random.permutation(len(features)), schema.columns[position]
-    if features.images is not None:
+    if schema.image_shape:
         return features.take(order)
     place = sum(other.type == column.type for other in schema.columns[:position])
+    if column.type == "text" and features.embeddings is not None:
+        embeddings = features.embeddings.copy()
+        embeddings[:, place] = embeddings[order, place]
+        return replace(features, embeddings=embeddings)
     if column.type == "text":
         counts = features.term_counts
         assert counts is not None
-        alone = sum(other.type == "text" for other in schema.columns) == 1
-        own = np.array([alone or term.startswith(f"{column.name}:") for term in schema.terms])
+        own = np.array(schema.term_owners()) == place
         mixed = counts[order].multiply(own) + counts.multiply(~own)
         return replace(features, term_counts=mixed.tocsr())
     numbers, categories = features.numbers.copy(), features.categories.copy()
-    cells = numbers if column.type == "number" else categories
-    cells[:, place] = cells[order, place]
+    cells = numbers if column.numbers else categories
+    places = schema.number_places().get(column.name, [place])
+    cells[:, places] = cells[:, places][order]
     return replace(features, numbers=numbers, categories=categories)

@@ -15,7 +15,7 @@ from pydantic.json_schema import SkipJsonSchema
 from skewtune.spec.settings import StudyParams
 from skewtune_spaces import ANY_INTEGER, Section
 
-ColumnType = Literal["number", "category", "text"]
+ColumnType = Literal["number", "category", "date", "text"]
 Positive = Annotated[int, Field(ge=1, strict=True), ANY_INTEGER]
 ClassName = Annotated[
     str,
@@ -62,7 +62,9 @@ class ReadOptions(Section, coerce_numbers_to_str=True):
     case_sensitive: bool = False
     """Keep apart classes and categories that differ only in letter case or spaces."""
     image_size: tuple[Side, Side] | None = None
-    """The height and width to which a folder's images are scaled."""
+    """The height and width to which a folder's images are scaled, and any that `encoder` sees."""
+    encoder: Annotated[str, Field(pattern=r"^[^\x00]{1,255}$")] | None = None
+    """A pretrained model that embeds the images or texts: its name on Hugging Face, or a folder."""
 
     @field_validator("separator")
     @classmethod
@@ -104,7 +106,7 @@ class DatasetSpec(ReadOptions):
     """A column whose rows belong together, and so stay on one side of every split."""
     time: str | None = None
     """A column of dates or numbers. Every split then trains on earlier rows and scores later."""
-    gap: float | str = 0
+    gap: float | str = 0.0
     """Time left out before the scored rows: such as `7d`, or a number for a column of numbers."""
     equal_rows: Literal["together", "separate"] = "together"
     """Whether rows that are equal in every feature stay on one side of every split."""
@@ -115,7 +117,7 @@ class DatasetSpec(ReadOptions):
     params: StudyParams = StudyParams()
     """Overrides for this data set."""
 
-    @field_validator("path", "test_path", mode="before")
+    @field_validator("path", "test_path", "encoder", mode="before")
     @classmethod
     def _as_text(cls, path: Any) -> Any:
         return os.fspath(path) if isinstance(path, os.PathLike) else path
@@ -162,6 +164,8 @@ class DatasetSpec(ReadOptions):
     def located_in(self, folder: Path) -> Self:
         """A copy whose relative paths are resolved against `folder`."""
         paths = {"path": self.path, "test_path": self.test_path}
+        model = local_path(self.encoder) if self.encoder else None
+        paths |= {"encoder": self.encoder} if model and (folder / model).is_dir() else {}
         return self.model_copy(
             update={
                 key: str((folder / local).resolve())

@@ -22,7 +22,7 @@ from skewtune.tracking.experiment import MODEL, Experiment
 
 LOADER = "skewtune.tracking.model_loader"
 DESCRIPTION = ("MLmodel", "requirements.txt", "python_env.yaml", "conda.yaml")
-PINNED = ("skewtune", "mlflow", "numpy", "scikit-learn", "torch")
+PINNED = ("skewtune", "mlflow", "numpy", "scikit-learn", "torch", "transformers")
 
 
 def log_model(experiment: Experiment, run_id: str, winner: Winner) -> LoggedModel:

@@ -5,7 +5,7 @@ calls which `skewtune.export.onnx_graph` knows.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,11 +13,14 @@ import numpy as np
 from skewtune_trainables.api import Layout
 from skewtune_trainables.arrays import Floats, Inputs, Ints, NamedArrays
 from skewtune_trainables.encoders.categories import CategoryEncoder
+from skewtune_trainables.encoders.embeddings import EmbeddingEncoder
 from skewtune_trainables.encoders.kernel import KernelEncoder
 from skewtune_trainables.encoders.numbers import NumberEncoder
 from skewtune_trainables.encoders.pixels import PixelEncoder
+from skewtune_trainables.encoders.scores import ScoreEncoder
+from skewtune_trainables.encoders.targets import TargetEncoder
 from skewtune_trainables.encoders.terms import TermEncoder
-from skewtune_trainables.features import Features
+from skewtune_trainables.features import Features, Kind
 
 CELLS_AT_ONCE = 2**21
 PARTS: dict[str, type[Any]] = {
@@ -26,57 +29,109 @@ PARTS: dict[str, type[Any]] = {
     "kernel": KernelEncoder,
     "terms": TermEncoder,
     "pixels": PixelEncoder,
+    "embeddings": EmbeddingEncoder,
+    "targets": TargetEncoder,
+    "scores": ScoreEncoder,
 }
 
 
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """Gives its parts' outputs side by side, in this order; with none, one column of zeros."""
+    """Gives side by side: the plain columns, then `targets`, then text. With none, zeros."""
 
     numbers: NumberEncoder
     categories: CategoryEncoder
     kernel: KernelEncoder | None = None
     terms: TermEncoder | None = None
     pixels: PixelEncoder | None = None
+    embeddings: EmbeddingEncoder | None = None
+    targets: TargetEncoder | None = None
+    scores: ScoreEncoder | None = None
+    """It takes the outputs of `terms` or `embeddings`, and stands in their place."""
 
     @classmethod
-    def fit(cls, training: Features, labels: Ints, encoding: str) -> Self:
+    def fit_encode(cls, training: Features, labels: Ints, encoding: str) -> tuple[Self, Inputs]:
+        """With the training rows' inputs. Unlike `encode`'s, they do not give the labels away."""
         numbers, kernel = NumberEncoder.fit(training.numbers, labels, encoding), None
         if encoding == "kernel" and numbers.width:
             kernel = KernelEncoder.fit(numbers.encode(training.numbers), labels)
-        return cls(
+        counts, many_valued = training.term_counts, training.many_valued
+        scored = is_scored(training.kind, encoding)
+        encoder = cls(
             numbers,
-            CategoryEncoder.fit(training.categories),
+            CategoryEncoder.fit(training.categories, many_valued),
             kernel,
-            None if training.term_counts is None else TermEncoder.fit(training.term_counts),
+            None
+            if counts is None
+            else TermEncoder.fit(counts, training.term_owners if scored else None),
             None if training.images is None else PixelEncoder.fit(training.images, encoding),
+            None if training.embeddings is None else EmbeddingEncoder.fit(training.embeddings),
         )
+        by_target, text = None, encoder._text(training)
+        if many_valued is not None:
+            targets, by_target = TargetEncoder.fit_encode(training.categories, many_valued, labels)
+            encoder = replace(encoder, targets=targets)
+        source = encoder.terms or encoder.embeddings
+        if scored and source and source.owners is not None and text is not None:
+            scores, text = ScoreEncoder.fit_encode(text, source.owners, labels)
+            encoder = replace(encoder, scores=scores)
+        return encoder, encoder._joined(training, by_target, text)
 
     @property
     def width(self) -> int:
-        return max(1, sum(part.width for part in vars(self).values() if part))
+        text = self.scores or self.terms or self.embeddings
+        return max(1, self._plain_width + sum(p.width for p in (self.targets, text) if p))
 
     def layout(self, classes: int) -> Layout:
         image = tuple(self.pixels.shape.tolist()) if self.pixels else None
-        return Layout(self.width, classes, image, sparse=self.terms is not None)
+        return Layout(self.width, classes, image, sparse=bool(self.terms and not self.scores))
 
     def encode(self, features: Features) -> Inputs:
         """`[rows, width]` float32."""
-        if self.terms is None or features.term_counts is None:
-            return self._dense(features, self.width)
-        from scipy import sparse
-
-        columns = sparse.csr_array(self._dense(features, self.width - self.terms.width))
-        terms = self.terms.encode(features.term_counts)
-        inputs: Inputs = sparse.hstack([columns, terms], format="csr", dtype=np.float32)
-        return inputs
+        by_target = self.targets.encode(features.categories) if self.targets else None
+        text = self._text(features)
+        if self.scores and text is not None:
+            text = self.scores.encode(text)
+        return self._joined(features, by_target, text)
 
     def encode_columns(self, numbers: Floats, categories: Ints) -> Floats:
         scaled = self.numbers.encode(numbers)
         parts = [scaled, self.categories.encode(categories)]
         return np.hstack([*parts, self.kernel.encode(scaled)] if self.kernel else parts)
 
-    def _dense(self, features: Features, width: int) -> Floats:
+    def known_categories(self, column: int) -> Ints:
+        """The codes of a category column that it can tell from any other."""
+        if self.targets and column in self.targets.columns:
+            return self.targets.known(column)[0]
+        return self.categories.code[self.categories.column == column]
+
+    @property
+    def _plain_width(self) -> int:
+        parts = (self.numbers, self.categories, self.kernel, self.pixels)
+        return sum(part.width for part in parts if part)
+
+    def _text(self, features: Features) -> "Inputs | None":
+        """Terms, or the embeddings of texts or images."""
+        if self.terms and features.term_counts is not None:
+            return self.terms.encode(features.term_counts)
+        if self.embeddings and features.embeddings is not None:
+            return self.embeddings.encode(features.embeddings)
+        return None
+
+    def _joined(
+        self, features: Features, by_target: Floats | None, text: "Inputs | None"
+    ) -> Inputs:
+        parts = [part for part in (by_target, text) if part is not None]
+        plain = self._plain(features, self.width - sum(part.shape[1] for part in parts))
+        if text is None or isinstance(text, np.ndarray):
+            return np.hstack([plain, *parts], dtype=np.float32) if parts else plain
+        from scipy import sparse
+
+        blocks = [sparse.csr_array(part) for part in (plain, *parts)]
+        inputs: Inputs = sparse.hstack(blocks, format="csr", dtype=np.float32)
+        return inputs
+
+    def _plain(self, features: Features, width: int) -> Floats:
         inputs = np.zeros((len(features), width), dtype=np.float32)
         for rows in row_chunks(len(features), width):
             if self.pixels and features.images is not None:
@@ -89,7 +144,8 @@ class Encoder:
     def arrays(self) -> NamedArrays:
         """All that was learnt, as `part.field`."""
         parts = {name: vars(part) for name, part in vars(self).items() if part}
-        return {f"{name}.{key}": part[key] for name, part in parts.items() for key in part}
+        arrays = {f"{name}.{key}": part[key] for name, part in parts.items() for key in part}
+        return {path: array for path, array in arrays.items() if array is not None}
 
     @classmethod
     def from_arrays(cls, arrays: NamedArrays) -> Self:
@@ -98,6 +154,11 @@ class Encoder:
             name, key = path.split(".")
             parts.setdefault(name, {})[key] = array
         return cls(**{name: PARTS[name](**part) for name, part in parts.items()})
+
+
+def is_scored(kind: Kind, encoding: str) -> bool:
+    """Whether texts or embeddings give way to a linear model's scores."""
+    return kind == "table" or (kind != "image" and encoding == "minmax")
 
 
 def row_chunks(rows: int, width: int) -> Iterator[Ints]:

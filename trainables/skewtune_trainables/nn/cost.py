@@ -7,9 +7,17 @@ import math
 from itertools import pairwise
 
 from skewtune_trainables.api import Config, DataShape, Method
+from skewtune_trainables.encoders import is_scored
+from skewtune_trainables.encoders.categories import (
+    MOST_BESIDE_TARGETS,
+    MOST_IN_ALL,
+    MOST_PER_COLUMN,
+)
 from skewtune_trainables.encoders.kernel import LANDMARKS
 from skewtune_trainables.encoders.numbers import BINS_OF_ALL_COLUMNS
+from skewtune_trainables.encoders.targets import MOST_CLASSES
 from skewtune_trainables.encoders.terms import MOST_TERMS
+from skewtune_trainables.features import Features
 
 MULTIPLY_ADD = 4.5e-11
 WEIGHT_UPDATE = {"sgd": 2e-10, "adam": 1e-9}
@@ -34,6 +42,8 @@ BOOSTED_TERMS = 500
 
 def trial_seconds(method: Method, config: Config, shape: DataShape) -> float:
     """One config on one fold, unpruned, on one CPU core. Expect it to be off by a factor of two."""
+    if shape.kind != "table" and is_scored(shape.kind, config.get("encoding", "standard")):
+        shape = DataShape("table", shape.class_counts, len(shape.class_counts))
     if method.seconds:
         return method.seconds(config, shape)
     if not method.has_network:
@@ -57,6 +67,24 @@ def training_rows(method: Method, shape: DataShape) -> int:
     """After resampling."""
     counts = shape.class_counts
     return method.resampled_rows(counts) if method.resample else sum(counts)
+
+
+def expected_width(features: Features, classes: int) -> int:
+    """`DataShape.inputs`: about what the rows come to, before an `encoding` adds to them."""
+    if features.images is not None:
+        return math.prod(features.images.shape[1:])
+    scores = classes if classes > 2 else 1
+    widths = (features.categories.max(0, initial=-1) + 1).clip(max=MOST_PER_COLUMN)
+    if features.many_valued is not None:
+        widths[features.many_valued] = MOST_BESIDE_TARGETS + min(scores, MOST_CLASSES) + 1
+    text, is_table = 0, features.kind == "table"
+    if (embeddings := features.embeddings) is not None:
+        text = embeddings.shape[1] * (scores if is_table else embeddings.shape[2])
+    elif is_table and features.term_owners is not None:
+        text = len(set(features.term_owners)) * scores
+    elif features.term_counts is not None:
+        text = features.term_counts.shape[1]
+    return int(features.numbers.shape[1] + min(widths.sum(), MOST_IN_ALL) + text)
 
 
 def encoded_width(config: Config, shape: DataShape) -> int:
@@ -98,7 +126,7 @@ def why_infeasible(method: Method, config: Config, shape: DataShape) -> str | No
     if not method.has_network:
         return None
     if config.network == "cnn" and shape.kind != "image":
-        kind = "a table" if shape.kind == "table" else "text"
+        kind = {"table": "a table", "embedding": "embedded"}.get(shape.kind, shape.kind)
         return f"The network 'cnn' needs images, and this is {kind}: use 'network: mlp'."
     weights = network_weights(config, shape)
     weights += method.extra_weights(encoded_width(config, shape), shape.class_counts)

@@ -68,7 +68,7 @@ NETWORK_SETTINGS = {
     ),
     "encoding": Setting(
         "standard",
-        "How numbers are given to a network.",
+        "How numbers are given to a network. Under `minmax`, text is a linear model's scores.",
         among=("minmax", "pooled", "standard", "bins", "cuts", "kernel"),
     ),
     **ROUND_SETTINGS,

@@ -36,7 +36,7 @@ class FoldSource:
 
     def key(self, config: Config) -> tuple[str, str]:
         """Equal for configs that train on the same rows."""
-        scaled = self._features.numbers.shape[1] > 0 or self._features.kind == "image"
+        scaled = self._features.numbers.shape[1] > 0 or self._features.kind != "table"
         chosen = scaled and ("encoding" in self.method.settings or "encoding" in self.method.fixed)
         own = [config[key] for key in self.method.settings if key not in NETWORK_SETTINGS]
         return config.encoding if chosen else "standard", repr(own) if self.method.resample else ""
@@ -87,8 +87,8 @@ class FoldSource:
         for index, fold in enumerate(round_.folds):
             rows = self._features.take(fold.train)
             labels = self._labels[fold.train].astype(np.int64)
-            encoder = Encoder.fit(rows, labels, encoding)
-            train = Resampled(encoder.encode(rows), labels)
+            encoder, inputs = Encoder.fit_encode(rows, labels, encoding)
+            train = Resampled(inputs, labels)
             if self.method.resample:
                 seed = derive_seed(round_.seed, "resample", index)
                 train = Resampled(*self.method.resample(train.inputs, labels, config, seed))

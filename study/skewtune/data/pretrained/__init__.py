@@ -1,0 +1,119 @@
+"""Embeds images or text columns with a frozen, pretrained model, which learns nothing from them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rich.progress import track
+
+from skewtune.data import limits
+from skewtune.data.cells import Cells
+from skewtune.data.pretrained.cache import EmbeddingCache
+from skewtune.data.pretrained.files import IMAGE_SETTINGS, TOKENIZER, ModelFiles, find_model
+from skewtune.data.schema import Pretrained
+from skewtune.data.wording import counted, quoted
+from skewtune.errors import InputError
+from skewtune.terminal import console
+from skewtune_trainables.arrays import Floats
+from skewtune_trainables.features import Features
+
+BATCH = {"cpu": 16, "cuda": 64}
+SAVED_AT_ONCE = 512
+"""A multiple of each batch, so that after an interruption the batches are the same."""
+FEW = 100
+"""So many take too little time to show progress."""
+KEY_BYTES = 16
+
+
+def describe_encoder(
+    files: ModelFiles, features: Features, texts: Sequence[Cells], size: tuple[int, int] | None
+) -> Pretrained:
+    """How the model is to be used on these rows, and on new ones."""
+    name, images = quoted(files.name), features.images
+    encoder = Pretrained(name=files.name, revision=files.revision, checksum=files.checksum)
+    if images is None:
+        if not texts:
+            raise InputError("no column is text. To embed one, make it 'text' under 'types'.")
+        if not files.has(*TOKENIZER):
+            raise InputError(f"{name} is no model for text: it has no tokenizer.")
+        return encoder
+    if not files.has(IMAGE_SETTINGS):
+        raise InputError(f"{name} is no model for images: it has no {IMAGE_SETTINGS}.")
+    if images.shape[1] not in (1, 3, 4) or images.min() < 0 or images.max() > 255:
+        raise InputError("it takes grey or RGB images, with pixels from 0 to 1 or to 255.")
+    white = 1 if images.max() <= 1 else 255
+    return encoder.model_copy(update={"image_size": size or files.image_size, "white": white})
+
+
+@lru_cache(maxsize=8)
+def trained_with(encoder: Pretrained, instead: str | None) -> ModelFiles:
+    """The very files that a model was trained with. `instead` is another place to find them."""
+    files = find_model(instead) if instead else find_model(encoder.name, encoder.revision)
+    if files.checksum != encoder.checksum:
+        raise InputError(
+            f"the files of {quoted(files.name)} are not those that the model was trained with: "
+            f"their checksum starts with {files.checksum[:12]}, not {encoder.checksum[:12]}."
+        )
+    return files
+
+
+def embed(
+    features: Features, texts: Sequence[Cells], encoder: Pretrained, files: ModelFiles, keep: bool
+) -> tuple[Features, NDArray[np.uint8]]:
+    """The rows with embeddings in place of images or texts, and a hash of each of those.
+
+    An embedding's last digits differ by machine, so it is the hashes, `[rows, columns, bytes]`,
+    that say which rows are equal. `keep` uses the cache. A missing text is the empty one.
+    """
+    columns: list[Any] = [c.spread(c.texts.to_numpy(zero_copy_only=False), "") for c in texts]
+    columns = columns if features.images is None else [features.images]
+    cells = [cell for row in zip(*columns, strict=True) for cell in row]
+    keys = [_key(cell) for cell in cells]
+    vectors = _vectors(dict(zip(keys, cells, strict=True)), encoder, files, keep)
+    shape = len(features), len(columns), -1
+    embeddings = np.stack([vectors[key] for key in keys]).reshape(shape)
+    hashes = np.frombuffer(b"".join(keys), np.uint8).reshape(shape)
+    return replace(features, images=None, embeddings=embeddings), hashes
+
+
+def _key(cell: Any) -> bytes:
+    if isinstance(cell, str):
+        return blake2b(cell.encode(), digest_size=KEY_BYTES).digest()
+    layout = f"{cell.shape} {cell.dtype}".encode()
+    return blake2b(layout + cell.tobytes(), digest_size=KEY_BYTES).digest()
+
+
+def _vectors(
+    cells: Mapping[bytes, Any], encoder: Pretrained, files: ModelFiles, keep: bool
+) -> dict[bytes, Floats]:
+    cache = EmbeddingCache(encoder)
+    vectors = cache.read(cells) if keep else {}
+    # Texts of like length need little padding.
+    left = sorted(cells.keys() - vectors.keys(), key=lambda key: (len(cells[key]), key))
+    if not left:
+        return vectors
+    from skewtune.data.pretrained.network import load_network
+
+    is_text = encoder.image_size is None
+    network, fresh = load_network(files, is_text), {}
+    size = BATCH[network.device]
+    for start in track(
+        range(0, len(left), size),
+        f"Embedding {counted(len(left), 'text' if is_text else 'image')} ({network.device})",
+        console=console(stderr=True),
+        disable=len(left) <= FEW,
+    ):
+        keys = left[start : start + size]
+        batch = network.embed([cells[key] for key in keys], encoder)
+        limits.check_bytes(len(cells) * batch[0].nbytes, "embedded, the data")
+        fresh |= dict(zip(keys, batch, strict=True))
+        if len(fresh) >= SAVED_AT_ONCE or keys[-1] == left[-1]:
+            if keep:
+                cache.write(fresh)
+            vectors |= fresh
+            fresh = {}
+    return vectors

@@ -1,0 +1,66 @@
+"""A text column, as the scores of a linear model on that column alone.
+
+Thousands of terms slow every method down, drown the other columns, and let a network learn a few
+rare rows by heart.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from skewtune_trainables.arrays import Floats, Inputs, Ints
+from skewtune_trainables.encoders.cross_fitting import cross_fitted
+
+PENALTY = 4.0
+"""Near scores of 0, ridge regression with this is logistic regression with `C=1`."""
+CHANCE, EVIDENT = 1.0, 3.0
+"""In standard errors of a score's correlation with its class. Between them, it is faded in."""
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreEncoder:
+    """`rows @ weights + bias`: for each text column a standardised score per class, or one of 2."""
+
+    weights: Floats
+    bias: Floats
+
+    @classmethod
+    def fit_encode(cls, rows: Inputs, owners: Ints, labels: Ints) -> tuple[Self, Floats]:
+        """With the training rows' outputs, cross-fitted. `owners` is each input's text column."""
+        targets = np.where(labels[:, None] == np.unique(labels), 1.0, -1.0)
+        targets = targets[:, 1:] if targets.shape[1] == 2 else targets
+        blocks = [np.flatnonzero(owners == owner) for owner in np.unique(owners)]
+
+        def fit(chosen: Ints) -> Self:
+            weights = np.zeros((len(owners), len(blocks), targets.shape[1]), np.float32)
+            bias = np.zeros(weights.shape[1:], np.float32)
+            for at, block in enumerate(blocks):
+                inputs = rows[chosen][:, block]
+                weights[block, at], bias[at] = _ridge(inputs, targets[chosen], labels[chosen])
+            return cls(weights.reshape(len(owners), bias.size), bias.ravel())
+
+        scores = cross_fitted(labels, lambda rest, part: fit(rest).encode(rows[part]))
+        mean, deviation = scores.mean(0), scores.std(0).clip(min=1e-3)
+        wanted = np.tile((targets - targets.mean(0)) / targets.std(0).clip(min=1e-9), len(blocks))
+        evidence = ((scores - mean) / deviation * wanted).sum(0) / np.sqrt(len(labels))
+        factor = (np.interp(evidence, (CHANCE, EVIDENT), (0, 1)) / deviation).astype(np.float32)
+        whole = fit(np.arange(len(labels)))
+        return cls(whole.weights * factor, (whole.bias - mean) * factor), (scores - mean) * factor
+
+    @property
+    def width(self) -> int:
+        return len(self.bias)
+
+    def encode(self, rows: Inputs) -> Floats:
+        scores: Floats = rows @ self.weights + self.bias
+        return scores
+
+
+def _ridge(rows: Inputs, targets: Floats, labels: Ints) -> tuple[Floats, Floats]:
+    """Weights `[inputs, targets]` and biases, with every class counting alike."""
+    from sklearn.linear_model import Ridge
+
+    balance = 1 / np.bincount(labels)[labels]
+    model = Ridge(PENALTY, solver="lsqr", tol=1e-3).fit(rows, targets, balance / balance.mean())
+    return model.coef_.reshape(targets.shape[1], -1).T, model.intercept_
