@@ -1,0 +1,104 @@
+"""Do the 95 % intervals of a split by time hold the long-run score, when neighbours are alike?
+
+    python benchmarks/time_coverage.py [--runs 100]
+
+Each of two equal methods sees one noisy signal, whose strength wanders over time, as the share of
+the rare class does. Its threshold is fitted on the rows before each test period. The true G-mean
+is that of all runs' test rows together, and the true difference is 0.
+"""
+
+import argparse
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.signal import lfilter
+from scipy.special import expit
+
+from skewtune.comparison import compare
+from skewtune.comparison.model import Comparison, FoldPredictions
+from skewtune.planning.time_splitting import SCORED_SHARE, period_starts
+from skewtune_trainables.arrays import Floats
+from skewtune_trainables.decisions.objectives import Objective
+
+ROWS = 6000
+WANDER = 0.6
+"""The standard deviation of the signal's strength, around 1.5, and of the rare class's log odds."""
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    memory: float
+    """The share of all time after which a correlation has fallen to 1 / e."""
+    holdout: bool = False
+    log_odds: float = -2.3
+    times: int = ROWS
+    """Distinct ones."""
+
+
+CASES = (
+    Case("independent rows", 0),
+    Case("memory 0.5 %", 0.005),
+    Case("memory 2 %", 0.02),
+    Case("memory 10 %", 0.1),
+    Case("memory 0.5 %, 1 % rare", 0.005, log_odds=-4.8),
+    Case("12 independent months", 0, times=12),
+    Case("independent rows, holdout", 0, holdout=True),
+    Case("memory 0.5 %, holdout", 0.005, holdout=True),
+    Case("memory 2 %, holdout", 0.02, holdout=True),
+)
+
+
+def wandering(case: Case, random: np.random.Generator) -> Floats:
+    """`[times]` of a stationary AR(1) process."""
+    kept = np.exp(-1 / (case.memory * case.times)) if case.memory else 0
+    steps = random.normal(size=case.times)
+    steps[1:] *= np.sqrt(1 - kept**2)
+    return WANDER * lfilter([1], [1, -kept], steps)
+
+
+def run_once(case: Case, seed: int) -> tuple[Comparison, Comparison]:
+    """With rows as the units of resampling, and with blocks of time."""
+    random, rows = np.random.default_rng([seed, *case.name.encode()]), np.arange(ROWS)
+    time = rows * case.times // ROWS
+    labels = 1 * (random.random(ROWS) < expit(case.log_odds + wandering(case, random)[time]))
+    starts = period_starts(time, *((1, 1 / 3) if case.holdout else (3, SCORED_SHARE)))
+    period = np.searchsorted(starts, time, side="right") - 1
+    predictions: dict[str, list[FoldPredictions]] = {"a": [], "b": []}
+    for folds in predictions.values():
+        signal = random.normal(size=ROWS) + labels * (1.5 + wandering(case, random)[time])
+        for index in range(len(starts)):
+            cut = np.mean([signal[(period < index) & (labels == k)].mean() for k in (0, 1)])
+            test = rows[period == index]
+            folds.append(FoldPredictions(0, test, np.outer(signal[test] - cut, [0, 1])))
+    objective = Objective("gmean", ("common", "rare"))
+    return (
+        compare(labels, rows, predictions, objective, seed),
+        compare(labels, rows, predictions, objective, seed, times=time),
+    )
+
+
+def figures(runs: list[Comparison]) -> list[str]:
+    """The % of G-mean intervals that hold the truth, the % of ties, and the mean width."""
+    scores = [score for run in runs for score in run.scores.values()]
+    confusion = np.sum([score.confusion for score in scores], axis=0)
+    truth = np.sqrt((confusion.diagonal() / confusion.sum(1)).prod())
+    low, high = np.transpose([score.gmean_interval for score in scores])
+    ties = [difference.tie for run in runs for difference in run.differences.values()]
+    covered = np.mean((low <= truth) & (truth <= high))
+    return [f"{100 * covered:.0f}", f"{100 * np.mean(ties):.0f}", f"{np.mean(high - low):.3f}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--runs", type=int, default=100)
+    runs = parser.parse_args().runs
+    heads = (f"{unit}: {what}" for unit in ("rows", "blocks") for what in ("held", "ties", "width"))
+    print("case", *heads, sep=" | ")
+    for case in CASES:
+        by_rows, by_blocks = zip(*(run_once(case, seed) for seed in range(runs)), strict=True)
+        print(case.name, *figures(list(by_rows)), *figures(list(by_blocks)), sep=" | ", flush=True)
+
+
+if __name__ == "__main__":
+    main()
