@@ -1,6 +1,8 @@
 """With `time`, nothing learns from the future."""
 
 import io
+import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from skewtune.cluster.payload import JobSettings, pack, unpack_plan
 from skewtune.errors import InputError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
@@ -76,6 +79,21 @@ def test_every_split_keeps_the_order_and_the_gap(tmp_path, mode, tested, inner_f
     stored = Splits.read(io.BytesIO(splits.to_bytes()))
     assert stored.to_bytes() == splits.to_bytes()
     assert stored.times.text(stored.row_times.max()) == "2021-04-30"
+
+
+def test_a_submitted_study_keeps_its_times(tmp_path):
+    study = toy_study(tmp_path, daily())
+    study["datasets"][0] |= {"time": "day", "gap": 2}
+    plan = plan_study(read_study(study))
+    job = JobSettings(
+        spec=plan.spec, manifest=plan.manifest, storage=None, tracking_uri=None, credentials={}
+    )
+    storage = SimpleNamespace(names=list)
+    with zipfile.ZipFile(io.BytesIO(pack(job, plan, storage))) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    sent = unpack_plan(job, files, storage).splits["toy"]
+    assert sent.row_times.tolist() == daily().day.tolist()
+    assert sent.to_bytes() == plan.splits["toy"].to_bytes()
 
 
 def test_a_given_test_set_must_come_later(tmp_path):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from inline import InlineEngine, run_inline
@@ -102,6 +103,25 @@ def test_it_resumes_to_the_same_result_and_notices_another_gap(drifting, tmp_pat
     assert resumed.datasets[0].periods == whole.datasets[0].periods
     with pytest.raises(InputError, match="the data has changed"):
         run_inline({**study, "datasets": [study["datasets"][0] | {"gap": "7d"}]}, tmp_path)
+
+
+def own_accuracy(labels, scores):
+    return (scores.argmax(1) == labels).mean()
+
+
+@pytest.mark.parametrize("objective", [{"cost": {"miss": 3, "false_alarm": 1}}, own_accuracy])
+def test_other_objectives_and_own_code_bear_a_period_with_no_rare_row(tmp_path, objective):
+    rows = monthly().drop(columns="code")
+    rows.loc[rows.month.between("2020-09", "2020-12"), "kind"] = "common"
+    keys = {"methods": [{"estimator": LogisticRegression}], "trials": 1, "objective": objective}
+    evaluation = {"test": "holdout", "inner_folds": 2}
+    study = by_time(tmp_path, rows, evaluation=evaluation, **keys)
+    [dataset] = run_inline(study, tmp_path / "study").datasets
+    [method], scored = dataset.methods, [period for period in dataset.periods if period.scores]
+    assert (method.state, scored[0].start) == ("finished", "2021-05-01")
+    if isinstance(objective, dict):
+        costs, sizes = np.transpose([(p.scores[method.name], p.rows) for p in scored])
+        assert np.average(costs, weights=sizes) == pytest.approx(method.test.objective)
 
 
 @pytest.mark.parametrize("method", ["cost_sensitive", "smote", "gamo", "boosted_trees"])

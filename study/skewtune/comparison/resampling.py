@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from skewtune.comparison.model import FoldPredictions
 from skewtune_trainables.arrays import Floats, Ints
@@ -10,8 +11,9 @@ from skewtune_trainables.arrays import Floats, Ints
 DRAWS = 1000
 _UNITS_IN_ALL = 4000
 _UNITS_PER_CLASS = 50
-TIME_BLOCKS = 20
-"""Few enough that neighbouring blocks are nearly independent, and enough to measure a spread."""
+_TIME_BLOCKS = 8
+"""Few and long, so that neighbouring blocks are nearly independent."""
+_FEWEST_BLOCKS = 5
 
 
 class Resampler:
@@ -56,7 +58,9 @@ class Resampler:
         self.unit_of_row[tested] = unit_of_group[group]
         self.units = sum(self._units_by_stratum)
 
-        self.weights: Floats = self._draw_weights()
+        self.weights: Floats = self._draw_weights(
+            1 if times is None else _student_shape(self.units)
+        )
         """`[draws, units]` of the Bayesian bootstrap, within class. It never loses a class."""
 
     def random(self, *stream: int) -> np.random.Generator:
@@ -72,8 +76,8 @@ class Resampler:
             counts.append(np.bincount(taken.ravel(), minlength=taken.size).reshape(taken.shape))
         return np.concatenate(counts, axis=1, dtype=np.float32)
 
-    def _draw_weights(self) -> Floats:
-        weights = self.random(1).standard_exponential((DRAWS, self.units), np.float32)
+    def _draw_weights(self, shape: float) -> Floats:
+        weights = self.random(1).standard_gamma(shape, (DRAWS, self.units), np.float32)
         for stratum in np.split(weights, np.cumsum(self._units_by_stratum)[:-1], axis=1):
             # A float32 draw can be exactly 0.
             stratum += 1e-6
@@ -81,12 +85,19 @@ class Resampler:
         return weights
 
     def _blocks(self, group: Ints, times: Floats) -> tuple[Ints, list[int]]:
-        """Of equally many groups, by their first rows. Equal times are shared out at random."""
+        """Of about equally many groups, by their first rows.
+
+        Equal times share a block, unless that leaves too few blocks to measure a spread.
+        """
         first = np.full(group.max() + 1, np.inf)
         np.minimum.at(first, group, times)
-        rank = np.lexsort((self.random(0).random(len(first)), first)).argsort()
-        blocks = min(len(first), TIME_BLOCKS)
-        return rank * blocks // len(first), [blocks]
+        together = np.searchsorted(np.sort(first), first)
+        apart = np.lexsort((self.random(0).random(len(first)), first)).argsort()
+        for rank in (together, apart):
+            block = np.unique(rank * _TIME_BLOCKS // len(first), return_inverse=True)[1]
+            if block.max() + 1 >= _FEWEST_BLOCKS:
+                break
+        return block, [int(block.max()) + 1]
 
     def _bundle(self, stratum: Ints, classes: int) -> tuple[Ints, list[int]]:
         random = self.random(0)
@@ -98,3 +109,10 @@ class Resampler:
             unit[members] = sum(units) + random.permutation(len(members)) % limit
             units.append(min(len(members), limit))
         return unit, units
+
+
+def _student_shape(units: int) -> float:
+    """Of the Dirichlet weights that spread a mean of few units as widely as Student's t does."""
+    units = max(units, _FEWEST_BLOCKS)
+    widening = (stdtrit(units - 1, 0.025) / ndtri(0.025)) ** 2
+    return float(((units - 1) / widening - 1) / units)

@@ -29,7 +29,8 @@ def periods_of(
     plan: DatasetPlan,
     predictions: Mapping[str, Sequence[FoldPredictions]],
 ) -> tuple[Period, ...]:
-    if "time" not in plan.source or directory.status().state == "queued":
+    """Empty before a method has finished, when the splits may not be stored yet."""
+    if "time" not in plan.source or not (predictions or directory.status().state == "finished"):
         return ()
     splits, objective = directory.splits(plan.name), directory.manifest.objective(plan)
     assert splits.times
