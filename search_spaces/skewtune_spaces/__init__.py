@@ -1,5 +1,7 @@
 """The schema of search spaces, and the presets. It knows no setting by name."""
 
+from pathlib import Path
+
 from skewtune_spaces.domains import (
     ANY_INTEGER,
     UNION_TAGS,
@@ -12,8 +14,15 @@ from skewtune_spaces.domains import (
 )
 from skewtune_spaces.space import PRESETS, Params, Space
 
+BEST = Path(__file__).with_name("best.yaml")
+"""The entries of `methods: best`."""
+PORTFOLIOS = Path(__file__).with_name("portfolios.json")
+"""By an entry's name or method, the configs to try first. `benchmarks/portfolio.py` writes it."""
+
 __all__ = [
     "ANY_INTEGER",
+    "BEST",
+    "PORTFOLIOS",
     "PRESETS",
     "UNION_TAGS",
     "Choices",

@@ -33,7 +33,7 @@ def run(
     positive: Any = None,
     time: str | None = None,
     encoder: str | None = None,
-    methods: Sequence[Any] | None = None,
+    methods: Sequence[Any] | str | None = None,
     objective: Any = None,
     confidence: float | None = None,
     sampler: Any = None,

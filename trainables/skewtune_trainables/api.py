@@ -69,7 +69,10 @@ class Setting:
 ROUND_SETTINGS = {
     "ensemble": Setting(True, "Predict with the mean of the inner folds' models, or the first."),
     "decision": Setting(
-        "argmax", "`tuned` fits per-class offsets on validation rows.", among=("argmax", "tuned")
+        "argmax",
+        "`tuned` fits per-class offsets on validation rows. `calibrated` picks epochs and configs "
+        "by their calibrated log loss, and places the offsets by the probabilities.",
+        among=("argmax", "tuned", "calibrated"),
     ),
 }
 """What the round itself reads, whatever is trained."""
@@ -85,6 +88,8 @@ class Layout:
     """`(channels, height, width)`, where the rows are flattened images."""
     sparse: bool = False
     """Whether the rows hold terms, and so are too wide to fill out."""
+    one_hot: tuple[tuple[int, int], ...] = ()
+    """Where each category column's inputs start and stop."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,6 +243,10 @@ class Method:
     """From the inputs' width and the class counts, the weights that train beside the network's."""
     seconds: Callable[[Config, DataShape], float] | None = None
     """One config on one fold, on one core, if the cost is not that of the study's network."""
+    patience: int | None = None
+    """A config ends once its validation loss has not fallen for this many epochs."""
+    warm_start: bool = False
+    """Whether a search starts with the portfolio that was learnt for it, unless a study says."""
 
     @property
     def has_network(self) -> bool:

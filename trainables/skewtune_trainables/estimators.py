@@ -79,8 +79,8 @@ class _Fit:
             nothing = np.zeros((len(data.validation_labels), data.layout.classes))
             return EpochResult(math.nan, math.nan, nothing, (f"{who} failed: {describe(error)}",))
         losses = (
-            _log_loss(on_sample, data.train_labels[sample]),
-            _log_loss(scores, data.validation_labels),
+            log_loss(on_sample, data.train_labels[sample]),
+            log_loss(scores, data.validation_labels),
         )
         return EpochResult(*losses, scores, getattr(estimator, "notes_", ()))
 
@@ -88,7 +88,7 @@ class _Fit:
         return self._predictor
 
 
-def _log_loss(scores: Floats, labels: Ints) -> float:
+def log_loss(scores: Floats, labels: Ints) -> float:
     return float((np.logaddexp.reduce(scores, 1) - scores[np.arange(len(labels)), labels]).mean())
 
 

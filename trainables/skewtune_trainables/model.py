@@ -70,11 +70,7 @@ class Model:
             **({"predicting": len(self.folds)} if self.validated else {}),
         }
         files[MANIFEST] = json.dumps(manifest, indent=1, sort_keys=True).encode()
-        buffer = io.BytesIO()
-        with zipfile.ZipFile(buffer, "w") as archive:
-            for name, contents in files.items():
-                archive.writestr(zipfile.ZipInfo(name), contents)
-        return buffer.getvalue()
+        return zipped(files)
 
     @classmethod
     def from_bytes(cls, contents: bytes, trust_code: bool = False) -> Self:
@@ -90,7 +86,7 @@ class Model:
                 f"Loading the model runs the code '{code}'. If you trust that code, "
                 "give --trust-code (in Python, trust_code=True)."
             )
-        with _reading():
+        with reading():
             manifest, folds = json.loads(files[MANIFEST]), []
             for index, entry in enumerate(manifest["folds"]):
                 encoder = Encoder.from_arrays(load(files[f"{index}/encoder.safetensors"]))
@@ -103,8 +99,16 @@ class Model:
             return cls(tuple(folds[:predicting]), offsets, tuple(folds[predicting:]))
 
 
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, contents in files.items():
+            archive.writestr(zipfile.ZipInfo(name), contents)
+    return buffer.getvalue()
+
+
 def unzipped(contents: bytes) -> dict[str, bytes]:
-    with _reading(), zipfile.ZipFile(io.BytesIO(contents)) as archive:
+    with reading(), zipfile.ZipFile(io.BytesIO(contents)) as archive:
         if any(entry.compress_type != zipfile.ZIP_STORED for entry in archive.infolist()):
             raise ValueError("it is compressed, so its size in memory has no bound")
         return {name: archive.read(name) for name in archive.namelist()}
@@ -112,14 +116,15 @@ def unzipped(contents: bytes) -> dict[str, bytes]:
 
 def code_in(files: Mapping[str, bytes]) -> str | None:
     """The user's code that loading these files would run."""
-    with _reading():
+    with reading():
         manifest = json.loads(files[MANIFEST])
         if manifest["version"] > FORMAT_VERSION:
             raise ModelError(
                 f"The model has format version {manifest['version']}, and this skewtune reads "
                 f"up to version {FORMAT_VERSION}. Upgrade skewtune."
             )
-        for entry in manifest["folds"]:
+        members = [json.loads(files[name]) for name in files if name.endswith(f"/{MANIFEST}")]
+        for entry in (fold for each in (manifest, *members) for fold in each["folds"]):
             kind, settings = entry["kind"], entry["settings"]
             if kind == "estimator":
                 return str(settings["code"]) or kind
@@ -131,7 +136,7 @@ def code_in(files: Mapping[str, bytes]) -> str | None:
 
 
 @contextmanager
-def _reading() -> Iterator[None]:
+def reading() -> Iterator[None]:
     from safetensors import SafetensorError
 
     try:

@@ -11,6 +11,7 @@ from skewtune_trainables.own_code import load
 
 PREDICTORS = {
     "estimator": "skewtune_trainables.estimators:EstimatorPredictor",
+    "lightgbm": "skewtune_trainables.boosting:BoosterPredictor",
     "mlp": "skewtune_trainables.predictor:MlpPredictor",
     "module": "skewtune_trainables.nn.networks:ModulePredictor",
     "tree_arrays": "skewtune_trainables.tree_predictor:TreePredictor",

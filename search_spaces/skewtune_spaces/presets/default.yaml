@@ -45,3 +45,13 @@ kinds:
     hidden: [32]
     weight_decay: {low: 1e-3, high: 1e-1, log: true}
     encoding: standard
+
+methods:
+  linear:
+    encoding:
+      choices: [standard, bins, cuts, kernel]
+  lightgbm:
+    min_leaf: {low: 2, high: 60, log: true}
+    feature_share: {low: 0.2, high: 1}
+    leaves: {low: 3, high: 128, log: true}
+    shrinkage: {low: 0.03, high: 0.2, log: true}

@@ -17,7 +17,9 @@ Target = Annotated[
     str | None,
     Option("--target", metavar="COLUMN", help="A data file's class column: name or position."),
 ]
-Methods = Annotated[str | None, Option("--methods", metavar="A,B", help="The methods to compare.")]
+Methods = Annotated[
+    str | None, Option("--methods", metavar="A,B", help="Methods, or default, all or best.")
+]
 Objective = Annotated[
     str | None,
     Option(

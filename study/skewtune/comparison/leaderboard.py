@@ -25,11 +25,13 @@ def compare(
     own: Mapping[str, Bootstrap] | None = None,
     out_of_reach: Collection[str] = (),
     times: Floats | None = None,
+    favourite: str | None = None,
 ) -> Comparison:
     """Of one method or more, all on the same folds. The result lists them best first.
 
     `labels`, `groups` and `times` cover all rows, tested or not. `own` is for a user's
-    objective. The methods whose floor was `out_of_reach`, or broke, rank after the others.
+    objective. The methods whose floor was `out_of_reach`, or broke, rank after the others. The
+    `favourite` was chosen beforehand, and leads unless it is significantly worse.
     """
     classes = objective.classes
     resampler = Resampler(
@@ -49,10 +51,15 @@ def compare(
             value = -score.floor.value if score.floor.rate == "flagged" else score.floor.interval[0]
         return off[name], -value, -score.balanced_accuracy, name
 
-    leader, *others = ranked = sorted(scored, key=standing)
+    ranked = sorted(scored, key=standing)
     # Any method could have led, so every pair counts as a comparison.
     pairs = comb(len(ranked), 2)
-    rivals = [scored[name] for name in ranked if name == leader or not off[name]]
+    rivals = [scored[name] for name in ranked if name == ranked[0] or not off[name]]
+    if favourite and favourite in scored:
+        behind = off[favourite] > off[ranked[0]]
+        if _difference(scored[favourite], rivals[0], objective, pairs, behind).tie:
+            ranked, rivals = sorted(ranked, key=lambda name: name != favourite), [scored[favourite]]
+    leader, *others = ranked
     differences = {
         name: _difference(scored[name], scored[leader], objective, pairs, off[name] > off[leader])
         for name in others

@@ -84,6 +84,9 @@ def verdict(
     if len(scores) == 1:
         lead = f"{leader} is the only method scored{f', and it {missed}' if missed else ''}."
         expect += f" (95 % interval {number.span(score.objective_interval)})"
+    elif any(goal.sign * each.mean > 0 and each.tie for each in comparison.differences.values()):
+        lead = f"Use {leader}: it was built to be the best, and no method is significantly better."
+        lead += f" It {missed}." if missed else ""
     elif missed:
         lead = f"{leader} has the best {metric}, but it {missed}."
     else:

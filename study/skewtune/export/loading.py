@@ -21,6 +21,7 @@ from skewtune.spec.dataset import ReadOptions
 from skewtune.spec.validation import validated
 from skewtune.store.files import read_stored
 from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.blend import Blend, restore
 from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.model import Model
 from skewtune_trainables.own_code import CodeError, importable
@@ -40,7 +41,7 @@ class ExportedModel:
 
     def __init__(
         self,
-        model: Model,
+        model: Model | Blend,
         contents: Contents,
         decision: Decision | None = None,
         label_type: Callable[[str], Any] = str,
@@ -175,10 +176,10 @@ def load_model(
     return ExportedModel(model, contents, decision, label_type)
 
 
-def restore_model(files: Files, trust_code: bool, *module_folders: Path) -> Model:
+def restore_model(files: Files, trust_code: bool, *module_folders: Path) -> Model | Blend:
     try:
         with importable(*module_folders if trust_code else ()):
-            return Model.from_files(files, trust_code)
+            return restore(files, trust_code)
     except (ModelError, CodeError) as error:
         places = " or ".join(dict.fromkeys(map(str, module_folders)))
         unfound = isinstance(error.__cause__, ImportError)

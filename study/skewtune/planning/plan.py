@@ -147,11 +147,16 @@ def _plan_dataset(
 
     shared = domains(None)
     methods, problems, notes = [], [], list(dataset.notes)
+    round_seconds = spaces.round_seconds(spec, len(folds))
     for chosen in spec.methods:
         try:
             planned, unread = spaces.plan_method(
-                chosen, domains(chosen.method), shared, shape, inner_folds
+                chosen, domains(chosen.method), shared, shape, inner_folds, round_seconds
             )
+            layers = (spec.params, entry.params, chosen.params)
+            is_set = spec.decision or any("decision" in layer.domains() for layer in layers)
+            if spec.search_space == "default" and not is_set:
+                planned = spaces.adapted(planned, shape.class_counts)
             methods.append(planned)
             if unread:
                 notes.append(f"{chosen.label} does not read its own params: {', '.join(unread)}.")
@@ -167,6 +172,11 @@ def _plan_dataset(
     ]
     if problems:
         raise InputError(*problems)
+    if tuned := [method.name for method in methods if method.adapted]:
+        notes.append(
+            f"Class costs alone cannot weigh up the rarest class, so {', '.join(tuned)} will use "
+            "'decision: tuned'. Set 'decision' to choose for yourself."
+        )
     taken = {key for method in methods for key in method.space.domains()}
     if untaken := [key for key in shared if key.startswith("loss__") and key not in taken]:
         notes.append(f"No loss of the study has a parameter for: {', '.join(untaken)}.")

@@ -122,6 +122,8 @@ def _changes(stored: Manifest, planned: Manifest) -> list[str]:
                 else:
                     spaces = before.space.written(), method.space.written()
                     changes += _differences(f"{where}params.", *spaces)
+                    patience = ({"patience": plan.patience} for plan in (before, method))
+                    changes += _differences(where, *patience)
                     changes += _changed_code(where, before.code, method.code)
     return changes
 

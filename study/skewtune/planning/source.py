@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from skewtune.errors import InputError
 from skewtune.paths import user_path
 from skewtune.spec.dataset import DatasetSpec
-from skewtune.spec.study import MethodSpec, StudySpec
+from skewtune.spec.study import MethodSpec, StudySpec, entry_name
 from skewtune.spec.validation import validated
 from skewtune.spec.yaml_file import read_yaml
 
@@ -91,13 +91,8 @@ def _with_own_entries(chosen: list[Any] | tuple[Any, ...], listed: Any) -> list[
     """A name that the study file defines stands for that entry, with its params."""
     listed = listed if isinstance(listed, list | tuple) else ()
     entries = [dict(entry) for entry in listed if isinstance(entry, dict | MethodSpec)]
-    by_name = {_label(entry): entry for entry in entries}
+    by_name = {entry_name(entry): entry for entry in entries}
     return [by_name.get(name, name) if isinstance(name, str) else name for name in chosen]
-
-
-def _label(entry: dict[str, Any]) -> str:
-    named = entry.get("name") or entry.get("estimator") or entry.get("method")
-    return str(named) if entry.get("name") else str(named).rpartition(":")[2]
 
 
 def _data_problems(content: dict[str, Any], folder: Path) -> list[str]:

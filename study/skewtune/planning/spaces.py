@@ -1,21 +1,25 @@
 """What each method searches on each data set."""
 
 import inspect
+import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from skewtune.code_names import digest
 from skewtune.errors import InputError, spelling_hint
 from skewtune.spec.settings import SearchSpace, params_model
-from skewtune.spec.study import MethodSpec
+from skewtune.spec.study import MethodSpec, StudySpec
 from skewtune.spec.validation import validated
 from skewtune.spec.yaml_file import read_yaml
 from skewtune.store.manifest import MethodPlan
-from skewtune_spaces import PRESETS, Choices, Domain, Params, Range
+from skewtune_spaces import PORTFOLIOS, PRESETS, Choices, Domain, Params, Range
 from skewtune_trainables.api import Config, DataShape, Method
 from skewtune_trainables.estimators import OWN_ESTIMATOR, new_estimator
+from skewtune_trainables.losses.class_weights import balancing_tau, cost_weights
 from skewtune_trainables.losses.loss import loss_parameters, takes
 from skewtune_trainables.methods import METHODS, SETTINGS, find_method, method_code
 from skewtune_trainables.nn.cost import trial_seconds, why_infeasible
@@ -24,6 +28,8 @@ from skewtune_trainables.own_code import CodeError, is_code, located
 ROUND_SIZES = (8, 4, 2, 1)
 LONGEST_ROUND_SECONDS = 240
 """By the estimate. Shorter rounds lose less to an interruption, and spread over more workers."""
+TURNS = 8
+DROWNED_SHARE = 0.05
 
 Domains = dict[str, Domain]
 
@@ -56,7 +62,12 @@ def overlaid(layers: Iterable[Params]) -> Domains:
 
 
 def plan_method(
-    entry: MethodSpec, inherited: Domains, shared: Domains, shape: DataShape, inner_folds: int
+    entry: MethodSpec,
+    inherited: Domains,
+    shared: Domains,
+    shape: DataShape,
+    inner_folds: int,
+    round_seconds: float = LONGEST_ROUND_SECONDS,
 ) -> tuple[MethodPlan, list[str]]:
     """Also the entry's own params that nothing reads.
 
@@ -84,13 +95,48 @@ def plan_method(
         space=Params.of(domains),
         overrides=Params.of({k: d for k, d in inherited.items() if d != shared.get(k)} | own),
         code={name: digest(name) for name in filter(None, code)},
-        round_size=next((n for n in ROUND_SIZES if n * seconds <= LONGEST_ROUND_SECONDS), 1),
+        round_size=next((n for n in ROUND_SIZES if n * seconds <= round_seconds), 1),
         trial_seconds=seconds,
         has_network=method.has_network,
+        portfolio=_portfolio(entry, method, domains),
+        patience=entry.patience,
     )
     return plan, [
         key for key in own if key not in domains or own[key] != method.fixed.get(key, own[key])
     ]
+
+
+def round_seconds(spec: StudySpec, searches: int) -> float:
+    """Under a time limit rounds are short, so that every search gets its turns."""
+    turns = TURNS * searches * len(spec.methods) * len(spec.datasets)
+    return min(LONGEST_ROUND_SECONDS, (spec.time_limit or math.inf) / turns)
+
+
+def adapted(plan: MethodPlan, class_counts: Sequence[int]) -> MethodPlan:
+    """Class costs are nearly equal for all small classes, so a tiny one needs offsets too."""
+    counts = np.array(class_counts)
+    weighted = counts * cost_weights(counts, balancing_tau(class_counts))
+    drowned = weighted.min() < DROWNED_SHARE * weighted.max()
+    takes_tau = isinstance(plan.space.domains().get("tau"), Range)
+    if drowned and takes_tau and plan.space.domains().get("decision") == "argmax":
+        return plan.model_copy(update={"adapted": {"decision": "tuned"}})
+    return plan
+
+
+def _portfolio(entry: MethodSpec, method: Method, domains: Domains) -> list[dict[str, Any]]:
+    """Of each learnt config, the values that this search could have drawn."""
+
+    def holds(domain: Domain, value: Any) -> bool:
+        if isinstance(domain, Range) and "auto" not in (domain.low, domain.high):
+            return bool(domain.low <= value <= domain.high)
+        return isinstance(domain, Choices) and value in domain.choices
+
+    if not (method.warm_start if entry.warm_start is None else entry.warm_start):
+        return []
+    learnt = json.loads(PORTFOLIOS.read_bytes())
+    configs = learnt.get(entry.label) or learnt.get(entry.method, [])
+    fitting = ({k: v for k, v in each.items() if holds(domains.get(k), v)} for each in configs)
+    return list(filter(None, fitting))
 
 
 def _own_params(entry: MethodSpec, method: Method) -> Domains:

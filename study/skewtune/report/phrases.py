@@ -101,7 +101,9 @@ def progress(results: Results) -> str:
     methods = [method for dataset in results.datasets for method in dataset.methods]
     if results.state != "finished":
         return f"{results.state}, {_trials_done(*methods)}"
-    cut = any(method.trials < results.trials for method in methods)
+    if any(dataset.budget == "unequal" for dataset in results.datasets):
+        return f"finished, {counted(sum(method.trials_done for method in methods), 'trial')} in all"
+    cut = any(m.trials < results.trials for m in methods if m.method != "blend")
     trials = f"{counted(results.trials, 'trial')} per search"
     return f"finished{' at its time limit, short of' if cut else ','} {trials}"
 
@@ -114,7 +116,7 @@ def _trials_done(*methods: MethodResult) -> str:
 def caveat(results: Results) -> str | None:
     """Why the verdict may yet change."""
     states = [method.state for dataset in results.datasets for method in dataset.methods]
-    if all(state in ("finished", "failed") for state in states):
+    if results.state == "finished" or all(state in ("finished", "failed") for state in states):
         return None
     return "The study is unfinished. Only methods that have finished are compared."
 

@@ -8,12 +8,26 @@ from skewtune.comparison.bootstrap import Bootstrap
 from skewtune.comparison.model import FoldPredictions, Selected
 from skewtune.data.wording import listed
 from skewtune.results.entry import Entry
-from skewtune.results.model import DatasetResult, DatasetSummary, Feature, MethodResult, Results
+from skewtune.results.model import (
+    Budget,
+    DatasetResult,
+    DatasetSummary,
+    Feature,
+    MethodResult,
+    Results,
+)
 from skewtune.results.periods import periods_of
 from skewtune.store.directory import RUN_AGAIN, StudyDirectory
 from skewtune.store.manifest import DatasetPlan, Manifest
 from skewtune.store.records import Status
 from skewtune_trainables.decisions.objectives import Objective
+from skewtune_trainables.methods import BLEND
+
+ALL_BUDGETS = "It used all the other methods' budgets, and its training time includes theirs."
+BUDGET_WARNINGS: dict[Budget, str] = {
+    "seconds": "The time limit came first, so the methods had equal seconds, not equal trials.",
+    "unequal": "The time went where it paid, so the methods' budgets are not equal.",
+}
 
 
 def load_results(directory: str | Path) -> Results:
@@ -34,6 +48,7 @@ def build_results(directory: StudyDirectory, status: Status) -> Results:
         for dataset in datasets
     }
     lacking = [m.name for dataset in datasets for m in dataset.methods if m.state != "finished"]
+    lacking = [] if status.out_of_time else lacking
     if status.state == "finished" and lacking:
         error = f"Files of {listed(list(dict.fromkeys(lacking)))} are missing. {RUN_AGAIN}"
         status = status.model_copy(update={"state": "stopped", "error": error})
@@ -90,13 +105,23 @@ def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan
             unscored = {"state": "running" if status.state == "running" else "stopped"}
             methods[method.name] = methods[method.name].model_copy(update=unscored)
 
-    warnings = []
+    trained = [result for name, result in methods.items() if result.method != BLEND.name]
+    blends = [name for name, result in methods.items() if result.method == BLEND.name]
+    for name in blends:
+        spent = methods[name].seconds + sum(result.seconds for result in trained)
+        methods[name] = methods[name].model_copy(update={"seconds": spent, "notes": (ALL_BUDGETS,)})
+    budget: Budget = "seconds" if status.out_of_time else "trials"
+    budget = "unequal" if any(method.patience for method in plan.methods) else budget
+    favourite = blends[0] if blends and budget == "unequal" else None
+    warnings = [BUDGET_WARNINGS[budget]] if budget in BUDGET_WARNINGS else []
     if counted := status.counted_trials.get(plan.name):
         asked = directory.manifest.trials
         warnings.append(f"The time limit allowed {counted} of {asked} trials for every method.")
     points = {name: method.operating_point for name, method in methods.items()}
     shortfalls = {name: p.shortfall for name, p in points.items() if p and p.shortfall}
     ranked = sorted(methods, key=lambda name: _standing(methods[name], objective))
+    if favourite and methods[favourite].state == "finished":
+        ranked.sort(key=lambda name: name != favourite)
     selected: Selected | None
     if predictions:
         splits = directory.splits(plan.name)
@@ -109,6 +134,7 @@ def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan
             own,
             shortfalls,
             splits.row_times,
+            favourite,
         )
         for name, test in comparison.scores.items():
             scored = {"test": test, "difference": comparison.differences.get(name)}
@@ -127,6 +153,7 @@ def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan
         warnings=tuple(warnings),
         verdict=sentence,
         periods=periods_of(directory, plan, predictions),
+        budget=budget,
     )
 
 

@@ -14,6 +14,7 @@ from skewtune.results.model import MethodResult, Point
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import DatasetPlan, MethodPlan, Search
 from skewtune.store.records import State, Status, best_round
+from skewtune.store.schedule import is_stale
 from skewtune_spaces import Choices, Range
 from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.decisions.objectives import Objective
@@ -38,6 +39,8 @@ class Entry:
 
     @property
     def wanted_trials(self) -> int:
+        if self.method.is_blend:
+            return 1
         return self.status.counted_trials.get(self.dataset.name, self.directory.manifest.trials)
 
     @property
@@ -61,10 +64,30 @@ class Entry:
     def trials(self) -> int:
         return min(sum(len(r.trials) for r in rounds) for rounds in self.rounds.values())
 
+    @cached_property
+    def _is_through(self) -> bool:
+        """Whether every search has had its trials, its time, or all that would help."""
+
+        def through(rounds: list[RoundRecord]) -> bool:
+            trials = [trial for record in rounds for trial in record.trials]
+            if len(trials) >= self.wanted_trials or (
+                self.status.out_of_time and best_round(rounds)
+            ):
+                return True
+            scores = {t.number: t.standing for t in trials if self.method.patience}
+            return is_stale(scores, self.method, self.directory.manifest)
+
+        return all(map(through, self.rounds.values()))
+
+    @property
+    def has_out_of_fold(self) -> bool:
+        winners = filter(None, map(best_round, self.rounds.values()))
+        return all(record.format_version > 1 for record, _ in winners)
+
     @property
     def error(self) -> str | None:
         failure = self.status.failures.get(self.dataset.name, {}).get(self.method.name)
-        if failure or self.trials < self.wanted_trials:
+        if failure or not self._is_through:
             return failure
         for rounds in self.rounds.values():
             if best_round(rounds) is None:
@@ -78,7 +101,7 @@ class Entry:
     def state(self) -> State:
         if self.error:
             return "failed"
-        if self.trials >= self.wanted_trials:
+        if self._is_through:
             return "finished"
         return self.status.state if self.status.state in ("queued", "running") else "stopped"
 
@@ -102,8 +125,16 @@ class Entry:
             splits.validation_rows(search.fold),
             self.directory.out_of_fold(search, best[0]),
         )
-        objective = replace(self.objective, configs=self.trials or 1, groups=splits.groups[rows])
+        objective = replace(
+            self.objective, configs=self._configs(search), groups=splits.groups[rows]
+        )
         return objective.decide(splits.labels[rows], scores, move=bool(self.moved))
+
+    def _configs(self, search: Search) -> int:
+        """Those that its winner was chosen from."""
+        if not self.method.is_blend:
+            return sum(len(record.trials) for record in self.rounds[search])
+        return self.directory.manifest.trials * len(self.dataset.methods)
 
     @cached_property
     def exported_decision(self) -> Decision | None:
@@ -181,6 +212,7 @@ class Entry:
         states = [trial.state for record in records for trial in record.trials]
         record, trial = self.winner or (None, None)
         domains = self.method.space.domains()
+        searched = [key for key, domain in domains.items() if isinstance(domain, Choices | Range)]
         return MethodResult(
             name=self.method.name,
             method=self.method.method,
@@ -190,7 +222,7 @@ class Entry:
             trials_done=len(states),
             trials_total=self.wanted_trials * len(self.rounds),
             best_params=trial.params if trial else None,
-            searched=tuple(key for key, d in domains.items() if isinstance(d, Choices | Range)),
+            searched=tuple(trial.params if trial and self.method.is_blend else searched),
             best_epoch=trial.best_epoch if trial else None,
             validation=Metrics(**{**record.validation, "objective": trial.score})
             if record and trial

@@ -19,6 +19,7 @@ from skewtune.data.schema import Schema
 from skewtune.results.entry import Entry
 from skewtune.store.records import ColumnImportance, Importance
 from skewtune_trainables.arrays import Ints
+from skewtune_trainables.blend import Blend
 from skewtune_trainables.features import Features
 from skewtune_trainables.model import Model
 
@@ -37,7 +38,7 @@ def stored_importance(entry: Entry) -> Importance | None:
 
 
 def measure_importance(
-    entry: Entry, data: Dataset, model: Model, deadline: float = math.inf
+    entry: Entry, data: Dataset, model: Model | Blend, deadline: float = math.inf
 ) -> Importance | None:
     """None if `time.monotonic()` passes the deadline first."""
     from skewtune.data.suspicions import suspect_columns

@@ -1,6 +1,6 @@
 """A study's results, as `--json` prints them and `load_results` returns them."""
 
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel
 
@@ -11,6 +11,7 @@ from skewtune.store.files import FORMAT_VERSION
 from skewtune.store.records import State
 
 Entry = TypeVar("Entry")
+Budget = Literal["trials", "seconds", "unequal"]
 
 
 class Feature(BaseModel, frozen=True):
@@ -88,6 +89,8 @@ class DatasetResult(DatasetSummary, frozen=True):
     verdict: str
     periods: tuple[Period, ...] = ()
     """With `time`, earliest first."""
+    budget: Budget = "trials"
+    """What was equal for its methods."""
 
     def method(self, name: str) -> MethodResult:
         return _named(name, {method.name: method for method in self.methods}, "method")

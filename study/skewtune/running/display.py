@@ -101,6 +101,7 @@ class Display(Watcher):
         for dataset, method in entries:
             key = (dataset.name, method.name)
             trials = f"{self._trials.get(key, 0)}/{manifest.trials * len(dataset.folds)}"
+            trials = "at the end" if method.is_blend else trials
             failed = method.name in status.failures.get(dataset.name, ())
             best = self._written(self._best[key]) if key in self._best else ""
             table.add_row(*map(plain, (*key, "failed" if failed else trials, best)))

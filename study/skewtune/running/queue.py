@@ -1,43 +1,58 @@
 """The searches of a running study: which round is next, and how far they have come."""
 
-import heapq
+import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from skewtune.search.progress import SearchProgress
 from skewtune.store.directory import StudyDirectory
 from skewtune_trainables.round.records import RoundRecord
 
+EXPORTED_SHARE = 3
+"""Where time goes where it pays, the search for the model to export gets so many times as much."""
+GAP_THAT_HALVES = 0.02
+"""And a search whose score is this share behind the best of its fold gets half."""
 
-@dataclass(order=True)
+
+@dataclass(eq=False)
 class Pending:
-    priority: tuple[float, ...]
-    search: SearchProgress = field(compare=False)
-    numbers: range = field(compare=False)
-    losses: int = field(default=0, compare=False)
+    search: SearchProgress
+    numbers: range
+    losses: int = 0
     """How often its worker has died."""
-    node_losses: int = field(default=0, compare=False)
+    node_losses: int = 0
     """How often it has lost a whole node."""
+
+    @property
+    def is_first(self) -> bool:
+        """Without it, its method has no result."""
+        return self.search.best_first is None and self.numbers.start == len(
+            self.search.observations
+        )
 
 
 class RoundQueue:
-    def __init__(self, directory: StudyDirectory, evenly: bool) -> None:
-        """`evenly` advances all data sets together; otherwise they finish one after another."""
-        manifest = directory.manifest
-        self._trials = manifest.trials
-        self._turn = {d.name: 0 if evenly else i for i, d in enumerate(manifest.datasets)}
+    def __init__(self, directory: StudyDirectory, by_the_clock: bool) -> None:
+        """`by_the_clock`, all searches get equal seconds. Else data sets finish one by one."""
+        self._manifest = manifest = directory.manifest
+        self._trials, self._by_the_clock = manifest.trials, by_the_clock
+        self._turn = {dataset.name: turn for turn, dataset in enumerate(manifest.datasets)}
         self._ready: list[Pending] = []
+        self._given: dict[SearchProgress, float] = defaultdict(float)
+        """Seconds, by the estimate, of the rounds that are out."""
         self.failures: dict[str, dict[str, str]] = defaultdict(dict)
         self.entries: dict[tuple[str, str], list[SearchProgress]] = {}
-        for dataset in manifest.datasets:
-            splits = directory.splits(dataset.name)
-            for method in dataset.methods:
+        self._by_fold: dict[tuple[str, str], list[SearchProgress]] = defaultdict(list)
+        for dataset, method in manifest.entries():
+            if not method.is_blend:
+                splits = directory.splits(dataset.name)
                 self.entries[dataset.name, method.name] = [
                     SearchProgress(search, method, manifest, splits, directory.rounds(search))
                     for search in dataset.searches(method.name)
                 ]
-        for search in self.searches():
-            self._queue_next_wave(search)
+        for progress in self.searches():
+            self._by_fold[progress.search.dataset, progress.search.fold].append(progress)
+            self._queue_next_wave(progress)
 
     def searches(self) -> list[SearchProgress]:
         """Those of the methods that have not failed."""
@@ -48,26 +63,47 @@ class RoundQueue:
 
     @property
     def has_ready_round(self) -> bool:
-        while self._ready and self.has_failed(self._ready[0].search):
-            heapq.heappop(self._ready)
-        return bool(self._ready)
+        return any(not self.has_failed(round_.search) for round_ in reversed(self._ready))
 
-    def take(self) -> Pending:
-        return heapq.heappop(self._ready)
+    @property
+    def first_rounds(self) -> int:
+        """Those that wait."""
+        return sum(round_.is_first for round_ in self._ready)
+
+    @property
+    def has_usable_model(self) -> bool:
+        """For every data set that still has a method."""
+        usable: dict[str, bool] = defaultdict(bool)
+        for (dataset, _), searches in self.entries.items():
+            if not self.has_failed(searches[0]):
+                usable[dataset] |= all(search.best_first is not None for search in searches)
+        return all(usable.values())
+
+    def take(self, seconds_left: float = math.inf) -> Pending | None:
+        """None if no round that waits would end in time."""
+        self._ready = [round_ for round_ in self._ready if not self.has_failed(round_.search)]
+        fitting = [r for r in self._ready if r.is_first or self._seconds(r) < seconds_left]
+        if not fitting:
+            return None
+        round_ = min(fitting, key=self._by_clock if self._by_the_clock else self._in_order)
+        self._ready.remove(round_)
+        self._given[round_.search] += self._seconds(round_)
+        return round_
 
     def put_back(self, round_: Pending) -> None:
-        heapq.heappush(self._ready, round_)
+        self._ready.append(round_)
 
     def add(self, progress: SearchProgress, record: RoundRecord) -> bool:
         """Returns whether that finishes the method."""
+        self._given[progress] = 0
         progress.add(record)
         self._queue_next_wave(progress)
         return all(search.finished for search in self.entries[progress.search[:2]])
 
     def trial_counts(self) -> tuple[int, int]:
         """Done, and in all."""
-        searches = self.searches()
-        return sum(len(s.observations) for s in searches), self._trials * len(searches)
+        done = {search: len(search.observations) for search in self.searches()}
+        return sum(done.values()), sum(n if s.finished else self._trials for s, n in done.items())
 
     def work_left(self) -> float:
         """Seconds on one worker. Estimates are corrected by what has been measured."""
@@ -76,7 +112,7 @@ class RoundQueue:
             if self.has_failed(searches[0]):
                 continue
             done, estimate = sum(len(s.observations) for s in searches), searches[0].plan
-            left = self._trials * len(searches) - done
+            left = sum(self._trials - len(s.observations) for s in searches if not s.finished)
             if done:
                 seconds = sum(search.seconds for search in searches)
                 measured_left += left * seconds / done
@@ -86,19 +122,38 @@ class RoundQueue:
                 unmeasured += left * estimate.trial_seconds
         return measured_left + unmeasured * (spent / spent_by_estimate if spent_by_estimate else 1)
 
-    def trials_in_common(self, dataset: str) -> int:
-        """The most trials that every search of the data set has finished, in whole rounds."""
-        borders = None
-        for search in self.searches():
-            if search.search.dataset == dataset:
-                unbroken = next(n for n in range(self._trials + 1) if n not in search.observations)
-                ends = {end for end in search.round_ends if end <= unbroken}
-                borders = ends if borders is None else borders & ends
-        return self._trials if borders is None else max(borders, default=0)
-
     def _queue_next_wave(self, progress: SearchProgress) -> None:
-        # Costly rounds go first, so that no long one is left to run alone at the end.
-        for numbers in progress.next_wave():
-            turn = self._turn[progress.search.dataset]
-            priority = (turn, numbers.start, -progress.plan.trial_seconds)
-            self.put_back(Pending(priority, progress, numbers))
+        self._ready += [Pending(progress, numbers) for numbers in progress.next_wave()]
+
+    def _in_order(self, round_: Pending) -> tuple[float, ...]:
+        """Costly rounds go first, so that no long one is left to run alone at the end."""
+        progress = round_.search
+        return (
+            self._turn[progress.search.dataset],
+            round_.numbers.start,
+            -progress.plan.trial_seconds,
+        )
+
+    def _by_clock(self, round_: Pending) -> tuple[float, ...]:
+        """First a result for each method, the cheapest first. Then whoever has had least."""
+        progress, (dataset, method, fold) = round_.search, round_.search.search
+        if round_.is_first:
+            return 0, progress.plan.trial_seconds, self._turn[dataset]
+        spent = progress.seconds + self._given[progress] + self._seconds(round_) / 2
+        if progress.plan.patience and (own := progress.best_score) is not None:
+            # Only searches of one fold are set against each other: the others saw its test rows.
+            scores = (
+                each.best_score for each in self._by_fold[dataset, fold] if each.plan.patience
+            )
+            best = max(score for score in scores if score is not None)
+            spent *= 1 + (best - own) / (GAP_THAT_HALVES * abs(best) + 1e-12)
+            exported = self._manifest.dataset(dataset).exported_search(method)
+            spent /= EXPORTED_SHARE if progress.search == exported else 1
+        return 1, spent, round_.numbers.start
+
+    def _seconds(self, round_: Pending) -> float:
+        progress = round_.search
+        done = len(progress.observations)
+        return len(round_.numbers) * (
+            progress.seconds / done if done else progress.plan.trial_seconds
+        )

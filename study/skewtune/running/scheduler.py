@@ -1,8 +1,10 @@
 """Hands rounds to the engine, and records what comes back."""
 
+import math
 import time
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 
 from skewtune.engine import messages
 from skewtune.errors import SkewtuneError
@@ -18,6 +20,9 @@ from skewtune_trainables.own_code import CodeError
 MOST_LOSSES = 3
 MOST_NODE_LOSSES = 30
 STATUS_SECONDS = 1.0
+FIRST_ROUND_SLACK = 1.5
+LARGEST_SHARE = 0.6
+"""A first round may take that many times its even part of the time left, up to this share."""
 
 
 class Scheduler:
@@ -29,14 +34,28 @@ class Scheduler:
         self._attempts: dict[str, Pending] = {}
         self._sent_datasets: set[str] = set()
         self._capacity = messages.Capacity(workers=0, window=1)
+        self._deadline = math.inf
         self._settled_trials = directory.status().settled_trials
 
     def run(self, engine: messages.Engine, deadline: float) -> None:
-        """Until all rounds are done, or `time.monotonic()` passes the deadline."""
-        status_due = 0.0
-        while (self._queue.has_ready_round or self._awaits_any()) and time.monotonic() < deadline:
-            while self._queue.has_ready_round and len(self._attempts) < self._capacity.window:
-                self._start(self._queue.take(), engine)
+        """Until all rounds are done, or `time.monotonic()` passes the deadline.
+
+        It goes past the deadline for as long as it takes to have any model at all.
+        """
+        queue, status_due, self._deadline = self._queue, 0.0, deadline
+        while queue.has_ready_round or self._awaits_any():
+            left = deadline - time.monotonic()
+            usable = left < math.inf and queue.has_usable_model
+            if left <= 0 and usable:
+                return
+            # By the clock no round waits in the engine, where a more urgent one could not pass it.
+            window = max(1, self._capacity.workers) if left < math.inf else self._capacity.window
+            while len(self._attempts) < window and (
+                pending := queue.take(left if usable else math.inf)
+            ):
+                self._start(pending, engine, left)
+            if not self._attempts and queue.has_ready_round and usable:
+                return
             if self._attempts and (report := engine.receive(timeout=STATUS_SECONDS / 4)):
                 self._handle(report)
             if time.monotonic() >= status_due:
@@ -45,12 +64,12 @@ class Scheduler:
 
     def status(self) -> Status:
         done, total = self._queue.trial_counts()
-        workers = self._capacity.workers
+        workers, left = self._capacity.workers, max(0, self._deadline - time.monotonic())
         return Status(
             state="running",
             trials_done=done,
             trials_total=total,
-            seconds_left=self._queue.work_left() / workers if workers else None,
+            seconds_left=min(self._queue.work_left() / workers, left) if workers else None,
             failures=self._queue.failures,
             settled_trials=self._settled_trials,
         )
@@ -64,13 +83,18 @@ class Scheduler:
     def _awaits_any(self) -> bool:
         return any(not self._queue.has_failed(a.search) for a in self._attempts.values())
 
-    def _start(self, pending: Pending, engine: messages.Engine) -> None:
+    def _start(self, pending: Pending, engine: messages.Engine, seconds_left: float) -> None:
         progress = pending.search
         try:
             round_ = progress.round(pending.numbers)
         except CodeError as error:
             self._fail(pending, str(error))
             return
+        if pending.is_first and seconds_left < math.inf:
+            share = (
+                FIRST_ROUND_SLACK * max(1, self._capacity.workers) / (1 + self._queue.first_rounds)
+            )
+            round_ = replace(round_, seconds=seconds_left * min(share, LARGEST_SHARE))
         if (name := progress.search.dataset) not in self._sent_datasets:
             self._sent_datasets.add(name)
             dataset = self._plan.datasets[name]

@@ -14,6 +14,7 @@ from skewtune.results.build import build_results
 from skewtune.results.entry import Entry
 from skewtune.results.importance import measure_importance, stored_importance
 from skewtune.results.model import Results
+from skewtune.running.blending import store_blend
 from skewtune.running.queue import RoundQueue
 from skewtune.running.scheduler import Scheduler
 from skewtune.store.directory import StudyDirectory
@@ -22,11 +23,13 @@ from skewtune.store.records import Status
 from skewtune.store.repair import drop_damaged
 from skewtune.store.resolved import resolved_study_file
 from skewtune.store.watcher import Watcher
-from skewtune_trainables.model import Model
+from skewtune_trainables.blend import restore
+from skewtune_trainables.model import unzipped
 
 CLOSING_SECONDS = 8.0
 CLOSING_SHARE = 0.04
 """Of a time limit, these are kept for the results, the report and MLflow."""
+LEAST_SHARE = 0.7
 MOST_COLUMNS_EXPLAINED = 200
 
 logger = logging.getLogger("skewtune")
@@ -50,7 +53,7 @@ def run_study(
         raise InputError(f"Cannot create {directory.path}: {error.strerror}.") from error
     with directory.locked(), plan.code.loadable():
         _prepare(plan, directory)
-        queue = RoundQueue(directory, evenly=plan.spec.time_limit is not None)
+        queue = RoundQueue(directory, by_the_clock=plan.spec.time_limit is not None)
         scheduler = Scheduler(plan, directory, queue, watchers)
         directory.write_status(scheduler.status())
         ending: dict[str, object] = {"state": "stopped"}
@@ -61,6 +64,7 @@ def run_study(
                 with closing(start_engine()) as engine:
                     scheduler.run(engine, deadline)
             counted = _counted(directory, queue, scheduler.status())
+            _store_blends(directory, counted, queue.failures)
             for entry in directory.manifest.entries():
                 scheduler.score_own_objective(Entry(directory, counted, *entry))
             ending = dict(
@@ -79,7 +83,9 @@ def run_study(
 
 
 def training_deadline(limit: float | None, started: float) -> float:
-    return started + limit * (1 - CLOSING_SHARE) - CLOSING_SECONDS if limit else math.inf
+    if not limit:
+        return math.inf
+    return started + max(limit * (1 - CLOSING_SHARE) - CLOSING_SECONDS, limit * LEAST_SHARE)
 
 
 def _prepare(plan: Plan, directory: StudyDirectory) -> None:
@@ -99,34 +105,37 @@ def _store_importance(
     plan: Plan, directory: StudyDirectory, status: Status, deadline: float
 ) -> None:
     """Now, since the directory holds no rows. `explain` makes up for what is left out here."""
-    for dataset, method in directory.manifest.entries():
+    for dataset, method in sorted(directory.manifest.entries(), key=lambda e: not e[1].is_blend):
+        if time.monotonic() > deadline:
+            return
         entry, data = Entry(directory, status, dataset, method), plan.datasets[dataset.name]
         worth_it = 1 < len(data.schema.columns) <= MOST_COLUMNS_EXPLAINED
         if worth_it and entry.state == "finished" and not stored_importance(entry):
             # A user's model may not load, or fail on shuffled rows. The study stands all the same.
             with suppress(Exception):
-                model = Model.from_bytes(entry.stored_model(), trust_code=True)
+                model = restore(unzipped(entry.stored_model()), trust_code=True)
                 if importance := measure_importance(entry, data, model, deadline):
                     directory.write_importance(dataset.name, method.name, importance)
 
 
 def _counted(directory: StudyDirectory, queue: RoundQueue, status: Status) -> Status:
-    """With the trials that count, where the time limit came first."""
-    manifest = directory.manifest
-    common = {plan.name: queue.trials_in_common(plan.name) for plan in manifest.datasets}
-    short = {name: trials for name, trials in common.items() if trials < manifest.trials}
-    usable = {name: n for name, n in short.items() if n >= max(1, status.settled_trials)}
-    settled = status.settled_trials if short else manifest.trials
-    status = status.model_copy(update={"counted_trials": usable, "settled_trials": settled})
-    if usable != short:
-        error = "The time limit came before every method had a result. Run again to go on."
-        return status.model_copy(update={"state": "stopped", "error": error})
-    return status
+    if all(search.finished for search in queue.searches()):
+        return status.model_copy(update={"settled_trials": directory.manifest.trials})
+    return status.model_copy(update={"out_of_time": True})
+
+
+def _store_blends(
+    directory: StudyDirectory, status: Status, failures: dict[str, dict[str, str]]
+) -> None:
+    for dataset in directory.manifest.datasets:
+        entries = [Entry(directory, status, dataset, method) for method in dataset.methods]
+        others = [entry for entry in entries if not entry.method.is_blend]
+        for blend in (entry for entry in entries if entry.method.is_blend):
+            if cause := store_blend(blend, others):
+                failures[dataset.name][blend.method.name] = cause
 
 
 def _conclusion(directory: StudyDirectory, status: Status) -> Status:
-    if status.state == "stopped":
-        return status
     failed = any(Entry(directory, status, *entry).error for entry in directory.manifest.entries())
     return status.model_copy(update={"state": "failed" if failed else "finished"})
 

@@ -1,9 +1,6 @@
-"""Where one search stands, and what it does next.
+"""Where one search stands, and what it does next."""
 
-Waves and rounds follow from the study alone, never from the workers at hand.
-"""
-
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable
 from itertools import groupby
 from typing import Any
 
@@ -11,23 +8,10 @@ import numpy as np
 
 from skewtune.search.proposals import Observation, Proposer
 from skewtune.store.manifest import Manifest, MethodPlan, Search
+from skewtune.store.schedule import is_stale, waves
 from skewtune.store.splits import Splits
 from skewtune_trainables.methods import find_method
 from skewtune_trainables.round.records import Round, RoundRecord, Trial
-
-SCOUTING_WAVES = 2
-SCOUTING_ROUND_SIZE = 4
-"""The first waves are small, so that TPE has something to learn from early."""
-
-
-def waves(trials: int, round_size: int, width: int) -> Iterator[list[range]]:
-    """Each wave's rounds, as trial numbers. More trials never move an earlier border."""
-    start, count = 0, 0
-    while start < trials:
-        size = min(round_size, SCOUTING_ROUND_SIZE) if count < SCOUTING_WAVES else round_size
-        end = min(start + size * width, trials)
-        yield [range(first, min(first + size, end)) for first in range(start, end, size)]
-        start, count = end, count + 1
 
 
 def unfinished_rounds(wave: list[range], finished: Container[int]) -> list[range]:
@@ -64,7 +48,16 @@ class SearchProgress:
 
     @property
     def finished(self) -> bool:
-        return len(self.observations) >= self._manifest.trials
+        return len(self.observations) >= self._manifest.trials or self._is_stale
+
+    @property
+    def best_score(self) -> float | None:
+        return max(self._best_scores.values(), default=None)
+
+    @property
+    def _is_stale(self) -> bool:
+        scores = {n: each.score for n, each in self.observations.items() if self.plan.patience}
+        return is_stale(scores, self.plan, self._manifest)
 
     @property
     def best_first(self) -> int | None:
@@ -87,7 +80,7 @@ class SearchProgress:
 
     def next_wave(self) -> list[range]:
         """Its rounds; none while the current wave is unfinished, or when all trials are done."""
-        if unfinished_rounds(self._wave, self.observations):
+        if unfinished_rounds(self._wave, self.observations) or self._is_stale:
             return []
         self._proposals = []
         for wave in self._waves:
@@ -106,13 +99,18 @@ class SearchProgress:
                 find_method(self.plan.method).settings,
                 self._splits.class_counts(fold),
                 self._manifest.settings.sampler,
+                self.plan.portfolio,
             )
             earlier = [self.observations[number] for number in range(start)]
             self._proposals = proposer.propose(earlier, end - start, self._seed("wave", start))
         return Round(
             method=self.plan.method,
             trials=tuple(
-                Trial(number, self._proposals[number - start], self._seed("trial", number))
+                Trial(
+                    number,
+                    self._proposals[number - start] | self.plan.adapted,
+                    self._seed("trial", number),
+                )
                 for number in numbers
             ),
             folds=self._splits.inner_folds(fold),

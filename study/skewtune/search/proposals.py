@@ -48,8 +48,7 @@ class Observation:
     @classmethod
     def of(cls, trial: TrialRecord) -> "Observation":
         epochs = len(trial.curves.val_objective)
-        score = None if trial.state == "diverged" else trial.curves.best
-        return cls(trial.params, score, epochs if trial.state == "pruned" else None)
+        return cls(trial.params, trial.standing, epochs if trial.state == "pruned" else None)
 
 
 class Proposer:
@@ -59,7 +58,9 @@ class Proposer:
         settings: Mapping[str, Setting],
         class_counts: Sequence[int],
         sampler: str = "tpe",
+        portfolio: Sequence[dict[str, Any]] = (),
     ) -> None:
+        self._portfolio = list(portfolio)
         self._domains, self._settings, self._sampler = space.domains(), settings, sampler
         # What depends on other settings is drawn after them.
         self._order = sorted(
@@ -79,7 +80,7 @@ class Proposer:
         with blamed(self._sampler) if is_code(self._sampler) else nullcontext():
             study = optuna.create_study(direction="maximize", sampler=self._new_sampler(seed))
             study.add_trials(self.as_optuna_trial(each, worst - 1) for each in earlier)
-            for drawn in self._grid()[len(earlier) : len(earlier) + count]:
+            for drawn in (self._grid() or self._portfolio)[len(earlier) : len(earlier) + count]:
                 study.enqueue_trial(drawn)
             return [self._draw(study.ask()) for _ in range(count)]
 

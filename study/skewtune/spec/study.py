@@ -1,6 +1,7 @@
 """The keys of a study file."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import partial
 from pathlib import Path
@@ -30,11 +31,19 @@ from skewtune.spec.settings import (
     objective_text,
     with_names,
 )
-from skewtune_spaces import PRESETS, Params, Section
+from skewtune.spec.yaml_file import read_yaml
+from skewtune_spaces import BEST, PRESETS, Params, Section
 from skewtune_trainables.api import Method
 from skewtune_trainables.decisions.objectives import OBJECTIVES
 from skewtune_trainables.estimators import OWN_ESTIMATOR
-from skewtune_trainables.methods import DEFAULT_METHODS, METHODS, installed_methods, method_code
+from skewtune_trainables.methods import (
+    BLEND,
+    BUILT_IN,
+    DEFAULT_METHODS,
+    METHODS,
+    installed_methods,
+    method_code,
+)
 
 Name = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
 Mode = Literal["nested", "holdout", "given", "none"]
@@ -44,6 +53,12 @@ ObjectiveName = Annotated[
     Field(examples=list(OBJECTIVES)),
 ]
 Confidence = Annotated[float, Field(ge=0.5, lt=1)]
+SETS: dict[str, Callable[[], Sequence[Any]]] = {
+    "default": lambda: DEFAULT_METHODS,
+    "all": lambda: (*METHODS, BLEND.name),
+    "best": lambda: read_yaml(BEST),
+}
+INNER_FOLDS_OF_BEST = 5
 
 if TYPE_CHECKING:
     CodeName = str
@@ -62,6 +77,10 @@ class MethodSpec(Section):
     """What results call it, so that one method can be entered twice."""
     params: SerializeAsAny[Params] = StudyParams()
     """Overrides for this entry, and the settings of your own method or estimator."""
+    warm_start: bool | None = None
+    """Whether its searches start with configs that did well on other tables."""
+    patience: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """A search ends after so many trials with no gain, and budgets are then no longer equal."""
 
     @model_validator(mode="before")
     @classmethod
@@ -77,8 +96,8 @@ class MethodSpec(Section):
     @field_validator("method")
     @classmethod
     def _is_known(cls, method: str) -> str:
-        if method not in (*METHODS, OWN_ESTIMATOR.name) and not method_code(method):
-            hint = spelling_hint(method, (*METHODS, *installed_methods()))
+        if method not in BUILT_IN and not method_code(method):
+            hint = spelling_hint(method, (*METHODS, BLEND.name, *SETS, *installed_methods()))
             raise ValueError(f"unknown method '{method}'. {hint}")
         return method
 
@@ -105,6 +124,22 @@ class MethodSpec(Section):
     @property
     def label(self) -> str:
         return self.name or (self.estimator or self.method).rpartition(":")[2]
+
+
+def entry_name(entry: Any) -> str:
+    """Of one of `methods`, before it is checked."""
+    if isinstance(entry, dict | MethodSpec):
+        keys = dict(entry)
+        if keys.get("name"):
+            return str(keys["name"])
+        entry = keys.get("estimator") or keys.get("method")
+    return str(entry).rpartition(":")[2]
+
+
+def _listed(methods: Any) -> list[Any]:
+    if isinstance(methods, str):
+        return [methods]
+    return list(methods) if isinstance(methods, list | tuple) else []
 
 
 def _named(method: Any) -> Any:
@@ -150,7 +185,7 @@ class StudySpec(Section):
     methods: Annotated[tuple[MethodEntry, ...], Field(min_length=1, max_length=200)] = tuple(
         MethodSpec(method=method) for method in DEFAULT_METHODS
     )
-    """The ways of training to compare."""
+    """The ways of training to compare. `default`, `all` and `best` stand for sets of them."""
     search_space: SpaceEntry = "default"
     """A preset's name, a file, or what such a file holds."""
     params: StudyParams = StudyParams()
@@ -185,6 +220,41 @@ class StudySpec(Section):
     """On a cluster: a shared folder or S3 URI that keeps the study directory."""
 
     _folder: Path | None = PrivateAttr(None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_folds_of_best(cls, content: Any) -> Any:
+        if not isinstance(content, dict) or "best" not in _listed(content.get("methods")):
+            return content
+        given = content.get("evaluation", {})
+        given = given.model_dump(exclude_unset=True) if isinstance(given, Evaluation) else given
+        if not isinstance(given, dict):
+            return content
+        return {**content, "evaluation": {"inner_folds": INNER_FOLDS_OF_BEST, **given}}
+
+    @field_validator("methods", mode="before", json_schema_input_type=str | list[MethodEntry])
+    @classmethod
+    def _with_sets(cls, given: Any) -> Any:
+        """An entry of the study's own takes the place of a set's that has its name."""
+        if not (entries := _listed(given)):
+            return given
+        sets = [entry for entry in entries if isinstance(entry, str) and entry in SETS]
+        taken, expanded = {entry_name(entry) for entry in entries}, []
+        for entry in entries:
+            if not (isinstance(entry, str) and entry in sets):
+                expanded.append(entry)
+                continue
+            members = [member for member in SETS[entry]() if entry_name(member) not in taken]
+            taken |= set(map(entry_name, members))
+            expanded += members
+        return expanded
+
+    @field_validator("methods")
+    @classmethod
+    def _has_one_to_blend(cls, entries: tuple[MethodSpec, ...]) -> Any:
+        if all(entry.method == BLEND.name for entry in entries):
+            raise ValueError("'blend' combines the study's other methods, so name some, or 'best'")
+        return entries
 
     @field_validator("datasets", "methods")
     @classmethod

@@ -42,6 +42,15 @@ class MethodPlan(BaseModel, frozen=True):
     round_size: int
     trial_seconds: float
     """An estimate for one config on all inner folds."""
+    portfolio: tuple[dict[str, Any], ...] = ()
+    """The params that each search tries first."""
+    patience: int | None = None
+    adapted: dict[str, Any] = {}
+    """What every trial gets in place of the space's value, since the data calls for it."""
+
+    @property
+    def is_blend(self) -> bool:
+        return self.method == "blend"
 
 
 class DatasetPlan(BaseModel, frozen=True):

@@ -20,7 +20,9 @@ class Status(BaseModel, frozen=True):
     failures: dict[str, dict[str, str]] = {}
     """The cause, by data set and method."""
     counted_trials: dict[str, int] = {}
-    """By data set, where the time limit came first: the trials that all its searches finished."""
+    """Of the first release, by data set: the trials that all searches had at the time limit."""
+    out_of_time: bool = False
+    """The time limit came first. Each search then counts with the rounds that it has."""
     settled_trials: int = 0
     """Beaten rounds among this many trials have lost their scores and models."""
     error: str | None = None

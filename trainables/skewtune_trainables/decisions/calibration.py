@@ -17,6 +17,7 @@ LEAST_SLOPE = 1e-3
 SMOOTHING = 0.05
 """The penalty on the squared difference of neighbouring slopes."""
 MOST_CELLS = 2**19
+MOST_CELLS_EACH_EPOCH = 2**14
 FEWEST_ROWS_PER_CLASS = 50
 MOST_STEPS = 50
 CONVERGED = 1e-4
@@ -66,7 +67,7 @@ def calibrate(labels: Ints, scores: Floats) -> Calibration:
 
 def platt_scaling(labels: Ints, scores: Floats) -> Calibration:
     """One slope, and so quick enough for every epoch."""
-    return _fit(labels, scores, 1)[0]
+    return _fit(labels, scores, 1, cells=MOST_CELLS_EACH_EPOCH)[0]
 
 
 def _inputs(scores: Floats, classes: int) -> Floats:
@@ -74,11 +75,11 @@ def _inputs(scores: Floats, classes: int) -> Floats:
 
 
 def _fit(
-    labels: Ints, scores: Floats, pieces: int, biased: bool = True
+    labels: Ints, scores: Floats, pieces: int, biased: bool = True, cells: int = MOST_CELLS
 ) -> tuple[Calibration, float]:
     """With its summed log loss."""
     classes, counts = scores.shape[1], np.bincount(labels)
-    rows, weights = _sample(labels, scores)
+    rows, weights = _sample(labels, scores, cells)
     labels, inputs = labels[rows], _inputs(scores[rows].astype(np.float64), classes)
     telling = inputs[:, 1] if classes == 2 else inputs.ravel()
     scale = float(telling.std()) or 1.0
@@ -97,9 +98,9 @@ def _fit(
     return Calibration(*(tuple(a.tolist()) for a in (slopes / scale, biases, knots))), loss
 
 
-def _sample(labels: Ints, scores: Floats) -> tuple[Ints, Floats]:
+def _sample(labels: Ints, scores: Floats, cells: int) -> tuple[Ints, Floats]:
     """Rows and their weights. A large class gives every so-manyth, by its own score."""
-    most = max(FEWEST_ROWS_PER_CLASS, MOST_CELLS // scores.shape[1] ** 2)
+    most = max(FEWEST_ROWS_PER_CLASS, cells // scores.shape[1] ** 2)
     counts = np.bincount(labels)
     if counts.max() <= most:
         return np.arange(len(labels)), np.ones(len(labels))

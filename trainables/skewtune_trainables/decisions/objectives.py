@@ -214,6 +214,19 @@ class Objective:
         goal = self.own_score if is_code(self.text) else self.name
         return fit_offsets(goal, labels, scores, self.focus_of(np.bincount(labels)))
 
+    def calibrated_offsets(self, labels: Ints, scores: Floats) -> tuple[Floats, float]:
+        """Offsets of the scores that stand for those of their probabilities, and the log loss."""
+        calibration = platt_scaling(labels, scores)
+        logs = calibration.log_probabilities(scores)
+        loss = float(-logs[np.arange(len(labels)), labels].mean())
+        if self.places_point:
+            return np.zeros(scores.shape[1], np.float32), loss
+        if is_code(self.text):
+            return self.tuned_offsets(labels, scores), loss
+        point = (self.definition.place or _place_gmean)(self, labels, logs)
+        offsets = np.add(calibration.biases, point.offsets) / calibration.slopes[0]
+        return (offsets - offsets[0]).astype(np.float32), loss
+
     def validate(self, labels: Ints, scores: Floats) -> tuple[float, Ints]:
         """Its value for an epoch's `[rows, classes]` scores, and the predictions behind that."""
         definition, classes = self.definition, scores.shape[1]

@@ -16,6 +16,7 @@ MOST_SWEEPS = 3
 MOST_CUTS = 256
 MOST_CALLED_CUTS = 32
 """Of an objective that takes a call for each."""
+FAR_BEHIND = 0.4
 GMEAN_STEPS = (0.4, 0.3, 0.3, 0.2, 0.2, 0.2, 0.1, 0.1)
 
 Goal = str | Callable[[Ints, Floats], float]
@@ -58,6 +59,9 @@ def gmean_offsets(labels: Ints, log_probabilities: Floats) -> Floats:
         hits = np.bincount(predicted, (chances + (predicted == labels)) / 2, len(counts))
         recalls = ((hits + 0.5) / (counts + 1)).clip(0.05, 1)
         offsets = offsets + step * (evenly - np.log(recalls) - offsets)
+    found = np.bincount(labels, (log_probabilities + offsets).argmax(1) == labels) / counts
+    if found.min() < FAR_BEHIND * found.mean():  # A class of a few rows defies its probabilities.
+        offsets = offsets + fit_offsets("gmean", labels, log_probabilities + offsets)
     return np.asarray(offsets - offsets[0])
 
 

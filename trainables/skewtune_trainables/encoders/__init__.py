@@ -6,6 +6,7 @@ calls which `skewtune.export.onnx_graph` knows.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -84,7 +85,10 @@ class Encoder:
 
     def layout(self, classes: int) -> Layout:
         image = tuple(self.pixels.shape.tolist()) if self.pixels else None
-        return Layout(self.width, classes, image, sparse=bool(self.terms and not self.scores))
+        sparse = bool(self.terms and not self.scores)
+        sizes = np.unique(self.categories.column, return_counts=True)[1]
+        edges = (self.numbers.width + np.append(0, sizes.cumsum())).tolist()
+        return Layout(self.width, classes, image, sparse, tuple(pairwise(edges)))
 
     def encode(self, features: Features) -> Inputs:
         """`[rows, width]` float32."""

@@ -13,9 +13,18 @@ _MODULES = (
     *("oversample", "undersample", "smote", "borderline_smote", "adasyn"),
     *("smote_enn", "smote_tomek", "gamo"),
     *("balanced_forest", "boosted_trees", "easy_ensemble", "rusboost"),
+    *("linear", "lightgbm"),
 )
 
 METHODS: dict[str, Method] = {name: import_module(f"{__name__}.{name}").METHOD for name in _MODULES}
+BLEND = Method(
+    "blend",
+    "A weighted mean of the other methods' calibrated probabilities. It trains nothing.",
+    {},
+    fixed={"decision": "calibrated"},
+    seconds=lambda config, shape: 0.0,
+)
+BUILT_IN = {**METHODS, BLEND.name: BLEND, OWN_ESTIMATOR.name: OWN_ESTIMATOR}
 DEFAULT_METHODS = ("cost_sensitive", "plain", "oversample", "smote", "gamo", "balanced_forest")
 SETTINGS = {key: each for method in METHODS.values() for key, each in method.settings.items()}
 """What a whole study or a search space may set. Methods that share a key give it one type."""
@@ -31,16 +40,16 @@ def installed_methods() -> dict[str, str]:
 
 def method_code(name: str) -> str | None:
     """The `module:name` that holds a method. None for those of skewtune, and for unknown ones."""
-    if name in METHODS or name == OWN_ESTIMATOR.name:
+    if name in BUILT_IN:
         return None
     return name if is_code(name) else installed_methods().get(name)
 
 
 def find_method(name: str) -> Method:
     if not (code := method_code(name)):
-        if name not in METHODS and name != OWN_ESTIMATOR.name:
+        if name not in BUILT_IN:
             raise CodeError(f"There is no method '{name}' here. Is its package installed?")
-        return METHODS.get(name, OWN_ESTIMATOR)
+        return BUILT_IN[name]
     if not isinstance(method := load(code), Method):
         raise CodeError(
             f"'{code}' should be a skewtune.Method, not a {type(method).__name__}. "

@@ -1,5 +1,6 @@
 """A `Round` goes in, and its `RoundRecord` comes out, which is stored as it is."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -54,6 +55,8 @@ class Round:
     seed: int
     """For what the round's configs share, such as the order of batches."""
     keep_model: bool
+    seconds: float = math.inf
+    """After this long, each config ends with the epochs that it has, and with one at least."""
 
 
 @dataclass(frozen=True)
@@ -68,9 +71,13 @@ class Curves:
     """`[epochs][classes]`."""
     sign: int = 1
     """-1 where less of the objective is better."""
+    val_log_loss: list[float] = field(default_factory=list)
+    """Once calibrated. Where there is any, it ranks in place of the objective."""
 
     def standing(self, epochs: int | slice) -> Floats:
         """What epochs and configs are ranked by: the objective, with ties broken."""
+        if self.val_log_loss:
+            return -np.array(self.val_log_loss[epochs])
         values = self.sign * np.array(self.val_objective[epochs])
         return break_ties(values, np.array(self.val_recall[epochs]))
 
@@ -93,6 +100,11 @@ class TrialRecord:
         """The validation objective of what was kept. None if it diverged."""
         kept = (self.best_epoch or 1) - 1
         return None if self.state == "diverged" else self.curves.val_objective[kept]
+
+    @property
+    def standing(self) -> float | None:
+        """What the search ranks it by."""
+        return None if self.state == "diverged" else self.curves.best
 
 
 @dataclass(frozen=True, kw_only=True)

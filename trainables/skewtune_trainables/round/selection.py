@@ -41,7 +41,7 @@ class TrialRun:
     def __init__(self, trial: Trial, method: Method, objective: Objective, labels: Ints) -> None:
         self.trial, self.config = trial, method.config(trial.params)
         self._has_epochs, self._labels = method.has_epochs, labels
-        self._objective = objective
+        self._objective, self._patience = objective, method.patience
         self.epochs: int = self.config.epochs if method.has_epochs else 1
         self.curves = Curves([], [], [], [], [], objective.sign)
         self.state: TrialState | None = None
@@ -67,10 +67,14 @@ class TrialRun:
             self.end("diverged")
             return
 
-        offsets = np.zeros(scores.shape[1], dtype=np.float32)
+        offsets: Floats = np.zeros(scores.shape[1], dtype=np.float32)
+        log_losses = []
         if self.config.decision == "tuned" and not self._objective.places_point:
             offsets = self._objective.tuned_offsets(labels, scores)
-            scores += offsets
+        elif self.config.decision == "calibrated":
+            offsets, log_loss = self._objective.calibrated_offsets(labels, scores)
+            log_losses = [*self.curves.val_log_loss, log_loss]
+        scores += offsets
         value, predicted = self._objective.validate(labels, scores)
         recalls = metrics.recalls(metrics.confusion_matrix(labels, predicted, len(offsets)))
         gmean = float(metrics.geometric_mean(recalls))
@@ -82,11 +86,13 @@ class TrialRun:
             [*past.val_gmean, gmean],
             [*past.val_recall, recalls.tolist()],
             past.sign,
+            log_losses,
         )
         if epoch == 0 or is_better(curves, epoch, self._kept_epoch):
             self.kept, self._kept_epoch = (snapshot(offsets), scores), epoch
         self.curves = curves
-        if self.epochs_done == self.epochs:
+        stale = epoch - int(np.argmin(log_losses or curves.val_loss))
+        if self.epochs_done == self.epochs or stale == self._patience:
             self.end("complete")
 
     def end(self, state: TrialState) -> None:

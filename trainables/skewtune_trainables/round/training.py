@@ -18,6 +18,7 @@ from skewtune_trainables.round.records import Artifacts, LiveRound, Round, Round
 from skewtune_trainables.round.selection import TrialRun, rungs, worse_half
 
 MOST_NOTES = 10
+CUT_SHORT = "The time limit cut the training of a first config short."
 
 
 def run_round(
@@ -73,6 +74,7 @@ class _Training:
         report: Callable[[Sequence[TrialRun]], None],
     ) -> None:
         self._pruning, self._report = round_.pruning, report
+        self._deadline = time.monotonic() + round_.seconds
         method = find_method(round_.method)
         self.device = device if method.has_network else "cpu"
         self.labels = np.concatenate([labels[f.validation] for f in round_.folds], dtype=np.int64)
@@ -131,6 +133,10 @@ class _Training:
             trainer.train_epoch()
             self.notes |= trainer.notes
             self._report(self.runs)
+            if time.monotonic() > self._deadline:
+                for run in (run for run in _running(self.runs) if run.epochs_done):
+                    run.end("complete")
+                    self.notes.add(CUT_SHORT)
         leader = self.leader()
         for run in self.runs:
             if run.state and run is not leader:

@@ -1,0 +1,82 @@
+"""Builds a data set's blend in each of its searches, from the other methods' winners there."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from skewtune.results.entry import Entry
+from skewtune.store.manifest import Search
+from skewtune.store.records import best_round
+from skewtune_trainables.api import EpochResult
+from skewtune_trainables.blend import Mixture, greedy_weights
+from skewtune_trainables.decisions.calibration import calibrate
+from skewtune_trainables.estimators import log_loss
+from skewtune_trainables.methods import BLEND
+from skewtune_trainables.round.records import Artifacts, RoundRecord, Trial
+from skewtune_trainables.round.selection import TrialRun
+
+WEIGHT = "weight_"
+"""Before a member's name, among the blend's params."""
+
+
+def store_blend(blend: Entry, others: Sequence[Entry]) -> str | None:
+    """As a round of one trial, which is made again whenever a winner has changed.
+
+    It reads a search's own validation rows alone. Returns the cause if there is nothing to blend.
+    """
+    members = [entry for entry in others if entry.state == "finished" and entry.has_out_of_fold]
+    if not members:
+        return "No other method has finished with out-of-fold scores, so there is nothing to blend."
+    for search, made in blend.rounds.items():
+        winners = {
+            own: best[0]
+            for entry in sorted(members, key=lambda entry: entry.method.name)
+            if (best := best_round(entry.rounds[own := search._replace(method=entry.method.name)]))
+        }
+        attempt = hashlib.sha256(" ".join(r.attempt for r in winners.values()).encode()).hexdigest()
+        if [record.attempt for record in made] != [attempt]:
+            record, artifacts = _blended(blend, search, winners)
+            blend.directory.drop_round(search, 0)
+            blend.directory.write_round(search, replace(record, attempt=attempt), artifacts)
+    return None
+
+
+def _blended(
+    blend: Entry, search: Search, winners: dict[Search, RoundRecord]
+) -> tuple[RoundRecord, Artifacts]:
+    directory, objective, started = blend.directory, blend.objective, time.time()
+    splits = directory.splits(search.dataset)
+    labels = splits.labels[splits.validation_rows(search.fold)]
+    out_of_fold = {own: directory.out_of_fold(own, record) for own, record in winners.items()}
+    calibrations = {own: calibrate(labels, scores) for own, scores in out_of_fold.items()}
+    logs = [calibrations[own].log_probabilities(out_of_fold[own]) for own in winners]
+    weights = dict(zip(winners, greedy_weights(labels, logs).tolist(), strict=True))
+    picked = sorted(filter(weights.get, winners), key=lambda own: -weights[own])
+    mixture = Mixture(
+        tuple(weights[own] for own in picked), tuple(calibrations[own] for own in picked)
+    )
+
+    mixed = mixture.scores([out_of_fold[own] for own in picked])
+    params = {f"{WEIGHT}{own.method}": weights[own] for own in picked}
+    run, loss = TrialRun(Trial(0, params, 0), BLEND, objective, labels), log_loss(mixed, labels)
+    run.add_epoch([EpochResult(loss, loss, mixed)], tuple)
+    assert run.kept
+    offsets, scores = run.kept[0].offsets, run.kept[1]
+    test_scores, model = scores[:0], None
+    if len(splits.test_rows(search.fold)):
+        test_scores = mixture.scores([directory.test_scores(own, winners[own]) for own in picked])
+    if search == blend.exported_search:
+        model = mixture.to_bytes(offsets, [directory.model(own, winners[own]) for own in picked])
+    record = RoundRecord(
+        attempt="",
+        started_ms=round(1000 * started),
+        ended_ms=round(1000 * time.time()),
+        seconds=time.time() - started,
+        device="cpu",
+        trials=(run.record(),),
+        winner=0,
+        validation=objective.metrics(labels, scores),
+        notes=(),
+    )
+    return record, Artifacts(test_scores + offsets, scores, model)
