@@ -1,0 +1,180 @@
+"""Each objective against scikit-learn, on labels and scores alone."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import binom, norm
+from sklearn import metrics
+
+from skewtune.comparison import compare, verdict
+from skewtune.comparison.model import FoldPredictions
+from skewtune_trainables.decisions.objectives import Objective
+
+
+def scored(counts=(600, 60), signal=2.0, seed=0, decimals=6):
+    labels = np.repeat(np.arange(len(counts)), counts)
+    noise = np.random.default_rng(seed).normal(size=(len(labels), len(counts)))
+    return labels, (noise + signal * np.eye(len(counts))[labels]).round(decimals)
+
+
+def objective(text, labels, **keys):
+    return Objective.of(text, dict(zip("abcd", np.bincount(labels), strict=False)), **keys)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_threshold_is_the_best_on_scikit_learns_curves(seed):
+    labels, scores = scored(seed=seed, decimals=6 if seed else 0)
+    margins = scores[:, 1] - scores[:, 0]
+    precision, recall, _ = metrics.precision_recall_curve(labels, margins)
+    false_alarms, found, _ = metrics.roc_curve(labels, margins, drop_intermediate=False)
+    flagged = (false_alarms * 600 + found * 60) / 660
+    top = np.flatnonzero(flagged <= 0.1)[-1]
+    expected = {
+        "recall_at_precision=0.5": recall[precision >= 0.5].max(),
+        "recall_at_specificity=0.95": found[false_alarms <= 0.05 + 1e-12].max(),
+        "precision_at_recall=0.9": precision[recall >= 0.9].max(),
+        "precision_at_top=0.1": found[top] * 60 / (flagged[top] * 660),
+        "fbeta=2": (5 * precision * recall / (4 * precision + recall + 1e-12)).max(),
+        "mcc": max(
+            metrics.matthews_corrcoef(labels, margins >= t) for t in set(margins[labels > 0])
+        ),
+    }
+    for text, value in expected.items():
+        assert objective(text, labels).validate(labels, scores)[0] == pytest.approx(value), text
+
+
+MATRIX = '{"a": {"b": 1, "c": 2}, "b": {"a": 5, "c": 1}, "c": {"a": 30, "b": 9, "c": -1}}'
+
+
+@pytest.mark.parametrize(
+    ("counts", "text"),
+    [
+        ((600, 60), "cost=20:1"),
+        ((600, 60), "fbeta=0.5"),
+        ((400, 90, 40), "log_loss"),
+        ((400, 90, 40), "mcc"),
+        ((400, 90, 40), "recall_at_precision=0.6"),
+        ((400, 90, 40), f"cost={MATRIX}"),
+    ],
+)
+def test_test_scores_are_scikit_learns_at_the_frozen_point(counts, text):
+    labels, scores = scored(counts)
+    goal, rows = objective(text, labels), np.arange(len(labels))
+    decision = goal.decide(*scored(counts, seed=1))
+    folds = [FoldPredictions(0, rows[at::3], scores[at::3], decision) for at in range(3)]
+    test = compare(labels, rows, {"only": folds}, goal, 0).scores["only"]
+
+    predicted, chances = decision.predict(scores), np.exp(decision.log_probabilities(scores))
+    confusion, last = metrics.confusion_matrix(labels, predicted), len(counts) - 1
+    rejections, alarms = metrics.multilabel_confusion_matrix(labels, predicted)[:, 0].T
+    by_class = {
+        "precision": metrics.precision_score(labels, predicted, average=None),
+        "specificity": rejections / (rejections + alarms),
+    }
+    costs = [[0, 1], [20, 0]] if last == 1 else [[0, 1, 2], [5, 0, 1], [30, 9, -1]]
+    known = {
+        "mcc": metrics.matthews_corrcoef(labels, predicted),
+        "log_loss": metrics.log_loss(labels, chances),
+        "brier": metrics.brier_score_loss(labels, chances),
+    }
+    own = {
+        "cost": (confusion * costs).sum() / len(labels),
+        "fbeta": metrics.fbeta_score(labels == last, predicted == last, beta=0.5),
+        "recall_at_precision": metrics.recall_score(labels == last, predicted == last),
+    }
+    for name, value in {**known, "objective": (known | own)[goal.name]}.items():
+        low, high = getattr(test, f"{name}_interval")
+        assert getattr(test, name) == pytest.approx(value), name
+        assert low < value < high < low + 0.5, name
+    for name, values in by_class.items():
+        assert list(getattr(test, name).values()) == pytest.approx(values)
+    if goal.name == "cost":
+        assert (predicted == (chances @ costs).argmin(1)).all()
+    if goal.floor:
+        assert (test.floor.value, test.floor.interval) == (
+            test.precision["c"],
+            test.precision_interval["c"],
+        )
+
+
+def test_the_intervals_of_precision_and_log_loss_hold_the_truth():
+    goal = objective("cost=5:1", scored()[0])
+    decision = goal.decide(*scored(seed=1))
+
+    def tested(labels, scores):
+        rows = np.arange(len(labels))
+        folds = {"only": [FoldPredictions(0, rows, scores, decision)]}
+        return compare(labels, rows, folds, goal, 0).scores["only"]
+
+    truth, held = tested(*scored((60_000, 6000), seed=2)), []
+    for test in (tested(*scored((300, 30), seed=seed)) for seed in range(3, 43)):
+        intervals = test.precision_interval["b"], test.log_loss_interval, test.objective_interval
+        values = truth.precision["b"], truth.log_loss, truth.objective
+        held.append([low <= v <= high for v, (low, high) in zip(values, intervals, strict=True)])
+    assert np.mean(held, 0).min() >= 0.9
+
+
+def test_a_confident_specificity_is_the_neyman_pearson_order_statistic():
+    labels, scores = scored(signal=0.5)
+    goal = objective("recall_at_specificity=0.9", labels, confidence=0.9)
+    allowed = np.flatnonzero(binom.cdf(np.arange(600), 600, 0.1) <= goal.floor.risk)[-1]
+    margins = scores[:, 1] - scores[:, 0]
+    cut, predicted = (
+        np.sort(margins[:600])[-allowed - 1],
+        goal.decide(labels, scores).predict(scores),
+    )
+    assert predicted[:600].sum() <= allowed
+    assert predicted[600:].sum() == (margins[600:] > cut).sum()
+
+
+@pytest.mark.parametrize(("confidence", "least", "most"), [(None, 0.25, 0.75), (0.9, 0.9, 1)])
+def test_how_often_a_recall_holds(confidence, least, most):
+    held, grid = [], np.linspace(-9, 9, 2001)
+    for seed in range(60):
+        labels, scores = scored((400, 100), seed=seed)
+        goal = objective("precision_at_recall=0.8", labels, confidence=confidence)
+        flagged = goal.decide(labels, scores).predict(np.column_stack([0 * grid, grid]))
+        held.append(norm.sf(grid[flagged.argmax()], 2, 2**0.5) >= 0.8)
+    assert least <= np.mean(held) <= most
+
+
+def test_copies_of_rows_give_no_more_confidence():
+    labels, scores = scored((100, 12))
+    goal = objective("precision_at_recall=0.9", labels, confidence=0.9)
+    copied = labels.repeat(10), scores.repeat(10, 0)
+    assert goal.decide(*copied).point.shortfall is None
+    grouped = replace(goal, groups=np.arange(len(labels)).repeat(10)).decide(*copied)
+    # 0.9 ** 29 is the first power below the risk of 0.05.
+    assert "takes at least 29 rows of the positive class" in grouped.point.shortfall
+    assert "there are 12" in grouped.point.shortfall
+
+
+def test_a_method_that_cannot_reach_the_floor_says_the_best_and_does_not_lead():
+    labels, good = scored()
+    flat, rows = np.zeros_like(good), np.arange(len(labels))
+    goal = objective("recall_at_precision=0.7", labels)
+    decisions = {"good": goal.decide(labels, good), "flat": goal.decide(labels, flat)}
+    shortfall = decisions["flat"].point.shortfall
+    assert "No threshold reaches a precision of 0.7" in shortfall
+    assert "is 0.091, at a recall of 1.000" in shortfall
+    assert goal.validate(labels, flat)[0] < 0.001
+    folds = {
+        n: [FoldPredictions(0, rows, s, decisions[n])] for n, s in (("flat", flat), ("good", good))
+    }
+    both = compare(labels, rows, folds, goal, 0, out_of_reach={"flat"})
+    assert (both.selected.method, both.differences["flat"].tie) == ("good", False)
+    alone = compare(labels, rows, {"flat": folds["flat"]}, goal, 0, out_of_reach={"flat"})
+    assert verdict(alone, goal, {}, shortfall).startswith("No method can be shown to keep")
+
+
+def test_the_cheaper_method_leads():
+    labels, rows = scored()[0], np.arange(660)
+    goal, folds = objective("cost=20:1", labels), {}
+    for name, signal in (("weak", 0.5), ("strong", 3)):
+        decision = goal.decide(*scored(signal=signal, seed=1))
+        folds[name] = [FoldPredictions(0, rows, scored(signal=signal)[1], decision)]
+    compared = compare(labels, rows, folds, goal, 0)
+    assert (compared.selected.method, compared.differences["weak"].tie) == ("strong", False)
+    assert compared.differences["weak"].interval[0] > 0
+    assert compared.selected.test["objective"] == pytest.approx(compared.scores["strong"].objective)
