@@ -1,7 +1,5 @@
 """From a DataFrame to a model that predicts. It writes studies/tumours and exports/tumours."""
 
-import subprocess
-
 from sklearn.datasets import load_breast_cancer
 
 import skewtune
@@ -21,6 +19,5 @@ results = skewtune.run(
 )
 print(results.dataset("tumours").verdict)
 
-subprocess.run(["skewtune", "export", results.directory, "--to", "exports"], check=True)
-model = skewtune.load_model("exports/tumours")
+model = skewtune.load_model(results.export("exports"))
 print(*model.predict(new))

@@ -34,6 +34,7 @@ from skewtune_trainables.api import DataShape
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.features import Features
+from skewtune_trainables.methods import BLEND
 from skewtune_trainables.model import FoldModel, Model
 from skewtune_trainables.nn.cost import expected_width
 from skewtune_trainables.own_code import CodeError, importable
@@ -69,6 +70,8 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         exported = _read_config(self.config)
+        if exported.method == BLEND.name:
+            raise InputError("config: a blend is no single config. `load_model` loads it as it is.")
         y = validate_data(self, y=y)
         features = self._features(X, fitting=True)
         check_consistent_length(features.numbers, y)

@@ -24,6 +24,9 @@ from skewtune.store.files import folder_name
 from skewtune.store.watcher import Watcher
 from skewtune.tracking import Mirror, check_tracking_uri
 
+WORTH_STARTING_RAY = 40
+"""Seconds. Ray's start would take most of a shorter time limit."""
+
 
 def run(
     study: StudySource,
@@ -69,7 +72,7 @@ def run(
     log = directory.path / "ray.log"
 
     def start_engine() -> Engine:
-        if plan.spec.engine == "inline":
+        if _runs_inline(plan.spec):
             return InlineEngine(log, training_deadline(plan.spec.time_limit, started))
         return EngineProcess(log, cores)
 
@@ -106,7 +109,13 @@ def named_tracking_uri(spec: StudySpec) -> str | None:
 
 
 def workers_here(spec: StudySpec, cores: int | None) -> int:
-    return 1 if spec.engine == "inline" else int((cores or usable_cores()) / spec.resources.cpu)
+    return 1 if _runs_inline(spec) else int((cores or usable_cores()) / spec.resources.cpu)
+
+
+def _runs_inline(spec: StudySpec) -> bool:
+    if "engine" in spec.model_fields_set or not spec.time_limit:
+        return spec.engine == "inline"
+    return spec.time_limit < WORTH_STARTING_RAY
 
 
 def _unmet_here(resources: Resources, cores: int | None) -> list[str]:

@@ -39,7 +39,11 @@ def test_pipeline(run_example):
 
 
 def test_dataframe_to_model(run_example, monkeypatch):
-    monkeypatch.setitem(vars(skewtune), "run", lambda study: run_inline(study, "studies/tumours"))
+    monkeypatch.setitem(
+        vars(skewtune),
+        "run",
+        lambda study: skewtune.load_results(run_inline(study, "studies/tumours").directory),
+    )
     printed = run_example("dataframe_to_model.py").splitlines()
 
     tumours = skewtune.load_results("studies/tumours").dataset("tumours")

@@ -71,8 +71,8 @@ def test_no_class_size_stops_it(name, counts):
 @every_method
 def test_a_cnn_on_a_table_is_refused_before_training(name):
     reason = why_infeasible(METHODS[name], QUICK_CNN, DataShape("table", (90, 10), 8))
-    trees = name in ("balanced_forest", "boosted_trees", "easy_ensemble", "rusboost")
-    assert reason is None if trees else "needs images" in reason
+    trees = name in ("balanced_forest", "boosted_trees", "easy_ensemble", "rusboost", "lightgbm")
+    assert reason is None if trees or name == "linear" else "needs images" in reason
 
 
 @every_method

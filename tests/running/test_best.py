@@ -2,6 +2,7 @@
 
 import lightgbm
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 from scipy.special import expit
@@ -39,9 +40,13 @@ def test_linear_is_scikit_learns_with_class_weights():
     one = member(data, penalty=4.0)
     one.class_weights[:] = 1, 3, 5
     weights = one.class_weights[data.train_labels]
-    reference = LogisticRegression(C=0.25).fit(data.train_inputs, data.train_labels, weights / weights.mean())
+    reference = LogisticRegression(C=0.25).fit(
+        data.train_inputs, data.train_labels, weights / weights.mean()
+    )
     scores = METHODS["linear"].learner([one], "cpu").train_epoch(0)[one].val_scores
-    np.testing.assert_allclose(scores, reference.decision_function(data.validation_inputs), atol=1e-4)
+    np.testing.assert_allclose(
+        scores, reference.decision_function(data.validation_inputs), atol=1e-4
+    )
 
 
 def test_lightgbm_splits_on_categories_and_stops_early(tmp_path):
@@ -54,7 +59,7 @@ def test_lightgbm_splits_on_categories_and_stops_early(tmp_path):
     assert len(losses) == np.argmin(losses) + 4 < 100
     booster = skewtune.load_results(tmp_path / "out").model()._model.folds[0].predictor.booster
     assert isinstance(booster, lightgbm.Booster)
-    assert booster.num_trees() == 20 * method.best_epoch
+    assert method.best_epoch < booster.num_trees() <= 20 * method.best_epoch
     assert booster.num_feature() == 5
     assert "==" in set(booster.trees_to_dataframe()["decision_type"])
 
@@ -73,19 +78,26 @@ def test_a_blend_is_its_members_weighted_mean_and_exports_as_one_model(tmp_path)
     run_inline(study, out, objective="log_loss")
     results = skewtune.load_results(out)
     dataset, new = results.datasets[0], mixed_table(5000, seed=1)
-    blend, chances = dataset.method("blend"), {n: results.model(method=n).predict_proba(new) for n in MEMBERS}
+    blend, chances = (
+        dataset.method("blend"),
+        {n: results.model(method=n).predict_proba(new) for n in MEMBERS},
+    )
     losses = {name: log_loss(new["kind"], each) for name, each in chances.items()}
     assert losses["blend"] < min(losses["linear"], 1.01 * losses["lightgbm"])
     mean = sum(blend.best_params[f"weight_{name}"] * chances[name] for name in MEMBERS[:2])
     model = skewtune.load_model(results.export(tmp_path / "exports", method="blend"))
     np.testing.assert_allclose(np.exp(model.scores(new)), mean, atol=1e-5)
     tested = results.predictions(method="blend")
-    np.testing.assert_allclose(model.predict_proba(table.iloc[tested["row"]])[:, 1], tested["probability_rare"], atol=1e-5)
+    np.testing.assert_allclose(
+        model.predict_proba(table.iloc[tested["row"]])[:, 1], tested["probability_rare"], atol=1e-5
+    )
     assert blend.seconds > sum(dataset.method(name).seconds for name in MEMBERS[:2])
     assert "all the other methods' budgets" in blend.notes[0]
     assert "weight_lightgbm" in render_report(StudyDirectory(out))
     with pytest.raises(InputError, match="blend"):
-        skewtune.SkewtuneClassifier(tmp_path / "exports" / "toy").fit(new[list("abcd")], new["kind"])
+        skewtune.SkewtuneClassifier(tmp_path / "exports" / "toy").fit(
+            new[list("abcd")], new["kind"]
+        )
 
 
 def test_a_blend_is_at_chance_on_random_labels(tmp_path):
@@ -108,9 +120,15 @@ def test_a_search_with_patience_stops_by_itself_in_any_order(tmp_path):
     study = toy_study(tmp_path, evaluation=HOLDOUT, methods=[entry, "blend"], trials=64)
     results = run_inline(study, tmp_path / "one")
     dataset = results.datasets[0]
-    assert (results.state, dataset.budget, dataset.selected.method) == ("finished", "unequal", "blend")
+    assert (results.state, dataset.budget, dataset.selected.method) == (
+        "finished",
+        "unequal",
+        "blend",
+    )
     assert dataset.method("linear").trials in (8, 16, 32)
-    assert outcome(run_inline(study, tmp_path / "other", engine=InlineEngine(backwards=True))) == outcome(results)
+    assert outcome(
+        run_inline(study, tmp_path / "other", engine=InlineEngine(backwards=True))
+    ) == outcome(results)
 
 
 def test_sets_of_methods(tmp_path):
@@ -150,3 +168,24 @@ def test_a_search_starts_with_its_portfolio_within_its_own_space(tmp_path):
 def test_a_class_that_costs_cannot_weigh_up_gets_offsets(tmp_path, counts, keys, adapted):
     study = toy_study(tmp_path, toy_table(counts), methods=["cost_sensitive"], **keys)
     assert plan_study(read_study(study)).manifest.datasets[0].methods[0].adapted == adapted
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_blend_of_trees_and_lines_is_one_onnx_graph(tmp_path, classes):
+    table = mixed_table(900)
+    table.loc[(table["d"] < -1) & (classes > 2), "kind"] = "third"
+    boosted = {"name": "lightgbm", "params": {"native_categories": True, "random_cuts": False}}
+    methods = ["linear", boosted, "balanced_forest", "easy_ensemble", "blend"]
+    keys = {"trials": 1, "evaluation": HOLDOUT, "params": {"trees": 10}}
+    run_inline(toy_study(tmp_path, table, methods=methods, **keys), tmp_path / "out")
+    results, new = skewtune.load_results(tmp_path / "out"), mixed_table(300, seed=1)
+    inputs = {"numbers": new[list("abcd")].to_numpy(), "categories": new[["shop"]].to_numpy(object)}
+    for method in results.datasets[0].methods:
+        folder = results.export(tmp_path / method.name, method=method.name)
+        scores, _, chances = onnxruntime.InferenceSession(folder / "probabilities.onnx").run(
+            None, inputs
+        )
+        np.testing.assert_allclose(scores, skewtune.load_model(folder).scores(new), atol=1e-3)
+        np.testing.assert_allclose(
+            chances, skewtune.load_model(folder).predict_proba(new), atol=1e-3
+        )

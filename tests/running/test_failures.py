@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from inline import InlineEngine, run_inline
+from skewtune import load_results
 from skewtune.engine.messages import Broken, Failed, Lost
 from skewtune.running import scheduler
 from toy import outcome, toy_study
@@ -81,18 +82,24 @@ class Slow(InlineEngine):
         return super().do(job)
 
 
-def test_a_time_limit_leaves_equal_trials_and_can_be_resumed(tmp_path, monkeypatch):
+def test_a_time_limit_shares_seconds_and_can_be_resumed(tmp_path, monkeypatch):
     study, out = toy_study(tmp_path, evaluation=HOLDOUT, trials=16), tmp_path / "out"
     limited = run_inline(study, out, engine=Slow(monkeypatch, rounds=5), time_limit="10m")
     monkeypatch.undo()
-    assert limited.state == "finished"
-    assert "8 of 16 trials" in limited.datasets[0].warnings[0]
-    assert outcome(limited) == outcome(run_inline(study, tmp_path / "eight", trials=8))
+    dataset = limited.datasets[0]
+    assert (limited.state, dataset.budget) == ("finished", "seconds")
+    assert sum(method.trials for method in dataset.methods) == 20
+    assert all(method.test for method in dataset.methods)
+    assert outcome(load_results(out)) == outcome(limited)
     assert outcome(run_inline(study, out)) == outcome(run_inline(study, tmp_path / "whole"))
+    assert load_results(out).datasets[0].budget == "trials"
 
 
-def test_a_time_limit_too_short_for_any_result_says_so(tmp_path, monkeypatch):
-    engine = Slow(monkeypatch, rounds=1)
-    results = run_inline(toy_study(tmp_path), tmp_path / "out", engine=engine, time_limit=60)
-    assert results.state == "stopped"
-    assert "time limit" in results.error
+def test_a_time_limit_too_short_for_anything_still_gives_the_cheapest_model(tmp_path):
+    study = toy_study(tmp_path, methods=["gamo", "plain", "blend"])
+    results = run_inline(study, tmp_path / "out", time_limit=0.001)
+    methods = {method.name: method for method in results.datasets[0].methods}
+    assert (results.state, methods["gamo"].state) == ("finished", "stopped")
+    assert (methods["plain"].best_epoch, methods["blend"].best_params) == (1, {"weight_plain": 1})
+    assert "cut the training" in methods["plain"].notes[0]
+    assert load_results(tmp_path / "out").model().classes == ("common", "rare")

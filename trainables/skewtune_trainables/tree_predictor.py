@@ -76,7 +76,7 @@ class TreePredictor:
             outputs=np.array(outputs, np.int32),
             columns=columns.astype(np.int64),
             features=features.astype(np.int32),
-            thresholds=_rounded_down(thresholds[splits]),
+            thresholds=rounded_down(thresholds[splits]),
             children=links[children + starts.repeat(sizes)[splits, None]],
             values=values[is_leaf],
         )
@@ -162,7 +162,7 @@ def _within(indices: Ints, low: int, high: int | Ints) -> bool:
     return indices.dtype.kind == "i" and bool(np.all((low <= indices) & (indices < high)))
 
 
-def _rounded_down(thresholds: Floats) -> Floats:
+def rounded_down(thresholds: Floats) -> Floats:
     """To float32. A float32 row then falls on the same side as before."""
     nearest = thresholds.astype(np.float32)
     return np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest)

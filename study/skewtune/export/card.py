@@ -42,10 +42,11 @@ def model_card(winner: Winner) -> str:
     if (point := method.operating_point) and point.shortfall:
         alerts.append(point.shortfall)
     settings = method.best_params or {}
+    origin = f"the best of {counted(method.trials, 'config')} of the method `{method.method}`"
+    origin = "a blend of the best configs" if winner.entry.method.is_blend else origin
     blocks = [
         f"# {_text(method.name)} on {_text(dataset.name)}",
-        f"Predicts {_text(dataset.target)}. It is the best of {counted(method.trials, 'config')} "
-        f"of the method `{method.method}` on {dataset.rows:,} rows, "
+        f"Predicts {_text(dataset.target)}. It is {origin} on {dataset.rows:,} rows, "
         f"in the study {_text(manifest.id)} (skewtune {_text(manifest.versions['skewtune'])}).",
         *(f"**Warning:** {_text(alert)}" for alert in alerts),
         "## Operating point",

@@ -68,7 +68,7 @@ class Graph:
         model = helper.make_model(
             self.proto,
             producer_name="skewtune",
-            opset_imports=[helper.make_opsetid("", OPSET), *[helper.make_opsetid(ML, 2)] * uses_ml],
+            opset_imports=[helper.make_opsetid("", OPSET), *[helper.make_opsetid(ML, 3)] * uses_ml],
             ir_version=IR_VERSION,
         )
         helper.set_model_props(model, metadata)
@@ -115,6 +115,10 @@ class Value(NDArrayOperatorsMixin):
     def __getitem__(self, index: tuple[slice, NDArray[np.int64]]) -> Value:
         """`[:, columns]`."""
         return self.graph.add("Gather", self.empty[index], self, index[1], axis=1)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.empty.shape
 
     def astype(self, dtype: DTypeLike) -> Value:
         if dtype == self.empty.dtype:

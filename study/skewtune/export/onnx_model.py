@@ -1,4 +1,4 @@
-"""A network's whole model as one ONNX graph: each fold's preprocessing and layers, and the mean."""
+"""A whole model as one ONNX graph: each fold's preprocessing and predictor, and the decision."""
 
 import io
 import json
@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import onnx
@@ -15,15 +15,19 @@ import onnx
 from skewtune.data.schema import Column, Schema
 from skewtune.errors import SkewtuneError
 from skewtune.export.onnx_graph import OPSET, ROWS, Graph
+from skewtune.export.onnx_trees import booster_scores, tree_scores
 from skewtune.store.files import FORMAT_VERSION
+from skewtune_trainables.blend import Blend
 from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.encoders import Encoder
 from skewtune_trainables.encoders.terms import TermEncoder
 from skewtune_trainables.features import MISSING_CATEGORY
 from skewtune_trainables.model import Model
 from skewtune_trainables.predictor import MlpPredictor, Predictor
+from skewtune_trainables.tree_predictor import TreePredictor
 
 if TYPE_CHECKING:
+    from skewtune_trainables.boosting import BoosterPredictor
     from skewtune_trainables.nn.networks import ModulePredictor
 
 ONNX = "model.onnx"
@@ -35,11 +39,12 @@ class NoOnnxError(SkewtuneError):
     """Why a network has no ONNX graph."""
 
 
-def to_onnx(model: Model, schema: Schema, decision: Decision | None = None) -> dict[str, bytes]:
+def to_onnx(
+    model: Model | Blend, schema: Schema, decision: Decision | None = None
+) -> dict[str, bytes]:
     """By file name."""
     graph = Graph()
-    folds = [_scores(fold.predictor, _encoded(graph, fold.encoder, schema)) for fold in model.folds]
-    scores = sum(folds[1:], folds[0]) / len(folds) + model.offsets
+    scores = _model_scores(graph, model, schema)
     graph.output("scores", scores)
     margins = decision.margins(scores) if decision else scores
     best = graph.add("ArgMax", np.empty(0, np.int64), margins, axis=1, keepdims=0)
@@ -51,6 +56,14 @@ def to_onnx(model: Model, schema: Schema, decision: Decision | None = None) -> d
         graph.output("probabilities", probabilities)
         files[WITH_PROBABILITIES] = _serialised(graph, schema)
     return files
+
+
+def _model_scores(graph: Graph, model: Model | Blend, schema: Schema) -> Any:
+    if isinstance(model, Blend):
+        members = [_model_scores(graph, member, schema) for member in model.members]
+        return model.mixture.scores(members) + model.offsets
+    folds = [_scores(fold.predictor, _encoded(graph, fold.encoder, schema)) for fold in model.folds]
+    return sum(folds[1:], folds[0]) / len(folds) + model.offsets
 
 
 def _serialised(graph: Graph, schema: Schema) -> bytes:
@@ -128,11 +141,15 @@ def _tf_idf(counts: Any, encoder: TermEncoder) -> Any:
 def _scores(predictor: Predictor, rows: Any) -> Any:
     if isinstance(predictor, MlpPredictor):
         return predictor.scores(rows)
+    if isinstance(predictor, TreePredictor):
+        return tree_scores(predictor, rows)
+    if predictor.kind == "lightgbm":
+        return booster_scores(cast("BoosterPredictor", predictor), rows)
 
     from skewtune_trainables.nn.networks import ModulePredictor
 
     if not isinstance(predictor, ModulePredictor):
-        raise NoOnnxError("only networks have one.")
+        raise NoOnnxError("only networks, `linear` and the built-in trees have one.")
     try:
         traced = _traced(predictor)
         if predictor.network != "cnn":

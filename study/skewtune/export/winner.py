@@ -12,6 +12,7 @@ from skewtune.spec.yaml_file import to_yaml
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import adapter
 from skewtune.store.manifest import DatasetPlan, Manifest
+from skewtune.store.resolved import resolved_study_file
 from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.methods import METHODS
@@ -82,7 +83,10 @@ class Winner:
         return {CONFIG: f"{config}\n".encode(), **files}
 
     def study_file(self) -> str:
-        """A study of this one config, on the same splits."""
+        """A study of this one config, on the same splits. A blend takes the whole study."""
+        if self.entry.method.is_blend:
+            alone = {"datasets": (self.plan,), "tracking_uri": None}
+            return resolved_study_file(self.manifest.model_copy(update=alone))
         comments = ["One config, with nothing left to search."]
         dataset = {"name": self.dataset.name, **self.plan.source}
         dataset |= {"positive": self.config.positive} if self.config.positive else {}

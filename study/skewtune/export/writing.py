@@ -10,6 +10,7 @@ from skewtune.export.loading import restore_model
 from skewtune.export.onnx_model import ONNX, NoOnnxError, to_onnx
 from skewtune.export.winner import Winner
 from skewtune.store.files import folder_name
+from skewtune_trainables.estimators import OWN_ESTIMATOR
 
 STUDY_FILE = "study.yaml"
 MOST_CONFLICTS_NAMED = 10
@@ -43,7 +44,7 @@ def _files(winner: Winner, trust_code: bool, notes: list[str]) -> Files:
     files[CARD] = model_card(winner).encode()
     if (point := winner.method.operating_point) and point.shortfall:
         notes.append(f"{winner.dataset.name}: {point.shortfall}")
-    if winner.entry.method.has_network:
+    if winner.method.method != OWN_ESTIMATOR.name:
         try:
             if (code := winner.contents.own_network) and not trust_code:
                 raise NoOnnxError(f"making it runs the code '{code}', which takes --trust-code.")

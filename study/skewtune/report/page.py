@@ -67,12 +67,12 @@ class Section:
         searched, best = self.searches[method.name], method.best_params or {}
         settings = [
             Setting(key, phrases.setting(best.get(key, "not used")), searched.share(key))
-            for key in searched.domains
+            for key in method.searched
         ]
         return sorted(settings, key=lambda setting: -(setting.share or 0))
 
     def constants(self, method: MethodResult) -> dict[str, str]:
-        domains, best = self.searches[method.name].domains, method.best_params or {}
+        domains, best = method.searched, method.best_params or {}
         return {key: phrases.setting(value) for key, value in best.items() if key not in domains}
 
 

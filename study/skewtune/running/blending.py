@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from skewtune.results.entry import Entry
 from skewtune.store.manifest import Search
@@ -13,6 +14,7 @@ from skewtune_trainables.blend import Mixture, greedy_weights
 from skewtune_trainables.decisions.calibration import calibrate
 from skewtune_trainables.estimators import log_loss
 from skewtune_trainables.methods import BLEND
+from skewtune_trainables.model import Model
 from skewtune_trainables.round.records import Artifacts, RoundRecord, Trial
 from skewtune_trainables.round.selection import TrialRun
 
@@ -60,7 +62,7 @@ def _blended(
     mixed = mixture.scores([out_of_fold[own] for own in picked])
     params = {f"{WEIGHT}{own.method}": weights[own] for own in picked}
     run, loss = TrialRun(Trial(0, params, 0), BLEND, objective, labels), log_loss(mixed, labels)
-    run.add_epoch([EpochResult(loss, loss, mixed)], tuple)
+    run.add_epoch([EpochResult(loss, loss, mixed)], partial(Model, ()))
     assert run.kept
     offsets, scores = run.kept[0].offsets, run.kept[1]
     test_scores, model = scores[:0], None

@@ -1,0 +1,135 @@
+"""`--methods best` beside AutoGluon, LightGBM and logistic regression, on the suite's tables.
+
+Each learns from a table's training file, and is scored on its test file. For G-mean, the peers'
+probabilities are divided by the classes' training shares. Scores are kept in the folder, so a
+run goes on where it was stopped.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+from imblearn.metrics import geometric_mean_score
+from sklearn.metrics import average_precision_score, log_loss
+
+import skewtune
+
+SUITE = Path(os.environ["SKEWTUNE_DATA"], "suite")
+METRICS = {"gmean": ("G-mean", 1), "ap": ("average precision", 1), "log_loss": ("log loss", -1)}
+TIE = 0.005
+"""In G-mean and average precision. In log loss it is this share of the value."""
+
+
+def files(table):
+    return SUITE / f"{table}.train.parquet", SUITE / f"{table}.test.parquet"
+
+
+def read(path):
+    table = pd.read_parquet(path)
+    return table.drop(columns="label"), table["label"].astype(str)
+
+
+def best(table, seconds, folder):
+    """The whole command is timed. It reads the test file only to score its winners."""
+    train, test = files(table)
+    dataset = {"path": str(train), "test_path": str(test), "target": "label"}
+    (folder / "study.json").write_text(json.dumps({"datasets": [dataset]}))
+    run = [sys.executable, "-m", "skewtune", "run", "study.json", "--out", "out"]
+    started = time.monotonic()
+    options = ["--methods", "best", "--time-limit", f"{seconds}s"]
+    subprocess.run([*run, *options], cwd=folder, check=True, capture_output=True)
+    took, results = time.monotonic() - started, skewtune.load_results(folder / "out")
+    model, rows, leader = results.model(), read(test)[0], results.datasets[0].methods[0]
+    chances = pd.DataFrame(model.predict_proba(rows), columns=model.classes)
+    trials = {method.name: method.trials for method in results.datasets[0].methods}
+    return chances, model.predict(rows), took, f"{leader.best_params} of {trials}"
+
+
+def autogluon(table, seconds, folder, python):
+    started, peer = time.monotonic(), Path(__file__).with_name("autogluon_peer.py")
+    unlimited = {k: v for k, v in os.environ.items() if k not in ("OMP_NUM_THREADS", "PYTHONPATH")}
+    command = [python, peer, *files(table), str(seconds), folder]
+    done = subprocess.run(command, check=True, capture_output=True, text=True, env=unlimited)
+    return pd.read_csv(folder / "probabilities.csv"), None, time.monotonic() - started, done.stdout
+
+
+def plain(table, name):
+    """With the library's defaults."""
+    from lightgbm import LGBMClassifier
+    from sklearn.compose import make_column_selector as columns
+    from sklearn.compose import make_column_transformer
+    from sklearn.impute import SimpleImputer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    started, (train, test) = time.monotonic(), map(read, files(table))
+    encoder = make_column_transformer(
+        (make_pipeline(SimpleImputer(), StandardScaler()), columns(dtype_include="number")),
+        (OneHotEncoder(handle_unknown="ignore"), columns(dtype_exclude="number")),
+    )
+    last = LGBMClassifier(verbosity=-1) if name == "LightGBM" else LogisticRegression(max_iter=500)
+    model = make_pipeline(encoder, last).fit(*train)
+    chances = pd.DataFrame(model.predict_proba(test[0]), columns=model.classes_)
+    return chances, None, time.monotonic() - started, ""
+
+
+def scored(table, chances, predicted, seconds, note):
+    shares, labels = read(files(table)[0])[1].value_counts(normalize=True), read(files(table)[1])[1]
+    chances = chances[sorted(shares.index)]
+    if predicted is None:
+        predicted = (chances / shares).idxmax(axis=1)
+    focus = [shares.idxmin()] if len(shares) == 2 else shares.index
+    return {
+        "gmean": geometric_mean_score(labels, predicted),
+        "ap": np.mean([average_precision_score(labels == name, chances[name]) for name in focus]),
+        "log_loss": log_loss(labels, chances.div(chances.sum(axis=1), axis=0)),
+        "seconds": seconds,
+        "note": note.strip(),
+    }
+
+
+def print_tables(frame):
+    names = list(dict.fromkeys(frame["entrant"]))
+    for metric, (title, sign) in METRICS.items():
+        values = frame.pivot(index="table", columns="entrant", values=metric)[names]
+        print(f"\n| {title} | {' | '.join(names)} |\n|---|" + "--:|" * len(names))
+        for table, row in [*values.iterrows(), ("mean", values.mean())]:
+            print(f"| {table} | {' | '.join(f'{value:.3f}' for value in row)} |")
+        lead = sign * values.rsub(values[names[0]], axis=0) / (values if sign < 0 else 1)
+        counts = [(lead > TIE).sum(), (lead.abs() <= TIE).sum(), (lead < -TIE).sum()]
+        cells = [", ".join(str(count[name]) for count in counts) for name in names[1:]]
+        print(f"| wins, ties, losses of the first | | {' | '.join(cells)} |")
+    print(frame.groupby("entrant")["seconds"].agg(["mean", "max"]).round())
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--autogluon", metavar="PYTHON", help="of an environment that has it")
+    parser.add_argument("--seconds", type=int, nargs="*", default=[60, 15], help="for best")
+    options = parser.parse_args()
+    entrants = {f"best, {s} s": lambda t, f, s=s: best(t, s, f) for s in options.seconds}
+    if options.autogluon:
+        entrants["AutoGluon, 60 s"] = lambda t, f: autogluon(t, 60, f, options.autogluon)
+    entrants |= {name: lambda t, _, n=name: plain(t, n) for name in ("LightGBM", "logistic")}
+    options.folder.mkdir(exist_ok=True)
+    rows = []
+    for name, entrant in entrants.items():
+        for table in sorted(path.name.split(".")[0] for path in SUITE.glob("*.train.parquet")):
+            if not (kept := options.folder / f"{name}, {table}.json").exists():
+                with TemporaryDirectory() as scratch:
+                    kept.write_text(json.dumps(scored(table, *entrant(table, Path(scratch)))))
+            rows.append({"entrant": name, "table": table, **json.loads(kept.read_text())})
+    print_tables(pd.DataFrame(rows))
+
+
+if __name__ == "__main__":
+    main()
