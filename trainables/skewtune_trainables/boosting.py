@@ -102,7 +102,9 @@ class Boosting:
             (rows[sample], labels[sample]),
             (with_codes(data.validation_inputs, self._one_hot), data.validation_labels),
         ]
-        self._scores = [np.zeros((len(own), classes), np.float32) for _, own in self._watched]
+        self._scores: list[Floats] = [
+            np.zeros((len(own), classes), np.float32) for _, own in self._watched
+        ]
 
     def train_epoch(self, epoch: int) -> EpochResult:
         for _ in range(TREES_PER_EPOCH):

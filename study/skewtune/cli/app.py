@@ -3,6 +3,7 @@
 import logging
 import signal
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -19,7 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_PANELS = {
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Run a study": (running.run, preparing.check, preparing.init, preparing.datasets),
     "Look at it": (browsing.results, browsing.explain, browsing.report, browsing.ui),
     "Use its models": (models.export, models.predict),

@@ -35,11 +35,11 @@ class ScoreFormat:
 
     @classmethod
     def of(cls, objective: str, scores: Iterable[float]) -> Self:
-        """A cost or a user's objective may have any scale: its largest score gets four digits."""
+        """A cost or a user's objective may have any scale: its largest gets 3 or 4 digits."""
         largest = max(map(abs, scores), default=0)
         if not (largest and (is_code(objective) or Objective(objective).name == "cost")):
             return cls()
-        return cls(max(0, 3 - floor(log10(largest))))
+        return cls(max(0, 2 + is_code(objective) - floor(log10(largest))))
 
     def __call__(self, value: float) -> str:
         return f"{value:z.{self.decimals}f}"
@@ -90,7 +90,7 @@ def verdict(
     elif missed:
         lead = f"{leader} has the best {metric}, but it {missed}."
     else:
-        lead = f"Use {leader}: it has the best {metric}."
+        lead = f"Use {leader}: it has the {'best' if goal.sign > 0 else 'lowest'} {metric}."
     guess = _by_guessing(objective, len(score.recall))
     doubtful = guess and score.objective_interval[0] < guess
     sentences = [

@@ -51,6 +51,7 @@ def learning_chart(
     settled = np.concatenate([np.resize(curve[len(curve) // 5 :], epochs) for curve in curves])
     scores = np.concatenate(curves)
     lowest = min(_lowest_usual(settled), scores.max() - 0.1 * abs(scores.max()))
+    lowest = lowest if next(iter(learnings.values())).sign > 0 else scores.min()
     heights = canvas.fit_scores(scores, max(lowest, scores.min()))
     by_method = np.split(heights, np.cumsum([len(curve) for curve in curves]))
     for (name, learning), curve in reversed(list(zip(learnings.items(), by_method, strict=False))):
@@ -114,6 +115,8 @@ def _sweep(variants: list[Searched], tried: list[Tried], key: str, y_title: str)
     levels = [c.score for s in variants for c in s.tried if c.best and not _has_number(c, key)]
     scores, best = np.array([c.score for c in shown]), np.array([c.best for c in shown])
     lowest = min([_lowest_usual(scores), *scores[best], *levels])
+    if any(searched.learning and searched.learning.sign < 0 for searched in variants):
+        lowest = min([*scores, *levels])
     ys = canvas.fit_scores(np.append(scores, levels), lowest)[: len(shown)]
     for level in levels:
         canvas.axes.axhline(level, color=INK, linestyle="dashed", linewidth=1, gid="level")

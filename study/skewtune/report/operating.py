@@ -20,7 +20,7 @@ from skewtune_trainables.decisions.totals import Totals
 MOST_METHODS = 6
 MOST_POINTS = 120
 MOST_BINS = 10
-POSITIVES_PER_BIN = 10
+FEWEST_IN_BIN = 10
 
 Curve = tuple[Floats, Floats, tuple[float, float] | None]
 """x, y and the operating point."""
@@ -77,15 +77,13 @@ def _precision_recall(tested: Tested) -> Curve:
 
 
 def _calibration(tested: Tested) -> Curve:
-    """Each bin holds as much probability, so that the few likely rows get bins of their own."""
-    order = np.argsort(tested.odds)
-    predicted, actual = tested.probabilities[order], tested.is_positive[order]
-    bins = int(np.clip(actual.sum() // POSITIVES_PER_BIN, 2, MOST_BINS))
-    place = np.unique(
-        (bins * predicted.cumsum() / predicted.sum()).clip(max=bins - 1).astype(int),
-        return_inverse=True,
-    )[1]
-    x, y = (np.bincount(place, values) / np.bincount(place) for values in (predicted, actual))
+    """Bins are narrower near 0, where most rows are."""
+    predicted, actual = tested.probabilities, tested.is_positive
+    bins = int(np.clip(actual.sum() // FEWEST_IN_BIN, 3, MOST_BINS))
+    place = (bins * (predicted / predicted.max()) ** (2 / 3)).astype(int).clip(max=bins - 1)
+    rows = np.bincount(place)
+    full = rows >= min(FEWEST_IN_BIN, rows.max())
+    x, y = (np.bincount(place, values)[full] / rows[full] for values in (predicted, actual))
     if tested.threshold is None:
         return x, y, None
     threshold = float(np.exp(-np.logaddexp(0, -tested.threshold)))

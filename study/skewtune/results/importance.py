@@ -74,7 +74,8 @@ def measure_importance(
         value, drawn = (
             combine("auc", s) for s in (tally.scores, tally.reweighted(resampler.weights))
         )
-        return Draws(value.mean(), drawn, drawn, tally.without_each_fold("auc"))
+        # It is about these very models, so how far the folds disagree is no part of its noise.
+        return Draws(value.mean(), drawn, drawn, np.zeros(1))
 
     before = auc([replace(fold, repeat=repeat) for repeat in range(shuffles) for fold in intact])
     leaks, columns = suspect_columns(data).get("leak", ()), []

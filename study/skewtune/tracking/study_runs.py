@@ -125,7 +125,7 @@ class StudyRuns:
             from skewtune.report.page import render_page
 
             report = {REPORT: render_page(self._directory, results)}
-            files = {
+            files: dict[str, dict[str, str | bytes]] = {
                 name: {**report, **pictures(self._directory, results.dataset(name))}
                 for name in dict(lacking)
             }
