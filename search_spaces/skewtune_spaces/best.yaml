@@ -13,7 +13,7 @@
 - name: balanced_forest
   patience: 4
   warm_start: true
-  params: {decision: calibrated}
+  params: {decision: calibrated, trees: 50}
 - name: cost_sensitive
   patience: 8
   warm_start: true

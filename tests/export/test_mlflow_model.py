@@ -44,7 +44,7 @@ def test_a_model_gets_one_version_however_often_it_is_registered(register, clien
 
 def test_the_leaders_run_gets_its_model_once_even_if_cut_off(study, tmp_path, monkeypatch):
     directory = StudyDirectory(shutil.copytree(study.directory, tmp_path / "study"))
-    monkeypatch.setattr("skewtune.report.render_report", lambda directory: "")
+    monkeypatch.setattr("skewtune.report.render_report", lambda *_: "")
     with monkeypatch.context() as cut:
         cut.setattr(SqlAlchemyStore, "finalize_logged_model", lambda *_: 1 / 0)
         with pytest.raises(SkewtuneError):
@@ -77,7 +77,7 @@ def test_pyfunc_takes_what_pandas_reads(register, client, exported, patients, tm
     assert model.metadata.get_input_schema().input_names() == ["age", "level", "site", "smokes"]
     answers = model.predict(pd.read_csv(patients))
     assert list(answers) == model.metadata.get_output_schema().input_names()
-    assert np.array_equal(answers.iloc[:, 1:], load_model(exported).scores(patients))
+    assert np.array_equal(answers.filter(like="score_"), load_model(exported).scores(patients))
     suffixes = {path.suffix for path in tmp_path.rglob("*")}
     assert suffixes == {"", ".json", ".safetensors", ".txt", ".yaml"}
 
@@ -93,7 +93,26 @@ def test_it_answers_through_mlflow_models_serve(register, client, serve, exporte
     answers = pd.DataFrame(ask("/invocations", {"dataframe_records": rows})["predictions"])
     model = load_model(exported)
     assert answers["prediction"].tolist() == model.predict(pd.DataFrame(rows)).tolist()
-    np.testing.assert_allclose(answers.iloc[:, 1:], model.scores(pd.DataFrame(rows)), rtol=1e-6)
+    known = np.hstack([model.scores(pd.DataFrame(rows)), model.predict_proba(pd.DataFrame(rows))])
+    np.testing.assert_allclose(answers.iloc[:, 1:], known, rtol=1e-6)
     with pytest.raises(HTTPError, match="400") as refusal:
         ask("/invocations", {"dataframe_records": [{"age": 1, "level": 1, "site": "Oslo"}]})
     assert b"smokes" in refusal.value.read()
+
+
+def test_another_operating_point_is_another_version(directory, client, skewtune_json, patients):
+    patients = pd.read_csv(patients, dtype={"outcome": str})
+    words = "export", directory.path, "--register", "moved", "--method", "net"
+    points = [(), ("--objective", "cost=500:1"), ("--objective", "cost=500:1")]
+    uris = [skewtune_json(*words, *point)["datasets"][0]["model_uri"] for point in points]
+    assert uris == ["models:/moved/1", "models:/moved/2", "models:/moved/2"]
+    kept, moved = map(mlflow.pyfunc.load_model, uris[:2])
+    before, after = kept.predict(patients), moved.predict(patients)
+    rarest = patients["outcome"].value_counts().idxmin()
+    chances = after[f"probability_{rarest}"]
+    assert ((after["prediction"] == rarest) == (chances > 1 / 501)).all()
+    pd.testing.assert_frame_equal(before.iloc[:, 1:], after.iloc[:, 1:])
+    rarer = moved.predict(patients, params={"prevalence": 0.001})[f"probability_{rarest}"]
+    assert (rarer < chances).all()
+    artifacts = client.list_artifacts(client.get_model_version("moved", "2").run_id)
+    assert {"roc.png", "calibration.png", "cost.png"} <= {each.path for each in artifacts}

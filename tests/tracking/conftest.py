@@ -23,11 +23,12 @@ def reports(monkeypatch):
     """The directories that were rendered. The UI's tests see the real report, which is slow."""
     rendered = []
 
-    def render(directory):
+    def render(directory, results):
         rendered.append(directory.path)
         return "<h1>Verdict</h1>"
 
     monkeypatch.setattr(skewtune.report, "render_report", render)
+    monkeypatch.setattr("skewtune.report.figures.pictures", lambda *_: {})
     return rendered
 
 

@@ -208,7 +208,7 @@ def test_a_failed_method_says_why_until_it_succeeds(tmp_path):
 def test_a_report_that_fails_costs_just_the_report(tmp_path, monkeypatch):
     study = small_study(tmp_path)
     with monkeypatch.context() as patch:
-        patch.setattr("skewtune.report.render_report", lambda directory: 1 / 0)
+        patch.setattr("skewtune.report.render_report", lambda *_: 1 / 0)
         assert "no report" in sync(study.finish(), study.directory.tracking_uri).warning
     assert seen(study)[-1]["state"] == "FINISHED"
     assert sync(study.directory, study.directory.tracking_uri).reports == 1

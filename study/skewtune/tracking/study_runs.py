@@ -121,10 +121,10 @@ class StudyRuns:
         if not lacking:
             return
         try:
+            from skewtune.report import render_report
             from skewtune.report.figures import pictures
-            from skewtune.report.page import render_page
 
-            report = {REPORT: render_page(self._directory, results)}
+            report = {REPORT: render_report(self._directory, results)}
             files: dict[str, dict[str, str | bytes]] = {
                 name: {**report, **pictures(self._directory, results.dataset(name))}
                 for name in dict(lacking)
