@@ -59,7 +59,7 @@ def test_the_config_and_the_card_say_what_the_results_say(study, exported):
     low, high = result.test.recall_interval["007"]
     rows, recall = result.test.rows["007"], result.test.recall["007"]
     assert (rows, f"| 007 | 8 | {recall:.3f} | {low:.3f} to {high:.3f} |" in card) == (8, True)
-    assert "not calibrated probabilities" in card
+    assert "Its probabilities were calibrated out of fold" in card
 
 
 def test_the_study_file_trains_just_that_config(study, exported, tmp_path):

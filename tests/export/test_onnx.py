@@ -11,7 +11,7 @@ from scipy import sparse
 
 from rounds import config, run_round
 from skewtune.data.schema import Column, Schema
-from skewtune.export.onnx_model import NoOnnxError, to_onnx
+from skewtune.export.onnx_model import ONNX, NoOnnxError, to_onnx
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY, Features
 from skewtune_trainables.model import Model
@@ -81,7 +81,7 @@ def table(seed, numbers=4, categories=2):
 
 
 def assert_same_answers(model, features, schema, inputs):
-    session = onnxruntime.InferenceSession(to_onnx(model, schema))
+    session = onnxruntime.InferenceSession(to_onnx(model, schema)[ONNX])
     declared = {each.name: inputs[each.name] for each in session.get_inputs()}
     scores, predictions = session.run(["scores", "prediction"], declared)
     np.testing.assert_allclose(scores, model.scores(features), rtol=1e-4, atol=1e-5)
@@ -141,7 +141,7 @@ def test_an_own_network_is_traced(own_networks, tmp_path):
     features, schema, _ = table(0)
     model = trained(features, network=f"{own_networks}:normed")
     assert_same_answers(model, *table(1))
-    content = to_onnx(replace(model, folds=model.folds[:1]), schema)
+    content = to_onnx(replace(model, folds=model.folds[:1]), schema)[ONNX]
     assert str(tmp_path).encode() not in content
     assert b"site-packages" not in content
 

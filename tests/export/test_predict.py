@@ -29,7 +29,8 @@ def test_rows_come_back_as_they_were_spelled(exported, patients, table, skewtune
     report = skewtune_json("predict", exported, patients, "--to", tmp_path / "out.csv")
     written, model = read_as_text(tmp_path / "out.csv"), load_model(exported)
     pd.testing.assert_frame_equal(written[table.columns], table)
-    assert list(written.columns[6:]) == ["prediction", *(f"score_{c}" for c in model.classes)]
+    added = [f"{kind}_{name}" for kind in ("score", "probability") for name in model.classes]
+    assert list(written.columns[6:]) == ["prediction", *added]
     assert np.array_equal(score_columns(written), model.scores(patients))
     assert set(model.predict(patients)) == {"None", "=1+1", "007"}
     assert set(written["prediction"]) == {"None", "'=1+1", "007"}

@@ -105,6 +105,15 @@ def test_it_resumes_to_the_same_result_and_notices_another_gap(drifting, tmp_pat
         run_inline({**study, "datasets": [study["datasets"][0] | {"gap": "7d"}]}, tmp_path)
 
 
+def test_a_blend_is_made_of_the_refits(drifting, tmp_path):
+    study = drifting[0] | {"methods": ["linear", "lightgbm", "blend"], "params": {}}
+    run_inline(study, tmp_path / "study", evaluation={"test": "holdout", "inner_folds": 2})
+    results = load_results(tmp_path / "study")
+    assert [method.state for method in results.datasets[0].methods] == ["finished"] * 3
+    blend = results.model(method="blend")._model
+    assert {(len(member.folds), len(member.validated)) for member in blend.members} == {(1, 2)}
+
+
 def own_accuracy(labels, scores):
     return (scores.argmax(1) == labels).mean()
 

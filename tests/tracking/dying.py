@@ -9,6 +9,7 @@ from itertools import count
 import sqlalchemy
 
 import skewtune.report
+from skewtune.report import figures
 from skewtune.tracking import internals, mirror
 from skewtune.tracking.connection import mlflow_settings
 from tracking.playing import conclude, mirroring, show_live, small_study
@@ -20,7 +21,7 @@ OVERTAKEN = {"round_size": 1, "seed": 2}
 def dies(target, *arguments):
     """Whether it came to the kill. The libraries are imported once for all these processes."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["skewtune.tracking.study_runs", "skewtune.report", "pytest"])
+    context.set_forkserver_preload(["skewtune.tracking.study_runs", figures.__name__, "pytest"])
     with mlflow_settings():
         process = context.Process(target=target, args=arguments)
         process.start()
@@ -32,7 +33,8 @@ def dies(target, *arguments):
 def extend_until_commit(path, fatal, by_calls):
     """`by_calls` writes a run in several steps, as a server needs."""
     mirror.LIVE_SECONDS = 0
-    skewtune.report.render_report = lambda directory: "<h1>Verdict</h1>"
+    skewtune.report.render_report = lambda *_: "<h1>Verdict</h1>"
+    figures.pictures = lambda *_: {}
     if by_calls:
         internals.Tables.can_insert = False
     commits = count()
