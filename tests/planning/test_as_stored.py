@@ -5,13 +5,14 @@ import pandas as pd
 import pytest
 
 from inline import InlineEngine, run_inline
+from release.samples import recorded_trials
 from skewtune.errors import InputError
 from skewtune.planning import splitting
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
 from skewtune.running.study import run_study
-from skewtune.search.progress import SCOUTING_ROUND_SIZE
 from skewtune.store.directory import StudyDirectory
+from skewtune.store.schedule import SCOUTING_ROUND_SIZE
 from toy import outcome, toy_study, toy_table
 
 ROUND = SCOUTING_ROUND_SIZE
@@ -52,3 +53,32 @@ def test_it_keeps_the_evaluation_that_auto_chose(tmp_path, monkeypatch):
     extended = run_inline(study, tmp_path / "study")
     assert extended.datasets[0].evaluation == "holdout"
     assert (extended.id, outcome(extended)) == (in_one_go.id, outcome(in_one_go))
+
+
+@pytest.mark.parametrize(
+    "columns", [["note"], ["shop"], ["day", "shop", "note"], ["doubtful"]], ids="-".join
+)
+def test_it_keeps_its_encoders(columns, tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "note": map(" ".join, random.choice(["aa", "bb", "cc", "dd", "ee", "ff"], (240, 5))),
+            "shop": [f"s{row // 2}" for row in range(240)],
+            "day": pd.date_range("2021-01-01", periods=12).repeat(20),
+            "doubtful": [f"{row % 11 + 1}/3/2021" for row in range(240)],
+        }
+    )
+    table = table[columns].assign(kind=["a", "a", "b"] * 80)
+    study = toy_study(
+        tmp_path, table, methods=["plain"], evaluation={"test": "holdout"}, trials=ROUND
+    )
+    study["datasets"][0]["equal_rows"] = "separate"
+    first = run_under_the_first_rules(study, tmp_path / "study")
+    extended = run_inline(study, tmp_path / "study", trials=ROUND + 1)
+    in_one_go = run_under_the_first_rules({**study, "trials": ROUND + 1}, tmp_path / "other")
+    assert (extended.id, outcome(extended)) == (first.id, outcome(in_one_go))
+    resumed, whole = (
+        [t["curves"] for trials in recorded_trials(tmp_path / name).values() for t in trials]
+        for name in ("study", "other")
+    )
+    assert resumed == whole

@@ -1,5 +1,7 @@
 """The encoders that learn from labels, against scikit-learn's."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -86,3 +88,14 @@ def test_a_class_of_one_row_and_a_text_of_no_terms():
     features.term_counts.data[:] = 0
     encoder, inputs = Encoder.fit_encode(features, labels, "standard")
     assert inputs.shape == encoder.encode(features).shape == (ROWS, 1)
+
+
+def test_a_lone_text_gives_scores_or_terms_by_its_encoding():
+    labels = labels_of()
+    lone = replace(texts(labels, 0.1), numbers=np.empty((ROWS, 0)))
+    scored, counted = (Encoder.fit_encode(lone, labels, each)[1] for each in ("minmax", "standard"))
+    assert (lone.kind, scored.shape) == ("text", (ROWS, 1))
+    expected = TfidfTransformer().fit_transform(lone.term_counts.log1p())
+    np.testing.assert_allclose(counted.toarray(), expected.toarray(), atol=1e-6)
+    as_released = replace(lone, term_owners=None)
+    assert Encoder.fit_encode(as_released, labels, "minmax")[1].shape == (ROWS, 300)

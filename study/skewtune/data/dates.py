@@ -47,8 +47,11 @@ _RESPELLINGS = (
 def look_like_dates(texts: pa.Array) -> Bools:
     """`[texts]`, by their form alone."""
     either = (_respelled(texts, day_first) for day_first in (True, False))
-    fit = np.array(pc.or_(*(pc.match_substring_regex(part, _UNAMBIGUOUS) for part in either)))
-    return fit & ~np.array(pc.match_substring_regex(texts, _VERSION))
+    fit: Bools = np.array(
+        pc.or_(*(pc.match_substring_regex(part, _UNAMBIGUOUS) for part in either))
+    )
+    fit &= ~np.array(pc.match_substring_regex(texts, _VERSION))
+    return fit
 
 
 def parse_dates(texts: pa.Array, day_first: bool | None) -> Floats:

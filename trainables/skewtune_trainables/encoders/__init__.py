@@ -107,7 +107,7 @@ class Encoder:
         """The codes of a category column that it can tell from any other."""
         if self.targets and column in self.targets.columns:
             return self.targets.known(column)[0]
-        return self.categories.code[self.categories.column == column]
+        return self.categories.code.compress(self.categories.column == column)
 
     @property
     def _plain_width(self) -> int:
@@ -125,7 +125,7 @@ class Encoder:
     def _joined(
         self, features: Features, by_target: Floats | None, text: "Inputs | None"
     ) -> Inputs:
-        parts = [part for part in (by_target, text) if part is not None]
+        parts: list[Any] = [part for part in (by_target, text) if part is not None]
         plain = self._plain(features, self.width - sum(part.shape[1] for part in parts))
         if text is None or isinstance(text, np.ndarray):
             return np.hstack([plain, *parts], dtype=np.float32) if parts else plain

@@ -32,7 +32,7 @@ class EmbeddingEncoder:
     @property
     def owners(self) -> Ints:
         """`[width]` the column of each output."""
-        return np.arange(self.width) // self.centre.shape[1]
+        return np.arange(len(self.centre)).repeat(self.centre.shape[1])
 
     def encode(self, embeddings: Floats) -> Floats:
         scaled: Floats = (embeddings - self.centre) * self.factor

@@ -32,7 +32,7 @@ class ScoreEncoder:
         targets = targets[:, 1:] if targets.shape[1] == 2 else targets
         blocks = [np.flatnonzero(owners == owner) for owner in np.unique(owners)]
 
-        def fit(chosen: Ints) -> Self:
+        def fit(chosen: Ints) -> "ScoreEncoder":
             weights = np.zeros((len(owners), len(blocks), targets.shape[1]), np.float32)
             bias = np.zeros(weights.shape[1:], np.float32)
             for at, block in enumerate(blocks):

@@ -1,7 +1,6 @@
 """Columns of many categories, by the classes of each category's rows: target encoding."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
@@ -27,14 +26,16 @@ class TargetEncoder:
     """Each class's log share of the category over its share of all rows, then the log count."""
 
     @classmethod
-    def fit_encode(cls, categories: Ints, columns: Ints, labels: Ints) -> tuple[Self, Floats]:
+    def fit_encode(
+        cls, categories: Ints, columns: Ints, labels: Ints
+    ) -> tuple["TargetEncoder", Floats]:
         """With the training rows' outputs, cross-fitted."""
         places = categories[:, columns] - UNSEEN_CATEGORY
         starts = np.concatenate([[0], np.cumsum(places.max(0) + 1)])
         largest = np.sort(np.argsort(-np.bincount(labels), kind="stable")[:MOST_CLASSES])
         members = labels[:, None] == largest
 
-        def fit(rows: Ints) -> Self:
+        def fit(rows: Ints) -> "TargetEncoder":
             tables = map(_table, places[rows].T, np.diff(starts), [members[rows]] * len(columns))
             return cls(columns, starts, np.vstack(list(tables)))
 
@@ -43,12 +44,13 @@ class TargetEncoder:
 
     @property
     def width(self) -> int:
-        return len(self.columns) * self.table.shape[1]
+        return len(self.columns) * int(self.table.shape[1])
 
     def encode(self, categories: Ints) -> Floats:
         places = categories[:, self.columns] - UNSEEN_CATEGORY
         places[places >= np.diff(self.starts)] = 0
-        return self.table[self.starts[:-1] + places].reshape(len(places), self.width)
+        outputs: Floats = self.table[self.starts[:-1] + places]
+        return outputs.reshape(len(places), self.width)
 
     def known(self, column: int) -> tuple[Ints, Floats]:
         """The codes of a category column that training saw, and their outputs."""

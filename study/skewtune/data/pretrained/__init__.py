@@ -99,7 +99,8 @@ def _vectors(
     from skewtune.data.pretrained.network import load_network
 
     is_text = encoder.image_size is None
-    network, fresh = load_network(files, is_text), {}
+    network = load_network(files, is_text)
+    fresh: dict[bytes, Floats] = {}
     size = BATCH[network.device]
     for start in track(
         range(0, len(left), size),

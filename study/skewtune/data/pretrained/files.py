@@ -49,7 +49,8 @@ class ModelFiles:
         if not isinstance(size, dict):
             return size, size
         side = size.get("shortest_edge", USUAL_SIDE)
-        return size.get("height", side), size.get("width", side)
+        sides = {"height": side, "width": side, **size}
+        return sides["height"], sides["width"]
 
 
 def find_model(name: str, revision: str | None = None) -> ModelFiles:
