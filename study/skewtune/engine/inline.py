@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections import deque
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
@@ -40,18 +41,18 @@ class InlineEngine:
             return None
 
     def do(self, job: Job) -> Done | Failed:
-        import torch
         from threadpoolctl import threadpool_limits
 
         on_gpu = bool(job.needs.gpu) and (not job.needs.gpu_optional or self._has_gpu)
         self._is_first = job.round.seconds < math.inf  # It ends itself, and with a model.
-        threads = torch.get_num_threads()
-        try:
+        with ExitStack() as restoring:
+            if job.needs.torch:
+                import torch
+
+                restoring.callback(torch.set_num_threads, torch.get_num_threads())
             # As in a worker, since the order of a sum depends on its threads.
             with threadpool_limits(1):
                 report = work(job, self.rows[job.dataset], float(on_gpu), self._watch_clock)
-        finally:
-            torch.set_num_threads(threads)
         if isinstance(report, Failed) and self._log:
             with self._log.open("a", errors="replace") as log:
                 print(report.traceback, file=log)

@@ -29,6 +29,8 @@ class Needs:
     gpu: float
     gpu_optional: bool
     """Whether to do without where the cluster has none."""
+    torch: bool = True
+    """Its import takes seconds, which a first model under a time limit should not wait for."""
 
 
 @dataclass(frozen=True)

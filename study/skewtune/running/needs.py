@@ -19,4 +19,5 @@ def round_needs(resources: Resources, plan: MethodPlan) -> Needs:
         threads=1 if small else max(1, int(resources.cpu)),
         gpu=gpu if plan.has_network else 0,
         gpu_optional=resources.gpu == "auto",
+        torch=plan.has_network or bool(plan.code),
     )

@@ -1,6 +1,7 @@
 """Which configs of a round share one learner and so train in step, within the memory at hand."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -11,9 +12,6 @@ from skewtune_trainables.api import EpochResult, Learner, Member, Method, OneByO
 from skewtune_trainables.arrays import Floats, Inputs
 from skewtune_trainables.losses import LOSSES
 from skewtune_trainables.model import FoldModel, Model
-from skewtune_trainables.nn.looped import SoloNetwork
-from skewtune_trainables.nn.packs.learner import PackedLearner
-from skewtune_trainables.nn.tensors import denormals_flushed
 from skewtune_trainables.own_code import CodeError, located
 from skewtune_trainables.round.folds import EncodedFolds, FoldSource
 from skewtune_trainables.round.selection import TrialRun
@@ -86,6 +84,9 @@ def group_trials(runs: Sequence[TrialRun], source: FoldSource, device: str) -> G
 def make_learner(method: Method, members: Sequence[Member], device: str) -> Learner:
     if method.learner:
         return method.learner(members, device)
+    from skewtune_trainables.nn.looped import SoloNetwork
+    from skewtune_trainables.nn.packs.learner import PackedLearner
+
     if members[0].config.network == "mlp" and not members[0].data.layout.sparse:
         return PackedLearner(members, device)
     return OneByOne({member: SoloNetwork(member, device) for member in members})
@@ -97,7 +98,7 @@ class GroupTrainer:
     def __init__(self, runs: Sequence[TrialRun], source: FoldSource, device: str) -> None:
         self._folds = {run: source.folds(run.config) for run in runs}
         self._members = {r: source.members(r.config, r.trial.seed, self._folds[r]) for r in runs}
-        self._refits = source.refits
+        self._method, self._refits = source.method, source.refits
         self.epochs_done = 0
         self.notes = {note for folds in self._folds.values() for note in folds.notes}
         everyone = [member for members in self._members.values() for member in members]
@@ -107,7 +108,7 @@ class GroupTrainer:
         ended = [run for run in self._members if run.state]
         if ended:
             self._learner.drop({member for run in ended for member in self._members.pop(run)})
-        with denormals_flushed():
+        with _arithmetic(self._method):
             results = self._learner.train_epoch(self.epochs_done)
         self.notes.update(note for result in results.values() for note in result.notes)
         for run, members in self._members.items():
@@ -126,6 +127,15 @@ class GroupTrainer:
             for encoder, member in (folds if run.config.ensemble or self._refits else folds[:1])
         )
         return Model(parts[-1:], offsets, parts[:-1]) if self._refits else Model(parts, offsets)
+
+
+def _arithmetic(method: Method) -> AbstractContextManager[None]:
+    """Methods with no network do not wait for torch to be imported."""
+    if not method.has_network:
+        return nullcontext()
+    from skewtune_trainables.nn.tensors import denormals_flushed
+
+    return denormals_flushed()
 
 
 def _checked(result: EpochResult, member: Member) -> EpochResult:

@@ -4,9 +4,9 @@ import gc
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-import torch
 
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.features import Features
@@ -55,7 +55,7 @@ def run_round(
         started_ms=started_ms,
         ended_ms=started_ms + round(1000 * seconds),
         seconds=seconds,
-        device="cpu" if training.device == "cpu" else torch.cuda.get_device_name(),
+        device="cpu" if training.device == "cpu" else _cuda().get_device_name(),
         trials=tuple(run.record() for run in training.runs),
         winner=winner.trial.number if winner else None,
         validation=validation,
@@ -113,7 +113,7 @@ class _Training:
             self._trainers.clear()
             gc.collect()
             if self.device != "cpu":
-                torch.cuda.empty_cache()  # cuBLAS and cuDNN allocate outside of torch's cache.
+                _cuda().empty_cache()  # cuBLAS and cuDNN allocate outside of torch's cache.
 
     def _next_group(self, epochs: int) -> Group | None:
         """Of those that are behind, one that is in memory comes first."""
@@ -141,6 +141,12 @@ class _Training:
         for run in self.runs:
             if run.state and run is not leader:
                 run.kept = None
+
+
+def _cuda() -> Any:
+    import torch
+
+    return torch.cuda
 
 
 def _running(runs: Sequence[TrialRun]) -> list[TrialRun]:
