@@ -170,6 +170,17 @@ def test_a_class_that_costs_cannot_weigh_up_gets_offsets(tmp_path, counts, keys,
     assert plan_study(read_study(study)).manifest.datasets[0].methods[0].adapted == adapted
 
 
+@pytest.mark.parametrize(("space", "encoding"), [("default", "scores"), ("paper", "minmax")])
+def test_only_the_default_space_gives_networks_the_scores_of_a_text(tmp_path, space, encoding):
+    table = toy_table()[["kind"]].assign(
+        text=[f"a note on case {n % 50} of w{n % 7}" for n in range(120)]
+    )
+    keys = {"methods": ["plain"], "trials": 1, "evaluation": HOLDOUT, "search_space": space}
+    results = run_inline(toy_study(tmp_path, table, **keys), tmp_path / "out")
+    assert results.datasets[0].methods[0].best_params["encoding"] == encoding
+    assert run_inline(tmp_path / "out" / "study.yaml", tmp_path / "out") == results
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_blend_of_trees_and_lines_is_one_onnx_graph(tmp_path, classes):
     table = mixed_table(900)

@@ -93,9 +93,9 @@ def test_a_class_of_one_row_and_a_text_of_no_terms():
 def test_a_lone_text_gives_scores_or_terms_by_its_encoding():
     labels = labels_of()
     lone = replace(texts(labels, 0.1), numbers=np.empty((ROWS, 0)))
-    scored, counted = (Encoder.fit_encode(lone, labels, each)[1] for each in ("minmax", "standard"))
+    scored, counted = (Encoder.fit_encode(lone, labels, each)[1] for each in ("scores", "minmax"))
     assert (lone.kind, scored.shape) == ("text", (ROWS, 1))
     expected = TfidfTransformer().fit_transform(lone.term_counts.log1p())
     np.testing.assert_allclose(counted.toarray(), expected.toarray(), atol=1e-6)
     as_released = replace(lone, term_owners=None)
-    assert Encoder.fit_encode(as_released, labels, "minmax")[1].shape == (ROWS, 300)
+    assert Encoder.fit_encode(as_released, labels, "scores")[1].shape == (ROWS, 300)

@@ -102,6 +102,15 @@ def predict(
     missing: Annotated[
         list[str] | None, _reading("TEXT", "One more spelling of a missing value. Repeatable.")
     ] = None,
+    day_first: Annotated[
+        bool | None,
+        typer.Option(
+            "--day-first/--month-first",
+            help="In dates such as 3/4/2021.",
+            rich_help_panel="Reading the file",
+        ),
+    ] = None,
+    encoder: Annotated[str | None, _reading("FOLDER", "Where the pretrained model is now.")] = None,
     trust_code: options.TrustCode = False,
     as_json: options.Json = False,
 ) -> None:
@@ -116,6 +125,8 @@ def predict(
         "sheet": sheet,
         "header": header and _header(header),
         "missing": missing,
+        "day_first": day_first,
+        "encoder": encoder,
     }
     given = {key: value for key, value in reading.items() if value is not None}
     predicted = predict_file(load_model(folder, trust_code=trust_code), file, to, given, prevalence)

@@ -139,10 +139,11 @@ def _plan_dataset(
     training_rows, inner_folds = splitting.typical_training(splits)
     shape = _shape(dataset, dataset.labels[training_rows])
 
+    decision = Params.of({"decision": spec.decision} if spec.decision else {})
+
     def domains(method: str | None) -> spaces.Domains:
         kind, builtin = dataset.features.kind, entry.builtin
         preset = [layer for space in search_spaces for layer in space.layers(kind, builtin, method)]
-        decision = Params.of({"decision": spec.decision} if spec.decision else {})
         return spaces.overlaid([*preset, decision, spec.params, entry.params])
 
     shared = domains(None)
@@ -150,13 +151,12 @@ def _plan_dataset(
     round_seconds = spaces.round_seconds(spec, len(folds))
     for chosen in spec.methods:
         try:
+            inherited = domains(chosen.method)
+            stated = spaces.overlaid([decision, spec.params, entry.params, chosen.params])
+            adaptable = inherited.keys() - stated if spec.search_space == "default" else set()
             planned, unread = spaces.plan_method(
-                chosen, domains(chosen.method), shared, shape, inner_folds, round_seconds
+                chosen, inherited, shared, shape, inner_folds, round_seconds, adaptable
             )
-            layers = (spec.params, entry.params, chosen.params)
-            is_set = spec.decision or any("decision" in layer.domains() for layer in layers)
-            if spec.search_space == "default" and not is_set:
-                planned = spaces.adapted(planned, shape.class_counts)
             methods.append(planned)
             if unread:
                 notes.append(f"{chosen.label} does not read its own params: {', '.join(unread)}.")
@@ -172,7 +172,7 @@ def _plan_dataset(
     ]
     if problems:
         raise InputError(*problems)
-    if tuned := [method.name for method in methods if method.adapted]:
+    if tuned := [method.name for method in methods if "decision" in method.adapted]:
         notes.append(
             f"Class costs alone cannot weigh up the rarest class, so {', '.join(tuned)} will use "
             "'decision: tuned'. Set 'decision' to choose for yourself."

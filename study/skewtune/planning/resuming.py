@@ -27,7 +27,13 @@ def as_stored(plan: Plan, directory: StudyDirectory) -> Plan:
     }:
         plan = plan_study(plan.spec, older)
     datasets = tuple(
-        new.model_copy(update={"evaluation": old.evaluation, "folds": old.folds})
+        new.model_copy(
+            update={
+                "evaluation": old.evaluation,
+                "folds": old.folds,
+                "methods": _adapted_as(old, new),
+            }
+        )
         for new in plan.manifest.datasets
         for old in [stored.get(new.name, new)]
     )
@@ -35,6 +41,13 @@ def as_stored(plan: Plan, directory: StudyDirectory) -> Plan:
     rules = {name: dataset.data_schema.rules for name, dataset in stored.items()}
     rows = {name: data.under(rules.get(name, RULES)) for name, data in plan.datasets.items()}
     return replace(plan, manifest=plan.manifest.model_copy(update=kept), datasets=rows)
+
+
+def _adapted_as(old: DatasetPlan, new: DatasetPlan) -> tuple[MethodPlan, ...]:
+    """The first release adapted nothing, so nor does a method that joins one of its studies."""
+    if old.data_schema.rules == RULES:
+        return new.methods
+    return tuple(method.model_copy(update={"adapted": {}}) for method in new.methods)
 
 
 def continued(planned: Manifest, directory: StudyDirectory) -> Manifest:
@@ -120,7 +133,7 @@ def _changes(stored: Manifest, planned: Manifest) -> list[str]:
                 if before.method != method.method:
                     changes.append(f"{where}method was {before.method}, is {method.method}")
                 else:
-                    spaces = before.space.written(), method.space.written()
+                    spaces = (plan.space.written() | plan.adapted for plan in (before, method))
                     changes += _differences(f"{where}params.", *spaces)
                     patience = ({"patience": plan.patience} for plan in (before, method))
                     changes += _differences(where, *patience)

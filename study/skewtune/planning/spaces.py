@@ -3,7 +3,7 @@
 import inspect
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -68,11 +68,12 @@ def plan_method(
     shape: DataShape,
     inner_folds: int,
     round_seconds: float = LONGEST_ROUND_SECONDS,
+    adaptable: Container[str] = (),
 ) -> tuple[MethodPlan, list[str]]:
     """Also the entry's own params that nothing reads.
 
     `shared` are the data set's settings, and `inherited` the same with the space's overrides for
-    this method.
+    this method. The `adaptable` ones may give way to what the data calls for.
     """
     method = find_method(entry.method)
     own = _own_params(entry, method)
@@ -81,7 +82,8 @@ def plan_method(
     domains = _declared_domains(method, given, shape)
     domains |= _passed_on(method, domains, given, own)
 
-    configs = list(_telling_configs(method, domains))
+    adapted = {key: value for key, value in _adaptations(domains, shape) if key in adaptable}
+    configs = list(_telling_configs(method, domains | adapted))
     if reason := next(filter(None, (why_infeasible(method, c, shape) for c in configs)), None):
         raise InputError(f"cannot run: {reason}")
     seconds = inner_folds * sum(trial_seconds(method, c, shape) for c in configs) / len(configs)
@@ -100,6 +102,7 @@ def plan_method(
         has_network=method.has_network,
         portfolio=_portfolio(entry, method, domains),
         patience=entry.patience,
+        adapted=adapted,
     )
     return plan, [
         key for key in own if key not in domains or own[key] != method.fixed.get(key, own[key])
@@ -112,15 +115,17 @@ def round_seconds(spec: StudySpec, searches: int) -> float:
     return min(LONGEST_ROUND_SECONDS, (spec.time_limit or math.inf) / turns)
 
 
-def adapted(plan: MethodPlan, class_counts: Sequence[int]) -> MethodPlan:
-    """Class costs are nearly equal for all small classes, so a tiny one needs offsets too."""
-    counts = np.array(class_counts)
-    weighted = counts * cost_weights(counts, balancing_tau(class_counts))
-    drowned = weighted.min() < DROWNED_SHARE * weighted.max()
-    takes_tau = isinstance(plan.space.domains().get("tau"), Range)
-    if drowned and takes_tau and plan.space.domains().get("decision") == "argmax":
-        return plan.model_copy(update={"adapted": {"decision": "tuned"}})
-    return plan
+def _adaptations(domains: Domains, shape: DataShape) -> Iterator[tuple[str, Any]]:
+    """Class costs are nearly equal for all small classes, so a tiny one needs offsets too.
+
+    And few rare rows overfit a network on words, but not on a linear model's scores.
+    """
+    counts = np.array(shape.class_counts)
+    weighted = counts * cost_weights(counts, balancing_tau(shape.class_counts))
+    if weighted.min() < DROWNED_SHARE * weighted.max() and isinstance(domains.get("tau"), Range):
+        yield "decision", "tuned"
+    if shape.kind == "text" and domains.get("encoding") == "minmax":
+        yield "encoding", "scores"
 
 
 def _portfolio(entry: MethodSpec, method: Method, domains: Domains) -> list[dict[str, Any]]:

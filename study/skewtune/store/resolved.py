@@ -12,7 +12,11 @@ def resolved_study_file(manifest: Manifest) -> str:
             "name": manifest.name,
             "datasets": [{**d.source, "params": d.space.written()} for d in manifest.datasets],
             "methods": [
-                {"name": method.name, "method": method.method, "params": method.overrides.written()}
+                {
+                    "name": method.name,
+                    "method": method.method,
+                    "params": method.overrides.written() | method.adapted,
+                }
                 | ({"patience": method.patience} if method.patience else {})
                 | ({"warm_start": True} if method.portfolio else {})
                 for method in manifest.datasets[0].methods

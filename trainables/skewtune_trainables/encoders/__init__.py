@@ -162,7 +162,7 @@ class Encoder:
 
 def is_scored(kind: Kind, encoding: str) -> bool:
     """Whether texts or embeddings give way to a linear model's scores."""
-    return kind == "table" or (kind != "image" and encoding == "minmax")
+    return kind == "table" or (kind != "image" and encoding == "scores")
 
 
 def row_chunks(rows: int, width: int) -> Iterator[Ints]:

@@ -68,8 +68,8 @@ NETWORK_SETTINGS = {
     ),
     "encoding": Setting(
         "standard",
-        "How numbers are given to a network. Under `minmax`, text is a linear model's scores.",
-        among=("minmax", "pooled", "standard", "bins", "cuts", "kernel"),
+        "How numbers, or a lone text column, are given to a network. Under `minmax`, text is a linear model's scores.",
+        among=("minmax", "pooled", "standard", "bins", "cuts", "kernel", "scores"),
     ),
     **ROUND_SETTINGS,
 }

@@ -56,7 +56,9 @@ class ModelFiles:
 def find_model(name: str, revision: str | None = None) -> ModelFiles:
     """`name` is a folder, or a name on the hub, which may end in `@revision`."""
     if find_spec("transformers") is None:
-        raise InputError("it needs an extra: pip install 'skewtune[pretrained]'")
+        raise InputError(
+            "it needs the extra skewtune[pretrained]: in a clone, pip install '.[pretrained]'"
+        )
     if Path(name).is_dir() and revision is None:
         folder = Path(name).resolve()
         name = str(folder)
