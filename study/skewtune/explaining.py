@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -45,16 +46,20 @@ def explain_study(
     return Explained(datasets=[_explanation(w, trust_code) for w in winners if w])
 
 
-def importance_of(winner: Winner, trust_code: bool) -> Importance:
+def importance_of(winner: Winner, trust_code: bool, rows: Any = None) -> Importance:
     """As the run stored it. Where it did not, the data is read again."""
     entry, plan = winner.entry, winner.plan
     if stored := stored_importance(entry):
         return stored
     lacking = f"{plan.name}: the study has not stored which columns matter to {entry.method.name}"
-    if not plan.source.keys() & {"builtin", "path"}:
-        raise InputError(f"{lacking}, and its data was in memory. Run it from a file.")
+    in_memory = not plan.source.keys() & {"builtin", "path"}
+    if in_memory and rows is None:
+        raise InputError(
+            f"{lacking}. In Python, results.plot('importance', data=...) makes up for it."
+        )
+    source = plan.source | ({"data": rows} if in_memory else {})
     try:
-        data = load_dataset(DatasetSpec(**plan.source), plan.data_schema.rules)
+        data = load_dataset(DatasetSpec(**source), plan.data_schema.rules)
     except InputError as error:
         raise InputError(f"{lacking}, so it needs the data.", *error.problems) from None
     if data.fingerprint != plan.fingerprint:

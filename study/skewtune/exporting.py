@@ -111,7 +111,7 @@ def moved(winner: Winner, objective: Any, positive: Any, confidence: float | Non
         goal = objective_for(
             wanted.objective, winner.plan.class_counts, wanted.positive, confidence
         )
-    if not goal.definition.place:
+    if not goal.definition.place and goal.text != winner.config.objective:
         placing = ", ".join(name for name, each in OBJECTIVES.items() if each.place)
         raise InputError(
             f"objective: '{goal.text}' places no operating point. These do: {placing}."

@@ -108,15 +108,23 @@ class Results(StoredResults, frozen=True):
         return Path(exported.datasets[0].folder or folder)
 
     def plot(
-        self, kind: str = "scores", dataset: str | None = None, method: str | None = None
+        self,
+        kind: str = "scores",
+        dataset: str | None = None,
+        method: str | None = None,
+        *,
+        data: Any = None,
     ) -> "Figure":
-        """`scores`, `roc`, `precision_recall`, `calibration`, `cost`, `curves` or `importance`."""
+        """`scores`, `roc`, `precision_recall`, `calibration`, `cost`, `curves` or `importance`.
+
+        `data` is the study's DataFrame, for an importance that its run did not store.
+        """
         from skewtune.explaining import importance_of
         from skewtune.report import figures
 
         if kind == "importance":
             winner = self._winner(dataset, method)
-            return figures.importance_plot(importance_of(winner, _given(winner)))
+            return figures.importance_plot(importance_of(winner, _given(winner), data))
         result = self._one(dataset)
         return figures.plot(kind, self._directory, result, method and result.method(method).name)
 

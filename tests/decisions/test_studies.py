@@ -245,6 +245,25 @@ def test_a_study_of_the_first_release_says_what_to_run(tmp_path):
         results.model("patients", objective="cost=5:1")
 
 
+def test_a_method_that_is_off_the_floor_ranks_last_across_data_sets(tmp_path):
+    study = toy_study(tmp_path, methods=["linear", {"estimator": "sklearn.dummy:DummyClassifier"}])
+    study["datasets"].append({**study["datasets"][0], "name": "again"})
+    results = run_inline(study, tmp_path / "out", trials=1, objective="recall_at_precision=0.6")
+    assert results.datasets[0].method("DummyClassifier").test.objective == 1
+    assert results.ranking.mean_ranks == {"linear": 1, "DummyClassifier": 2}
+
+
+def test_labels_that_are_numbers_are_never_scored_in_the_wrong_order(tmp_path):
+    table = toy_table(names=(2, 10))
+    run_inline(toy_study(tmp_path, table, methods=["linear"], trials=1), tmp_path / "out")
+    results, X, y = skewtune.load_results(tmp_path / "out"), table[COLUMNS], table["kind"]
+    with pytest.raises(InputError, match="label_type=int"):
+        metrics.get_scorer("roc_auc")(results.model(), X, y.astype(str))
+    assert metrics.get_scorer("roc_auc")(results.model(label_type=int), X, y) > 0.8
+    assert results.model().score(X, y) == results.model(label_type=int).score(X, y) > 0.6
+    assert (results.model(positive=2).predict(X) == results.model().predict(X)).all()
+
+
 def test_the_example_notebook(tmp_path):
     notebook = nbformat.read(ROOT / "examples" / "decisions.ipynb", as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()

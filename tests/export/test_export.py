@@ -107,7 +107,7 @@ def test_another_export_leaves_nothing_stale_and_keeps_the_users_files(
             skewtune_json("export", study.directory, "--to", tmp_path / to, "--method", method)
         fresh = files_in(tmp_path / method / "patients")
         assert files_in(folder) == {**fresh, "model/notes.txt": b"mine"}
-        assert ("model.onnx" in fresh) == (method == "net")
+        assert (b"TreeEnsemble" in fresh["model.onnx"]) == (method == "balanced_forest")
 
 
 @pytest.mark.parametrize("name", ["config.json", "study.yaml", "export.json", "model"])

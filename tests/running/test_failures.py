@@ -103,3 +103,18 @@ def test_a_time_limit_too_short_for_anything_still_gives_the_cheapest_model(tmp_
     assert (methods["plain"].best_epoch, methods["blend"].best_params) == (1, {"weight_plain": 1})
     assert "cut the training" in methods["plain"].notes[0]
     assert load_results(tmp_path / "out").model().classes == ("common", "rare")
+
+
+def test_a_method_that_always_fails_gets_no_time_past_the_limit(tmp_path):
+    hopeless = {"estimator": "sklearn.svm:SVC", "params": {"C": {"low": -2.0, "high": -1.0}}}
+    study = toy_study(tmp_path, methods=[hopeless], trials=3000, evaluation=HOLDOUT)
+    results = run_inline(study, tmp_path / "out", time_limit=0.001)
+    assert (results.state, results.datasets[0].methods[0].trials) == ("failed", 8)
+
+
+def test_what_finished_at_a_time_limit_outlasts_an_interrupted_run(tmp_path):
+    study = toy_study(tmp_path, methods=["linear"], trials=64, evaluation=HOLDOUT)
+    run_inline(study, tmp_path / "out", time_limit=0.001)
+    with pytest.raises(KeyboardInterrupt):
+        run_inline(study, tmp_path / "out", engine=InlineEngine(rounds=1))
+    assert load_results(tmp_path / "out").datasets[0].methods[0].state == "finished"

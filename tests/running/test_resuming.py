@@ -33,7 +33,7 @@ def test_interruptions_change_nothing(tmp_path, undisturbed):
 def test_more_trials_and_methods_extend_a_finished_study(tmp_path, undisturbed):
     study, out = toy_study(tmp_path, **THREE_WAVES), tmp_path / "out"
     run_inline(study, out, trials=8, methods=["cost_sensitive"])
-    records = {path: path.read_bytes() for path in out.glob("datasets/**/*.json")}
+    records = {path: path.read_bytes() for path in out.glob("datasets/**/0*.json")}
     assert outcome(run_inline(study, out)) == undisturbed
     assert len(records) == 2
     assert all(path.read_bytes() == content for path, content in records.items())
@@ -95,6 +95,6 @@ def test_a_folder_of_other_things_is_refused(tmp_path):
 )
 def test_an_unreadable_record_is_named(tmp_path, content, words):
     run_inline(toy_study(tmp_path, trials=1), tmp_path / "out")
-    next(tmp_path.glob("out/datasets/**/*.json")).write_text(content)
+    next(tmp_path.glob("out/datasets/**/0*.json")).write_text(content)
     with pytest.raises(InputError, match=f"000000.json .*{words}"):
         load_results(tmp_path / "out")

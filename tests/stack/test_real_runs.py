@@ -35,7 +35,7 @@ class Run:
         )
 
     def records(self):
-        return len(list(self.out.glob("datasets/**/*.json")))
+        return len(list(self.out.glob("datasets/**/0*.json")))
 
     def wait_for_records(self, count):
         wait_until(lambda: self.records() >= count or self._process.poll() is not None, 180)

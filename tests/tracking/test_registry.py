@@ -66,7 +66,9 @@ class Study:
     def scores(self, model_uri):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("MLFLOW_TRACKING_URI", self.uri)
-            return mlflow.pyfunc.load_model(model_uri).predict(ROWS).iloc[:, 1:].to_numpy()
+            return (
+                mlflow.pyfunc.load_model(model_uri).predict(ROWS).filter(like="score_").to_numpy()
+            )
 
     def models(self):
         client = MlflowClient(self.uri)

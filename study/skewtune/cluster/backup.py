@@ -165,4 +165,4 @@ class Backup(Watcher):
 
 
 def _is_record(name: str) -> bool:
-    return name.startswith("datasets/") and name.endswith(".json")
+    return name.startswith("datasets/") and name.endswith(".json") and Path(name).stem.isdecimal()

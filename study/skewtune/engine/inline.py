@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from skewtune.engine.messages import Capacity, Done, Failed, Job, Progressed, Report, Rows
+from skewtune.engine.messages import Capacity, Done, Failed, Job, Lost, Progressed, Report, Rows
 from skewtune.engine.work import work
 
 
@@ -35,10 +35,13 @@ class InlineEngine:
 
     def receive(self, timeout: float) -> Report | None:
         capacity, self._capacity = self._capacity, None
+        if capacity:
+            return capacity
+        job = self.jobs.popleft()
         try:
-            return capacity or self.do(self.jobs.popleft())
+            return self.do(job)
         except _TimeIsUp:
-            return None
+            return Lost(job.attempt, "The time was up.", with_node=True)
 
     def do(self, job: Job) -> Done | Failed:
         from threadpoolctl import threadpool_limits

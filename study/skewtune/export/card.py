@@ -116,7 +116,8 @@ def _tested(winner: Winner, test: HeldOutScore) -> list[str]:
     ]
     selected, rivals = dataset.selected, sum(bool(method.test) for method in dataset.methods)
     led = selected and selected.method == winner.method.name and not winner.entry.moved
-    if led and selected and selected.test and rivals > 1:
+    favoured = winner.entry.method.is_blend and dataset.budget == "unequal"
+    if led and selected and selected.test and rivals > 1 and not favoured:
         blocks.append(
             f"It led {rivals} methods on these test rows, so its score is optimistically biased. "
             f"Corrected for that, expect {metric} of about {score(selected.test[objective])}."

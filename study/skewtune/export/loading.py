@@ -13,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
+from skewtune.data.cells import as_text
 from skewtune.data.new_rows import NewRows, read_new_rows
 from skewtune.data.wording import listed
 from skewtune.errors import InputError
@@ -76,7 +77,8 @@ class ExportedModel:
         """The balanced accuracy, since plain accuracy would hide a rare class."""
         from sklearn.metrics import balanced_accuracy_score
 
-        return float(balanced_accuracy_score(y, self.predict(X), sample_weight=sample_weight))
+        truth, predicted = (list(map(as_text, each)) for each in (np.asarray(y), self.predict(X)))
+        return float(balanced_accuracy_score(truth, predicted, sample_weight=sample_weight))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {}
@@ -90,6 +92,11 @@ class ExportedModel:
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
 
+        if list(self.classes_) != sorted(self.classes_):  # It would mix up the columns.
+            raise InputError(
+                "scikit-learn takes the classes to be sorted, and as text these are not. Load the "
+                "model with label_type=int or float, and give the labels as such numbers."
+            )
         inputs = InputTags(allow_nan=True, categorical=True, string=True)
         return Tags("classifier", TargetTags(True), None, ClassifierTags(), input_tags=inputs)
 

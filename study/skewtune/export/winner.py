@@ -85,7 +85,13 @@ class Winner:
     def study_file(self) -> str:
         """A study of this one config, on the same splits. A blend takes the whole study."""
         if self.entry.method.is_blend:
-            alone = {"datasets": (self.plan,), "tracking_uri": None}
+            goal = self.config.model_dump(include={"objective", "confidence"})
+            source = self.plan.source | {"positive": self.config.positive}
+            alone = {
+                "datasets": (self.plan.model_copy(update={"source": source}),),
+                "settings": self.manifest.settings.model_copy(update=goal),
+                "tracking_uri": None,
+            }
             return resolved_study_file(self.manifest.model_copy(update=alone))
         comments = ["One config, with nothing left to search."]
         dataset = {"name": self.dataset.name, **self.plan.source}

@@ -153,7 +153,8 @@ def _plan_dataset(
         try:
             inherited = domains(chosen.method)
             stated = spaces.overlaid([decision, spec.params, entry.params, chosen.params])
-            adaptable = inherited.keys() - stated if spec.search_space == "default" else set()
+            adapts = spec.search_space == "default" and dataset.schema.rules == RULES
+            adaptable = inherited.keys() - stated if adapts else set()
             planned, unread = spaces.plan_method(
                 chosen, inherited, shared, shape, inner_folds, round_seconds, adaptable
             )

@@ -82,6 +82,10 @@ def plan_method(
     domains = _declared_domains(method, given, shape)
     domains |= _passed_on(method, domains, given, own)
 
+    if isinstance(rule := domains.get("decision"), Choices) and "calibrated" in rule.choices:
+        raise InputError(
+            "params.decision: 'calibrated' ranks by another score, so it is no choice."
+        )
     adapted = {key: value for key, value in _adaptations(domains, shape) if key in adaptable}
     configs = list(_telling_configs(method, domains | adapted))
     if reason := next(filter(None, (why_infeasible(method, c, shape) for c in configs)), None):

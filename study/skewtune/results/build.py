@@ -44,7 +44,9 @@ def build_results(directory: StudyDirectory, status: Status) -> Results:
     objective, sign = manifest.settings.objective, Objective(manifest.settings.objective).sign
     datasets = tuple(_dataset_result(directory, status, plan) for plan in manifest.datasets)
     test_scores = {
-        dataset.name: {m.name: sign * m.test.objective for m in dataset.methods if m.test}
+        dataset.name: {
+            m.name: 0 if m.off_floor else sign * m.test.objective for m in dataset.methods if m.test
+        }
         for dataset in datasets
     }
     lacking = [m.name for dataset in datasets for m in dataset.methods if m.state != "finished"]

@@ -14,7 +14,7 @@ from skewtune.results.model import MethodResult, Point
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import DatasetPlan, MethodPlan, Search
 from skewtune.store.records import State, Status, best_round
-from skewtune.store.schedule import is_stale
+from skewtune.store.schedule import HOPELESS_TRIALS, is_stale
 from skewtune_spaces import Choices, Range
 from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.decisions.objectives import Objective
@@ -70,9 +70,8 @@ class Entry:
 
         def through(rounds: list[RoundRecord]) -> bool:
             trials = [trial for record in rounds for trial in record.trials]
-            if len(trials) >= self.wanted_trials or (
-                self.status.out_of_time and best_round(rounds)
-            ):
+            has_outcome = best_round(rounds) or len(trials) >= HOPELESS_TRIALS
+            if len(trials) >= self.wanted_trials or (self.status.out_of_time and has_outcome):
                 return True
             scores = {t.number: t.standing for t in trials if self.method.patience}
             return is_stale(scores, self.method, self.directory.manifest)
@@ -118,7 +117,7 @@ class Entry:
     def decision(self, search: Search) -> Decision | None:
         """Of a search's winner. None if that is older than out-of-fold scores, and needs none."""
         best = best_round(self.rounds[search])
-        if not best or (best[0].format_version == 1 and not self.moved):
+        if not best or (best[0].format_version == 1 and not self._is_moved):
             return None
         splits = self.directory.splits(self.dataset.name)
         rows, scores = (
@@ -128,7 +127,12 @@ class Entry:
         objective = replace(
             self.objective, configs=self._configs(search), groups=splits.groups[rows]
         )
-        return objective.decide(splits.labels[rows], scores, move=bool(self.moved))
+        return objective.decide(splits.labels[rows], scores, move=self._is_moved)
+
+    @property
+    def _is_moved(self) -> bool:
+        """Another positive class alone leaves a model of G-mean or its like as it is."""
+        return self.objective.text != self.directory.manifest.settings.objective
 
     def _configs(self, search: Search) -> int:
         """Those that its winner was chosen from."""
@@ -160,7 +164,7 @@ class Entry:
         if not self.is_scored:
             return None
         labels, folds = self.directory.splits(self.dataset.name).labels, self.predictions
-        own = None if self.moved else self.own_objective()
+        own = self.own_objective()
         return score_folds(labels, folds, self.objective, self._resampler(folds), own).score
 
     @property
@@ -184,7 +188,7 @@ class Entry:
     @property
     def point(self) -> Point | None:
         """That of the model to export, if the objective places one."""
-        places = self.state == "finished" and (self.moved or self.objective.places_point)
+        places = self.state == "finished" and (self._is_moved or self.objective.places_point)
         if not (places and self.exported_decision and (point := self.exported_decision.point)):
             return None
         odds = point.threshold

@@ -58,7 +58,7 @@ def measure_importance(
         for (part, rows), own in zip(parts, features, strict=True)
     ]
     scored = len(data.schema.columns) * sum(map(len, features))
-    shuffles = min(max(SCORED_ROWS // scored, 1), MOST_SHUFFLES)
+    shuffles = min(max(SCORED_ROWS // scored, 1), MOST_SHUFFLES if deadline == math.inf else 1)
     resampler = Resampler(
         labels, splits.groups, len(data.schema.classes), intact, seed, splits.row_times
     )

@@ -55,6 +55,12 @@ class MethodResult(BaseModel, frozen=True):
     pruned: int
     notes: tuple[str, ...] = ()
 
+    @property
+    def off_floor(self) -> bool:
+        """Whether the objective's floor was out of its reach, or broke on test rows."""
+        broken = self.test and self.test.floor and self.test.floor.broken
+        return bool(broken or (self.operating_point and self.operating_point.shortfall))
+
 
 class DatasetSummary(BaseModel, frozen=True):
     name: str

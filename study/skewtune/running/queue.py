@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from skewtune.search.progress import SearchProgress
 from skewtune.store.directory import StudyDirectory
+from skewtune.store.schedule import HOPELESS_TRIALS
 from skewtune_trainables.round.records import RoundRecord
 
 EXPORTED_SHARE = 3
@@ -26,9 +27,8 @@ class Pending:
     @property
     def is_first(self) -> bool:
         """Without it, its method has no result."""
-        return self.search.best_first is None and self.numbers.start == len(
-            self.search.observations
-        )
+        done = len(self.search.observations)
+        return self.search.best_first is None and self.numbers.start == done < HOPELESS_TRIALS
 
 
 class RoundQueue:
@@ -71,13 +71,16 @@ class RoundQueue:
         return sum(round_.is_first for round_ in self._ready)
 
     @property
-    def has_usable_model(self) -> bool:
-        """For every data set that still has a method."""
-        usable: dict[str, bool] = defaultdict(bool)
+    def awaits_a_model(self) -> bool:
+        """Whether some data set has none, and may yet get one."""
+        has_one: set[str] = set()
+        hopeful: set[str] = set()
         for (dataset, _), searches in self.entries.items():
-            if not self.has_failed(searches[0]):
-                usable[dataset] |= all(search.best_first is not None for search in searches)
-        return all(usable.values())
+            lacking = [search for search in searches if search.best_first is None]
+            spent = (s.finished or len(s.observations) >= HOPELESS_TRIALS for s in lacking)
+            if not (self.has_failed(searches[0]) or any(spent)):
+                (hopeful if lacking else has_one).add(dataset)
+        return bool(hopeful - has_one)
 
     def take(self, seconds_left: float = math.inf) -> Pending | None:
         """None if no round that waits would end in time."""

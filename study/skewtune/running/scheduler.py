@@ -45,16 +45,13 @@ class Scheduler:
         queue, status_due, self._deadline = self._queue, 0.0, deadline
         while queue.has_ready_round or self._awaits_any():
             left = deadline - time.monotonic()
-            usable = left < math.inf and queue.has_usable_model
-            if left <= 0 and usable:
+            if left <= 0 and not queue.awaits_a_model:
                 return
             # By the clock no round waits in the engine, where a more urgent one could not pass it.
             window = max(1, self._capacity.workers) if left < math.inf else self._capacity.window
-            while len(self._attempts) < window and (
-                pending := queue.take(left if usable else math.inf)
-            ):
+            while len(self._attempts) < window and (pending := queue.take(left)):
                 self._start(pending, engine, left)
-            if not self._attempts and queue.has_ready_round and usable:
+            if not self._attempts and queue.has_ready_round:
                 return
             if self._attempts and (report := engine.receive(timeout=STATUS_SECONDS / 4)):
                 self._handle(report)

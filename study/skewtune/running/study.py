@@ -53,6 +53,8 @@ def run_study(
         raise InputError(f"Cannot create {directory.path}: {error.strerror}.") from error
     with directory.locked(), plan.code.loadable():
         _prepare(plan, directory)
+        # If this run does not end either, what had finished at an earlier time limit stays so.
+        earlier = directory.status().model_dump(include={"out_of_time", "counted_trials"})
         queue = RoundQueue(directory, by_the_clock=plan.spec.time_limit is not None)
         scheduler = Scheduler(plan, directory, queue, watchers)
         directory.write_status(scheduler.status())
@@ -77,7 +79,9 @@ def run_study(
             kept = "Finished rounds are kept: the same command goes on from there."
             ending = {"state": "failed", "error": f"{system_cause(error)} {kept}"}
         finally:
-            status = scheduler.status().model_copy(update={**ending, "seconds_left": None})
+            status = scheduler.status().model_copy(
+                update={**earlier, **ending, "seconds_left": None}
+            )
             _close(directory, queue, status, watchers)
         return build_results(directory, status)
 
@@ -109,7 +113,9 @@ def _store_importance(
         if time.monotonic() > deadline:
             return
         entry, data = Entry(directory, status, dataset, method), plan.datasets[dataset.name]
-        worth_it = 1 < len(data.schema.columns) <= MOST_COLUMNS_EXPLAINED
+        worth_it = (
+            len(data.schema.columns) <= MOST_COLUMNS_EXPLAINED and not data.schema.image_shape
+        )
         if worth_it and entry.state == "finished" and not stored_importance(entry):
             # A user's model may not load, or fail on shuffled rows. The study stands all the same.
             with suppress(Exception):

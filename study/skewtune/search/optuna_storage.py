@@ -68,8 +68,11 @@ def _write_search(
     )
     present = {trial.user_attrs.get(NUMBER) for trial in study.get_trials(deepcopy=False)}
     if not present:
-        negated = "minus " * (Objective(manifest.settings.objective).sign < 0)
-        study.set_user_attr("objective", f"{negated}validation {manifest.settings.objective}")
+        by_loss = any(trial.curves.val_log_loss for record in records for trial in record.trials)
+        ranked_by = Objective("log_loss" if by_loss else manifest.settings.objective)
+        study.set_user_attr(
+            "objective", f"{'minus ' * (ranked_by.sign < 0)}validation {ranked_by.text}"
+        )
     study.add_trials(
         _as_optuna_trial(proposer, record, trial)
         for record in records

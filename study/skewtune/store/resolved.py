@@ -18,7 +18,7 @@ def resolved_study_file(manifest: Manifest) -> str:
                     "params": method.overrides.written() | method.adapted,
                 }
                 | ({"patience": method.patience} if method.patience else {})
-                | ({"warm_start": True} if method.portfolio else {})
+                | {"warm_start": bool(method.portfolio)}
                 for method in manifest.datasets[0].methods
             ],
             "search_space": {},

@@ -10,6 +10,8 @@ from skewtune.store.manifest import Manifest, MethodPlan
 SCOUTING_WAVES = 2
 SCOUTING_ROUND_SIZE = 4
 """The first waves are small, so that TPE has something to learn from early."""
+HOPELESS_TRIALS = 8
+"""Once so many have all failed, a search gets no time past the limit."""
 GAIN = 0.002
 """A share of the best score so far."""
 

@@ -4,6 +4,7 @@ An objective is written `name`, `name=argument` or, for a user's own, `module:fu
 """
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -157,7 +158,8 @@ class Objective:
     @property
     def definition(self) -> Definition:
         """A user's `module:function` goes by its function, and is not imported."""
-        return OBJECTIVES.get(self.name) or Definition(self.text.rpartition(":")[2])
+        function = re.sub(r"_[0-9a-f]{6}$", "", self.text.rpartition(":")[2])  # Less its digest.
+        return OBJECTIVES.get(self.name) or Definition(function)
 
     @property
     def title(self) -> str:

@@ -59,7 +59,7 @@ class NumberEncoder:
                 edges = np.unique(_quantiles(known, np.linspace(0, 1, bins + 1)))
                 if len(edges) > 2:
                     pieces += zip([column] * bins, edges, np.diff(edges), strict=False)
-            if encoding == "cuts":
+            if encoding == "cuts" and bins:
                 filled = np.nan_to_num(cells, nan=fill[column]).clip(known[0], known[-1])
                 ramps = class_cuts(filled, labels, min(bins, MOST_CUTS))
                 pieces += [(column, *ramp) for ramp in ramps]

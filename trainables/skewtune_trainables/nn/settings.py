@@ -68,7 +68,7 @@ NETWORK_SETTINGS = {
     ),
     "encoding": Setting(
         "standard",
-        "How numbers, or a lone text column, are given to a network. Under `minmax`, text is a linear model's scores.",
+        "How numbers, or a lone text column, are given to a network.",
         among=("minmax", "pooled", "standard", "bins", "cuts", "kernel", "scores"),
     ),
     **ROUND_SETTINGS,
