@@ -119,15 +119,15 @@ class Entry:
         best = best_round(self.rounds[search])
         if not best or (best[0].format_version == 1 and not self._is_moved):
             return None
-        splits = self.directory.splits(self.dataset.name)
-        rows, scores = (
-            splits.validation_rows(search.fold),
-            self.directory.out_of_fold(search, best[0]),
-        )
-        objective = replace(
-            self.objective, configs=self._configs(search), groups=splits.groups[rows]
-        )
-        return objective.decide(splits.labels[rows], scores, move=self._is_moved)
+        goal, configs, known = self.objective, self._configs(search), self.directory.decisions
+        key = search, best[0].attempt, configs, goal.text, goal.named_positive, goal.confidence
+        if key not in known:
+            splits = self.directory.splits(self.dataset.name)
+            rows = splits.validation_rows(search.fold)
+            goal = replace(goal, configs=configs, groups=splits.groups[rows])
+            scores = self.directory.out_of_fold(search, best[0])
+            known[key] = goal.decide(splits.labels[rows], scores, move=self._is_moved)
+        return known[key]
 
     @property
     def _is_moved(self) -> bool:

@@ -13,6 +13,7 @@ EXPORTED_SHARE = 3
 """Where time goes where it pays, the search for the model to export gets so many times as much."""
 GAP_THAT_HALVES = 0.02
 """And a search whose score is this share behind the best of its fold gets half."""
+ESTIMATE_MARGIN = 2
 
 
 @dataclass(eq=False)
@@ -85,7 +86,16 @@ class RoundQueue:
     def take(self, seconds_left: float = math.inf) -> Pending | None:
         """None if no round that waits would end in time."""
         self._ready = [round_ for round_ in self._ready if not self.has_failed(round_.search)]
-        fitting = [r for r in self._ready if r.is_first or self._seconds(r) < seconds_left]
+        urgent = seconds_left < math.inf and self.awaits_a_model
+
+        def fits(round_: Pending) -> bool:
+            if not round_.is_first:
+                return self._seconds(round_) < seconds_left
+            # It can be cut short. Where time goes where it pays, a stump is not worth it.
+            pays = ESTIMATE_MARGIN * self._seconds(round_) < seconds_left
+            return urgent or pays or not round_.search.plan.patience
+
+        fitting = list(filter(fits, self._ready))
         if not fitting:
             return None
         round_ = min(fitting, key=self._by_clock if self._by_the_clock else self._in_order)

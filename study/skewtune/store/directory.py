@@ -14,7 +14,7 @@ import io
 import shutil
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -39,6 +39,7 @@ from skewtune.store.manifest import Manifest, Search
 from skewtune.store.records import Importance, Status
 from skewtune.store.splits import Splits
 from skewtune_trainables.arrays import Floats, Ints, NamedArrays
+from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.round.records import Artifacts, RoundRecord
 
 MANIFEST = "study.json"
@@ -69,6 +70,8 @@ class StudyDirectory:
     def __init__(self, path: str | Path) -> None:
         self.path = user_path(path).resolve()
         self._splits: dict[str, Splits] = {}
+        self.decisions: dict[Hashable, Decision] = {}
+        """Fitted once for the results, the report and MLflow."""
 
     @property
     def holds_study(self) -> bool:

@@ -130,10 +130,11 @@ class _Training:
             self._trainers[group] = GroupTrainer(_running(group), self._source, self.device)
         trainer = self._trainers[group]
         while trainer.epochs_done < epochs and _running(group):
+            begun = time.monotonic()
             trainer.train_epoch()
             self.notes |= trainer.notes
             self._report(self.runs)
-            if time.monotonic() > self._deadline:
+            if 2 * time.monotonic() - begun > self._deadline:  # One more epoch would pass it.
                 for run in (run for run in _running(self.runs) if run.epochs_done):
                     run.end("complete")
                     self.notes.add(CUT_SHORT)
