@@ -1,4 +1,4 @@
-"""`--methods best` beside AutoGluon, LightGBM and logistic regression, on the suite's tables.
+"""`--methods best` beside AutoGluon and three untuned classifiers, on the suite's tables.
 
 Each learns from a table's training file, and is scored on its test file. For G-mean, the peers'
 probabilities are divided by the classes' training shares. Scores are kept in the folder, so a
@@ -23,6 +23,7 @@ import skewtune
 
 SUITE = Path(os.environ["SKEWTUNE_DATA"], "suite")
 METRICS = {"gmean": ("G-mean", 1), "ap": ("average precision", 1), "log_loss": ("log loss", -1)}
+PLAIN = ("LightGBM", "logistic", "forest")
 TIE = 0.005
 """In G-mean and average precision. In log loss it is this share of the value."""
 
@@ -62,6 +63,7 @@ def autogluon(table, seconds, folder, python):
 
 def plain(table, name):
     """With the library's defaults."""
+    from imblearn.ensemble import BalancedRandomForestClassifier
     from lightgbm import LGBMClassifier
     from sklearn.compose import make_column_selector as columns
     from sklearn.compose import make_column_transformer
@@ -75,10 +77,15 @@ def plain(table, name):
         (make_pipeline(SimpleImputer(), StandardScaler()), columns(dtype_include="number")),
         (OneHotEncoder(handle_unknown="ignore"), columns(dtype_exclude="number")),
     )
-    last = LGBMClassifier(verbosity=-1) if name == "LightGBM" else LogisticRegression(max_iter=500)
-    model = make_pipeline(encoder, last).fit(*train)
+    classifiers = {
+        "LightGBM": LGBMClassifier(verbosity=-1),
+        "logistic": LogisticRegression(max_iter=500),
+        "forest": BalancedRandomForestClassifier(random_state=0),
+    }
+    model = make_pipeline(encoder, classifiers[name]).fit(*train)
+    predicted = model.predict(test[0]) if name == "forest" else None  # It is balanced already.
     chances = pd.DataFrame(model.predict_proba(test[0]), columns=model.classes_)
-    return chances, None, time.monotonic() - started, ""
+    return chances, predicted, time.monotonic() - started, ""
 
 
 def scored(table, chances, predicted, seconds, note):
@@ -119,7 +126,7 @@ def main():
     entrants = {f"best, {s} s": lambda t, f, s=s: best(t, s, f) for s in options.seconds}
     if options.autogluon:
         entrants["AutoGluon, 60 s"] = lambda t, f: autogluon(t, 60, f, options.autogluon)
-    entrants |= {name: lambda t, _, n=name: plain(t, n) for name in ("LightGBM", "logistic")}
+    entrants |= {name: lambda t, _, n=name: plain(t, n) for name in PLAIN}
     options.folder.mkdir(exist_ok=True)
     rows = []
     for name, entrant in entrants.items():

@@ -73,7 +73,7 @@ def run(
 
     def start_engine() -> Engine:
         if _runs_inline(plan.spec):
-            return InlineEngine(log, training_deadline(plan.spec.time_limit, started))
+            return InlineEngine(log, training_deadline(plan.spec, started))
         return EngineProcess(log, cores)
 
     return Results(**dict(run_study(plan, directory, start_engine, watchers, started)))

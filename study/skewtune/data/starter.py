@@ -23,8 +23,9 @@ _SUSPICIONS = {
 
 _SETTINGS = """
 # The keys below show their defaults. Remove a '#' to change one.
-# methods: [cost_sensitive, plain, oversample, smote, gamo, balanced_forest]
+# methods: [cost_sensitive, plain, oversample, smote, gamo, balanced_forest]   # or best
 # objective: gmean        # or balanced_accuracy, f1, auc, average_precision, min_recall
+#   or a floor or a cost: {recall_at_precision: 0.8}, {cost: {miss: 20, false_alarm: 1}}
 # engine: ray             # or inline: in this process, with no Ray
 # trials: 32              # configs to try, for each method and fold
 # search_space: default   # a preset or a file

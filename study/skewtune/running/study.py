@@ -17,6 +17,7 @@ from skewtune.results.model import Results
 from skewtune.running.blending import store_blend
 from skewtune.running.queue import RoundQueue
 from skewtune.running.scheduler import Scheduler
+from skewtune.spec.study import StudySpec
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import write_whole
 from skewtune.store.records import Status
@@ -28,7 +29,7 @@ from skewtune_trainables.model import unzipped
 
 CLOSING_SECONDS = 8.0
 CLOSING_SHARE = 0.04
-"""Of a time limit, these are kept for the results, the report and MLflow."""
+"""Of a time limit, kept for the results, the report and MLflow: half for each data set."""
 LEAST_SHARE = 0.7
 MOST_COLUMNS_EXPLAINED = 200
 
@@ -43,7 +44,7 @@ def run_study(
     started: float | None = None,
 ) -> Results:
     """Runs what is left of the study. A time limit counts from `started`, a monotonic time."""
-    deadline = training_deadline(plan.spec.time_limit, started or time.monotonic())
+    deadline = training_deadline(plan.spec, started or time.monotonic())
 
     plan = as_stored(plan, StudyDirectory(directory.path))
     continued(plan.manifest, StudyDirectory(directory.path))  # Refuses before anything is touched.
@@ -86,10 +87,11 @@ def run_study(
         return build_results(directory, status)
 
 
-def training_deadline(limit: float | None, started: float) -> float:
-    if not limit:
+def training_deadline(spec: StudySpec, started: float) -> float:
+    if not (limit := spec.time_limit):
         return math.inf
-    return started + max(limit * (1 - CLOSING_SHARE) - CLOSING_SECONDS, limit * LEAST_SHARE)
+    closing = CLOSING_SHARE * limit + CLOSING_SECONDS * (1 + len(spec.datasets)) / 2
+    return started + max(limit - closing, limit * LEAST_SHARE)
 
 
 def _prepare(plan: Plan, directory: StudyDirectory) -> None:
