@@ -135,3 +135,19 @@ def test_own_code_from_a_module_and_from_a_notebook_runs_there_as_here(lab):
     there = outcome(lab.fetch(study_id))
     assert there[0] == "finished"
     assert there == outcome(lab.laptop.folder / "here")
+
+
+def test_a_blend_at_a_floor_and_by_time_runs_there_as_here(lab):
+    keys = {
+        "datasets": [{"path": "rows.csv", "target": "class", "time": "c", "positive": "rare"}],
+        "methods": ["linear", "lightgbm", "blend"],
+        "objective": {"recall_at_specificity": 0.7},
+        "confidence": 0.8,
+    }
+    study = write_study(lab.laptop.folder, "blended", params={}, trials=2, **keys)
+    both = WITH_OWN_CODE.replace("own.json", study).replace(", objective=accuracy", "")
+    ran = lab.laptop.run("python", "-c", both.replace('"here"', '"blended"'))
+    lab.finish(study_id := ran.stdout.strip())
+    there = outcome(lab.fetch(study_id))
+    assert there[0] == "finished"
+    assert there == outcome(lab.laptop.folder / "blended")
