@@ -7,6 +7,7 @@ import numpy as np
 from skewtune.comparison.intervals import UNSEEN, Draws
 from skewtune.comparison.model import FoldPredictions
 from skewtune.comparison.resampling import DRAWS, Resampler
+from skewtune.comparison.tally import mean_over_repeats
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.metrics import ratio
 from skewtune_trainables.decisions.objectives import Objective
@@ -67,7 +68,5 @@ class Summed:
     def _draws(self, value: Value, low: Floats, high: Floats) -> Draws:
         by_repeat = self._by_unit.sum(1)
         without = value(Totals(by_repeat - self._in_repeat[..., None] * self._by_fold[:, None]))
-        folds_left = self._in_repeat.sum(0) - self._in_repeat
-        shares = folds_left / max(len(folds_left) - 1, 1)
-        each_fold = np.einsum("fr,fr...->f...", shares, without)
+        each_fold = mean_over_repeats(without, self._in_repeat)
         return Draws(value(Totals(by_repeat)).mean(0), low, high, each_fold)

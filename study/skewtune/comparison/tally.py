@@ -53,9 +53,14 @@ class Tally:
         scores = _ratio(left_out.sum(1, keepdims=True) - left_out, self.scores)
         if metric:
             scores = combine(metric, scores)
-        folds_left = self.in_repeat.sum(0) - self.in_repeat
-        shares = folds_left / max(len(folds_left) - 1, 1)
-        return np.asarray(np.einsum("fr,fr...->f...", shares, scores))
+        return mean_over_repeats(scores, self.in_repeat)
+
+
+def mean_over_repeats(without_fold: Floats, in_repeat: Floats) -> Floats:
+    """`[folds, repeats, ...]` to `[folds, ...]`. A repeat counts by the folds that it has left."""
+    folds_left = in_repeat.sum(0) - in_repeat
+    shares = folds_left / max(len(folds_left) - 1, 1)
+    return np.asarray(np.einsum("fr,fr...->f...", shares, without_fold))
 
 
 def combine(metric: Metric, scores: Floats) -> Floats:

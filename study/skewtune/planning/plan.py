@@ -149,11 +149,11 @@ def _plan_dataset(
     shared = domains(None)
     methods, problems, notes = [], [], list(dataset.notes)
     round_seconds = spaces.round_seconds(spec, len(folds))
+    adapts = spec.search_space == "default" and dataset.schema.rules == RULES
     for chosen in spec.methods:
         try:
             inherited = domains(chosen.method)
             stated = spaces.overlaid([decision, spec.params, entry.params, chosen.params])
-            adapts = spec.search_space == "default" and dataset.schema.rules == RULES
             adaptable = inherited.keys() - stated if adapts else set()
             planned, unread = spaces.plan_method(
                 chosen, inherited, shared, shape, inner_folds, round_seconds, adaptable

@@ -86,10 +86,15 @@ def _curves(entries: Sequence[Entry], styles: Mapping[str, Style]) -> Picture:
     for searched in map(Searched.of, reversed(entries)):
         if learning := searched.learning:
             style, epochs = styles[searched.name], np.arange(len(learning.curve)) + 1
-            look = {"color": style.colour, "ls": style.dash, "marker": style.marker}
-            axes.plot(epochs, learning.curve, markevery=[learning.kept - 1], label=searched.name)[
-                0
-            ].set(**look)
+            axes.plot(
+                epochs,
+                learning.curve,
+                color=style.colour,
+                ls=style.dash,
+                marker=style.marker,
+                markevery=[learning.kept - 1],
+                label=searched.name,
+            )
     _legend(axes)
     return figure
 

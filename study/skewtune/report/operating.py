@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 from matplotlib.axes import Axes
+from scipy.special import expit
 
 from skewtune.comparison.model import FoldPredictions
 from skewtune.report.palette import INK, PAPER, Style
 from skewtune.results.entry import Entry
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.calibration import log_softmax
-from skewtune_trainables.decisions.decision import positive_odds
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.decisions.thresholds import sweep
 from skewtune_trainables.decisions.totals import Totals
@@ -32,7 +32,7 @@ class Tested:
     def __init__(
         self, labels: Ints, folds: Sequence[FoldPredictions], objective: Objective
     ) -> None:
-        positive, classes = objective.positive, len(objective.classes)
+        positive = objective.positive
         self.objective, self.calibrated = objective, all(fold.decision for fold in folds)
         logs = np.concatenate(
             [
@@ -42,7 +42,7 @@ class Tested:
                 for f in folds
             ]
         )
-        self.odds = positive_odds(logs, positive, classes)[:, 0]
+        self.odds = objective.odds(logs)
         self.probabilities = np.exp(logs[:, positive])
         self.is_positive = np.concatenate([labels[fold.rows] for fold in folds]) == positive
         flagged = np.concatenate([fold.predicted for fold in folds]) == positive
@@ -86,7 +86,7 @@ def _calibration(tested: Tested) -> Curve:
     x, y = (np.bincount(place, values)[full] / rows[full] for values in (predicted, actual))
     if tested.threshold is None:
         return x, y, None
-    threshold = float(np.exp(-np.logaddexp(0, -tested.threshold)))
+    threshold = float(expit(tested.threshold))
     return x, y, (threshold, float(np.interp(threshold, x, y)))
 
 

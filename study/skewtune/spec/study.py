@@ -238,10 +238,9 @@ class StudySpec(Section):
         """An entry of the study's own takes the place of a set's that has its name."""
         if not (entries := _listed(given)):
             return given
-        sets = [entry for entry in entries if isinstance(entry, str) and entry in SETS]
         taken, expanded = {entry_name(entry) for entry in entries}, []
         for entry in entries:
-            if not (isinstance(entry, str) and entry in sets):
+            if not (isinstance(entry, str) and entry in SETS):
                 expanded.append(entry)
                 continue
             members = [member for member in SETS[entry]() if entry_name(member) not in taken]

@@ -41,10 +41,8 @@ class _Regression:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression
 
-        data, weights = (
-            self._member.data,
-            self._member.class_weights[self._member.data.train_labels],
-        )
+        data = self._member.data
+        weights = self._member.class_weights[data.train_labels]
         fitted = LogisticRegression(C=1 / self._member.config.penalty, max_iter=MOST_STEPS)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             fitted.fit(data.train_inputs, data.train_labels, weights / weights.mean())
