@@ -144,7 +144,8 @@ class Member:
         config = self.config
         batches = self.data.batch_shape(config.batch_size)
         inputs = "standard" if config.encoding in ("minmax", "pooled") else config.encoding
-        return config.network, config.hidden, config.optimizer, inputs, batches
+        arithmetic = config.optimizer, config.get("precision")
+        return config.network, config.hidden, arithmetic, inputs, batches
 
     def learning_rate(self, epoch: int) -> float:
         """Epochs count from 0."""

@@ -66,6 +66,11 @@ NETWORK_SETTINGS = {
     "schedule": Setting(
         "constant", "How the learning rate changes by epoch.", among=("constant", "cosine")
     ),
+    "precision": Setting(
+        "float32",
+        "`mixed` multiplies in bfloat16 where the CPU has it. Weights stay in float32.",
+        among=("float32", "mixed"),
+    ),
     "encoding": Setting(
         "standard",
         "How numbers, or a lone text column, are given to a network.",

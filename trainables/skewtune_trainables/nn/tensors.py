@@ -19,6 +19,12 @@ if _native := getattr(torch.backends, "python_native", None):
     _native.triton.enabled = False
 
 
+def product_dtype(precision: str, device: str) -> torch.dtype:
+    """Without instructions of its own, bfloat16 is slower than float32."""
+    has = torch.cpu.get_capabilities().get if precision == "mixed" and device == "cpu" else None
+    return torch.bfloat16 if has and (has("avx512_bf16") or has("amx_bf16")) else torch.float32
+
+
 def to_tensor(inputs: Inputs, device: str | torch.device) -> Tensor:
     """`[rows, width]`. Sparse rows stay sparse."""
     if isinstance(inputs, np.ndarray):
