@@ -8,24 +8,19 @@ from time import monotonic
 from typing import Any
 
 from skewtune.credentials import without_credentials
-from skewtune.engine.cores import usable_cores
 from skewtune.engine.inline import InlineEngine
 from skewtune.engine.messages import Engine
 from skewtune.engine.process import EngineProcess
-from skewtune.errors import InputError
 from skewtune.notebook import Results
-from skewtune.planning.plan import Plan, plan_study
+from skewtune.planning.plan import Plan
 from skewtune.planning.source import StudySource, read_study
 from skewtune.running.display import Display
 from skewtune.running.study import run_study, training_deadline
-from skewtune.spec.study import Resources, StudySpec
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import folder_name
 from skewtune.store.watcher import Watcher
-from skewtune.tracking import Mirror, check_tracking_uri
-
-WORTH_STARTING_RAY = 40
-"""Seconds. Ray's start would take most of a shorter time limit."""
+from skewtune.this_machine import named_tracking_uri, plan_here, runs_inline
+from skewtune.tracking import Mirror
 
 
 def run(
@@ -72,7 +67,7 @@ def run(
     log = directory.path / "ray.log"
 
     def start_engine() -> Engine:
-        if _runs_inline(plan.spec):
+        if runs_inline(plan.spec):
             return InlineEngine(log, training_deadline(plan.spec, started))
         return EngineProcess(log, cores)
 
@@ -85,49 +80,3 @@ def with_tracking(plan: Plan, directory: StudyDirectory) -> tuple[Plan, str]:
     stored = without_credentials(uri) if uri else None
     manifest = plan.manifest.model_copy(update={"tracking_uri": stored})
     return replace(plan, manifest=manifest), uri or directory.own_tracking_uri
-
-
-def plan_here(spec: StudySpec, cores: int | None = None) -> Plan:
-    """Also checks that this machine has what a round asks for, and MLflow's address."""
-    unmet = _unmet_here(spec.resources, cores)
-    try:
-        if uri := named_tracking_uri(spec):
-            check_tracking_uri(uri)
-    except InputError as error:
-        unmet += error.problems
-    try:
-        plan = plan_study(spec)
-    except InputError as error:
-        raise InputError(*error.problems, *unmet) from None
-    if unmet:
-        raise InputError(*unmet)
-    return plan
-
-
-def named_tracking_uri(spec: StudySpec) -> str | None:
-    return spec.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
-
-
-def workers_here(spec: StudySpec, cores: int | None) -> int:
-    return 1 if _runs_inline(spec) else int((cores or usable_cores()) / spec.resources.cpu)
-
-
-def _runs_inline(spec: StudySpec) -> bool:
-    if "engine" in spec.model_fields_set or not spec.time_limit:
-        return spec.engine == "inline"
-    return spec.time_limit < WORTH_STARTING_RAY
-
-
-def _unmet_here(resources: Resources, cores: int | None) -> list[str]:
-    """What this machine cannot give a round."""
-    problems = []
-    if resources.cpu > (available := cores or usable_cores()):
-        problems.append(
-            f"resources.cpu: a round asks for {resources.cpu:g} cores, but there are {available}."
-        )
-    if resources.gpu not in (0, "auto"):
-        from skewtune_trainables.nn.devices import gpu_problem
-
-        if cause := gpu_problem():
-            problems.append(f"resources.gpu: a GPU is asked for, but {cause}. Set it to auto or 0.")
-    return problems

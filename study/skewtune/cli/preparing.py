@@ -26,12 +26,12 @@ def check(
 ) -> None:
     """Show how the data is read, what would run, and for how long."""
     from skewtune.cli.preview import preview_display
-    from skewtune.local import plan_here, workers_here
     from skewtune.planning.preview import preview
     from skewtune.planning.resuming import as_stored, continued
     from skewtune.planning.source import read_study
     from skewtune.running.rehearsal import mistakes_in_code
     from skewtune.store.directory import StudyDirectory
+    from skewtune.this_machine import plan_here, workers_here
 
     spec = read_study(study, engine=engine, **overrides)
     plan = plan_here(spec, cores)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from skewtune.comparison.model import Interval
 from skewtune.comparison.resampling import DRAWS, Resampler
@@ -129,6 +128,8 @@ def _ends(draws: Draws, claims: int, scale: Callable[[Floats], Floats]) -> Float
 
 def _widening(resampled: Floats, without_each_fold: Floats, claims: int) -> Floats:
     """For the noise of training, which is more where the folds disagree, and for many claims."""
+    from scipy.special import ndtri, stdtrit
+
     of_mean = resampled.mean(0).var(0) + 1e-12
     of_one_repeat = resampled.var(1).mean(0)
     training = _TRAINING_NOISE * of_one_repeat

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from skewtune.comparison.model import FoldPredictions
 from skewtune_trainables.arrays import Floats, Ints
@@ -113,6 +112,8 @@ class Resampler:
 
 def _student_shape(units: int) -> float:
     """Of the Dirichlet weights that spread a mean of few units as widely as Student's t does."""
+    from scipy.special import ndtri, stdtrit
+
     units = max(units, _FEWEST_BLOCKS)
     widening = (stdtrit(units - 1, 0.025) / ndtri(0.025)) ** 2
     return float(((units - 1) / widening - 1) / units)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
 from skewtune.comparison.bootstrap import Bootstrap, bootstrap
 from skewtune.comparison.model import FoldPredictions, HeldOutScore, Metrics
@@ -191,6 +190,8 @@ class Entry:
         places = self.state == "finished" and (self._is_moved or self.objective.places_point)
         if not (places and self.exported_decision and (point := self.exported_decision.point)):
             return None
+        from scipy.special import expit
+
         odds = point.threshold
         return Point(threshold=None if odds is None else expit(odds), shortfall=point.shortfall)
 

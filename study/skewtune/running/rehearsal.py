@@ -10,7 +10,6 @@ import numpy as np
 
 from skewtune.planning.plan import Plan
 from skewtune.planning.spaces import variations
-from skewtune.search.proposals import Proposer
 from skewtune.store.manifest import DatasetPlan, MethodPlan
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.decisions.objectives import Objective
@@ -28,12 +27,14 @@ def mistakes_in_code(plan: Plan) -> Iterator[str]:
     for dataset, method in plan.manifest.entries():
         try:
             with warnings.catch_warnings(action="ignore"), redirect_stdout(sys.stderr):
-                labels = plan.datasets[dataset.name].labels
-                random = np.random.default_rng(0)
-                scores = random.normal(size=(len(labels), len(dataset.class_counts)))
                 if is_code(settings.objective) and method is dataset.methods[0]:
+                    labels = plan.datasets[dataset.name].labels
+                    random = np.random.default_rng(0)
+                    scores = random.normal(size=(len(labels), len(dataset.class_counts)))
                     Objective(settings.objective).own_score(labels, scores.astype(np.float32))
                 if is_code(settings.sampler):
+                    from skewtune.search.proposals import Proposer
+
                     counts = list(dataset.class_counts.values())
                     declared = find_method(method.method).settings
                     Proposer(method.space, declared, counts, settings.sampler).propose([], 1, 0)
