@@ -1,5 +1,8 @@
 """Trains packs, GAMO and a CNN on a card, holds them to the CPU's results, and times both.
 
+Then it holds packs that replay CUDA graphs to those that do not, and times both against one
+`nn.Module` at a time on the card.
+
     python benchmarks/gpu_check.py [--device cuda:1] [--rows 2000]
 
 It needs torch and NumPy alone, and no installation. It exits with 1 if a case fails, and with 2 if
@@ -8,12 +11,13 @@ there is no card. `--device cpu` tries the script itself.
 
 import argparse
 import math
+import os
 import statistics
 import sys
 import time
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,12 +27,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+sys.path.insert(0, str(Path(__file__).parent))
 sys.path.insert(0, str(Path(__file__).parents[1] / "trainables"))
 
+from packing import OneModule
+
 from skewtune_trainables.api import FoldData, Layout, Learner, Member
-from skewtune_trainables.losses import LOSSES, own_loss
+from skewtune_trainables.losses import BATCH_LOSSES, LOSSES, own_loss
 from skewtune_trainables.losses.class_weights import cost_weights
 from skewtune_trainables.methods import METHODS
+from skewtune_trainables.nn.packs.launchers import GRAPHS_VARIABLE
+from skewtune_trainables.nn.packs.pack import MOST_CHUNK_STEPS
 from skewtune_trainables.nn.tensors import denormals_flushed
 from skewtune_trainables.round.groups import make_learner
 
@@ -36,7 +45,10 @@ CLASS_SHARES = (0.7, 0.2, 0.1)
 COMPARED_ROWS = 96
 """Three steps an epoch. Longer training amplifies rounding, GAMO's most of all."""
 TOLERANCE = 0.02
-TIMED_EPOCHS = 3
+TIMED_EPOCHS = 5
+ENOUGH_SECONDS = 0.5
+GRAPH_TOLERANCE = 1e-4
+"""A graph replays the very kernels of the eager path."""
 
 
 def poly(outputs: Tensor, targets: Tensor, epsilon: float) -> Tensor:
@@ -77,6 +89,15 @@ CASES = {
     "GAMO": Case("gamo", 2 * GAMO_LOSSES),
     "CNN": Case("cost_sensitive", [{"network": "cnn", "optimizer": "sgd"}], IMAGE, folds=1),
     "GAMO on a CNN": Case("gamo", [{"network": "cnn"}], IMAGE, folds=1),
+}
+DEFAULT_PRESET = {"batch_size": 32, "schedule": "cosine"}
+PAPER_PRESET = {"hidden": (200, 20), "init": "small_normal", "optimizer": "sgd", "batch_size": 10}
+ROW_LOSSES = [name for name in LOSSES if name not in BATCH_LOSSES]
+ROUNDS = {
+    "default preset": Case("cost_sensitive", [{"loss": name, **DEFAULT_PRESET} for name in LOSSES]),
+    "paper preset": Case(
+        "cost_sensitive", [{"loss": name, **PAPER_PRESET} for name in (2 * ROW_LOSSES)[:8]], (8,)
+    ),
 }
 
 
@@ -133,21 +154,58 @@ def snapshot_scores(learner: Learner, member: Member) -> np.ndarray:
 
 
 def difference(case: Case, device: str) -> float:
-    """The largest relative one. NaN if any number is NaN."""
     with comparable():
-        pairs = zip(what_is_learnt(case, device), what_is_learnt(case, "cpu"), strict=True)
-    return float(np.max([np.linalg.norm(own - cpu) / np.linalg.norm(cpu) for own, cpu in pairs]))
+        return largest_difference(what_is_learnt(case, device), what_is_learnt(case, "cpu"))
 
 
-def epoch_seconds(case: Case, rows: int, device: str) -> float:
-    """The median, after one to warm up. An epoch ends by reading its results back from the card."""
-    learner = make_learner(METHODS[case.method], case.members(rows), device)
+def largest_difference(found: list[np.ndarray], expected: list[np.ndarray]) -> float:
+    """It is relative, and NaN if any number is NaN."""
+    pairs = zip(found, expected, strict=True)
+    return float(np.max([np.linalg.norm(own - due) / np.linalg.norm(due) for own, due in pairs]))
+
+
+def epoch_seconds(train_epoch: Callable[[int], object], warm_up: int = 1) -> float:
+    """The median. An epoch ends by reading its results back from the card."""
     seconds = []
-    for epoch in range(1 + TIMED_EPOCHS):
+    for epoch in range(warm_up + TIMED_EPOCHS):
         started = time.perf_counter()
-        learner.train_epoch(epoch)
+        train_epoch(epoch)
         seconds.append(time.perf_counter() - started)
-    return statistics.median(seconds[1:])
+        if sum(seconds[warm_up:]) > ENOUGH_SECONDS:
+            break
+    return statistics.median(seconds[warm_up:])
+
+
+def learner_seconds(case: Case, rows: int, device: str, warm_up: int = 1) -> float:
+    learner = make_learner(METHODS[case.method], case.members(rows), device)
+    return epoch_seconds(learner.train_epoch, warm_up)
+
+
+def graphs(wanted: bool) -> AbstractContextManager[object]:
+    return mock.patch.dict(os.environ, {GRAPHS_VARIABLE: str(int(wanted))})
+
+
+def pruned_round(case: Case, rows: int, device: str) -> list[np.ndarray]:
+    """All that six epochs give, so that each graph is replayed before and after a pruning."""
+    members = case.members(rows)
+    learner = make_learner(METHODS[case.method], members, device)
+    learnt = []
+    for epoch in range(6):
+        if epoch == 3:
+            learner.drop(members[1::3])
+        for member, result in learner.train_epoch(epoch).items():
+            losses = np.r_[result.train_loss, result.val_loss]
+            learnt += [result.val_scores, losses, learner.snapshot(member).weights[0]]
+    return learnt
+
+
+def graph_difference(case: Case, rows: int, device: str) -> float:
+    """Over at most a whole chunk of steps and a shorter one."""
+    rows = min(rows, (MOST_CHUNK_STEPS + 3) * case.configs[0]["batch_size"])
+    with graphs(False):
+        expected = pruned_round(case, rows, device)
+    with graphs(True):
+        return largest_difference(pruned_round(case, rows, device), expected)
 
 
 def card_name(device: str) -> str:
@@ -164,8 +222,9 @@ def check(name: str, rows: int, device: str) -> bool:
     """Print the case's line, and say whether it passed."""
     case = CASES[name]
     try:
-        found = difference(case, device)
-        cpu, card = (epoch_seconds(case, rows, side) for side in ("cpu", device))
+        with graphs(False):
+            found = difference(case, device)
+            cpu, card = (learner_seconds(case, rows, side) for side in ("cpu", device))
     except Exception:
         traceback.print_exc()
         print(f"{name:<20}  FAILED with the error above", flush=True)
@@ -174,6 +233,32 @@ def check(name: str, rows: int, device: str) -> bool:
     print(
         f"{name:<20}{len(case.configs) * case.folds:>9}{1e3 * cpu:>9.1f}{1e3 * card:>11.1f}"
         f"{cpu / card:>9.1f}x{found:>12.1e}  {'ok' if passed else 'MISMATCH'}",
+        flush=True,
+    )
+    return passed
+
+
+@denormals_flushed()
+def check_graphs(name: str, rows: int, device: str) -> bool:
+    """Print the round's line, and say whether it passed."""
+    case = ROUNDS[name]
+    try:
+        members = case.members(rows)
+        alone = len(members) * epoch_seconds(OneModule(members[0], device).train_epoch)
+        with graphs(False):
+            eager = learner_seconds(case, rows, device)
+        found = graph_difference(case, rows, device)
+        with graphs(True):
+            replayed = learner_seconds(case, rows, device, warm_up=2)
+    except Exception:
+        traceback.print_exc()
+        print(f"{name:<20}  FAILED with the error above", flush=True)
+        return False
+    passed = found <= GRAPH_TOLERANCE
+    print(
+        f"{name:<20}{len(members):>9}{1e3 * alone:>12.1f}{1e3 * eager:>9.1f}{1e3 * replayed:>10.2f}"
+        f"{eager / replayed:>10.1f}x{alone / replayed:>12.1f}x{found:>12.1e}"
+        f"  {'ok' if passed else 'MISMATCH'}",
         flush=True,
     )
     return passed
@@ -200,7 +285,13 @@ def main() -> int:
         f"{'':<20}{'networks':>9}{'CPU ms':>9}{'device ms':>11}{'speed-up':>10}{'difference':>12}"
     )
     failed = [name for name in CASES if not check(name, options.rows, device)]
-    print(f"Failed: {'; '.join(failed)}" if failed else f"All within {TOLERANCE:.0%} of the CPU.")
+    print("The same on the device: one module at a time, as a pack, and from CUDA graphs")
+    print(
+        f"{'':<20}{'networks':>9}{'modules ms':>12}{'pack ms':>9}{'graph ms':>10}"
+        f"{'over pack':>11}{'over modules':>13}{'difference':>12}"
+    )
+    failed += [name for name in ROUNDS if not check_graphs(name, options.rows, device)]
+    print(f"Failed: {'; '.join(failed)}" if failed else "All agree.")
     return 1 if failed else 0
 
 

@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle, pairwise
 from pathlib import Path
 
@@ -96,8 +97,9 @@ class OneModule:
         widths = (self.data.layout.width, *self.config.hidden, self.data.layout.classes)
         layers = [part for ends in pairwise(widths) for part in (nn.Linear(*ends), nn.ReLU())]
         self.network = nn.Sequential(*layers[:-1]).to(device)
-        self.optimizer = torch.optim.SGD(
-            self.network.parameters(), self.config.lr, 0.9, weight_decay=self.config.weight_decay
+        make = partial(torch.optim.SGD, momentum=0.9)
+        self.optimizer = (make if self.config.optimizer == "sgd" else torch.optim.Adam)(
+            self.network.parameters(), self.config.lr, weight_decay=self.config.weight_decay
         )
         self.loss = nn.CrossEntropyLoss(self.tensor(member.class_weights).float())
 

@@ -30,7 +30,7 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 def gpu_check(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     module = importlib.import_module("gpu_check")
-    monkeypatch.setattr(sys, "argv", ["gpu_check.py", "--device", "cpu"])
+    monkeypatch.setattr(sys, "argv", ["gpu_check.py", "--device", "cpu", "--rows", "32"])
     monkeypatch.setattr(module.torch, "set_num_threads", lambda threads: None)
     monkeypatch.setattr(module, "epoch_seconds", lambda *arguments: 1.0)
     return module
@@ -52,7 +52,7 @@ def test_every_case_runs_with_torch_and_numpy_alone():
         [sys.executable, "-c", BARE_HOST], cwd=ROOT, capture_output=True, text=True
     )
     assert finished.returncode == 0, finished.stdout + finished.stderr
-    assert finished.stdout.count("  ok\n") == 6
+    assert finished.stdout.count("  ok\n") == 8
 
 
 def test_every_case_notices_a_config_that_learns_a_tenth_too_fast(gpu_check, monkeypatch, capsys):
@@ -78,7 +78,17 @@ def test_outputs_that_are_no_numbers_are_a_mismatch(gpu_check, monkeypatch, caps
 def test_an_error_fails_its_case_and_the_others_still_run(gpu_check, monkeypatch, capsys):
     on_the_device(gpu_check, monkeypatch, lambda members: 1 / 0)
     assert gpu_check.main() == 1
-    assert capsys.readouterr().out.count("FAILED") == len(gpu_check.CASES)
+    assert capsys.readouterr().out.count("FAILED") == len(gpu_check.CASES | gpu_check.ROUNDS)
+
+
+def test_a_graph_that_learns_otherwise_is_a_mismatch(gpu_check, monkeypatch, capsys):
+    def stale(members):
+        members[0].config["lr"] *= 1.1 if os.environ["SKEWTUNE_CUDA_GRAPHS"] == "1" else 1
+        return members
+
+    on_the_device(gpu_check, monkeypatch, stale)
+    assert not any(gpu_check.check_graphs(name, 32, "cpu:0") for name in gpu_check.ROUNDS)
+    assert capsys.readouterr().out.count("MISMATCH") == len(gpu_check.ROUNDS)
 
 
 def test_with_no_card_it_says_so_and_installs_nothing():

@@ -204,4 +204,4 @@ def test_an_epoch_reads_nothing_back_from_the_device_until_it_ends(optimizer):
     members = members_of(every_loss(optimizer=optimizer, batch_size=64), folds=1)
     with pytest.raises(NotImplementedError, match="meta tensor") as failure:
         PackedLearner(members, "meta").train_epoch(0)
-    assert "total.tolist()" in "".join(str(entry.statement) for entry in failure.traceback)
+    assert "_read_back" in [entry.name for entry in failure.traceback]

@@ -6,6 +6,7 @@ Any other loss takes its gradient by the outputs from autograd.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -15,9 +16,12 @@ from torch import Tensor
 from skewtune_trainables.api import Member
 from skewtune_trainables.losses import BATCH_LOSSES, LOSSES, Loss
 from skewtune_trainables.losses.sadouk import HINGE_POWERS
+from skewtune_trainables.nn.packs.launchers import Work
 
 FORM_ORDER = ("l2", "cross_entropy", "hinge", "hinge2", "hinge3", "l2_sigmoid", "mfe", "msfe")
 POWER_FACTORS = {"l2": 2, "l2_sigmoid": 2, **HINGE_POWERS}
+
+sigmoid_backward = torch.ops.aten.sigmoid_backward.grad_input
 
 
 def l2(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
@@ -30,14 +34,14 @@ def cross_entropy(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
 
 def sigmoid(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
     squashed = outputs.sigmoid()
-    torch.sub(squashed, targets, out=errors).mul_(1 - squashed).mul_(squashed)
+    sigmoid_backward(squashed - targets, squashed, grad_input=errors)
 
 
 def msfe(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
     """The slope is the summed squared error of the row's class."""
     squashed = outputs.sigmoid()
     misses = squashed - targets
-    torch.mul(misses, 1 - squashed, out=errors).mul_(squashed)
+    sigmoid_backward(misses, squashed, grad_input=errors)
     class_totals = torch.bmm(targets.mT, misses.square_().sum(2, keepdim=True))
     errors.mul_(torch.bmm(targets, class_totals))
 
@@ -86,6 +90,10 @@ def form_order(member: Member) -> int:
     return FORM_ORDER.index(name) if by_hand else len(FORM_ORDER)
 
 
+def all_by_hand(members: Sequence[Member]) -> bool:
+    return all(form_order(member) < len(FORM_ORDER) for member in members)
+
+
 def runs(keys: Sequence[object]) -> list[slice]:
     """The stretches of equal keys."""
     stretches = (list(run) for _, run in groupby(range(len(keys)), keys.__getitem__))
@@ -97,7 +105,9 @@ def _gradient(forms: Sequence[str], device: torch.device) -> Gradient:
 
 
 class Criterion:
-    """For a chunk of steps: call `load`, then for each step fill `outputs` and call `gradient`."""
+    """For a chunk of steps: call `load`, then for each step fill `outputs`, and call `shift`, its
+    `families` and `weigh`. They leave the gradient by the outputs in `errors`.
+    """
 
     def __init__(self, members: Sequence[Member], errors: Tensor, steps: int) -> None:
         losses = [member.loss for member in members]
@@ -113,15 +123,13 @@ class Criterion:
         self.outputs = self._outputs.unbind()
         """`[M, B, C]` for each step."""
         self._step_weights = self._row_weights.unbind()
-        self._families = [
-            (
-                _gradient(forms[run], errors.device),
-                self._outputs[:, run].unbind(),
-                self._targets[:, run].unbind(),
-                errors[run],
-            )
-            for run in runs([GRADIENTS.get(form, form in HINGE_POWERS) for form in forms if form])
+        by_hand = runs([GRADIENTS.get(form, form in HINGE_POWERS) for form in forms if form])
+        families = [(_gradient(forms[run], errors.device), run, errors[run]) for run in by_hand]
+        self.families: list[list[Work]] = [
+            [partial(family, outputs[run], targets[run], own) for family, run, own in families]
+            for outputs, targets in zip(self.outputs, self._targets, strict=True)
         ]
+        """For each step, calls that can go side by side."""
         self._others = slice(sum(map(bool, forms)), None)
         self._autograd = Autograd(losses[self._others]) if "" in forms else None
 
@@ -137,12 +145,11 @@ class Criterion:
                 by_class[:, run] = self._class_weights[run] * (POWER_FACTORS.get(form, 1) / batch)
         torch.gather(by_class, 2, labels, out=self._row_weights[:steps, :, :, 0])
 
-    def gradient(self, step: int) -> None:
-        """Write the gradient by the outputs to `errors`."""
+    def shift(self, step: int) -> None:
         if self._shift is not None:
             self.outputs[step].add_(self._shift)
-        for family, outputs, targets, errors in self._families:
-            family(outputs[step], targets[step], errors)
+
+    def weigh(self, step: int) -> None:
         self._errors.mul_(self._step_weights[step])
         if self._autograd:
             parts = self.outputs[step], self._targets[step], self._step_weights[step], self._errors

@@ -1,6 +1,7 @@
 """SGD and Adam as `torch.optim` has them, with a learning rate and a decay for each member.
 
 A step is `begin_step()`, then `gradient * scale` added to each block of `sink`, then `end_step()`.
+What changes from one chunk of steps to the next lies in tensors, so that a chunk can be replayed.
 """
 
 import math
@@ -9,11 +10,13 @@ from itertools import accumulate
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 MOMENTUM = 0.9
 LARGEST_SCALE = 1e4
 FLOATS_IN_CACHE_LINE = 16
+GPU_ADAM_PARTS = 32
+"""On a card, fused Adam gives each 65,536 weights of a tensor to one block of threads. It takes up
+to 36 tensors in one launch, so a small pack is quicker in parts."""
 
 
 class Blocks:
@@ -33,6 +36,10 @@ class Blocks:
     def zeros_like(self) -> "Blocks":
         return Blocks([block.shape for block in self.blocks], self.flat.device)
 
+    def parts(self, most: int) -> list[Tensor]:
+        """Of the flat buffer, each in whole cache lines."""
+        return [part.flatten() for part in self.flat.view(-1, FLOATS_IN_CACHE_LINE).chunk(most)]
+
 
 class Sgd:
     """Gradients go straight into the momentum.
@@ -43,15 +50,15 @@ class Sgd:
 
     BUFFERS = 1
 
-    def __init__(self, weights: Blocks, decay: Tensor | None) -> None:
+    def __init__(self, weights: Blocks, learning_rate: Tensor, decay: Tensor | None) -> None:
         self.sink = weights.zeros_like()
         self.scale = 1.0
         self.state = [self.sink]
         self._pairs = list(zip(weights.by_member, self.sink.by_member, strict=True))
-        self._decay = decay
+        self._learning_rate, self._decay = learning_rate, decay
 
-    def begin_epoch(self, learning_rate: Tensor, steps_done: int) -> None:
-        self._learning_rate = learning_rate
+    def resume(self, steps_done: int) -> None:
+        """No step depends on how many came before."""
 
     def begin_step(self) -> None:
         if self.scale > LARGEST_SCALE:
@@ -65,7 +72,7 @@ class Sgd:
         for weight, momentum in self._pairs:
             weight.addcmul_(momentum, self._learning_rate, value=-1 / self.scale)
 
-    def end_epoch(self) -> None:
+    def end_chunk(self) -> None:
         self._undo_scale()
 
     def _undo_scale(self) -> None:
@@ -88,24 +95,43 @@ def fused_adam(
 
     It is `torch.optim.Adam(fused=True)` without the class, which would import torch's compiler.
     """
-    steps = [weight.new_full((), steps_done) for weight in weights]
-    return lambda gradients: adam(
-        list(weights),
-        list(gradients),
-        list(means),
-        list(squares),
-        [],
-        steps,
-        fused=True,
-        lr=lr,
-        beta1=beta1,
-        beta2=0.999,
-        eps=1e-8,
-        weight_decay=decay,
-        decoupled_weight_decay=decoupled,
-        amsgrad=False,
-        maximize=False,
-    )
+    steps = weights[0].new_full((), steps_done, dtype=torch.float32)
+    return _counted_adam(weights, means, squares, steps, lr, beta1, decay, decoupled)
+
+
+def _counted_adam(
+    weights: Sequence[Tensor],
+    means: Sequence[Tensor],
+    squares: Sequence[Tensor],
+    steps: Tensor,
+    lr: float,
+    beta1: float,
+    decay: float,
+    decoupled: bool,
+) -> Callable[[Sequence[Tensor]], None]:
+    # The checks of `torch.optim.adam.adam` take as long as the step of 40,000 weights.
+    kernel = torch._fused_adamw_ if decoupled else torch._fused_adam_
+    one = torch.ones_like(steps)
+
+    def step(gradients: Sequence[Tensor]) -> None:
+        steps.add_(one)
+        kernel(
+            list(weights),
+            list(gradients),
+            list(means),
+            list(squares),
+            [],
+            [steps] * len(weights),
+            lr=lr,
+            beta1=beta1,
+            beta2=0.999,
+            eps=1e-8,
+            weight_decay=decay,
+            amsgrad=False,
+            maximize=False,
+        )
+
+    return step
 
 
 class Adam:
@@ -113,20 +139,24 @@ class Adam:
 
     BUFFERS = 4
 
-    def __init__(self, weights: Blocks, decay: Tensor | None) -> None:
+    def __init__(self, weights: Blocks, learning_rate: Tensor, decay: Tensor | None) -> None:
         self.sink = weights.zeros_like()
         self.scale = 1.0
         self.state = [weights.zeros_like(), weights.zeros_like()]
-        self._weights, self._decay = weights, decay
+        self._weights, self._learning_rate, self._decay = weights, learning_rate, decay
         self._unit_step = weights.zeros_like()
-
-    def begin_epoch(self, learning_rate: Tensor, steps_done: int) -> None:
-        self._learning_rate = learning_rate
-        step, mean, square = ([each.flat] for each in (self._unit_step, *self.state))
-        # AdamW's own decay, at 1, wipes the last step from the buffer that stands in for weights.
-        self._step = fused_adam(
-            step, mean, square, steps_done, lr=1.0, beta1=0.9, decay=1.0, decoupled=True
+        self._steps = weights.flat.new_zeros(())
+        parts = 1 if weights.flat.is_cpu else GPU_ADAM_PARTS
+        self._gradients, step, mean, square = (
+            each.parts(parts) for each in (self.sink, self._unit_step, *self.state)
         )
+        # AdamW's own decay, at 1, wipes the last step from the buffer that stands in for weights.
+        self._step = _counted_adam(
+            step, mean, square, self._steps, lr=1.0, beta1=0.9, decay=1.0, decoupled=True
+        )
+
+    def resume(self, steps_done: int) -> None:
+        self._steps.fill_(steps_done)
 
     def begin_step(self) -> None:
         if self._decay is None:
@@ -136,11 +166,11 @@ class Adam:
             torch.mul(weight, self._decay, out=gradient)
 
     def end_step(self) -> None:
-        self._step([self.sink.flat])
+        self._step(self._gradients)
         for weight, step in zip(self._weights.by_member, self._unit_step.by_member, strict=True):
             weight.addcmul_(step, self._learning_rate)
 
-    def end_epoch(self) -> None:
+    def end_chunk(self) -> None:
         """Nothing is left over."""
 
 

@@ -48,30 +48,40 @@ class FoldRows:
         self.validation_labels = torch.as_tensor(data.validation_labels, device=device)
 
     def shuffle(self, batch_size: int, epoch: int) -> None:
-        self.batches = torch.as_tensor(
-            self.data.batches(batch_size, epoch), device=self.labels.device
-        )
+        batches = torch.from_numpy(self.data.batches(batch_size, epoch))
+        self.batches = batches.to(self.labels.device, non_blocking=True)
 
 
 class PackRows:
     """`F` counts the distinct folds of a pack's members."""
 
-    def __init__(self, by_member: list[FoldRows], width: int) -> None:
+    def __init__(self, by_member: list[FoldRows], width: int, steps: int, batch: int) -> None:
         self._folds = list(dict.fromkeys(by_member))
         self._width = width
         self.fold_of = by_member[0].labels.new_tensor(list(map(self._folds.index, by_member)))
         """`[M]`."""
         self.validation_rows = max(len(fold.validation_labels) for fold in self._folds)
+        self._chosen = self.fold_of.new_zeros(len(self._folds), steps, batch)
+        self._inputs = torch.zeros(
+            steps, len(self._folds), batch, width + 1, device=self.fold_of.device
+        )
+        self._inputs[..., -1] = 1
+        self.inputs = self._inputs.unbind()
+        """`[F, B, width + 1]` for each step of a chunk. The last column is ones."""
 
-    def training(self, start: int, steps: int) -> tuple[Tensor, Tensor]:
-        """Inputs `[steps, F, B, width]` and labels `[steps, M, B]`."""
-        chosen = [fold.batches[start : start + steps] for fold in self._folds]
-        inputs = self._zeros(steps, len(chosen), chosen[0].shape[1])
+    def choose(self, start: int, steps: int) -> None:
+        """The epoch's batches that the next chunk takes."""
+        for chosen, fold in zip(self._chosen, self._folds, strict=True):
+            chosen[:steps] = fold.batches[start : start + steps]
+
+    def load(self, steps: int) -> Tensor:
+        """Fill `inputs`, and give the labels `[steps, M, B]`."""
         labels = []
-        for position, (fold, rows) in enumerate(zip(self._folds, chosen, strict=True)):
-            inputs[:, position, :, : fold.inputs.width] = fold.inputs.take(rows)
+        for position, fold in enumerate(self._folds):
+            rows = self._chosen[position, :steps]
+            self._inputs[:steps, position, :, : fold.inputs.width] = fold.inputs.take(rows)
             labels.append(fold.labels[rows])
-        return inputs, torch.stack(labels, 1).index_select(1, self.fold_of)
+        return torch.stack(labels, 1).index_select(1, self.fold_of)
 
     def validation_inputs(self, start: int, rows: int) -> Tensor:
         """`[M, rows or as many as are left, width]`."""
