@@ -13,7 +13,7 @@
 - name: balanced_forest
   patience: 4
   warm_start: true
-  params: {decision: calibrated, trees: 50}
+  params: {decision: calibrated, trees: 50, pruner: halving}
 - name: cost_sensitive
   patience: 8
   warm_start: true
@@ -21,5 +21,6 @@
     decision: calibrated
     tau: {low: 0.3, high: 10, log: true}
     loss: cross_entropy
+    pruner: halving
     weight_decay: {low: 1e-5, high: 3e-2, log: true}
 - blend

@@ -22,7 +22,7 @@ from skewtune.export.config import CONFIG, ExportedConfig
 from skewtune.export.folder import CONTENTS, ExportFolder
 from skewtune.export.loading import checked_prevalence
 from skewtune.paths import user_path
-from skewtune.planning.spaces import plan_method
+from skewtune.planning.spaces import Sizes, plan_method
 from skewtune.planning.splitting import SINGLE_SPLIT_PARTS, stratified_parts
 from skewtune.spec.dataset import ReadOptions
 from skewtune.spec.settings import objective_for
@@ -189,7 +189,7 @@ def _round(
     params = entry.params.domains()
     if searched := [key for key, value in params.items() if isinstance(value, Choices | Range)]:
         raise InputError(f"config: {', '.join(searched)} must have one value. A study searches.")
-    plan, _ = plan_method(entry, {}, {}, shape, exported.inner_folds)
+    plan, _ = plan_method(entry, {}, {}, Sizes(shape, exported.inner_folds))
     params = {k: d for k, d in plan.space.domains().items() if not isinstance(d, Choices | Range)}
     return Round(
         method=entry.method,

@@ -37,6 +37,7 @@ def run(
     sampler: Any = None,
     engine: str | None = None,
     trials: int | None = None,
+    subsample: int | str | None = None,
     seed: int | None = None,
     time_limit: float | str | None = None,
     cores: int | None = None,
@@ -52,7 +53,7 @@ def run(
     """
     started = monotonic()
     overrides: dict[str, Any] = {"trials": trials, "seed": seed, "time_limit": time_limit}
-    overrides |= {"positive": positive, "time": time, "encoder": encoder}
+    overrides |= {"positive": positive, "time": time, "encoder": encoder, "subsample": subsample}
     overrides |= {
         "objective": objective,
         "confidence": confidence,

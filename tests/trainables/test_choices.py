@@ -6,8 +6,9 @@ from imblearn.metrics import geometric_mean_score
 from sklearn.metrics import balanced_accuracy_score, f1_score, recall_score
 
 from skewtune_trainables.decisions.offsets import fit_offsets
+from skewtune_trainables.round.pruning import rungs, worse_half
 from skewtune_trainables.round.records import Curves
-from skewtune_trainables.round.selection import is_better, rungs, worse_half
+from skewtune_trainables.round.selection import is_better
 
 REFERENCES = {
     "gmean": geometric_mean_score,

@@ -74,6 +74,11 @@ ROUND_SETTINGS = {
         "by their calibrated log loss, and places the offsets by the probabilities.",
         among=("argmax", "tuned", "calibrated"),
     ),
+    "pruner": Setting(
+        "halving",
+        "`asha` prunes earlier and more often, and also against the configs of earlier rounds.",
+        among=("halving", "asha"),
+    ),
 }
 """What the round itself reads, whatever is trained."""
 
@@ -133,7 +138,8 @@ class Member:
     data: FoldData
     seed: int
     class_weights: Floats
-    """`[classes]`: the method's weights, or ones, times the config's `loss_scale`."""
+    """`[classes]`: the method's weights, or ones, times the config's `loss_scale`. Where the rows
+    are a subsample, they make up for those left out."""
     logit_shift: Floats
     """`[classes]`: zeros, unless the method says otherwise."""
     loss: Loss = LOSSES["cross_entropy"]
@@ -244,6 +250,8 @@ class Method:
     """From the inputs' width and the class counts, the weights that train beside the network's."""
     seconds: Callable[[Config, DataShape], float] | None = None
     """One config on one fold, on one core, if the cost is not that of the study's network."""
+    draft: Callable[[Config], Mapping[str, Any]] | None = None
+    """For what fits in one go: other values for a cheap fit, by which `asha` ranks configs."""
     patience: int | None = None
     """A config ends once its validation loss has not fallen for this many epochs."""
     warm_start: bool = False

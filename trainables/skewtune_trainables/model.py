@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from skewtune_trainables.arrays import Floats, NamedArrays
+from skewtune_trainables.arrays import Floats, Ints, NamedArrays
 from skewtune_trainables.encoders import Encoder, row_chunks
 from skewtune_trainables.features import Features
 from skewtune_trainables.own_code import CodeError
@@ -39,14 +39,15 @@ class Model:
     offsets: Floats
     """`[classes]` float32: zeros, unless the decision was tuned."""
     validated: tuple[FoldModel, ...] = ()
-    """Where `folds` is just the refit: the inner folds' own models, which do not predict."""
+    """The inner folds' own models, where `folds` is the refit or only the first of them."""
 
-    def scores(self, features: Features) -> Floats:
-        """`[rows, classes]` float32. The prediction is the argmax."""
-        total = np.zeros((len(features), len(self.offsets)), dtype=np.float32)
+    def scores(self, features: Features, rows: Ints | None = None) -> Floats:
+        """`[rows, classes]` float32, by default of all rows. The prediction is the argmax."""
+        rows = np.arange(len(features)) if rows is None else rows
+        total = np.zeros((len(rows), len(self.offsets)), dtype=np.float32)
         for fold in self.folds:
-            for rows in row_chunks(len(features), max(fold.encoder.width, ASSUMED_HIDDEN_WIDTH)):
-                total[rows] += fold.predictor.scores(fold.encoder.encode(features.take(rows)))
+            for some in row_chunks(len(rows), max(fold.encoder.width, ASSUMED_HIDDEN_WIDTH)):
+                total[some] += fold.predictor.scores(fold.encoder.encode(features.take(rows[some])))
         return total / len(self.folds) + self.offsets
 
     def of_fold(self, index: int) -> "Model | None":

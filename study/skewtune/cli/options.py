@@ -50,6 +50,10 @@ Engine = Annotated[
     str | None, Option("--engine", metavar="NAME", help="ray, or inline: this process, no Ray.")
 ]
 Trials = Annotated[int | None, Option("--trials", metavar="N", help="Configs per search.")]
+Subsample = Annotated[
+    str | None,
+    Option("--subsample", metavar="N", help="The most training rows of a class; auto or false."),
+]
 Seed = Annotated[
     int | None, Option("--seed", metavar="N", help="Seeds splits, search and training.")
 ]
@@ -79,6 +83,7 @@ _OVERRIDES: dict[str, Any] = {
     "confidence": Confidence,
     "sampler": Sampler,
     "trials": Trials,
+    "subsample": Subsample,
     "seed": Seed,
     "time_limit": TimeLimit,
 }

@@ -64,6 +64,7 @@ def submit(
     confidence: float | None = None,
     sampler: Any = None,
     trials: int | None = None,
+    subsample: int | str | None = None,
     seed: int | None = None,
     time_limit: float | str | None = None,
     storage: str | None = None,
@@ -73,7 +74,7 @@ def submit(
     `study` is what `run` takes. It returns once the job has begun.
     """
     overrides: dict[str, Any] = {"trials": trials, "seed": seed, "time_limit": time_limit}
-    overrides |= {"positive": positive, "time": time, "encoder": encoder}
+    overrides |= {"positive": positive, "time": time, "encoder": encoder, "subsample": subsample}
     overrides |= {"objective": objective, "confidence": confidence, "sampler": sampler}
     overrides["storage"] = storage and checked_storage(storage, Path.cwd())
     spec = read_study(study, target, methods=methods, **overrides)

@@ -18,7 +18,7 @@ from skewtune.data.dataset import Dataset
 from skewtune.data.schema import RULES
 from skewtune.data.wording import about
 from skewtune.errors import InputError
-from skewtune.planning import spaces, splitting
+from skewtune.planning import spaces, splitting, subsampling
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.spec.settings import SearchSpace, objective_for
 from skewtune.spec.study import StudySpec
@@ -139,6 +139,9 @@ def _plan_dataset(
     training_rows, inner_folds = splitting.typical_training(splits)
     shape = _shape(dataset, dataset.labels[training_rows])
 
+    most = subsampling.most_of_a_class(spec.subsample, shape)
+    sizes = spaces.Sizes(shape, inner_folds, most, _scored_rows(splits))
+
     decision = Params.of({"decision": spec.decision} if spec.decision else {})
 
     def domains(method: str | None) -> spaces.Domains:
@@ -154,9 +157,9 @@ def _plan_dataset(
         try:
             inherited = domains(chosen.method)
             stated = spaces.overlaid([decision, spec.params, entry.params, chosen.params])
-            adaptable = inherited.keys() - stated if adapts else set()
+            adaptable = (inherited.keys() | spaces.SHORTCUTS) - stated.keys() if adapts else set()
             planned, unread = spaces.plan_method(
-                chosen, inherited, shared, shape, inner_folds, round_seconds, adaptable
+                chosen, inherited, shared, sizes, round_seconds, adaptable, spec.pruning
             )
             methods.append(planned)
             if unread:
@@ -182,6 +185,8 @@ def _plan_dataset(
     if untaken := [key for key in shared if key.startswith("loss__") and key not in taken]:
         notes.append(f"No loss of the study has a parameter for: {', '.join(untaken)}.")
 
+    if most:
+        notes.append(subsampling.subsampling_note(most, shape, dataset.schema.classes))
     notes += splitting.split_notes(dataset, mode, spec.evaluation, splits)
     plan = DatasetPlan(
         name=entry.label,
@@ -194,6 +199,7 @@ def _plan_dataset(
         space=Params.of(shared),
         evaluation=mode,
         folds=folds,
+        subsample=most,
         methods=tuple(methods),
     )
     return plan, splits
@@ -202,6 +208,12 @@ def _plan_dataset(
 def _source(entry: DatasetSpec) -> dict[str, Any]:
     given = entry.model_dump(mode="json", exclude_defaults=True, exclude={"params"})
     return {k: without_credentials(v) if k.endswith("path") else v for k, v in given.items()}
+
+
+def _scored_rows(splits: Splits) -> int:
+    """By a search's winner. Each fold's model scores its own validation rows and all test rows."""
+    split = next(iter(splits.by_fold.values()))
+    return sum(len(fold.validation) + len(split.test) for fold in split.inner)
 
 
 def _shape(dataset: Dataset, training_labels: Ints) -> DataShape:

@@ -11,11 +11,11 @@ from skewtune.results.build import summarise
 from skewtune.results.model import DatasetSummary
 from skewtune.store.files import FORMAT_VERSION
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
+from skewtune.store.schedule import waves
 from skewtune_spaces import Choices, Range
 
 START_SECONDS = 15.0
 TRACKING_SECONDS_PER_TRIAL = 0.03
-SHARE_LEFT_BY_PRUNING = 0.6
 
 
 class MethodPreview(BaseModel, frozen=True):
@@ -85,9 +85,9 @@ def _warnings(plan: Plan, dataset: DatasetPlan) -> list[str]:
 
 
 def _method(manifest: Manifest, dataset: DatasetPlan, method: MethodPlan) -> MethodPreview:
-    pruned = manifest.settings.pruning and method.round_size > 1 and method.has_network
-    training = method.trial_seconds * (SHARE_LEFT_BY_PRUNING if pruned else 1)
-    trials = manifest.trials * len(dataset.folds)
+    planned = waves(manifest.trials, method.round_size, manifest.settings.wave)
+    search = sum(method.estimated_seconds(numbers) for wave in planned for numbers in wave)
+    search += manifest.trials * TRACKING_SECONDS_PER_TRIAL
     written = method.space.written()
     searched = [key for key, d in method.space.domains().items() if isinstance(d, Choices | Range)]
     return MethodPreview(
@@ -95,5 +95,5 @@ def _method(manifest: Manifest, dataset: DatasetPlan, method: MethodPlan) -> Met
         method=method.method,
         searched={key: written[key] for key in searched},
         fixed={key: value for key, value in written.items() if key not in searched},
-        estimated_seconds=round(trials * (training + TRACKING_SECONDS_PER_TRIAL), 1),
+        estimated_seconds=round(len(dataset.folds) * search, 1),
     )

@@ -7,6 +7,7 @@ from skewtune.data.schema import RULES
 from skewtune.errors import InputError
 from skewtune.planning.plan import Plan, plan_study
 from skewtune.results.entry import Entry
+from skewtune.spec.settings import SearchSpace
 from skewtune.store.directory import LOCK, MANIFEST, StudyDirectory
 from skewtune.store.files import PARTIAL_SUFFIX, DamagedError
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
@@ -31,7 +32,7 @@ def as_stored(plan: Plan, directory: StudyDirectory) -> Plan:
             update={
                 "evaluation": old.evaluation,
                 "folds": old.folds,
-                "methods": _adapted_as(old, new),
+                "methods": _adapted_as(old, new, plan.spec.search_space == SearchSpace()),
             }
         )
         for new in plan.manifest.datasets
@@ -43,11 +44,20 @@ def as_stored(plan: Plan, directory: StudyDirectory) -> Plan:
     return replace(plan, manifest=plan.manifest.model_copy(update=kept), datasets=rows)
 
 
-def _adapted_as(old: DatasetPlan, new: DatasetPlan) -> tuple[MethodPlan, ...]:
-    """The first release adapted nothing, so nor does a method that joins one of its studies."""
-    if old.data_schema.rules == RULES:
+def _adapted_as(old: DatasetPlan, new: DatasetPlan, is_resolved: bool) -> tuple[MethodPlan, ...]:
+    """The first release adapted nothing, so nor does a method that joins one of its studies.
+
+    Nor does a directory's own study file, so that takes what the directory holds.
+    """
+    if old.data_schema.rules == RULES and not is_resolved:
         return new.methods
-    return tuple(method.model_copy(update={"adapted": {}}) for method in new.methods)
+    stored = {method.name: method.adapted for method in old.methods}
+
+    def unstated(method: MethodPlan) -> dict[str, Any]:
+        stated = method.overrides.domains()
+        return {k: v for k, v in stored.get(method.name, {}).items() if k not in stated}
+
+    return tuple(method.model_copy(update={"adapted": unstated(method)}) for method in new.methods)
 
 
 def continued(planned: Manifest, directory: StudyDirectory) -> Manifest:

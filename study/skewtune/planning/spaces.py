@@ -5,12 +5,14 @@ import json
 import math
 from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from statistics import fmean
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from skewtune.code_names import digest
 from skewtune.errors import InputError, spelling_hint
+from skewtune.planning.subsampling import subsampled
 from skewtune.spec.settings import SearchSpace, params_model
 from skewtune.spec.study import MethodSpec, StudySpec
 from skewtune.spec.validation import validated
@@ -22,8 +24,9 @@ from skewtune_trainables.estimators import OWN_ESTIMATOR, new_estimator
 from skewtune_trainables.losses.class_weights import balancing_tau, cost_weights
 from skewtune_trainables.losses.loss import loss_parameters, takes
 from skewtune_trainables.methods import METHODS, SETTINGS, find_method, method_code
-from skewtune_trainables.nn.cost import trial_seconds, why_infeasible
+from skewtune_trainables.nn.cost import row_seconds, trial_seconds, why_infeasible
 from skewtune_trainables.own_code import CodeError, is_code, located
+from skewtune_trainables.round.pruning import share_of_epochs
 
 ROUND_SIZES = (8, 4, 2, 1)
 LONGEST_ROUND_SECONDS = 240
@@ -31,7 +34,18 @@ LONGEST_ROUND_SECONDS = 240
 TURNS = 8
 DROWNED_SHARE = 0.05
 
+SHORTCUTS = {"precision": "mixed", "pruner": "asha"}
+"""What the default space takes on tables. In the preset, they would change stored studies' ids."""
+
 Domains = dict[str, Domain]
+
+
+class Sizes(NamedTuple):
+    shape: DataShape
+    """Of a training fold, before any subsampling."""
+    inner_folds: int
+    subsample: int | None = None
+    scored_rows: int = 0
 
 
 def read_spaces(named: str | SearchSpace) -> list[SearchSpace]:
@@ -65,17 +79,17 @@ def plan_method(
     entry: MethodSpec,
     inherited: Domains,
     shared: Domains,
-    shape: DataShape,
-    inner_folds: int,
+    sizes: Sizes,
     round_seconds: float = LONGEST_ROUND_SECONDS,
     adaptable: Container[str] = (),
+    pruning: bool = False,
 ) -> tuple[MethodPlan, list[str]]:
     """Also the entry's own params that nothing reads.
 
     `shared` are the data set's settings, and `inherited` the same with the space's overrides for
     this method. The `adaptable` ones may give way to what the data calls for.
     """
-    method = find_method(entry.method)
+    method, shape = find_method(entry.method), sizes.shape
     own = _own_params(entry, method)
     given = {k: d for k, d in inherited.items() if k in method.settings or _for_loss(k, method)}
     given |= {key: domain for key, domain in own.items() if method.reads(key)}
@@ -86,11 +100,15 @@ def plan_method(
         raise InputError(
             "params.decision: 'calibrated' ranks by another score, so it is no choice."
         )
-    adapted = {key: value for key, value in _adaptations(domains, shape) if key in adaptable}
+    if isinstance(domains.get("pruner"), Choices):
+        raise InputError("params.pruner: a round has one pruner, so it is no choice.")
+    adapted = {k: value for k, value in _adaptations(method, domains, shape) if k in adaptable}
     configs = list(_telling_configs(method, domains | adapted))
-    if reason := next(filter(None, (why_infeasible(method, c, shape) for c in configs)), None):
+    trained = subsampled(shape, sizes.subsample)
+    if reason := next(filter(None, (why_infeasible(method, c, trained) for c in configs)), None):
         raise InputError(f"cannot run: {reason}")
-    seconds = inner_folds * sum(trial_seconds(method, c, shape) for c in configs) / len(configs)
+    seconds = sizes.inner_folds * fmean(trial_seconds(method, c, trained) for c in configs)
+    size = next((n for n in ROUND_SIZES if n * seconds <= round_seconds), 1)
     code = [
         method_code(entry.method),
         *(name for k in domains for name in _code(method, k, domains)),
@@ -101,8 +119,10 @@ def plan_method(
         space=Params.of(domains),
         overrides=Params.of({k: d for k, d in inherited.items() if d != shared.get(k)} | own),
         code={name: digest(name) for name in filter(None, code)},
-        round_size=next((n for n in ROUND_SIZES if n * seconds <= round_seconds), 1),
+        round_size=size,
         trial_seconds=seconds,
+        pruned_share=_pruned_share(method, configs[0], trained, size) if pruning else 1,
+        scoring_seconds=sizes.scored_rows * fmean(row_seconds(method, c, shape) for c in configs),
         has_network=method.has_network,
         portfolio=_portfolio(entry, method, domains),
         patience=entry.patience,
@@ -119,7 +139,16 @@ def round_seconds(spec: StudySpec, searches: int) -> float:
     return min(LONGEST_ROUND_SECONDS, (spec.time_limit or math.inf) / turns)
 
 
-def _adaptations(domains: Domains, shape: DataShape) -> Iterator[tuple[str, Any]]:
+def _pruned_share(method: Method, config: Config, shape: DataShape, round_size: int) -> float:
+    if config.pruner == "asha" and method.draft and round_size > 1:
+        draft = Config({**config, **method.draft(config)})
+        share = trial_seconds(method, draft, shape) / trial_seconds(method, config, shape)
+        return share + 1 / min(round_size, 5)
+    alone = round_size == 1 and config.pruner != "asha"
+    return share_of_epochs(config.epochs, config.pruner) if method.has_network and not alone else 1
+
+
+def _adaptations(method: Method, domains: Domains, shape: DataShape) -> Iterator[tuple[str, Any]]:
     """Class costs are nearly equal for all small classes, so a tiny one needs offsets too.
 
     And few rare rows overfit a network on words, but not on a linear model's scores.
@@ -130,6 +159,8 @@ def _adaptations(domains: Domains, shape: DataShape) -> Iterator[tuple[str, Any]
         yield "decision", "tuned"
     if shape.kind == "text" and domains.get("encoding") == "minmax":
         yield "encoding", "scores"
+    if shape.kind == "table" and (method.has_network or method.draft):
+        yield from ((key, value) for key, value in SHORTCUTS.items() if key in method.settings)
 
 
 def _portfolio(entry: MethodSpec, method: Method, domains: Domains) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """Where one search stands, and what it does next."""
 
+import math
 from collections.abc import Container, Iterable
 from itertools import groupby
 from typing import Any
@@ -10,8 +11,12 @@ from skewtune.search.proposals import Observation, Proposer
 from skewtune.store.manifest import Manifest, MethodPlan, Search
 from skewtune.store.schedule import is_stale, waves
 from skewtune.store.splits import Splits
+from skewtune_trainables.arrays import Floats
 from skewtune_trainables.methods import find_method
 from skewtune_trainables.round.records import Round, RoundRecord, Trial
+
+MOST_RIVALS = 64
+"""A round is pruned against the last so many configs of earlier waves."""
 
 
 def unfinished_rounds(wave: list[range], finished: Container[int]) -> list[range]:
@@ -43,6 +48,13 @@ class SearchProgress:
         self.round_ends: set[int] = set()
         self.seconds = 0.0
         self._best_scores: dict[int, float] = {}
+        self._best_so_far: dict[int, Floats] = {}
+        self.planned_seconds_left = sum(
+            plan.estimated_seconds(numbers)
+            for wave in waves(manifest.trials, plan.round_size, manifest.settings.wave)
+            for numbers in wave
+        )
+        """By the estimate alone, of the rounds that have no record."""
         for record in records:
             self.add(record)
 
@@ -65,6 +77,9 @@ class SearchProgress:
         scores = self._best_scores
         return max(scores, key=lambda first: (scores[first], -first), default=None)
 
+    def estimated_seconds(self, numbers: range) -> float:
+        return self.plan.estimated_seconds(numbers)
+
     def beats_earlier_rounds(self, record: RoundRecord) -> bool:
         """Only such a round can be the best of the first so many trials."""
         best = record.best_trial
@@ -75,6 +90,12 @@ class SearchProgress:
         self.observations |= {trial.number: Observation.of(trial) for trial in record.trials}
         self.round_ends.add(record.end)
         self.seconds += record.seconds
+        planned = self.estimated_seconds(range(record.first, record.end))
+        self.planned_seconds_left = max(0.0, self.planned_seconds_left - planned)
+        for trial in record.trials:
+            if trial.state != "diverged" and trial.params.get("pruner") == "asha":
+                standing = trial.curves.standing(slice(None))
+                self._best_so_far[trial.number] = np.maximum.accumulate(standing)
         if best := record.best_trial:
             self._best_scores[record.first] = best.curves.best
 
@@ -103,6 +124,8 @@ class SearchProgress:
             )
             earlier = [self.observations[number] for number in range(start)]
             self._proposals = proposer.propose(earlier, end - start, self._seed("wave", start))
+        rivals = map(self._best_so_far.get, range(max(0, start - MOST_RIVALS), start))
+        bests = (score for first, score in self._best_scores.items() if first < start)
         return Round(
             method=self.plan.method,
             trials=tuple(
@@ -120,6 +143,9 @@ class SearchProgress:
             pruning=self._manifest.settings.pruning,
             seed=self._seed("round", numbers.start),
             keep_model=self.search == dataset.exported_search(self.plan.name),
+            subsample=dataset.subsample,
+            earlier=tuple(best for best in rivals if best is not None),
+            to_beat=max(bests, default=-math.inf),
         )
 
     def _seed(self, purpose: str, number: int) -> int:

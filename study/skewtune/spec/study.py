@@ -11,6 +11,7 @@ from pydantic import (
     BeforeValidator,
     Discriminator,
     Field,
+    PlainValidator,
     PrivateAttr,
     SerializeAsAny,
     Tag,
@@ -45,6 +46,22 @@ from skewtune_trainables.methods import (
     method_code,
 )
 
+FEWEST_OF_A_SUBSAMPLE = 100
+
+
+def _subsample(given: Any) -> int | Literal["auto", False]:
+    text = str(given).strip().lower().replace("_", "").replace(",", "")
+    if text in ("auto", "true"):
+        return "auto"
+    if text == "false":
+        return False
+    if not text.isdecimal() or len(text) > 10 or not FEWEST_OF_A_SUBSAMPLE <= int(text) <= 10**9:
+        raise ValueError(
+            f"should be auto, false, or a number of rows from {FEWEST_OF_A_SUBSAMPLE} to a billion"
+        )
+    return int(text)
+
+
 Name = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
 Mode = Literal["nested", "holdout", "given", "none"]
 ObjectiveName = Annotated[
@@ -53,6 +70,10 @@ ObjectiveName = Annotated[
     Field(examples=list(OBJECTIVES)),
 ]
 Confidence = Annotated[float, Field(ge=0.5, lt=1)]
+MostOfAClass = Annotated[int, Field(ge=FEWEST_OF_A_SUBSAMPLE, le=10**9)] | Literal["auto", False]
+Subsample = Annotated[
+    int | Literal["auto", False], PlainValidator(_subsample, json_schema_input_type=MostOfAClass)
+]
 SETS: dict[str, Callable[[], Sequence[Any]]] = {
     "default": lambda: DEFAULT_METHODS,
     "all": lambda: (*METHODS, BLEND.name),
@@ -202,6 +223,8 @@ class StudySpec(Section):
     """Configs per search."""
     pruning: bool = True
     """Whether to stop the weaker configs of a round early."""
+    subsample: Subsample = "auto"
+    """The most rows of one class that a model trains on. `auto` goes by the data."""
     wave: Annotated[int, Field(ge=1, le=1024)] = 2
     """Rounds of one search that run at once. Widen it for a large cluster."""
     evaluation: Evaluation = Evaluation()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel, model_validator
 
 from skewtune.data.schema import Schema
-from skewtune.spec.study import Evaluation, Mode
+from skewtune.spec.study import Evaluation, Mode, Subsample
 from skewtune.store.files import STUDY_VERSION
 from skewtune_spaces import Params
 from skewtune_trainables.decisions.objectives import Objective
@@ -42,6 +42,10 @@ class MethodPlan(BaseModel, frozen=True):
     round_size: int
     trial_seconds: float
     """An estimate for one config on all inner folds."""
+    pruned_share: float = 1.0
+    """Of that, what pruning leaves."""
+    scoring_seconds: float = 0.0
+    """An estimate for a round's winner on all its validation and test rows."""
     portfolio: tuple[dict[str, Any], ...] = ()
     """The params that each search tries first."""
     patience: int | None = None
@@ -51,6 +55,13 @@ class MethodPlan(BaseModel, frozen=True):
     @property
     def is_blend(self) -> bool:
         return self.method == "blend"
+
+    def estimated_seconds(self, numbers: range) -> float:
+        """Of a round. Its winner is scored only if it beats all configs before it."""
+        share = (
+            max(self.pruned_share, 1 / len(numbers)) if numbers.start == 0 else self.pruned_share
+        )
+        return len(numbers) * (self.trial_seconds * share + self.scoring_seconds / numbers.stop)
 
 
 class DatasetPlan(BaseModel, frozen=True):
@@ -67,6 +78,8 @@ class DatasetPlan(BaseModel, frozen=True):
     """What all methods share."""
     evaluation: Mode
     folds: tuple[OuterFold, ...]
+    subsample: int | None = None
+    """The most rows of one class that a model trains on, where that leaves any out."""
     methods: tuple[MethodPlan, ...]
     shelved: tuple[MethodPlan, ...] = ()
     """Methods that were begun, then left out. Their records wait for them."""
@@ -94,6 +107,7 @@ class Settings(BaseModel, frozen=True):
     seed: int
     sampler: str = "tpe"
     confidence: float | None = None
+    subsample: Subsample = "auto"
 
 
 class Manifest(BaseModel, frozen=True):

@@ -39,6 +39,8 @@ class Definition:
     """Of the positive class: the one to raise, and the one with the floor."""
     is_loss: bool = False
     """If so, less is better, and it reads the probabilities themselves and not just their order."""
+    reads_prevalence: bool = True
+    """If not, it is made of rates within each class."""
 
 
 def _at_floor(title: str, raised: Rate, held: Rate) -> Definition:
@@ -52,7 +54,11 @@ def _at_floor(title: str, raised: Rate, held: Rate) -> Definition:
     def value(objective: "Objective", totals: Totals) -> Floats:
         return totals.rate(raised)[..., objective.positive]
 
-    return Definition(title, value, place, arguments.share, (raised, held))
+    rates = raised, held
+    within_classes = rates == ("recall", "specificity")
+    return Definition(
+        title, value, place, arguments.share, rates, reads_prevalence=not within_classes
+    )
 
 
 def _place_fbeta(objective: "Objective", labels: Ints, log_probabilities: Floats) -> OperatingPoint:
@@ -85,12 +91,14 @@ def _place_evenly(objective: "Objective", labels: Ints, _: Floats) -> OperatingP
 
 
 OBJECTIVES = {
-    "gmean": Definition("G-mean", place=_place_gmean),
-    "balanced_accuracy": Definition("balanced accuracy", place=_place_evenly),
+    "gmean": Definition("G-mean", place=_place_gmean, reads_prevalence=False),
+    "balanced_accuracy": Definition(
+        "balanced accuracy", place=_place_evenly, reads_prevalence=False
+    ),
     "f1": Definition("F1", place=_place_offsets),
-    "auc": Definition("AUC"),
+    "auc": Definition("AUC", reads_prevalence=False),
     "average_precision": Definition("average precision"),
-    "min_recall": Definition("lowest recall", place=_place_offsets),
+    "min_recall": Definition("lowest recall", place=_place_offsets, reads_prevalence=False),
     "recall_at_precision": _at_floor("recall at precision {}", "recall", "precision"),
     "recall_at_specificity": _at_floor("recall at specificity {}", "recall", "specificity"),
     "precision_at_recall": _at_floor("precision at recall {}", "precision", "recall"),

@@ -8,6 +8,7 @@ from skewtune_trainables.estimators import estimator_learner
 from skewtune_trainables.nn.cost import encoded_width, read_share
 
 TREES = Setting(100, "Trees in a forest, or boosting rounds.", at_least=1, at_most=100_000)
+TREES_OF_A_DRAFT = 16
 SETTINGS = {
     **ROUND_SETTINGS,
     "trees": TREES,
@@ -38,4 +39,5 @@ METHOD = Method(
     fixed={"encoding": "standard"},
     learner=estimator_learner(_forest),
     seconds=_seconds,
+    draft=lambda config: {"trees": min(config.trees, TREES_OF_A_DRAFT)},
 )

@@ -8,8 +8,6 @@ from skewtune_trainables.methods.boosted_trees import METHOD as BOOSTED_TREES
 from skewtune_trainables.methods.cost_sensitive import TAU
 from skewtune_trainables.nn import cost
 
-USUAL_TREES = 200
-
 SETTINGS = {
     "tau": TAU,
     **{key: each for key, each in BOOSTED_TREES.settings.items() if key != "trees"},
@@ -50,7 +48,7 @@ def _seconds(config: Config, shape: DataShape) -> float:
     classes, rows = len(shape.class_counts), sum(shape.class_counts)
     read = shape.inputs * config.feature_share * cost.read_share(config, shape)
     tree = 1e-4 + config.leaves * (4e-6 + 2e-7 * read) + rows * (8e-8 + 1.5e-9 * read)
-    return float(0.01 + USUAL_TREES * (classes if classes > 2 else 1) * tree)
+    return float(0.01 + cost.USUAL_TREES * (classes if classes > 2 else 1) * tree)
 
 
 METHOD = Method(

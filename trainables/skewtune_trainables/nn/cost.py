@@ -27,6 +27,10 @@ FRESH_GRADIENT = 1.8e-9
 """For each weight. Only a pack reuses its memory from step to step."""
 EPOCH = 3e-4
 """Scoring it, and keeping it if it is the best so far."""
+ENCODED_VALUE = 1.5e-8
+TREE_WALK = 1e-7
+USUAL_TREES = 200
+"""Of a booster that stops early."""
 
 TERMS_PER_ROW = 100
 BINS_PER_COLUMN = {"bins": 10, "cuts": 3}
@@ -61,6 +65,15 @@ def network_seconds(config: Config, shape: DataShape, rows: int) -> float:
     products = (3 * rows + sum(shape.class_counts) / 2) * products_per_row(config, shape)
     steps = math.ceil(rows / config.batch_size)
     return float(config.epochs * (EPOCH + steps * step + products * MULTIPLY_ADD))
+
+
+def row_seconds(method: Method, config: Config, shape: DataShape) -> float:
+    """To encode a row, and score it with one fold's model."""
+    encoding = ENCODED_VALUE * encoded_width(config, shape) * read_share(config, shape)
+    if method.has_network:
+        return encoding + products_per_row(config, shape) * MULTIPLY_ADD
+    trees = config.get("trees", USUAL_TREES if "leaves" in config else 0)
+    return float(encoding + trees * TREE_WALK)
 
 
 def training_rows(method: Method, shape: DataShape) -> int:

@@ -13,6 +13,7 @@ from skewtune_trainables.losses import LOSSES, Loss, checked_loss, own_loss
 from skewtune_trainables.nn.settings import NETWORK_SETTINGS
 from skewtune_trainables.own_code import CodeError, located
 from skewtune_trainables.round.records import Round
+from skewtune_trainables.round.subsampling import Subsample, sampling_weights
 from skewtune_trainables.seeds import derive_seed
 
 LARGE_CELLS = 2**21
@@ -33,6 +34,7 @@ class FoldSource:
         self._round, self.method, self._features, self._labels = round_, method, features, labels
         self._in_use: WeakValueDictionary[tuple[str, str], EncodedFolds] = WeakValueDictionary()
         self.refits = not len(round_.folds[-1].validation)
+        self.sample = Subsample.draw(round_.folds, labels, round_.classes, round_.subsample)
 
     def key(self, config: Config) -> tuple[str, str]:
         """Equal for configs that train on the same rows."""
@@ -49,19 +51,21 @@ class FoldSource:
 
     def members(self, config: Config, seed: int, folds: EncodedFolds) -> tuple[Member, ...]:
         return tuple(
-            Member(
-                config,
-                data,
-                derive_seed(seed, index),
-                self._by_class("class_weights", 1, config, data) * self._loss_scale(config),
-                self._by_class("logit_shift", 0, config, data),
-                self._loss(config, data),
-            )
+            self._member(config, data, derive_seed(seed, index), self.sample.class_counts[index])
             for index, data in enumerate(folds.data)
         )
 
-    def _by_class(self, hook: str, default: float, config: Config, data: FoldData) -> Floats:
-        counts, function = data.class_counts, getattr(self.method, hook)
+    def _member(self, config: Config, data: FoldData, seed: int, whole: Ints) -> Member:
+        """A resampler sets the classes' shares itself, so that there is nothing to correct."""
+        counts = data.class_counts if self.method.resample else whole
+        weights = self._by_class("class_weights", 1, config, counts) * self._loss_scale(config)
+        if self._round.subsample:
+            weights *= sampling_weights(counts, data.class_counts)
+        shift = self._by_class("logit_shift", 0, config, counts)
+        return Member(config, data, seed, weights, shift, self._loss(config, counts))
+
+    def _by_class(self, hook: str, default: float, config: Config, counts: Ints) -> Floats:
+        function = getattr(self.method, hook)
         values = np.asarray(
             function(config, counts) if function else [default] * len(counts), float
         )
@@ -75,16 +79,16 @@ class FoldSource:
     def _loss_scale(self, config: Config) -> float:
         return float(config.get("loss_scale", 1)) if self.method.has_network else 1
 
-    def _loss(self, config: Config, data: FoldData) -> Loss:
+    def _loss(self, config: Config, counts: Ints) -> Loss:
         if self.method.loss:
-            return checked_loss(self._round.method, self.method.loss(config, data.class_counts))
+            return checked_loss(self._round.method, self.method.loss(config, counts))
         name = config.get("loss", "cross_entropy") if self.method.has_network else "cross_entropy"
         return LOSSES.get(name) or own_loss(name, config)
 
     def _encode(self, encoding: str, config: Config) -> EncodedFolds:
         round_ = self._round
         encoders, trained = [], []
-        for index, fold in enumerate(round_.folds):
+        for index, fold in enumerate(self.sample.folds):
             rows = self._features.take(fold.train)
             labels = self._labels[fold.train].astype(np.int64)
             encoder, inputs = Encoder.fit_encode(rows, labels, encoding)
@@ -106,7 +110,7 @@ class FoldSource:
                 epoch_rows=max(len(train.labels) for train in trained),
                 seed=derive_seed(round_.seed, "batches", index),
             )
-            for index, fold in enumerate(round_.folds)
+            for index, fold in enumerate(self.sample.folds)
         )
         notes = tuple(note for train in trained for note in train.notes)
         return EncodedFolds(tuple(encoders), data, notes)

@@ -99,6 +99,7 @@ class GroupTrainer:
         self._folds = {run: source.folds(run.config) for run in runs}
         self._members = {r: source.members(r.config, r.trial.seed, self._folds[r]) for r in runs}
         self._method, self._refits = source.method, source.refits
+        self._validates_later = not source.sample.validates_on_all
         self.epochs_done = 0
         self.notes = {note for folds in self._folds.values() for note in folds.notes}
         everyone = [member for members in self._members.values() for member in members]
@@ -122,11 +123,16 @@ class GroupTrainer:
 
     def _snapshot(self, run: TrialRun, offsets: Floats) -> Model:
         folds = list(zip(self._folds[run].encoders, self._members[run], strict=True))
+        needs_all = run.config.ensemble or self._refits or self._validates_later
         parts = tuple(
             FoldModel(encoder, self._learner.snapshot(member))
-            for encoder, member in (folds if run.config.ensemble or self._refits else folds[:1])
+            for encoder, member in (folds if needs_all else folds[:1])
         )
-        return Model(parts[-1:], offsets, parts[:-1]) if self._refits else Model(parts, offsets)
+        if self._refits:
+            return Model(parts[-1:], offsets, parts[:-1])
+        if needs_all and not run.config.ensemble:
+            return Model(parts[:1], offsets, parts)
+        return Model(parts, offsets)
 
 
 def _arithmetic(method: Method) -> AbstractContextManager[None]:

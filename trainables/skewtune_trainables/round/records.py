@@ -57,6 +57,12 @@ class Round:
     keep_model: bool
     seconds: float = math.inf
     """After this long, each config ends with the epochs that it has, and with one at least."""
+    subsample: int | None = None
+    """The most rows of one class that a model trains on."""
+    earlier: tuple[Floats, ...] = ()
+    """For some configs of the search's earlier waves, the best standing up to each epoch."""
+    to_beat: float = -math.inf
+    """The best standing of those waves. A winner that is no better leaves no artifacts."""
 
 
 @dataclass(frozen=True)

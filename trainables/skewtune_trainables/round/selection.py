@@ -1,7 +1,6 @@
-"""What validation rows choose: the epoch that a config keeps, and the configs that go on."""
+"""A config's scores on validation rows, and the epoch that it keeps."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -12,22 +11,6 @@ from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.model import Model
 from skewtune_trainables.round.records import Curves, Trial, TrialRecord, TrialState
 
-WARM_UP_EPOCHS = 5
-RUNG_SHARES = (1 / 4, 1 / 2)
-
-
-def rungs(epochs: int) -> list[int]:
-    """After how many epochs successive halving prunes, given those of the longest config."""
-    places = {max(WARM_UP_EPOCHS, math.ceil(share * epochs)) for share in RUNG_SHARES}
-    return sorted(place for place in places if place < epochs)
-
-
-def worse_half(curves: Mapping[int, Curves]) -> set[int]:
-    """A trial that ties with the last of the better half stays."""
-    best = {number: trial.best for number, trial in curves.items()}
-    ranked = sorted(best.values(), reverse=True)
-    return {number for number, score in best.items() if score < ranked[(len(ranked) - 1) // 2]}
-
 
 def is_better(curves: Curves, epoch: int, kept: int) -> bool:
     """Whether an epoch replaces the one kept so far. Of equal scores, the lower loss wins."""
@@ -36,11 +19,21 @@ def is_better(curves: Curves, epoch: int, kept: int) -> bool:
 
 
 class TrialRun:
-    """One config's way through a round. `labels` are those of the pooled validation rows."""
+    """One config's way through a round. `labels` are those of the pooled validation rows.
 
-    def __init__(self, trial: Trial, method: Method, objective: Objective, labels: Ints) -> None:
+    The objective reads those at the positions `judged`, which may repeat.
+    """
+
+    def __init__(
+        self,
+        trial: Trial,
+        method: Method,
+        objective: Objective,
+        labels: Ints,
+        judged: Ints | slice = slice(None),
+    ) -> None:
         self.trial, self.config = trial, method.config(trial.params)
-        self._has_epochs, self._labels = method.has_epochs, labels
+        self._has_epochs, self._labels, self._judged = method.has_epochs, labels, judged
         self._objective, self._patience = objective, method.patience
         self.epochs: int = self.config.epochs if method.has_epochs else 1
         self.curves = Curves([], [], [], [], [], objective.sign)
@@ -58,9 +51,9 @@ class TrialRun:
         self, results: Sequence[EpochResult], snapshot: Callable[[Floats], Model]
     ) -> None:
         """Take the next epoch's results, by fold. If the snapshot fails, nothing has changed."""
-        labels, epoch = self._labels, self.epochs_done
+        labels, epoch = self._labels[self._judged], self.epochs_done
         scores = np.concatenate([result.val_scores for result in results], dtype=np.float32)
-        shares = np.array([len(result.val_scores) for result in results]) / len(labels)
+        shares = np.array([len(result.val_scores) for result in results]) / len(scores)
         train_loss = sum(result.train_loss for result in results) / len(results)
         val_loss = float(shares @ [result.val_loss for result in results])
         if not (np.isfinite(train_loss + val_loss) and np.isfinite(scores).all()):
@@ -70,12 +63,12 @@ class TrialRun:
         offsets: Floats = np.zeros(scores.shape[1], dtype=np.float32)
         log_losses = []
         if self.config.decision == "tuned" and not self._objective.places_point:
-            offsets = self._objective.tuned_offsets(labels, scores)
+            offsets = self._objective.tuned_offsets(labels, scores[self._judged])
         elif self.config.decision == "calibrated":
-            offsets, log_loss = self._objective.calibrated_offsets(labels, scores)
+            offsets, log_loss = self._objective.calibrated_offsets(labels, scores[self._judged])
             log_losses = [*self.curves.val_log_loss, log_loss]
         scores += offsets
-        value, predicted = self._objective.validate(labels, scores)
+        value, predicted = self._objective.validate(labels, scores[self._judged])
         recalls = metrics.recalls(metrics.confusion_matrix(labels, predicted, len(offsets)))
         gmean = float(metrics.geometric_mean(recalls))
         past = self.curves

@@ -4,18 +4,21 @@ import gc
 import time
 import uuid
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from skewtune_trainables.arrays import Ints
+from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.features import Features
 from skewtune_trainables.methods import find_method
+from skewtune_trainables.model import Model
 from skewtune_trainables.own_code import is_out_of_memory
 from skewtune_trainables.round.folds import FoldSource
 from skewtune_trainables.round.groups import Group, GroupTrainer, group_trials
+from skewtune_trainables.round.pruning import rungs, worse_half
 from skewtune_trainables.round.records import Artifacts, LiveRound, Round, RoundRecord
-from skewtune_trainables.round.selection import TrialRun, rungs, worse_half
+from skewtune_trainables.round.selection import TrialRun
 
 MOST_NOTES = 10
 CUT_SHORT = "The time limit cut the training of a first config short."
@@ -46,9 +49,14 @@ def run_round(
     validation: dict[str, float] = {}
     if winner and winner.kept:
         model, scores = winner.kept
-        validation = round_.objective.metrics(training.labels, scores)
-        stored = model.to_bytes() if round_.keep_model else None
-        artifacts = Artifacts(model.scores(features.take(round_.test_rows)), scores, stored)
+        validated = training.labels[training.judged], scores[training.judged]
+        if winner.curves.best > round_.to_beat:
+            if not training.sample.validates_on_all:
+                scores = _out_of_fold(model, round_, features)
+                validated = np.concatenate([labels[f.validation] for f in round_.folds]), scores
+            stored = model.to_bytes() if round_.keep_model else None
+            artifacts = Artifacts(model.scores(features, round_.test_rows), scores, stored)
+        validation = round_.objective.metrics(validated[0].astype(np.int64), validated[1])
     seconds = time.perf_counter() - started
     record = RoundRecord(
         attempt=attempt,
@@ -64,6 +72,11 @@ def run_round(
     return record, artifacts
 
 
+def _out_of_fold(model: Model, round_: Round, features: Features) -> Floats:
+    parts = ((model.of_fold(index), fold.validation) for index, fold in enumerate(round_.folds))
+    return np.concatenate([part.scores(features, rows) for part, rows in parts if part])
+
+
 class _Training:
     def __init__(
         self,
@@ -73,23 +86,32 @@ class _Training:
         device: str,
         report: Callable[[Sequence[TrialRun]], None],
     ) -> None:
-        self._pruning, self._report = round_.pruning, report
+        self._round, self._rows, self._report = round_, (features, labels), report
         self._deadline = time.monotonic() + round_.seconds
-        method = find_method(round_.method)
+        self._method = method = find_method(round_.method)
         self.device = device if method.has_network else "cpu"
-        self.labels = np.concatenate([labels[f.validation] for f in round_.folds], dtype=np.int64)
-        self.runs = [TrialRun(t, method, round_.objective, self.labels) for t in round_.trials]
-        self.notes: set[str] = set()
         self._source = FoldSource(round_, method, features, labels)
+        self.sample, objective = self._source.sample, round_.objective
+        self.labels = self.sample.labels
+        is_skewed = objective.definition.reads_prevalence and not self.sample.validates_on_all
+        self.judged = self.sample.repeated if is_skewed else slice(None)
+        self.runs = [
+            TrialRun(trial, method, objective, self.labels, self.judged) for trial in round_.trials
+        ]
+        self.notes: set[str] = set()
         self._grouping = group_trials(self.runs, self._source, self.device)
         self._trainers: dict[Group, GroupTrainer] = {}
 
     def train(self) -> None:
-        longest = max(run.epochs for run in self.runs)
-        for rung in rungs(longest) if self._pruning else []:
+        longest, pruner = max(run.epochs for run in self.runs), self.runs[0].config.pruner
+        if self._round.pruning and pruner == "asha":
+            self._prune_by_drafts()
+        for rung in rungs(longest, pruner) if self._round.pruning else []:
             self._advance_all(rung)
             racing = [run for run in self.runs if run.state in (None, "complete")]
-            behind = worse_half({run.trial.number: run.curves for run in racing})
+            earlier = self._round.earlier if pruner == "asha" else ()
+            rivals = [float(best[rung - 1]) for best in earlier if len(best) >= rung]
+            behind = worse_half({run.trial.number: run.curves for run in racing}, rivals)
             for run in racing:
                 if run.trial.number in behind and not run.state:
                     run.end("pruned")
@@ -100,6 +122,23 @@ class _Training:
     def leader(self) -> TrialRun | None:
         complete = [run for run in self.runs if run.state == "complete" and run.kept]
         return max(complete, key=lambda run: run.curves.best, default=None)
+
+    def _prune_by_drafts(self) -> None:
+        """Only the config with the best draft is fitted in full."""
+        if not (draft := self._method.draft) or len(self.runs) < 2:
+            return
+        trials = tuple(
+            replace(run.trial, params={**run.trial.params, **draft(run.config)})
+            for run in self.runs
+        )
+        cheap = replace(self._round, trials=trials, pruning=False)
+        drafts = _Training(cheap, *self._rows, self.device, lambda runs: None)
+        drafts.train()
+        leader = drafts.leader()
+        for run, own in zip(self.runs, drafts.runs, strict=True):
+            if own.state == "complete" and own is not leader:
+                run.curves = own.curves
+                run.end("pruned")
 
     def _advance_all(self, epochs: int) -> None:
         while group := self._next_group(epochs):

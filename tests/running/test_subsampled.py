@@ -1,0 +1,84 @@
+"""Whole studies of a table that is subsampled."""
+
+import numpy as np
+import pytest
+
+from inline import InlineEngine, run_inline
+from skewtune.errors import InputError
+from skewtune.planning.plan import plan_study
+from skewtune.planning.source import read_study
+from skewtune.planning.subsampling import most_of_a_class
+from skewtune.store.directory import StudyDirectory
+from skewtune_trainables.api import DataShape
+
+
+@pytest.fixture
+def study(tmp_path):
+    labels = np.repeat([0, 1], [2900, 100])
+    rows = np.random.default_rng(0).normal(size=(3000, 3)) + 1.5 * labels[:, None]
+    np.savez(tmp_path / "table.npz", X=rows, y=labels)
+    return {
+        "datasets": [{"path": str(tmp_path / "table.npz")}],
+        "methods": ["cost_sensitive", "balanced_forest", "blend"],
+        "params": {"epochs": 5, "hidden": [8], "trees": 20, "encoding": "standard"},
+        "evaluation": {"test": "holdout"},
+        "trials": 12,
+        "subsample": 150,
+    }
+
+
+@pytest.mark.parametrize(
+    ("counts", "most"),
+    [
+        ((440_000, 4_400), 19_600),
+        ((400_000, 44_000), 44_000),
+        ((222_000, 222_000), 50_000),
+        ((100_000, 9_000, 1_000), 14_000),
+        ((5_000,) * 20 + (20,) * 180, 1_020),
+        ((29_000, 1_000), None),
+        ((300,) * 200, None),
+    ],
+)
+def test_auto_keeps_every_rare_row(counts, most):
+    assert most_of_a_class("auto", DataShape("table", counts, 30)) == most
+    assert most_of_a_class("auto", DataShape("image", counts, 30)) is None
+    assert most_of_a_class(False, DataShape("table", counts, 30)) is None
+
+
+@pytest.mark.parametrize(("given", "most"), [("150", 150), ("False", None), ("1,000", 1000)])
+def test_the_flag_takes_text(study, given, most):
+    assert plan_study(read_study(study, subsample=given)).manifest.datasets[0].subsample == most
+
+
+@pytest.mark.parametrize("given", [0.5, 3, -1, "half", [], "9" * 5000])
+def test_anything_else_is_refused(study, given):
+    with pytest.raises(InputError, match="subsample: should be auto, false, or a number of rows"):
+        read_study(study, subsample=given)
+
+
+def test_the_results_say_so_and_an_interruption_changes_nothing(study, tmp_path):
+    results = run_inline(study, tmp_path / "whole")
+    (dataset,) = results.datasets
+    assert any("150 of class '0', and every row of the other" in note for note in dataset.notes)
+    for method in dataset.methods:
+        assert np.sum(method.test.confusion) == 1000
+        assert method.test.gmean > 0.8
+
+    out = tmp_path / "resumed"
+    with pytest.raises(KeyboardInterrupt):
+        run_inline(study, out, engine=InlineEngine(backwards=True, rounds=3))
+    resumed = run_inline(out / "study.yaml", out).datasets[0]
+    assert [m.test for m in resumed.methods] == [m.test for m in dataset.methods]
+    with pytest.raises(InputError, match="subsample was 150, is False"):
+        run_inline(study, out, subsample=False)
+
+
+def test_a_directorys_own_study_file_resumes_data_sets_that_were_adapted_differently(
+    study, tmp_path
+):
+    np.savez(tmp_path / "images.npz", X=np.random.default_rng(0).random((60, 4, 4)), y=[0, 1] * 30)
+    study["datasets"].append({"path": str(tmp_path / "images.npz"), "params": {"network": "mlp"}})
+    run_inline(study, tmp_path / "out", methods=["plain"], trials=1)
+    run_inline(tmp_path / "out" / "study.yaml", tmp_path / "out", trials=2)
+    plans = [method for _, method in StudyDirectory(tmp_path / "out").manifest.entries()]
+    assert [plan.adapted.get("pruner") for plan in plans] == ["asha", None]

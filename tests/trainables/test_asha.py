@@ -1,0 +1,51 @@
+"""Pruning against earlier rounds, and by drafts."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from rounds import run_round
+from skewtune_trainables.round.pruning import rungs, share_of_epochs
+from trainables.made_up_rounds import small, table, task_for
+
+CONFIGS = [small(lr=lr, epochs=16, pruner="asha") for lr in np.geomspace(1e-4, 1e-2, 8)]
+
+
+def epochs(outcome):
+    return [len(trial.curves.val_loss) for trial in outcome.trials]
+
+
+def test_the_rungs_and_what_they_leave():
+    assert rungs(30, "asha") == [2, 4, 8, 15]
+    assert rungs(2, "asha") == []
+    assert share_of_epochs(30, "halving") == pytest.approx((8 * 8 + 4 * 7 + 2 * 15) / (8 * 30))
+
+
+def test_a_first_round_halves_itself_and_keeps_its_leader():
+    features, labels = table(gap=1)
+    pruned, whole = (
+        run_round(task_for(labels, CONFIGS, pruning=on), features, labels) for on in (True, False)
+    )
+    assert sorted(epochs(pruned)) == [2, 2, 2, 2, 4, 4, 8, 16]
+    kept = pruned.trials[pruned.winner].curves.val_loss
+    assert kept == pytest.approx(whole.trials[pruned.winner].curves.val_loss, rel=1e-4)
+
+
+@pytest.mark.parametrize(("pruner", "longest"), [("asha", 2), ("halving", 16)])
+def test_a_round_that_lags_earlier_ones_is_stopped_whole(pruner, longest):
+    features, labels = table(gap=1)
+    configs = [small(**config | {"pruner": pruner}) for config in CONFIGS]
+    task = task_for(labels, configs, pruning=True, earlier=(np.ones(16),) * 8)
+    outcome = run_round(task, features, labels)
+    assert max(epochs(outcome)) == longest
+    assert (outcome.winner is None) == (pruner == "asha")
+
+
+def test_only_the_forest_with_the_best_draft_is_grown_and_it_is_as_ever():
+    features, labels = table(gap=1)
+    configs = [{"min_leaf": leaf, "trees": 40, "pruner": "asha"} for leaf in (100, 2, 90)]
+    task = task_for(labels, configs, method="balanced_forest", pruning=True)
+    pruned, whole = (run_round(t, features, labels) for t in (task, replace(task, pruning=False)))
+    assert [trial.state for trial in pruned.trials] == ["pruned", "complete", "pruned"]
+    assert pruned.model == whole.model
