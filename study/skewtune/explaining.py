@@ -12,11 +12,12 @@ from skewtune.export.loading import restore_model
 from skewtune.export.winner import Winner
 from skewtune.exporting import finished_winners
 from skewtune.report.searches import Searched
-from skewtune.results.importance import measure_importance, stored_importance
+from skewtune.results.importance import leaking_columns, measure_importance, stored_importance
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import FORMAT_VERSION
 from skewtune.store.records import ColumnImportance, Importance
+from skewtune.store.watcher import Announce, quietly
 
 
 class SettingImportance(BaseModel, frozen=True):
@@ -40,13 +41,18 @@ class Explained(BaseModel, frozen=True):
 
 
 def explain_study(
-    directory: Path, method: str | None = None, trust_code: bool = False
+    directory: Path,
+    method: str | None = None,
+    trust_code: bool = False,
+    announce: Announce = quietly,
 ) -> Explained:
     winners = finished_winners(StudyDirectory(directory), method).values()
-    return Explained(datasets=[_explanation(w, trust_code) for w in winners if w])
+    return Explained(datasets=[_explanation(w, trust_code, announce) for w in winners if w])
 
 
-def importance_of(winner: Winner, trust_code: bool, rows: Any = None) -> Importance:
+def importance_of(
+    winner: Winner, trust_code: bool, rows: Any = None, announce: Announce = quietly
+) -> Importance:
     """As the run stored it. Where it did not, the data is read again."""
     entry, plan = winner.entry, winner.plan
     if stored := stored_importance(entry):
@@ -65,15 +71,16 @@ def importance_of(winner: Winner, trust_code: bool, rows: Any = None) -> Importa
     if data.fingerprint != plan.fingerprint:
         raise InputError(f"{lacking}, and its data has changed since.")
     model = restore_model(winner.stored_model, trust_code, Path.cwd())
-    importance = measure_importance(entry, data, model)
+    importance = measure_importance(entry, data, model, leaking_columns(data), announce)
     assert importance
     with suppress(OSError):  # A directory that can only be read is explained too.
         entry.directory.write_importance(plan.name, entry.method.name, importance)
     return importance
 
 
-def _explanation(winner: Winner, trust_code: bool) -> Explanation:
-    importance, searched = importance_of(winner, trust_code), Searched.of(winner.entry)
+def _explanation(winner: Winner, trust_code: bool, announce: Announce) -> Explanation:
+    importance = importance_of(winner, trust_code, announce=announce)
+    searched = Searched.of(winner.entry)
     settings = [
         SettingImportance(setting=key, share=share)
         for key in searched.domains

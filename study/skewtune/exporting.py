@@ -12,7 +12,7 @@ from skewtune.errors import InputError
 from skewtune.export.config import ExportedConfig
 from skewtune.export.winner import Winner, find_winners
 from skewtune.results.build import load_results
-from skewtune.results.model import Point
+from skewtune.results.model import Point, Results
 from skewtune.spec.settings import objective_for
 from skewtune.spec.validation import validated
 from skewtune.store.directory import StudyDirectory
@@ -120,9 +120,12 @@ def moved(winner: Winner, objective: Any, positive: Any, confidence: float | Non
 
 
 def finished_winners(
-    study: StudyDirectory, method: str | None, dataset: str | None = None
+    study: StudyDirectory,
+    method: str | None,
+    dataset: str | None = None,
+    results: Results | None = None,
 ) -> dict[str, Winner | None]:
-    results = load_results(study.path)
+    results = results or load_results(study)
     found = find_winners(study, results, method)
     if dataset is not None:
         found = {dataset: found[results.dataset(dataset).name]}

@@ -69,7 +69,7 @@ def run(
 
     def start_engine() -> Engine:
         if runs_inline(plan.spec):
-            return InlineEngine(log, training_deadline(plan.spec, started))
+            return InlineEngine(log, training_deadline(plan, started))
         return EngineProcess(log, cores)
 
     return Results(**dict(run_study(plan, directory, start_engine, watchers, started)))

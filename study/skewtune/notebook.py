@@ -18,6 +18,7 @@ from skewtune.report import phrases
 from skewtune.report.metric_columns import chosen_metrics
 from skewtune.report.tables import table_rows
 from skewtune.results import build
+from skewtune.results.entry import Entry
 from skewtune.results.model import DatasetResult
 from skewtune.results.model import Results as StoredResults
 from skewtune.store.directory import StudyDirectory
@@ -69,9 +70,9 @@ class Results(StoredResults, frozen=True):
         for outer, fold in zip(entry.dataset.folds, entry.predictions, strict=False):
             columns = {"row": fold.rows, "fold": outer.name, "label": classes[labels[fold.rows]]}
             columns["prediction"] = classes[fold.predicted]
-            if fold.log_probabilities is not None:
+            if (logs := fold.log_probabilities) is not None:
                 names = map(probability_column, classes)
-                columns |= zip(names, np.exp(fold.log_probabilities).T, strict=True)
+                columns |= zip(names, np.exp(logs).T, strict=True)
             tables.append(pd.DataFrame(columns))
         return pd.concat(tables).sort_values("row", kind="stable", ignore_index=True)
 
@@ -164,9 +165,23 @@ class Results(StoredResults, frozen=True):
         return self.dataset(self.datasets[0].name if dataset is None else dataset)
 
     def _winner(self, dataset: str | None, method: str | None) -> Winner:
-        (winner,) = finished_winners(self._directory, method, self._one(dataset).name).values()
+        directory, result = self._directory, self._one(dataset)
+        known = (
+            self if directory.manifest.id == self.id and _is_current(result, directory) else None
+        )
+        (winner,) = finished_winners(directory, method, result.name, known).values()
         assert winner
         return winner
+
+
+def _is_current(result: DatasetResult, directory: StudyDirectory) -> bool:
+    """Not if the study has gone on since."""
+    plan, status = directory.manifest.dataset(result.name), directory.status()
+    entries = (Entry(directory, status, plan, method) for method in plan.methods)
+    stored = {
+        e.method.name: (e.state, e.trials_done, e.winner and e.winner[1].params) for e in entries
+    }
+    return stored == {m.name: (m.state, m.trials_done, m.best_params) for m in result.methods}
 
 
 def _given(winner: Winner) -> bool:

@@ -1,7 +1,7 @@
 """A weighted mean of other methods' calibrated probabilities, and its file."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -25,23 +25,28 @@ FIRST_PICKS = 2
 TINY = 1e-300
 
 
-def greedy_weights(labels: Ints, log_probabilities: Sequence[Floats]) -> Floats:
+def greedy_weights(labels: Ints, log_probabilities: Iterable[Floats]) -> Floats:
     """Selection with replacement (Caruana et al., 2004), by log loss.
 
     A class counts by the square root of its rows, so that the rare ones have a say.
     """
     by_class = np.bincount(labels) ** -0.5
-    chances = np.exp(log_probabilities) * by_class
-    own, whole = chances[:, np.arange(len(labels)), labels] + TINY, chances.sum(2)
+    row_weights, own_cells = by_class[labels], (np.arange(len(labels)), labels)
+    chances = (np.exp(logs) * by_class for logs in log_probabilities)
+    own, whole = zip(*((each[own_cells] + TINY, each.sum(1)) for each in chances), strict=True)
+    mixed_own, mixed_whole = np.zeros((2, len(labels)))
 
-    def losses(picks: Floats) -> Floats:
+    def losses() -> Floats:
         """With each candidate picked once more."""
-        return np.asarray(-np.log((picks @ own + own) / (picks @ whole + whole)) @ by_class[labels])
+        shares = ((mixed_own + a) / (mixed_whole + b) for a, b in zip(own, whole, strict=True))
+        return np.array([-(np.log(each, out=each) @ row_weights) for each in shares])
 
     picks = np.zeros(len(own))
-    picks[np.argsort(losses(picks), kind="stable")[:FIRST_PICKS]] = 1
     while picks.sum() < PICKS:
-        picks[losses(picks).argmin()] += 1
+        for best in np.argsort(losses(), kind="stable")[: 1 if picks.any() else FIRST_PICKS]:
+            picks[best] += 1
+            mixed_own += own[best]
+            mixed_whole += whole[best]
     return np.asarray(picks / picks.sum())
 
 

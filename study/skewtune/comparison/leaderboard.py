@@ -1,6 +1,6 @@
 """The methods on one data set: who leads, who ties, and what to expect of the leader."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from math import comb
 
 import numpy as np
@@ -26,21 +26,23 @@ def compare(
     out_of_reach: Collection[str] = (),
     times: Floats | None = None,
     favourite: str | None = None,
+    count: Callable[[int], None] = lambda done: None,
 ) -> Comparison:
     """Of one method or more, all on the same folds. The result lists them best first.
 
     `labels`, `groups` and `times` cover all rows, tested or not. `own` is for a user's
     objective. The methods whose floor was `out_of_reach`, or broke, rank after the others. The
-    `favourite` was chosen beforehand, and leads unless it is significantly worse.
+    `favourite` was chosen beforehand, and leads unless it is significantly worse. `count` is
+    told how many methods are scored.
     """
     classes = objective.classes
     resampler = Resampler(
         labels, groups, len(classes), next(iter(predictions.values())), seed, times
     )
-    scored = {
-        name: score_folds(labels, folds, objective, resampler, (own or {}).get(name))
-        for name, folds in predictions.items()
-    }
+    scored: dict[str, Scored] = {}
+    for name, folds in predictions.items():
+        count(len(scored))
+        scored[name] = score_folds(labels, folds, objective, resampler, (own or {}).get(name))
     scores = {name: each.score for name, each in scored.items()}
     off = {n: n in out_of_reach or bool(s.floor and s.floor.broken) for n, s in scores.items()}
 

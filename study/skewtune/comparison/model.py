@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 from pydantic import BaseModel
 
 from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.decisions.calibration import by_column
 from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.decisions.totals import Rate
 
@@ -25,11 +27,14 @@ class FoldPredictions:
 
     @cached_property
     def predicted(self) -> Ints:
-        return self.decision.predict(self.scores) if self.decision else self.scores.argmax(1)
+        if self.decision and self.decision.point:
+            return self.decision.predict(by_column(self.scores))
+        return np.asarray(self.scores.argmax(1))
 
-    @cached_property
+    @property
     def log_probabilities(self) -> Floats | None:
-        return self.decision.log_probabilities(self.scores) if self.decision else None
+        """Not kept: they are twice the size of the scores."""
+        return self.decision.log_probabilities(by_column(self.scores)) if self.decision else None
 
 
 class Metrics(BaseModel, frozen=True):

@@ -32,7 +32,7 @@ class Resampler:
         times: Floats | None = None,
     ) -> None:
         self._seed = seed
-        tested = np.unique(np.concatenate([fold.rows for fold in folds]))
+        tested = np.flatnonzero(np.bincount(np.concatenate([fold.rows for fold in folds])))
         group = np.unique(groups[tested], return_inverse=True)[1]
         cells, sizes = np.unique(group * classes + labels[tested], return_counts=True)
         cell_class = cells % classes

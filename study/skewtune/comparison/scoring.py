@@ -34,7 +34,8 @@ class Scored:
     draws: Draws
     """Of the objective."""
     tallies: dict[Metric, Tally]
-    summed: Summed
+    summed: Summed | None
+    """Only what G-mean and the objective are resampled from: many classes make these large."""
     own: Bootstrap | None
 
     def resampled(self, objective: Objective, counts: Floats) -> list[Floats]:
@@ -42,7 +43,7 @@ class Scored:
         both = counts, (counts == 0).astype(counts.dtype)
         if (name := objective.name) in METRICS:
             return [combine(name, self.tallies[name].reweighted(each)).mean(0) for each in both]
-        if value := objective.definition.value:
+        if self.summed and (value := objective.definition.value):
             return [value(objective, self.summed.reweighted(each)).mean(0) for each in both]
         assert self.own
         return [self.own.drawn.mean(0), self.own.left_out.mean(0)]
@@ -110,7 +111,8 @@ def score_folds(
         fields[f"{rate}_interval"] = dict(zip(classes, by_class[rate][:, 1:].tolist(), strict=True))
     rows = dict(zip(classes, map(int, resampler.rows), strict=True))
     score = HeldOutScore(**fields, rows=rows, confusion=confusion.tolist(), floor=floor)
-    return Scored(score, figures["objective"][0], tallies, summed, own)
+    kept = {name: tally for name, tally in tallies.items() if name in ("gmean", objective.name)}
+    return Scored(score, figures["objective"][0], kept, summed if definition.value else None, own)
 
 
 def _within(draws: Draws, least: float = -np.inf, most: float = np.inf) -> tuple[Draws, Interval]:

@@ -4,8 +4,9 @@ This is exact for recall and F1. For AUC and average precision it is exact on th
 are, and follows a reweighting to first order: a row's credit is its influence on the score.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from skewtune_trainables.decisions.metrics import (
 )
 
 RECALL_METRICS: tuple[Metric, ...] = ("gmean", "balanced_accuracy", "min_recall")
+_CREDIT, _WEIGHT = 0, 1
+_Sums = tuple[Metric, int, Floats]
+"""Credit or weight of one fold, `[units, classes]`."""
 
 
 @dataclass(frozen=True)
@@ -72,56 +76,83 @@ def combine(metric: Metric, scores: Floats) -> Floats:
 
 
 def tally_folds(
-    labels: Ints, folds: Sequence[FoldPredictions], focus: Ints, unit_of_row: Ints
+    labels: Ints,
+    folds: Sequence[FoldPredictions],
+    focus: Ints,
+    unit_of_row: Ints,
+    kinds: Sequence[Metric] = ("gmean", "f1", *RANKING_METRICS),
 ) -> dict[Metric, Tally]:
     """Units are numbered from 0. Classes that no fold tests are left out."""
     repeats = sorted({fold.repeat for fold in folds})
     units, classes = int(unit_of_row.max()) + 1, folds[0].scores.shape[1]
-    kinds: tuple[Metric, ...] = ("gmean", "f1", *RANKING_METRICS)
-    by_unit = np.zeros((len(kinds), 2, len(repeats), units, classes))
-    by_fold = np.zeros((len(kinds), 2, len(folds), classes))
-    for index, fold in enumerate(folds):
-        rows = labels[fold.rows], fold.scores, unit_of_row[fold.rows], units
-        counts = _count_sums(*rows, fold.predicted)
-        sums = np.concatenate([counts, _ranking_sums(*rows, focus)])
-        by_unit[:, :, repeats.index(fold.repeat)] += sums
-        by_fold[:, :, index] = sums.sum(2)
-
-    tested = np.flatnonzero(by_fold[0, 1].sum(0))
+    tested = np.flatnonzero(sum(np.bincount(labels[f.rows], minlength=classes) for f in folds))
+    focused = np.intersect1d(focus, tested)
+    kept = {
+        kind: tested if kind == "gmean" else focused if len(focused) else focus for kind in kinds
+    }
     in_repeat = np.equal.outer([fold.repeat for fold in folds], repeats).astype(float)
-    tallies = {}
-    for kind, unit_sums, fold_sums in zip(kinds, by_unit, by_fold, strict=True):
-        kept = tested if kind == "gmean" else np.intersect1d(focus, tested)
-        kept = kept if len(kept) else focus
-        tallies[kind] = Tally(kept, unit_sums[..., kept], fold_sums[..., kept], in_repeat)
-    return tallies | dict.fromkeys(RECALL_METRICS, tallies["gmean"])
+    tallies = {
+        kind: Tally(
+            own,
+            np.zeros((2, len(repeats), units, len(own))),
+            np.zeros((2, len(folds), len(own))),
+            in_repeat,
+        )
+        for kind, own in kept.items()
+    }
+    for index, fold in enumerate(folds):
+        truth, unit = labels[fold.rows], unit_of_row[fold.rows]
+        for kind, side, sums in chain(
+            _count_sums(truth, fold, unit, units, kept),
+            _ranking_sums(truth, fold, unit, units, kept),
+        ):
+            tallies[kind].by_unit[side, repeats.index(fold.repeat)] += sums
+            tallies[kind].by_fold[side, index] = sums.sum(0)
+    return tallies | {metric: tallies["gmean"] for metric in RECALL_METRICS if "gmean" in tallies}
 
 
-def _count_sums(labels: Ints, scores: Floats, unit: Ints, units: int, predicted: Ints) -> Floats:
-    """`[recall and F1, credit and weight, units, classes]`"""
-    classes = scores.shape[1]
+def _count_sums(
+    labels: Ints, fold: FoldPredictions, unit: Ints, units: int, kept: Mapping[Metric, Ints]
+) -> Iterator[_Sums]:
+    classes = fold.scores.shape[1]
 
-    def count(column: Ints, weights: Floats | None = None) -> Ints:
-        return np.bincount(unit * classes + column, weights, units * classes).reshape(units, -1)
+    def count(column: Ints, weights: Floats | None = None) -> Floats:
+        cells = np.bincount(unit * classes + column, weights, units * classes)
+        return cells.astype(float, copy=False).reshape(units, -1)
 
-    hits, actual = count(labels, (labels == predicted).astype(float)), count(labels)
-    return np.array([[hits, actual], [2 * hits, actual + count(predicted)]], dtype=float)
+    if not kept.keys() & {"gmean", "f1"}:
+        return
+    hits, actual = count(labels, (labels == fold.predicted).astype(float)), count(labels)
+    if "gmean" in kept:
+        yield "gmean", _CREDIT, hits[:, kept["gmean"]]
+        yield "gmean", _WEIGHT, actual[:, kept["gmean"]]
+    if "f1" in kept:
+        yield "f1", _CREDIT, 2 * hits[:, kept["f1"]]
+        yield "f1", _WEIGHT, (actual + count(fold.predicted))[:, kept["f1"]]
 
 
-def _ranking_sums(labels: Ints, scores: Floats, unit: Ints, units: int, focus: Ints) -> Floats:
-    """`[AUC and average precision, credit and weight, units, classes]`. A fold weighs 1."""
-    sums = np.zeros((2, 2, units, scores.shape[1]))
-    odds = log_odds(scores)
-    for label in focus:
+def _ranking_sums(
+    labels: Ints, fold: FoldPredictions, unit: Ints, units: int, kept: Mapping[Metric, Ints]
+) -> Iterator[_Sums]:
+    """A fold weighs 1."""
+    if not (kinds := [kind for kind in RANKING_METRICS if kind in kept]):
+        return
+    focus, odds = kept[kinds[0]], log_odds(fold.scores)
+    credits, weights = np.zeros((len(kinds), len(focus), units)), np.zeros((len(focus), units))
+    for place, label in enumerate(focus):
         own = labels == label
-        if own.all() or not own.any():
+        if (count := np.count_nonzero(own)) in (0, len(own)):
             continue
         level, positives, negatives = score_levels(own, odds[:, label])
-        for kind, credit in enumerate((_auc_credit, _precision_credit)):
-            per_row = np.concatenate(credit(positives, negatives))[level + own * len(positives)]
-            sums[kind, 0, :, label] = np.bincount(unit, per_row, units)
-        sums[:, 1, :, label] = np.bincount(unit[own], minlength=units) / own.sum()
-    return sums
+        level[own] += len(positives)
+        for kind, sums in zip(kinds, credits, strict=True):
+            credit = _auc_credit if kind == "auc" else _precision_credit
+            per_row = np.concatenate(credit(positives, negatives))[level]
+            sums[place] = np.bincount(unit, per_row, units)
+        weights[place] = np.bincount(unit[own], minlength=units) / count
+    for kind, sums in zip(kinds, credits, strict=True):
+        yield kind, _CREDIT, sums.T
+        yield kind, _WEIGHT, weights.T
 
 
 def _auc_credit(positives: Floats, negatives: Floats) -> tuple[Floats, Floats]:

@@ -32,7 +32,7 @@ from skewtune_trainables.nn.cost import expected_width
 from skewtune_trainables.own_code import Code, CodeError, importable, is_code, load_function
 
 RECORDED_VERSIONS = (
-    *("skewtune", "torch", "numpy", "scikit-learn", "imbalanced-learn"),
+    *("skewtune", "torch", "numpy", "scikit-learn", "imbalanced-learn", "lightgbm"),
     *("ray", "optuna", "mlflow"),
 )
 

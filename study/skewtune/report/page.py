@@ -77,7 +77,7 @@ class Section:
 
 
 def render_page(directory: StudyDirectory, results: Results | None = None) -> str:
-    results, manifest = results or load_results(directory.path), directory.manifest
+    results, manifest = results or load_results(directory), directory.manifest
     styles = method_styles(method.name for _, method in manifest.entries())
     ranking = results.ranking
     environment = Environment(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from skewtune.comparison import compare, rank_methods, verdict
 from skewtune.comparison.bootstrap import Bootstrap
-from skewtune.comparison.model import FoldPredictions, Selected
+from skewtune.comparison.model import Comparison, FoldPredictions, Selected
 from skewtune.data.wording import listed
 from skewtune.results.entry import Entry
 from skewtune.results.model import (
@@ -20,6 +20,7 @@ from skewtune.results.periods import periods_of
 from skewtune.store.directory import RUN_AGAIN, StudyDirectory
 from skewtune.store.manifest import DatasetPlan, Manifest
 from skewtune.store.records import Status
+from skewtune.store.watcher import Announce, quietly
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.methods import BLEND
 
@@ -30,19 +31,23 @@ BUDGET_WARNINGS: dict[Budget, str] = {
 }
 
 
-def load_results(directory: str | Path) -> Results:
+def load_results(directory: str | Path | StudyDirectory) -> Results:
     """The results in a study directory, of an unfinished study too. It needs no data."""
-    study = StudyDirectory(directory)
+    study = directory if isinstance(directory, StudyDirectory) else StudyDirectory(directory)
     status = study.status()
     if status.state in ("queued", "running") and not study.in_use:
         status = status.model_copy(update={"state": "stopped"})
     return build_results(study, status)
 
 
-def build_results(directory: StudyDirectory, status: Status) -> Results:
+def build_results(
+    directory: StudyDirectory, status: Status, announce: Announce = quietly
+) -> Results:
     manifest = directory.manifest
     objective, sign = manifest.settings.objective, Objective(manifest.settings.objective).sign
-    datasets = tuple(_dataset_result(directory, status, plan) for plan in manifest.datasets)
+    datasets = tuple(
+        _dataset_result(directory, status, plan, announce) for plan in manifest.datasets
+    )
     test_scores = {
         dataset.name: {
             m.name: 0 if m.off_floor else sign * m.test.objective for m in dataset.methods if m.test
@@ -92,13 +97,17 @@ def summarise(manifest: Manifest, plan: DatasetPlan) -> DatasetSummary:
     )
 
 
-def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan) -> DatasetResult:
+def _dataset_result(
+    directory: StudyDirectory, status: Status, plan: DatasetPlan, announce: Announce
+) -> DatasetResult:
     objective, seed = directory.manifest.objective(plan), directory.manifest.settings.seed
     methods: dict[str, MethodResult] = {}
     predictions: dict[str, list[FoldPredictions]] = {}
     own: dict[str, Bootstrap] = {}
-    for method in plan.methods:
-        entry = Entry(directory, status, plan, method)
+    entries = [Entry(directory, status, plan, method) for method in plan.methods]
+    for done, entry in enumerate(entries):
+        method = entry.method
+        announce(f"Calibration on {plan.name}: {done}/{len(entries)} methods")
         methods[method.name] = entry.result()
         if entry.is_scored:
             predictions[method.name] = entry.predictions
@@ -126,21 +135,27 @@ def _dataset_result(directory: StudyDirectory, status: Status, plan: DatasetPlan
         ranked.sort(key=lambda name: name != favourite)
     selected: Selected | None
     if predictions:
-        splits = directory.splits(plan.name)
-        comparison = compare(
-            splits.labels,
-            splits.groups,
-            predictions,
-            objective,
-            seed,
-            own,
-            shortfalls,
-            splits.row_times,
-            favourite,
-        )
+        splits, scored = directory.splits(plan.name), [e for e in entries if e.is_scored]
+        key = "comparison", favourite, *(entry.tested_key for entry in scored)
+        if key not in directory.derived:
+            directory.derived[key] = compare(
+                splits.labels,
+                splits.groups,
+                predictions,
+                objective,
+                seed,
+                own,
+                shortfalls,
+                splits.row_times,
+                favourite,
+                lambda done: announce(f"Intervals on {plan.name}: {done}/{len(scored)} methods"),
+            )
+        comparison: Comparison = directory.derived[key]
+        for entry in scored:
+            directory.derived[entry.tested_key] = comparison.scores[entry.method.name]
         for name, test in comparison.scores.items():
-            scored = {"test": test, "difference": comparison.differences.get(name)}
-            methods[name] = methods[name].model_copy(update=scored)
+            tested = {"test": test, "difference": comparison.differences.get(name)}
+            methods[name] = methods[name].model_copy(update=tested)
         seconds = {name: method.seconds for name, method in methods.items()}
         selected, places = comparison.selected, list(comparison.scores)
         sentence = verdict(comparison, objective, seconds, shortfalls.get(selected.method))

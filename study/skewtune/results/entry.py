@@ -1,5 +1,6 @@
 """One method on one data set: its rounds, its winners and its result."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -63,6 +64,10 @@ class Entry:
     def trials(self) -> int:
         return min(sum(len(r.trials) for r in rounds) for rounds in self.rounds.values())
 
+    @property
+    def trials_done(self) -> int:
+        return sum(len(record.trials) for rounds in self.rounds.values() for record in rounds)
+
     @cached_property
     def _is_through(self) -> bool:
         """Whether every search has had its trials, its time, or all that would help."""
@@ -118,7 +123,7 @@ class Entry:
         best = best_round(self.rounds[search])
         if not best or (best[0].format_version == 1 and not self._is_moved):
             return None
-        goal, configs, known = self.objective, self._configs(search), self.directory.decisions
+        goal, configs, known = self.objective, self._configs(search), self.directory.derived
         key = search, best[0].attempt, configs, goal.text, goal.named_positive, goal.confidence
         if key not in known:
             splits = self.directory.splits(self.dataset.name)
@@ -126,7 +131,8 @@ class Entry:
             goal = replace(goal, configs=configs, groups=splits.groups[rows])
             scores = self.directory.out_of_fold(search, best[0])
             known[key] = goal.decide(splits.labels[rows], scores, move=self._is_moved)
-        return known[key]
+        decision: Decision = known[key]
+        return decision
 
     @property
     def _is_moved(self) -> bool:
@@ -162,9 +168,22 @@ class Entry:
         """What a comparison gives for this method, whichever others there are."""
         if not self.is_scored:
             return None
-        labels, folds = self.directory.splits(self.dataset.name).labels, self.predictions
-        own = self.own_objective()
-        return score_folds(labels, folds, self.objective, self._resampler(folds), own).score
+        known, key = self.directory.derived, self.tested_key
+        if key not in known:
+            labels, folds = self.directory.splits(self.dataset.name).labels, self.predictions
+            own = self.own_objective()
+            known[key] = score_folds(
+                labels, folds, self.objective, self._resampler(folds), own
+            ).score
+        score: HeldOutScore = known[key]
+        return score
+
+    @property
+    def tested_key(self) -> Hashable:
+        """All that its test predictions and their score follow from."""
+        goal, configs = self.objective, tuple(map(self._configs, self.rounds))
+        winners = self.dataset.name, self.method.name, *self._winning_attempts
+        return winners, configs, goal.text, goal.named_positive, goal.confidence
 
     @property
     def is_scored(self) -> bool:
@@ -224,7 +243,7 @@ class Entry:
             state=self.state,
             error=self.error,
             trials=self.trials,
-            trials_done=len(states),
+            trials_done=self.trials_done,
             trials_total=self.wanted_trials * len(self.rounds),
             best_params=trial.params if trial else None,
             searched=tuple(trial.params if trial and self.method.is_blend else searched),

@@ -6,6 +6,7 @@ serves for every objective: at a frozen threshold, shuffling can raise a recall.
 
 import math
 import time
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -18,6 +19,7 @@ from skewtune.data.dataset import Dataset
 from skewtune.data.schema import Schema
 from skewtune.results.entry import Entry
 from skewtune.store.records import ColumnImportance, Importance
+from skewtune.store.watcher import Announce
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.blend import Blend
 from skewtune_trainables.features import Features
@@ -37,12 +39,21 @@ def stored_importance(entry: Entry) -> Importance | None:
     return stored if stored and entry.winner and stored.attempt == entry.winner[0].attempt else None
 
 
-def measure_importance(
-    entry: Entry, data: Dataset, model: Model | Blend, deadline: float = math.inf
-) -> Importance | None:
-    """None if `time.monotonic()` passes the deadline first."""
+def leaking_columns(data: Dataset) -> list[str]:
     from skewtune.data.suspicions import suspect_columns
 
+    return suspect_columns(data).get("leak", [])
+
+
+def measure_importance(
+    entry: Entry,
+    data: Dataset,
+    model: Model | Blend,
+    leaks: Collection[str],
+    announce: Announce,
+    deadline: float = math.inf,
+) -> Importance | None:
+    """None if `time.monotonic()` passes the deadline first."""
     assert entry.winner
     splits, seed = entry.directory.splits(data.name), entry.directory.manifest.settings.seed
     random, labels = np.random.default_rng(seed), splits.labels
@@ -53,14 +64,18 @@ def measure_importance(
         if (part := model.of_fold(index))
     ]
     features = [data.features.take(rows) for _, rows in parts]
+    # From here on the sample stands for all rows, so that no step grows with the data.
+    sample = np.unique(np.concatenate([rows for _, rows in parts]))
+    parts = [(part, sample.searchsorted(rows)) for part, rows in parts]
     intact = [
         FoldPredictions(0, rows, part.scores(own))
         for (part, rows), own in zip(parts, features, strict=True)
     ]
     scored = len(data.schema.columns) * sum(map(len, features))
     shuffles = min(max(SCORED_ROWS // scored, 1), MOST_SHUFFLES if deadline == math.inf else 1)
+    truth, times = labels[sample], splits.times.values[sample] if splits.times else None
     resampler = Resampler(
-        labels, splits.groups, len(data.schema.classes), intact, seed, splits.row_times
+        truth, splits.groups[sample], len(data.schema.classes), intact, seed, times
     )
     objective = entry.objective
     focus = (
@@ -70,7 +85,7 @@ def measure_importance(
     )
 
     def auc(folds: list[FoldPredictions]) -> Draws:
-        tally = tally_folds(labels, folds, focus, resampler.unit_of_row)["auc"]
+        tally = tally_folds(truth, folds, focus, resampler.unit_of_row, ["auc"])["auc"]
         value, drawn = (
             combine("auc", s) for s in (tally.scores, tally.reweighted(resampler.weights))
         )
@@ -78,10 +93,11 @@ def measure_importance(
         return Draws(value.mean(), drawn, drawn, np.zeros(1))
 
     before = auc([replace(fold, repeat=repeat) for repeat in range(shuffles) for fold in intact])
-    leaks, columns = suspect_columns(data).get("leak", ()), []
+    columns, subject = [], f"Column importance of {entry.method.name} on {data.name}"
     for position, column in enumerate(data.schema.columns):
         if time.monotonic() > deadline:
             return None
+        announce(f"{subject}: {position:,}/{len(data.schema.columns):,} columns")
         shuffled = [
             FoldPredictions(
                 repeat, rows, part.scores(_shuffled(own, data.schema, position, random))
@@ -107,9 +123,10 @@ def measure_importance(
 def _sample(rows: Ints, labels: Ints, most: int, random: np.random.Generator) -> Ints:
     """Only large classes lose rows, which leaves an AUC about as it is."""
     rows = random.permutation(rows)
-    classes = np.unique(labels[rows])
+    own = labels[rows]
+    classes = np.flatnonzero(np.bincount(own))
     each = max(most // len(classes), FEWEST_ROWS_PER_CLASS)
-    return np.concatenate([rows[labels[rows] == label][:each] for label in classes])
+    return np.concatenate([rows[own == label][:each] for label in classes])
 
 
 def _shuffled(

@@ -78,7 +78,7 @@ def _score(
         if (name := period_objective(objective.text)) in METRICS:
             values.append(metric_score(name, truth, fold.scores[own], focus, predicted))
         elif value := objective.definition.value:
-            logs = None if fold.log_probabilities is None else fold.log_probabilities[own]
+            logs = fold.decision.log_probabilities(fold.scores[own]) if fold.decision else None
             totals = Totals.of(truth, predicted, classes, logs, objective.costs)
             values.append(float(value(objective, totals)))
     return float(np.mean(values)) if values else None

@@ -5,13 +5,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
+
+import numpy as np
 
 from skewtune.results.entry import Entry
 from skewtune.store.manifest import Search
 from skewtune.store.records import best_round
+from skewtune.store.watcher import Announce
 from skewtune_trainables.api import EpochResult
 from skewtune_trainables.blend import Mixture, greedy_weights
-from skewtune_trainables.decisions.calibration import calibrate
+from skewtune_trainables.decisions.calibration import by_column
 from skewtune_trainables.estimators import log_loss
 from skewtune_trainables.methods import BLEND
 from skewtune_trainables.model import Model
@@ -22,7 +26,12 @@ WEIGHT = "weight_"
 """Before a member's name, among the blend's params."""
 
 
-def store_blend(blend: Entry, others: Sequence[Entry]) -> str | None:
+class _Member(NamedTuple):
+    record: RoundRecord
+    entry: Entry
+
+
+def store_blend(blend: Entry, others: Sequence[Entry], announce: Announce) -> str | None:
     """As a round of one trial, which is made again whenever a winner has changed.
 
     It reads a search's own validation rows alone. Returns the cause if there is nothing to blend.
@@ -30,14 +39,17 @@ def store_blend(blend: Entry, others: Sequence[Entry]) -> str | None:
     members = [entry for entry in others if entry.state == "finished" and entry.has_out_of_fold]
     if not members:
         return "No other method has finished with out-of-fold scores, so there is nothing to blend."
-    for search, made in blend.rounds.items():
+    members.sort(key=lambda entry: entry.method.name)
+    for done, (search, made) in enumerate(blend.rounds.items()):
         winners = {
-            own: best[0]
-            for entry in sorted(members, key=lambda entry: entry.method.name)
+            own: _Member(best[0], entry)
+            for entry in members
             if (best := best_round(entry.rounds[own := search._replace(method=entry.method.name)]))
         }
-        attempt = hashlib.sha256(" ".join(r.attempt for r in winners.values()).encode()).hexdigest()
+        attempts = " ".join(member.record.attempt for member in winners.values())
+        attempt = hashlib.sha256(attempts.encode()).hexdigest()
         if [record.attempt for record in made] != [attempt]:
+            announce(f"Blending on {search.dataset}: {done}/{len(blend.rounds)} searches")
             record, artifacts = _blended(blend, search, winners)
             blend.directory.drop_round(search, 0)
             blend.directory.write_round(search, replace(record, attempt=attempt), artifacts)
@@ -45,21 +57,26 @@ def store_blend(blend: Entry, others: Sequence[Entry]) -> str | None:
 
 
 def _blended(
-    blend: Entry, search: Search, winners: dict[Search, RoundRecord]
+    blend: Entry, search: Search, members: dict[Search, _Member]
 ) -> tuple[RoundRecord, Artifacts]:
     directory, objective, started = blend.directory, blend.objective, time.time()
     splits = directory.splits(search.dataset)
     labels = splits.labels[splits.validation_rows(search.fold)]
-    out_of_fold = {own: directory.out_of_fold(own, record) for own, record in winners.items()}
-    calibrations = {own: calibrate(labels, scores) for own, scores in out_of_fold.items()}
-    logs = [calibrations[own].log_probabilities(out_of_fold[own]) for own in winners]
+    winners = {own: member.record for own, member in members.items()}
+    calibrations = {
+        own: decision.calibration
+        for own, member in members.items()
+        if (decision := member.entry.decision(own))
+    }
+    out_of_fold = {own: by_column(directory.out_of_fold(own, winners[own])) for own in winners}
+    logs = (calibrations[own].log_probabilities(out_of_fold[own]) for own in winners)
     weights = dict(zip(winners, greedy_weights(labels, logs).tolist(), strict=True))
     picked = sorted(filter(weights.get, winners), key=lambda own: -weights[own])
     mixture = Mixture(
         tuple(weights[own] for own in picked), tuple(calibrations[own] for own in picked)
     )
 
-    mixed = mixture.scores([out_of_fold[own] for own in picked])
+    mixed = np.ascontiguousarray(mixture.scores([out_of_fold.pop(own) for own in picked]))
     params = {f"{WEIGHT}{own.method}": weights[own] for own in picked}
     run, loss = TrialRun(Trial(0, params, 0), BLEND, objective, labels), log_loss(mixed, labels)
     run.add_epoch([EpochResult(loss, loss, mixed)], partial(Model, ()))

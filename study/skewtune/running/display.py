@@ -21,6 +21,8 @@ from skewtune_trainables.decisions.objectives import Objective, objective_title
 from skewtune_trainables.round.records import RoundRecord
 
 PLAIN_LINE_SECONDS = 10.0
+FIRST_STEP_SECONDS = 3.0
+STEP_SECONDS = 0.2
 MOST_ROWS = 16
 
 
@@ -32,7 +34,7 @@ class Display(Watcher):
         self._trials: dict[tuple[str, str], int] = {}
         self._best: dict[tuple[str, str], float] = {}
         self._current = ""
-        self._line_due = 0.0
+        self._line_due = self._step_due = 0.0
         self._cell: Any = None
         """In a notebook, the one output that each update replaces."""
 
@@ -77,6 +79,20 @@ class Display(Watcher):
         elif time.monotonic() >= self._line_due:
             self._line_due = time.monotonic() + PLAIN_LINE_SECONDS
             self._say(f"{_pace(status)}{self._leader()}")
+
+    def step_reached(self, step: str) -> None:
+        if not self._step_due:  # Steps that are soon over get no line.
+            self._line_due = max(self._line_due, time.monotonic() + FIRST_STEP_SECONDS)
+        if time.monotonic() < self._step_due:
+            return
+        if self._cell:
+            self._cell.update(plain(step))
+        elif self._console.is_terminal:
+            self._live.update(plain(step), refresh=True)
+        elif time.monotonic() >= self._line_due:
+            self._line_due = time.monotonic() + PLAIN_LINE_SECONDS
+            self._say(step)
+        self._step_due = time.monotonic() + STEP_SECONDS
 
     def ended(self, status: Status) -> None:
         self._live.stop()

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
+from functools import cache, partial
 
 from skewtune.engine.messages import Engine
 from skewtune.errors import InputError, SkewtuneError, system_cause
@@ -12,24 +13,27 @@ from skewtune.planning.plan import Plan
 from skewtune.planning.resuming import as_stored, continued, mended_methods
 from skewtune.results.build import build_results
 from skewtune.results.entry import Entry
-from skewtune.results.importance import measure_importance, stored_importance
+from skewtune.results.importance import leaking_columns, measure_importance, stored_importance
 from skewtune.results.model import Results
 from skewtune.running.blending import store_blend
 from skewtune.running.queue import RoundQueue
 from skewtune.running.scheduler import Scheduler
-from skewtune.spec.study import StudySpec
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import write_whole
 from skewtune.store.records import Status
 from skewtune.store.repair import drop_damaged
 from skewtune.store.resolved import resolved_study_file
-from skewtune.store.watcher import Watcher
+from skewtune.store.watcher import Announce, Watcher
 from skewtune_trainables.blend import restore
 from skewtune_trainables.model import unzipped
 
 CLOSING_SECONDS = 8.0
 CLOSING_SHARE = 0.04
 """Of a time limit, kept for the results, the report and MLflow: half for each data set."""
+SECONDS_PER_SCORE = 1e-6
+"""Kept besides, for each class of each row that a method's winners score."""
+EXPLAINING_SHARE = 1 / 3
+"""Of the time that is kept, after which column importance is left to `explain`."""
 LEAST_SHARE = 0.7
 MOST_COLUMNS_EXPLAINED = 200
 
@@ -44,7 +48,8 @@ def run_study(
     started: float | None = None,
 ) -> Results:
     """Runs what is left of the study. A time limit counts from `started`, a monotonic time."""
-    deadline = training_deadline(plan.spec, started or time.monotonic())
+    started = started or time.monotonic()
+    deadline = training_deadline(plan, started)
 
     plan = as_stored(plan, StudyDirectory(directory.path))
     continued(plan.manifest, StudyDirectory(directory.path))  # Refuses before anything is touched.
@@ -60,6 +65,7 @@ def run_study(
         scheduler = Scheduler(plan, directory, queue, watchers)
         directory.write_status(scheduler.status())
         ending: dict[str, object] = {"state": "stopped"}
+        announce = partial(_announce, watchers)
         try:
             for watcher in watchers:
                 watcher.started()
@@ -67,13 +73,14 @@ def run_study(
                 with closing(start_engine()) as engine:
                     scheduler.run(engine, deadline)
             counted = _counted(directory, queue, scheduler.status())
-            _store_blends(directory, counted, queue.failures)
+            _store_blends(directory, counted, queue.failures, announce)
             for entry in directory.manifest.entries():
                 scheduler.score_own_objective(Entry(directory, counted, *entry))
             ending = dict(
                 _conclusion(directory, counted.model_copy(update={"failures": queue.failures}))
             )
-            _store_importance(plan, directory, counted, deadline + CLOSING_SECONDS / 4)
+            explained_by = deadline + EXPLAINING_SHARE * closing_seconds(plan)
+            _store_importance(plan, directory, counted, explained_by, announce)
         except SkewtuneError as error:
             ending = {"state": "failed", "error": str(error)}
         except OSError as error:
@@ -83,15 +90,29 @@ def run_study(
             status = scheduler.status().model_copy(
                 update={**earlier, **ending, "seconds_left": None}
             )
-            _close(directory, queue, status, watchers)
-        return build_results(directory, status)
+            results = _close(directory, queue, status, watchers)
+        assert results
+        return results
 
 
-def training_deadline(spec: StudySpec, started: float) -> float:
-    if not (limit := spec.time_limit):
-        return math.inf
-    closing = CLOSING_SHARE * limit + CLOSING_SECONDS * (1 + len(spec.datasets)) / 2
-    return started + max(limit - closing, limit * LEAST_SHARE)
+def training_deadline(plan: Plan, started: float) -> float:
+    return started + (plan.spec.time_limit or math.inf) - closing_seconds(plan)
+
+
+def closing_seconds(plan: Plan) -> float:
+    """What a time limit keeps for all that follows the training."""
+    limit, datasets = plan.spec.time_limit or 0, plan.manifest.datasets
+    scores = sum(
+        len(dataset.methods) * len(dataset.folds) * dataset.rows * len(dataset.class_counts)
+        for dataset in datasets
+    )
+    fixed = CLOSING_SHARE * limit + CLOSING_SECONDS * (1 + len(datasets)) / 2
+    return min(fixed + SECONDS_PER_SCORE * scores, limit * (1 - LEAST_SHARE))
+
+
+def _announce(watchers: Sequence[Watcher], step: str) -> None:
+    for watcher in watchers:
+        watcher.step_reached(step)
 
 
 def _prepare(plan: Plan, directory: StudyDirectory) -> None:
@@ -108,9 +129,10 @@ def _prepare(plan: Plan, directory: StudyDirectory) -> None:
 
 
 def _store_importance(
-    plan: Plan, directory: StudyDirectory, status: Status, deadline: float
+    plan: Plan, directory: StudyDirectory, status: Status, deadline: float, announce: Announce
 ) -> None:
     """Now, since the directory holds no rows. `explain` makes up for what is left out here."""
+    leaks = cache(lambda name: leaking_columns(plan.datasets[name]))
     for dataset, method in sorted(directory.manifest.entries(), key=lambda e: not e[1].is_blend):
         if time.monotonic() > deadline:
             return
@@ -122,7 +144,10 @@ def _store_importance(
             # A user's model may not load, or fail on shuffled rows. The study stands all the same.
             with suppress(Exception):
                 model = restore(unzipped(entry.stored_model()), trust_code=True)
-                if importance := measure_importance(entry, data, model, deadline):
+                leaking = leaks(dataset.name)
+                if importance := measure_importance(
+                    entry, data, model, leaking, announce, deadline
+                ):
                     directory.write_importance(dataset.name, method.name, importance)
 
 
@@ -133,13 +158,16 @@ def _counted(directory: StudyDirectory, queue: RoundQueue, status: Status) -> St
 
 
 def _store_blends(
-    directory: StudyDirectory, status: Status, failures: dict[str, dict[str, str]]
+    directory: StudyDirectory,
+    status: Status,
+    failures: dict[str, dict[str, str]],
+    announce: Announce,
 ) -> None:
     for dataset in directory.manifest.datasets:
         entries = [Entry(directory, status, dataset, method) for method in dataset.methods]
         others = [entry for entry in entries if not entry.method.is_blend]
         for blend in (entry for entry in entries if entry.method.is_blend):
-            if cause := store_blend(blend, others):
+            if cause := store_blend(blend, others, announce):
                 failures[dataset.name][blend.method.name] = cause
 
 
@@ -150,13 +178,20 @@ def _conclusion(directory: StudyDirectory, status: Status) -> Status:
 
 def _close(
     directory: StudyDirectory, queue: RoundQueue, status: Status, watchers: Sequence[Watcher]
-) -> None:
+) -> Results | None:
+    """None after Ctrl-C."""
     try:
         directory.write_status(status)
         if status.settled_trials == directory.manifest.trials:
             for progress in queue.searches():
                 if progress.finished and progress.best_first is not None:
                     directory.drop_beaten(progress.search, progress.best_first)
+        if status.state == "stopped":
+            return None
+        results = build_results(directory, status, announce := partial(_announce, watchers))
+        for watcher in watchers:
+            watcher.catch_up(status, announce)
+        return results
     finally:
         for watcher in watchers:
             if warning := watcher.ended(status):

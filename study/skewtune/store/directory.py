@@ -20,6 +20,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from tokenize import TokenError
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
@@ -39,7 +40,6 @@ from skewtune.store.manifest import Manifest, Search
 from skewtune.store.records import Importance, Status
 from skewtune.store.splits import Splits
 from skewtune_trainables.arrays import Floats, Ints, NamedArrays
-from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.round.records import Artifacts, RoundRecord
 
 MANIFEST = "study.json"
@@ -70,8 +70,9 @@ class StudyDirectory:
     def __init__(self, path: str | Path) -> None:
         self.path = user_path(path).resolve()
         self._splits: dict[str, Splits] = {}
-        self.decisions: dict[Hashable, Decision] = {}
-        """Fitted once for the results, the report and MLflow."""
+        self.derived: dict[Hashable, Any] = {}
+        """Small and costly, so made once for the results, the report and MLflow. A key names the
+        attempts that its value follows from."""
 
     @property
     def holds_study(self) -> bool:

@@ -1,12 +1,21 @@
 """What follows a running study from the side: the display, MLflow, remote storage."""
 
+from collections.abc import Callable
+
 from skewtune.store.manifest import Search
 from skewtune.store.records import Status
 from skewtune_trainables.round.records import LiveRound, RoundRecord
 
+Announce = Callable[[str], None]
+"""Takes what long work is busy with, and how far it is, as often as that changes."""
+
+
+def quietly(step: str) -> None:
+    """Announces to nobody."""
+
 
 class Watcher:
-    """Called on the scheduling thread, so all but `ended` return at once."""
+    """Called on the scheduling thread, so all but `catch_up` and `ended` return at once."""
 
     def started(self) -> None:
         """The directory is locked and holds the manifest, the splits and any earlier records."""
@@ -22,6 +31,12 @@ class Watcher:
 
     def status_changed(self, status: Status) -> None:
         """Sent about once a second."""
+
+    def step_reached(self, step: str) -> None:
+        """After the training: what the study is busy with."""
+
+    def catch_up(self, status: Status, announce: Announce) -> None:
+        """The study has its results. Not called after Ctrl-C."""
 
     def ended(self, status: Status) -> str | None:
         """Called last, after Ctrl-C too, with the lock held. Returns a warning for the user."""

@@ -6,8 +6,10 @@ import shlex
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import sqlalchemy
 
@@ -49,27 +51,22 @@ class Tables:
     def insert(self, runs: Sequence[RunContent], artifact_root: str) -> list[str]:
         """Writes whole runs in one transaction, and returns their ids.
 
-        A run of 30 epochs costs 4 ms of CPU time this way, and 75 ms through the client. For the
-        768 runs of a default study that is 3 s against 58 s, beside 95 s on each of two cores.
+        The client takes many times the CPU time, more for a default study than its training.
         """
-        rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        rows: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
         # Ids that rise with time keep inserts at the end of each index, however large it is.
         run_ids = [f"{time.time_ns() // 1000:014x}{secrets.token_hex(9)}" for _ in runs]
         for run_id, run in zip(run_ids, runs, strict=True):
             rows["runs"].append(self._run_row(run_id, run, artifact_root))
             tags = {**run.tags, "mlflow.runName": run.name}
             for name, pairs in (("tags", tags), ("params", run.params)):
-                rows[name] += [{"run_uuid": run_id, "key": k, "value": v} for k, v in pairs.items()]
-            points = [
-                {"run_uuid": run_id, "timestamp": run.started_ms + p.step, "is_nan": False}
-                | p._asdict()
-                for p in run.points
-            ]
+                rows[name] += [(run_id, *pair) for pair in pairs.items()]
+            points = [(run_id, *p, run.started_ms + p.step, False) for p in run.points]
             rows["metrics"] += points
-            rows["latest_metrics"] += {point["key"]: point for point in points}.values()
+            rows["latest_metrics"] += {point[1]: point for point in points}.values()
         with self._engine.begin() as connection:
             for name in filter(rows.get, RUN_COLUMNS):
-                connection.execute(self._metadata.tables[name].insert(), rows[name])
+                self._insert(connection, name, rows[name])
         return run_ids
 
     def move_artifacts(self, folder: str, root: str) -> None:
@@ -93,20 +90,33 @@ class Tables:
                         there = column.startswith(old, autoescape=True)
                         connection.execute(table.update().where(own, there).values({column: moved}))
 
-    def _run_row(self, run_id: str, run: RunContent, artifact_root: str) -> dict[str, Any]:
-        return {
-            "run_uuid": run_id,
-            "experiment_id": self._experiment_id,
-            "name": run.name,
-            "user_id": USER,
-            "status": run.state,
-            "start_time": run.started_ms,
-            "end_time": run.ended_ms,
-            "lifecycle_stage": "active",
-            "artifact_uri": f"{artifact_root}/{run_id}/artifacts",
-            "source_type": "UNKNOWN",
-            **dict.fromkeys(["source_name", "source_version", "entry_point_name"], ""),
-        }
+    def _insert(
+        self, connection: sqlalchemy.Connection, table: str, rows: list[tuple[Any, ...]]
+    ) -> None:
+        columns = RUN_COLUMNS[table].split()
+        if connection.dialect.name == "sqlite":  # SQLAlchemy's binding would cost more than this.
+            names, places = ", ".join(columns), ", ".join("?" * len(columns))
+            connection.exec_driver_sql(f"INSERT INTO {table} ({names}) VALUES ({places})", rows)
+        else:
+            named = [dict(zip(columns, row, strict=True)) for row in rows]
+            connection.execute(self._metadata.tables[table].insert(), named)
+
+    def _run_row(self, run_id: str, run: RunContent, artifact_root: str) -> tuple[Any, ...]:
+        times = run.started_ms, run.ended_ms, None
+        place = "active", f"{artifact_root}/{run_id}/artifacts"
+        source = "UNKNOWN", "", "", ""
+        return run_id, self._experiment_id, run.name, USER, run.state, *times, *place, *source
+
+
+@contextmanager
+def unchecked_requirements() -> Iterator[None]:
+    """To warn of other versions than a model pins, MLflow lists every installed package's files.
+
+    That takes most of a second, and nobody would see the warning.
+    """
+    check = "mlflow.utils.environment.warn_dependency_requirement_mismatches"
+    with patch(check, lambda requirements: None, create=True):
+        yield
 
 
 def artifact_repository(location: str, tracking_uri: str) -> Any:

@@ -4,14 +4,15 @@ import shlex
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from importlib import import_module
 from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
 from skewtune.store.records import Status
-from skewtune.store.watcher import Watcher
+from skewtune.store.watcher import Announce, Watcher, quietly
 from skewtune.tracking.connection import check_tracking_uri, failure, mlflow_settings
 from skewtune.tracking.content import SyncReport
 from skewtune_trainables.round.records import LiveRound, RoundRecord
@@ -79,21 +80,35 @@ class Mirror(Watcher):
     def method_ended(self, dataset: str, method: str) -> None:
         self._tasks.put((dataset, method, lambda runs: runs.catch_up(self._status())))
 
-    def ended(self, status: Status) -> str | None:
-        if self._thread.ident is None:
-            return None
+    def catch_up(self, status: Status, announce: Announce) -> None:
         self._final_status = status
         self._ending.set()
         self._live.clear()
         self._tasks.put(None)
+        # A join that Ctrl-C interrupts can take a live thread for dead.
+        while status.state != "stopped" and self._thread.is_alive():
+            announce(self._progress_line())
+            time.sleep(0.02)
+
+    def ended(self, status: Status) -> str | None:
+        if self._thread.ident is None:
+            return None
         try:
-            # A join that Ctrl-C interrupts can take a live thread for dead.
-            while status.state != "stopped" and self._thread.is_alive():
-                time.sleep(0.02)
+            if not self._ending.is_set():
+                self.catch_up(status, quietly)
         finally:
             self._write_until = time.monotonic() + STOP_WRITING_SECONDS
             self._thread.join(STOP_SECONDS)
         return "\n".join(filter(None, [self._written.warning, self._warning])) or None
+
+    def _progress_line(self) -> str:
+        written = f"{self._written.configs:,} runs and {self._written.methods} results written"
+        if not self._connected:
+            return "MLflow: connecting"
+        waiting = self._tasks.qsize() - 1
+        return f"MLflow: {written}, " + (
+            f"{waiting:,} rounds to go" if waiting > 0 else "then the model and the report"
+        )
 
     def _run(self) -> None:
         pause = FIRST_PAUSE_SECONDS
@@ -126,6 +141,7 @@ class Mirror(Watcher):
             try:
                 runs.show()
                 runs.catch_up(self._status())
+                self._prepare_report()
                 while not (self._ending.is_set() and self._tasks.empty()):
                     if task := self._tasks.get():
                         self._checkpoint()
@@ -136,6 +152,12 @@ class Mirror(Watcher):
             except _OutOfTimeError:
                 runs.experiment.checkpoint = lambda: None
                 runs.stop()
+
+    def _prepare_report(self) -> None:
+        """While the workers train, rather than at the end. A failure shows again there."""
+        if not self._ending.is_set():
+            with suppress(Exception):
+                import_module("skewtune.report.page")
 
     def _status(self) -> Status:
         return self._final_status if self._ending.is_set() else self._directory.status()

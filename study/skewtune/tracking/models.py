@@ -1,6 +1,7 @@
 """A winner as an MLflow model: logged with its parent run, and registered under a name."""
 
 import os
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -19,10 +20,11 @@ from skewtune.export.loading import PREDICTION, probability_column, score_column
 from skewtune.export.winner import Winner
 from skewtune.tracking.content import as_params, digest
 from skewtune.tracking.experiment import MODEL, Experiment
+from skewtune.tracking.internals import unchecked_requirements
 
 LOADER = "skewtune.tracking.model_loader"
 DESCRIPTION = ("MLmodel", "requirements.txt", "python_env.yaml", "conda.yaml")
-PINNED = ("skewtune", "mlflow", "numpy", "scikit-learn", "torch", "transformers")
+PINNED = ("skewtune", "mlflow", "numpy", "scikit-learn", "torch", "lightgbm", "transformers")
 
 
 def log_model(experiment: Experiment, run_id: str, winner: Winner) -> LoggedModel:
@@ -43,16 +45,16 @@ def log_model(experiment: Experiment, run_id: str, winner: Winner) -> LoggedMode
             tags["objective"] = winner.entry.objective.title
             params = as_params(winner.config.params)
             model = client.create_logged_model(experiment.id, name, run_id, tags, params)
-        versions = {name: v for name, v in winner.manifest.versions.items() if name in PINNED}
         described = Model(run_id=run_id, model_id=model.model_id, model_uuid=model.model_id)
         described.signature = _signature(winner)
-        mlflow.pyfunc.save_model(
-            str(saved),
-            loader_module=LOADER,
-            data_path=str(export),
-            mlflow_model=described,
-            pip_requirements=[f"{name}=={v.partition('+')[0]}" for name, v in versions.items()],
-        )
+        with unchecked_requirements():
+            mlflow.pyfunc.save_model(
+                str(saved),
+                loader_module=LOADER,
+                data_path=str(export),
+                mlflow_model=described,
+                pip_requirements=_requirements(winner),
+            )
         experiment.upload(model, saved)
     experiment.written.models += 1
     outputs = client.get_run(run_id).outputs
@@ -91,13 +93,17 @@ def register_model(client: MlflowClient, name: str, model: LoggedModel) -> str:
             raise
     run_id, source = model.source_run_id, f"models:/{model.model_id}"
     versions = client.search_model_versions(f"run_id = '{run_id}'")
-    version = next((each for each in versions if (each.name, each.source) == (name, source)), None)
+    found = next((each for each in versions if (each.name, each.source) == (name, source)), None)
     # A database's registry looks for the model at the process-wide address, not the client's.
     with patch.dict(os.environ, MLFLOW_TRACKING_URI=client.tracking_uri):
-        version = version or client.create_model_version(
-            name, source, run_id, model_id=model.model_id
-        )
-    return f"models:/{name}/{version.version}"
+        found = found or client.create_model_version(name, source, run_id, model_id=model.model_id)
+    return f"models:/{name}/{found.version}"
+
+
+def _requirements(winner: Winner) -> list[str]:
+    """The versions that trained it. Older studies did not record LightGBM's."""
+    versions = {"lightgbm": version("lightgbm")} | winner.manifest.versions
+    return [f"{name}=={versions[name].partition('+')[0]}" for name in PINNED if name in versions]
 
 
 def _signature(winner: Winner) -> ModelSignature:

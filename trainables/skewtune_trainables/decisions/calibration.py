@@ -20,6 +20,7 @@ MOST_CELLS = 2**19
 MOST_CELLS_EACH_EPOCH = 2**14
 FEWEST_ROWS_PER_CLASS = 50
 MOST_STEPS = 50
+FEW_CLASSES = 7
 CONVERGED = 1e-4
 """In nats, summed over the rows."""
 
@@ -40,6 +41,11 @@ class Calibration:
         return log_softmax(logits)
 
 
+def by_column(scores: Floats) -> Floats:
+    """The same, laid out so that NumPy reduces over a few classes several times as fast."""
+    return np.asfortranarray(scores) if scores.shape[1] <= FEW_CLASSES else scores
+
+
 def log_sum_exp(logits: Floats) -> Floats:
     """`[rows, 1]`."""
     top = logits.max(1, keepdims=True)
@@ -55,56 +61,65 @@ def calibrate(labels: Ints, scores: Floats) -> Calibration:
     """The best by BIC of a temperature, Platt's scaling, and a spline: few rows get the simpler."""
     counts = np.bincount(labels)
     price = math.log(max(counts.sum() - counts.max(), 2)) / 2
-    biases = len(counts) - 1
+    biases, sample = len(counts) - 1, _Sample(labels, scores, MOST_CELLS)
     candidates = [
-        (*_fit(labels, scores, 1, biased=False), 0),
-        (*_fit(labels, scores, 1), biases),
+        (*sample.fit(1, biased=False), 0),
+        (*sample.fit(1), biases),
         # Smoothed, the further slopes count for about half.
-        (*_fit(labels, scores, PIECES), biases + (PIECES - 1) / 2),
+        (*sample.fit(PIECES), biases + (PIECES - 1) / 2),
     ]
     return min(candidates, key=lambda fit: fit[1] + price * fit[2])[0]
 
 
 def platt_scaling(labels: Ints, scores: Floats) -> Calibration:
     """One slope, and so quick enough for every epoch."""
-    return _fit(labels, scores, 1, cells=MOST_CELLS_EACH_EPOCH)[0]
+    return _Sample(labels, scores, MOST_CELLS_EACH_EPOCH).fit(1)[0]
 
 
 def _inputs(scores: Floats, classes: int) -> Floats:
     return scores - scores[:, np.array([0])] if classes == 2 else log_softmax(scores)
 
 
-def _fit(
-    labels: Ints, scores: Floats, pieces: int, biased: bool = True, cells: int = MOST_CELLS
-) -> tuple[Calibration, float]:
-    """With its summed log loss."""
-    classes, counts = scores.shape[1], np.bincount(labels)
-    rows, weights = _sample(labels, scores, cells)
-    labels, inputs = labels[rows], _inputs(scores[rows].astype(np.float64), classes)
-    telling = inputs[:, 1] if classes == 2 else inputs.ravel()
-    scale = float(telling.std()) or 1.0
-    own = inputs[:, 1] if classes == 2 else inputs[np.arange(len(rows)), labels]
-    evenly = 1 / np.bincount(labels)[labels]
-    shares = np.arange(1, pieces) / pieces
-    knots = np.unique(np.quantile(own, shares, weights=evenly, method="inverted_cdf"))
-    edges = [-np.inf, *knots, np.inf]
-    by_class = np.ascontiguousarray(inputs.T)
-    ramps = np.array([by_class.clip(low, high) for low, high in pairwise(edges)]) / scale
+class _Sample:
+    """The rows that every candidate is fitted to."""
 
-    # Platt's soft targets, which keep the slope finite where the classes do not overlap.
-    doubt = 2 / classes / (counts[labels] + 2)
-    targets = np.where(np.arange(classes)[:, None] == labels, 1 - doubt, doubt / (classes - 1))
-    slopes, biases, loss = _newton(ramps, targets, weights, np.log(counts) if biased else None)
-    return Calibration(*(tuple(a.tolist()) for a in (slopes / scale, biases, knots))), loss
+    def __init__(self, labels: Ints, scores: Floats, cells: int) -> None:
+        classes, self._counts = scores.shape[1], np.bincount(labels)
+        rows, self._weights = _stratified(labels, scores, cells)
+        labels, inputs = labels[rows], _inputs(by_column(scores[rows]).astype(np.float64), classes)
+        telling = inputs[:, 1] if classes == 2 else inputs.ravel()
+        self._scale = float(telling.std()) or 1.0
+        self._own = inputs[:, 1] if classes == 2 else inputs[np.arange(len(rows)), labels]
+        self._evenly = 1 / np.bincount(labels)[labels]
+        self._by_class = np.ascontiguousarray(inputs.T)
+        # Platt's soft targets, which keep the slope finite where the classes do not overlap.
+        doubt = 2 / classes / (self._counts[labels] + 2)
+        is_own = np.arange(classes)[:, None] == labels
+        self._targets = np.where(is_own, 1 - doubt, doubt / (classes - 1))
+
+    def fit(self, pieces: int, biased: bool = True) -> tuple[Calibration, float]:
+        """With its summed log loss."""
+        knots = shares = np.arange(1, pieces) / pieces
+        if len(shares):
+            cuts = np.quantile(self._own, shares, weights=self._evenly, method="inverted_cdf")
+            knots = np.unique(cuts)
+        edges = [-np.inf, *knots, np.inf]
+        ramps = np.array([self._by_class.clip(low, high) for low, high in pairwise(edges)])
+        ramps /= self._scale
+        first_biases = np.log(self._counts) if biased else None
+        slopes, biases, loss = _newton(ramps, self._targets, self._weights, first_biases)
+        fitted = slopes / self._scale, biases, knots
+        return Calibration(*(tuple(each.tolist()) for each in fitted)), loss
 
 
-def _sample(labels: Ints, scores: Floats, cells: int) -> tuple[Ints, Floats]:
+def _stratified(labels: Ints, scores: Floats, cells: int) -> tuple[Ints, Floats]:
     """Rows and their weights. A large class gives every so-manyth, by its own score."""
     most = max(FEWEST_ROWS_PER_CLASS, cells // scores.shape[1] ** 2)
     counts = np.bincount(labels)
     if counts.max() <= most:
         return np.arange(len(labels)), np.ones(len(labels))
-    order = np.lexsort((scores[np.arange(len(labels)), labels] - scores.mean(1), labels))
+    margins = scores[np.arange(len(labels)), labels] - by_column(scores).mean(1)
+    order = np.lexsort((margins, labels))
     taken = np.minimum(counts, most)
     places = [
         start + ((np.arange(some) + 0.5) * count / some).astype(np.int64)
@@ -136,7 +151,7 @@ def _newton(
     for _ in range(MOST_STEPS):
         errors, mass = (shares - targets) * weights, shares * weights
         gradient = np.append(np.tensordot(ramps, errors), errors.sum(1)) + penalty @ params
-        centred = ramps - (ramps * shares).sum(1, keepdims=True)
+        centred = ramps - np.einsum("pcr,cr->pr", ramps, shares)[:, None]
         weighted = centred * mass
         across = weighted.sum(2)
         hessian = penalty + np.block(
