@@ -12,7 +12,7 @@ from skewtune_trainables.losses import BATCH_LOSSES, LOSSES
 from skewtune_trainables.losses.module import CostSensitiveLoss
 from skewtune_trainables.nn.looped import SoloNetwork
 from skewtune_trainables.nn.networks import build_network
-from skewtune_trainables.nn.packs import learner, pack
+from skewtune_trainables.nn.packs import learner, pack, products
 from skewtune_trainables.nn.packs.learner import PackedLearner
 from skewtune_trainables.round import folds
 from trainables.made_up_rounds import DEVICES, columns, members_of, small, table
@@ -150,6 +150,51 @@ def test_an_epoch_in_several_chunks(monkeypatch):
     monkeypatch.setattr(pack, "CPU_CHUNK_FLOATS", 2**11)
     members = members_of(every_loss(), table((250, 100)), folds=1)
     assert_plain(members, train(members, epochs=2))
+
+
+@pytest.fixture
+def bfloat16_everywhere(monkeypatch):
+    """Without instructions for it, torch still multiplies in bfloat16, only slowly."""
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": True})
+    monkeypatch.setattr(pack, "LEAST_BFLOAT16_BATCH", 16)
+    monkeypatch.setattr(pack, "LEAST_BFLOAT16_MULTIPLY_ADDS", 0)
+
+
+@pytest.mark.usefixtures("bfloat16_everywhere")
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_mixed_precision_learns_nearly_what_float32_does(optimizer):
+    members = members_of(every_loss(optimizer=optimizer, precision="mixed"), folds=1)
+    packed = PackedLearner(members, "cpu")
+    inputs = members[0].data.validation_inputs
+    first = {member: packed.snapshot(member).scores(inputs) for member in members}
+    results = [packed.train_epoch(epoch) for epoch in range(2)][-1]
+    for member, found in results.items():
+        expected = plain_epochs(member, 2)[-1]
+        moved = np.linalg.norm(expected.val_scores - first[member])
+        assert 1e-4 < np.linalg.norm(found.val_scores - expected.val_scores) / moved < 0.1
+        assert found.train_loss == pytest.approx(expected.train_loss, rel=0.01)
+        kept = packed.snapshot(member).scores(inputs)
+        np.testing.assert_allclose(kept, found.val_scores, atol=1e-5)
+
+
+@pytest.mark.usefixtures("bfloat16_everywhere")
+@pytest.mark.parametrize("settings", [{}, {"precision": "mixed", "batch_size": 8}], ids=str)
+def test_float32_is_kept_unless_mixed_is_asked_for_and_pays(settings):
+    members = members_of([small(**settings)], folds=1)
+    assert_plain(members, train(members, epochs=1))
+
+
+@pytest.mark.parametrize("optimizer", OPTIMIZERS)
+def test_products_through_onednn_round_nothing_and_leave_torch_as_it_was(optimizer, monkeypatch):
+    if torch.cpu.get_capabilities().get("amx_bf16"):
+        pytest.skip("with AMX, oneDNN does round, so packs keep to MKL")
+    monkeypatch.setattr(products, "LEAST_FOR_ONEDNN", 0)
+    monkeypatch.setattr(products, "_onednn_is_quicker", lambda: True)
+    before = torch.backends.mkldnn.matmul.fp32_precision
+    members = members_of([small(optimizer=optimizer, hidden=(40, 20))])
+    history = train(members, epochs=2)
+    assert torch.backends.mkldnn.matmul.fp32_precision == before
+    assert_plain(members, history)
 
 
 def test_shifted_logits():

@@ -2,12 +2,11 @@
 
 Every gradient is `(link(outputs) - targets) * slope * row weight`. Members come sorted by form,
 so that a family of forms is a slice, and no member's numbers pass through another's formula.
-Any other loss takes its gradient by the outputs from autograd.
+Any other loss takes its gradient by the outputs from autograd. A batch is `[M, C, B]` in here.
 """
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import groupby
 
 import numpy as np
 import torch
@@ -16,6 +15,7 @@ from torch import Tensor
 from skewtune_trainables.api import Member
 from skewtune_trainables.losses import BATCH_LOSSES, LOSSES, Loss
 from skewtune_trainables.losses.sadouk import HINGE_POWERS
+from skewtune_trainables.nn.packs.blocks import runs
 from skewtune_trainables.nn.packs.launchers import Work
 
 FORM_ORDER = ("l2", "cross_entropy", "hinge", "hinge2", "hinge3", "l2_sigmoid", "mfe", "msfe")
@@ -29,7 +29,7 @@ def l2(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
 
 
 def cross_entropy(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
-    torch.sub(outputs.softmax(2), targets, out=errors)
+    torch.sub(outputs.softmax(1), targets, out=errors)
 
 
 def sigmoid(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
@@ -42,8 +42,8 @@ def msfe(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
     squashed = outputs.sigmoid()
     misses = squashed - targets
     sigmoid_backward(misses, squashed, grad_input=errors)
-    class_totals = torch.bmm(targets.mT, misses.square_().sum(2, keepdim=True))
-    errors.mul_(torch.bmm(targets, class_totals))
+    class_totals = torch.bmm(misses.square_().sum(1, keepdim=True), targets.mT)
+    errors.mul_(torch.bmm(class_totals, targets))
 
 
 class Hinge:
@@ -53,9 +53,9 @@ class Hinge:
 
     def __call__(self, outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
         lowered = outputs - targets
-        rival = lowered.max(2, keepdim=True).indices
-        errors.zero_().scatter_(2, rival, 1).sub_(targets)
-        errors.mul_(lowered.mul_(errors).sum(2, keepdim=True).pow_(self._slope_powers))
+        rival = lowered.max(1, keepdim=True).indices
+        errors.zero_().scatter_(1, rival, 1).sub_(targets)
+        errors.mul_(lowered.mul_(errors).sum(1, keepdim=True).pow_(self._slope_powers))
 
 
 class Autograd:
@@ -66,11 +66,11 @@ class Autograd:
 
     def __call__(self, outputs: Tensor, targets: Tensor, weights: Tensor, errors: Tensor) -> None:
         with torch.inference_mode(False), torch.enable_grad():
-            leaves = outputs.clone().requires_grad_()
-            members = zip(self._losses, leaves, targets.argmax(2), strict=True)
+            leaves = outputs.mT.clone(memory_format=torch.contiguous_format).requires_grad_()
+            members = zip(self._losses, leaves, targets.max(1).indices, strict=True)
             losses = torch.stack([loss.rows(own, labels) for loss, own, labels in members])
-            (gradient,) = torch.autograd.grad(losses, leaves, weights[..., 0].clone())
-        errors.copy_(gradient)
+            (gradient,) = torch.autograd.grad(losses, leaves, weights[:, 0].clone())
+        errors.copy_(gradient.mT)
 
 
 Gradient = Callable[[Tensor, Tensor, Tensor], None]
@@ -94,65 +94,62 @@ def all_by_hand(members: Sequence[Member]) -> bool:
     return all(form_order(member) < len(FORM_ORDER) for member in members)
 
 
-def runs(keys: Sequence[object]) -> list[slice]:
-    """The stretches of equal keys."""
-    stretches = (list(run) for _, run in groupby(range(len(keys)), keys.__getitem__))
-    return [slice(run[0], run[-1] + 1) for run in stretches]
-
-
 def _gradient(forms: Sequence[str], device: torch.device) -> Gradient:
     return Hinge(forms, device) if forms[0] in HINGE_POWERS else GRADIENTS[forms[0]]
 
 
 class Criterion:
-    """For a chunk of steps: call `load`, then for each step fill `outputs`, and call `shift`, its
-    `families` and `weigh`. They leave the gradient by the outputs in `errors`.
+    """For a chunk of steps: call `load`, then for each step `take`, its `families` and `give`.
+
+    They replace a network's `outputs`, `[M, B, C]`, with the loss's gradient by them.
     """
 
-    def __init__(self, members: Sequence[Member], errors: Tensor, steps: int) -> None:
+    def __init__(self, members: Sequence[Member], outputs: Tensor, steps: int) -> None:
         losses = [member.loss for member in members]
         forms = [(*FORM_ORDER, "")[form_order(member)] for member in members]
         self._forms = [(forms[run.start], run) for run in runs(forms)]
         self._by_loss = [(losses[run.start], run) for run in runs(losses)]
+        self._network_outputs = outputs.mT
+        self._errors = errors = outputs.new_zeros(outputs.mT.shape, dtype=torch.float32)
         self._class_weights = errors.new_tensor(np.stack([m.class_weights for m in members]))
         shifts = np.stack([member.logit_shift for member in members])
-        self._shift = errors.new_tensor(shifts).unsqueeze(1) if shifts.any() else None
-        self._errors = errors
+        self._shift = errors.new_tensor(shifts).unsqueeze(2) if shifts.any() else None
         self._outputs, self._targets = errors.new_zeros(2, steps, *errors.shape)
-        self._row_weights = errors.new_zeros(steps, *errors.shape[:2], 1)
-        self.outputs = self._outputs.unbind()
-        """`[M, B, C]` for each step."""
-        self._step_weights = self._row_weights.unbind()
+        self._row_weights = errors.new_zeros(steps, len(members), 1, errors.shape[2])
+        self._step_outputs, self._step_weights = self._outputs.unbind(), self._row_weights.unbind()
         by_hand = runs([GRADIENTS.get(form, form in HINGE_POWERS) for form in forms if form])
-        families = [(_gradient(forms[run], errors.device), run, errors[run]) for run in by_hand]
-        self.families: list[list[Work]] = [
-            [partial(family, outputs[run], targets[run], own) for family, run, own in families]
-            for outputs, targets in zip(self.outputs, self._targets, strict=True)
-        ]
+        self.families: list[list[Work]] = [[] for _ in range(steps)]
         """For each step, calls that can go side by side."""
+        for run in by_hand:
+            family, own = _gradient(forms[run], errors.device), errors[run]
+            parts = zip(self.families, self._outputs[:, run], self._targets[:, run], strict=True)
+            for calls, step_outputs, step_targets in parts:
+                calls.append(partial(family, step_outputs, step_targets, own))
         self._others = slice(sum(map(bool, forms)), None)
         self._autograd = Autograd(losses[self._others]) if "" in forms else None
 
     def load(self, labels: Tensor) -> None:
         """`[steps, M, B]`."""
         steps, _, batch = labels.shape
-        targets = self._targets[:steps].zero_().scatter_(3, labels.unsqueeze(3), 1)
-        by_class = targets.sum(2)
+        targets = self._targets[:steps].zero_().scatter_(2, labels.unsqueeze(2), 1)
+        by_class = targets.sum(3)
         for form, run in self._forms:
             if form in BATCH_LOSSES:
                 by_class[:, run].pow_(-1 if form == "mfe" else -2)
             else:
                 by_class[:, run] = self._class_weights[run] * (POWER_FACTORS.get(form, 1) / batch)
-        torch.gather(by_class, 2, labels, out=self._row_weights[:steps, :, :, 0])
+        torch.gather(by_class, 2, labels, out=self._row_weights[:steps, :, 0])
 
-    def shift(self, step: int) -> None:
+    def take(self, step: int) -> None:
+        self._step_outputs[step].copy_(self._network_outputs)
         if self._shift is not None:
-            self.outputs[step].add_(self._shift)
+            self._step_outputs[step].add_(self._shift)
 
-    def weigh(self, step: int) -> None:
-        self._errors.mul_(self._step_weights[step])
+    def give(self, step: int) -> None:
+        weights = self._step_weights[step]
+        torch.mul(self._errors, weights, out=self._network_outputs)
         if self._autograd:
-            parts = self.outputs[step], self._targets[step], self._step_weights[step], self._errors
+            parts = self._step_outputs[step], self._targets[step], weights, self._network_outputs
             self._autograd(*(part[self._others] for part in parts))
 
     def chunk_total(self, steps: int) -> Tensor:
@@ -160,12 +157,11 @@ class Criterion:
         return self._losses(self._outputs[:steps], self._targets[:steps]).sum(0)
 
     def value(self, scores: Tensor, targets: Tensor) -> Tensor:
-        """`[M, rows, C]` to `[M]`."""
+        """`[M, C, rows]` to `[M]`."""
         return self._losses(scores if self._shift is None else scores + self._shift, targets)
 
     def _losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        # Sums over a few classes are far quicker when the rows lie last in memory.
-        outputs, targets = outputs.mT.contiguous().mT, targets.mT.contiguous().mT
+        outputs, targets = outputs.mT, targets.mT
         return torch.cat(
             [
                 loss.batch(outputs[..., m, :, :], targets[..., m, :, :], self._class_weights[m])

@@ -1,15 +1,19 @@
 """The MLPs of a pack, with their backward pass written out. A step allocates nothing.
 
-A layer's inputs end in a column of ones, so that its bias is the last row of its weights.
+A layer's inputs end in a column of ones, so that its bias is the last row of its weights. The
+network's outputs have their rows last in memory, where sums over a few classes are far quicker.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 
 import torch
 from torch import Tensor
 
-from skewtune_trainables.nn.packs.optimizers import Blocks
+from skewtune_trainables.nn.packs.blocks import Blocks
+from skewtune_trainables.nn.packs.launchers import Work
+from skewtune_trainables.nn.packs.products import Product, takes_onednn
 
 relu_backward = torch.ops.aten.threshold_backward.grad_input
 
@@ -20,51 +24,56 @@ def weight_blocks(members: int, widths: Sequence[int], device: str) -> Blocks:
     return Blocks(shapes, device)
 
 
-class Layer:
-    def __init__(self, stored: Tensor, sink: Tensor, fan_in: int, fan_out: int, batch: int) -> None:
-        self._sink = sink
-        self.inputs = stored.new_ones(len(stored), batch, fan_in + 1)
-        self.activations = self.inputs[..., :-1]
-        """`[M, B, in]`."""
-        self.outputs, self.errors = stored.new_zeros(2, len(stored), batch, fan_out)
-        """`[M, B, out]`: before any ReLU, and the loss's gradient by them."""
-        transposed = fan_in + 1 > fan_out
-        self.weights = stored.mT if transposed else stored
-        """`[M, in + 1, out]`."""
-        self.weights_back = self.weights[:, :-1].mT
-        self._factors = (
-            (self.errors.mT, self.inputs) if transposed else (self.inputs.mT, self.errors)
-        )
-
-    def add_gradient(self, scale: float) -> None:
-        self._sink.baddbmm_(*self._factors, alpha=scale)
+def by_layer(weights: Blocks, widths: Sequence[int]) -> list[Tensor]:
+    """`[M, in + 1, out]` each."""
+    pairs = zip(weights.blocks, widths[:-1], strict=True)
+    return [block if block.shape[1] == fan_in + 1 else block.mT for block, fan_in in pairs]
 
 
-class Layers:
-    """Fill `inputs`, call `forward`, fill `errors`, call `backward`, and add each's gradient."""
+class Forward:
+    """Fill the first of `inputs`, call it, and read the last of `outputs`."""
 
-    def __init__(self, weights: Blocks, sink: Blocks, widths: Sequence[int], batch: int) -> None:
-        parts = zip(weights.blocks, sink.blocks, pairwise(widths), strict=True)
-        self.layers = [Layer(stored, own, *ends, batch) for stored, own, ends in parts]
-        self.inputs, self.errors = self.layers[0].inputs, self.layers[-1].errors
-        self._neighbours = list(pairwise(self.layers))
+    def __init__(self, weights: Sequence[Tensor], batch: int) -> None:
+        self.weights = weights
+        self.inputs = [layer.new_ones(len(layer), batch, layer.shape[1]) for layer in weights]
+        """`[M, B, in + 1]` each."""
+        *hidden, last = weights
+        self.outputs = [layer.new_zeros(len(layer), batch, layer.shape[2]) for layer in hidden]
+        """`[M, B, out]` each, before any ReLU."""
+        self.outputs.append(last.new_zeros(len(last), last.shape[2], batch).mT)
+        self._calls: list[Work] = []
+        for depth, factors in enumerate(zip(self.inputs, weights, self.outputs, strict=True)):
+            self._calls.append(Product(*factors).write)
+            if depth < len(hidden):
+                above = self.inputs[depth + 1][..., :-1]
+                self._calls.append(partial(torch.clamp_min, self.outputs[depth], 0, out=above))
 
-    def forward(self, outputs: Tensor) -> None:
-        """Write `[M, B, C]`."""
-        for layer, above in self._neighbours:
-            torch.bmm(layer.inputs, layer.weights, out=layer.outputs)
-            torch.clamp_min(layer.outputs, 0, out=above.activations)
-        last = self.layers[-1]
-        torch.bmm(last.inputs, last.weights, out=outputs)
+    def __call__(self) -> None:
+        for call in self._calls:
+            call()
 
-    def backward(self) -> None:
-        for layer, above in reversed(self._neighbours):
-            torch.bmm(above.errors, above.weights_back, out=layer.errors)
-            relu_backward(layer.errors, layer.outputs, 0, grad_input=layer.errors)
 
-    def scores(self, rows: Tensor) -> Tensor:
-        """`[M, any number of rows, in]` to `[M, rows, C]`."""
-        for depth, layer in enumerate(self.layers):
-            weight, bias = layer.weights[:, :-1], layer.weights[:, -1:]
-            rows = torch.baddbmm(bias, rows.relu_() if depth else rows, weight)
-        return rows
+class Backward:
+    """It puts the loss's gradient by each of a pass's `outputs` in their place, given the last."""
+
+    def __init__(self, forward: Forward, gradients: Sequence[Tensor]) -> None:
+        errors = forward.outputs
+        self.gradients = [
+            Product(inputs.mT, own, gradient)
+            for inputs, own, gradient in zip(forward.inputs, errors, gradients, strict=True)
+        ]
+        """By each layer's weights, once this has been called."""
+        self._calls: list[Work] = []
+        for depth in range(len(errors) - 1, 0, -1):
+            above, below, weights = errors[depth], errors[depth - 1], forward.weights[depth]
+            if not takes_onednn(above, weights.shape[1]):
+                weights = weights[:, :-1]
+            carried = below.new_zeros(*below.shape[:2], weights.shape[1])
+            self._calls += [
+                Product(above, weights.mT, carried).write,
+                partial(relu_backward, carried[..., : below.shape[2]], below, 0, grad_input=below),
+            ]
+
+    def __call__(self) -> None:
+        for call in self._calls:
+            call()

@@ -9,7 +9,6 @@ import torch
 from skewtune_trainables.api import EpochResult, Member
 from skewtune_trainables.nn.networks import Mlp
 from skewtune_trainables.nn.packs.criterion import form_order
-from skewtune_trainables.nn.packs.optimizers import OPTIMIZERS
 from skewtune_trainables.nn.packs.pack import Pack
 from skewtune_trainables.nn.packs.rows import FoldRows
 from skewtune_trainables.predictor import Predictor
@@ -77,6 +76,6 @@ class PackedLearner:
             return len(members)
         _, batch = members[0].data.batch_shape(self._batch_size)
         weights = sum(fan_in * fan_out for fan_in, fan_out in pairwise(self._widths))
-        copies = 1 + OPTIMIZERS[members[0].config.optimizer].BUFFERS
+        copies = 2 if members[0].config.optimizer == "sgd" else 4
         floats = copies * weights + 2 * batch * sum(self._widths)
         return max(1, min(MOST_CPU_MEMBERS, CPU_PACK_FLOATS // floats))

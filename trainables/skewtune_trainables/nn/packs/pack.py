@@ -1,7 +1,9 @@
 """One batched network, and its epoch."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import pairwise
 
 import torch
 from torch import Tensor
@@ -11,15 +13,27 @@ from skewtune_trainables.arrays import Floats
 from skewtune_trainables.nn.networks import Mlp
 from skewtune_trainables.nn.packs.criterion import Criterion, all_by_hand
 from skewtune_trainables.nn.packs.launchers import Eager, launcher_for
-from skewtune_trainables.nn.packs.layers import Layers, weight_blocks
-from skewtune_trainables.nn.packs.optimizers import OPTIMIZERS
+from skewtune_trainables.nn.packs.layers import Backward, Forward, by_layer, weight_blocks
+from skewtune_trainables.nn.packs.optimizers import make_optimizer
 from skewtune_trainables.nn.packs.rows import FoldRows, PackRows
-from skewtune_trainables.nn.tensors import to_array
+from skewtune_trainables.nn.tensors import product_dtype, to_array
 from skewtune_trainables.predictor import MlpPredictor
 
 MOST_CHUNK_STEPS = 128
 CPU_CHUNK_FLOATS = 2**19
 GPU_CHUNK_FLOATS = 2**25
+LEAST_BFLOAT16_BATCH = 32
+LEAST_BFLOAT16_MULTIPLY_ADDS = 600_000
+"""Of one member's forward pass. Below either, rounding takes longer than it saves."""
+
+
+def step_dtype(member: Member, widths: Sequence[int], device: str) -> torch.dtype:
+    """That of a step's products. It does not depend on how many members a pack has."""
+    _, batch = member.data.batch_shape(member.config.batch_size)
+    multiply_adds = batch * sum(map(math.prod, pairwise(widths)))
+    if batch < LEAST_BFLOAT16_BATCH or multiply_adds < LEAST_BFLOAT16_MULTIPLY_ADDS:
+        return torch.float32
+    return product_dtype(member.config.precision, device)
 
 
 class Pack:
@@ -38,29 +52,35 @@ class Pack:
         floats = CPU_CHUNK_FLOATS if device == "cpu" else GPU_CHUNK_FLOATS
         step_floats = batch * (len(folds) * widths[0] + len(members) * widths[-1])
         self._chunk_steps = max(1, min(self._steps, MOST_CHUNK_STEPS, floats // step_floats))
-        self._scored_at_once = max(64, floats // (len(members) * max(widths)))
-        by_member = [folds[member.data] for member in members]
-        self._rows = PackRows(by_member, widths[0], self._chunk_steps, batch)
         self._weights = weight_blocks(len(members), widths, device)
+        self._layers = by_layer(self._weights, widths)
         self._host_weights: Tensor | None = None
-        self._rates = self._weights.flat.new_zeros(len(members), 1, 1)
-        decay = [member.config.weight_decay for member in members]
-        self._optimizer = OPTIMIZERS[config.optimizer](
-            self._weights, self._rates, _per_member(decay).to(device) if any(decay) else None
+        self._optimizer = make_optimizer(self._weights, members, device)
+        self._factors, self._gradients = self._weights, self._optimizer.sink
+        """What a step multiplies with, and gives. In mixed precision, they are bfloat16 copies."""
+        if (dtype := step_dtype(members[0], widths, device)) != torch.float32:
+            self._factors, self._gradients = (self._weights.zeros_like(dtype) for _ in range(2))
+        self._forward = Forward(by_layer(self._factors, widths), batch)
+        self._backward = Backward(self._forward, by_layer(self._gradients, widths))
+        self._criterion = Criterion(members, self._forward.outputs[-1], self._chunk_steps)
+        rows = max(len(member.data.validation_labels) for member in members)
+        parts = math.ceil(rows / max(64, floats // (len(members) * sum(widths))))
+        self._scorer = Forward(self._layers, math.ceil(rows / parts))
+        by_member = [folds[member.data] for member in members]
+        self._rows = PackRows(
+            by_member, self._forward.inputs[0], self._chunk_steps, self._scorer.inputs[0]
         )
-        self._network = Layers(self._weights, self._optimizer.sink, widths, batch)
-        self._criterion = Criterion(members, self._network.errors, self._chunk_steps)
-        self._validation_targets = self._rows.validation_targets()
-        self._results = self._rates.new_zeros(len(members), 2 + self._validation_targets[0].numel())
+        self._targets = self._rows.validation_targets()
+        self._results = self._targets.new_zeros(len(members), 2 + rows * widths[-1])
         """Of each member: the summed training loss, the validation loss, and then its scores."""
         # A user's loss may read values back, or take another path from one call to the next.
         self._launcher = launcher_for(device) if all_by_hand(members) else Eager()
 
     def start_from(self, position: int, network: Mlp) -> None:
-        first = zip(self._network.layers, network.weights, network.biases, strict=True)
+        first = zip(self._layers, network.weights, network.biases, strict=True)
         for layer, weight, bias in first:
-            layer.weights[position, : len(weight)] = weight
-            layer.weights[position, -1] = bias
+            layer[position, : len(weight)] = weight
+            layer[position, -1] = bias
 
     def state(self, position: int) -> list[Tensor]:
         """Views of all that a member carries from one epoch to the next."""
@@ -72,16 +92,14 @@ class Pack:
             self._host_weights = self._weights.flat.cpu()
         layers = [
             self._host_weights.as_strided(own.shape, own.stride(), own.storage_offset())
-            for own in (layer.weights[position] for layer in self._network.layers)
+            for own in (layer[position] for layer in self._layers)
         ]
         weights, biases = [layer[:-1] for layer in layers], [layer[-1] for layer in layers]
         weights[0] = weights[0][: self.members[position].data.layout.width]
         return MlpPredictor(tuple(map(to_array, weights)), tuple(map(to_array, biases)))
 
     def train_epoch(self, epoch: int) -> dict[Member, EpochResult]:
-        rates = _per_member([member.learning_rate(epoch) for member in self.members])
-        self._rates.copy_(rates, non_blocking=True)
-        self._optimizer.resume(steps_done=epoch * self._steps)
+        self._optimizer.begin_epoch(epoch, steps_done=epoch * self._steps)
         self._results[:, 0].zero_()
         for start in range(0, self._steps, self._chunk_steps):
             steps = min(self._chunk_steps, self._steps - start)
@@ -100,34 +118,46 @@ class Pack:
         }
 
     def _train_chunk(self, steps: int) -> None:
-        network, criterion, optimizer = self._network, self._criterion, self._optimizer
-        rows, side_by_side = self._rows, self._launcher.side_by_side
-        criterion.load(rows.load(steps))
+        criterion, optimizer = self._criterion, self._optimizer
+        criterion.load(self._rows.load(steps))
         for step in range(steps):
-            torch.index_select(rows.inputs[step], 0, rows.fold_of, out=network.inputs)
-            network.forward(criterion.outputs[step])
-            criterion.shift(step)
-            side_by_side([*criterion.families[step], optimizer.begin_step])
-            criterion.weigh(step)
-            network.backward()
-            side_by_side([partial(layer.add_gradient, optimizer.scale) for layer in network.layers])
+            self._rows.fill_inputs(step)
+            if self._factors is not self._weights:
+                self._factors.flat.copy_(self._weights.flat)
+            self._forward()
+            criterion.take(step)
+            self._launcher.side_by_side([*criterion.families[step], optimizer.begin_step])
+            criterion.give(step)
+            self._backward()
+            self._hand_over_gradients()
             optimizer.end_step()
         optimizer.end_chunk()
         self._results[:, 0].add_(criterion.chunk_total(steps))
 
+    def _hand_over_gradients(self) -> None:
+        sink, scale = self._optimizer.sink, self._optimizer.scale
+        products = self._backward.gradients
+        if self._gradients is sink and scale is not None:
+            self._launcher.side_by_side([partial(product.add, scale) for product in products])
+            return
+        self._launcher.side_by_side([product.write for product in products])
+        if scale is not None:
+            sink.flat.add_(self._gradients.flat, alpha=scale)
+        elif self._gradients is not sink:
+            sink.flat.copy_(self._gradients.flat)
+
     def _validate(self) -> None:
-        starts = range(0, self._rows.validation_rows, self._scored_at_once)
-        parts = (self._rows.validation_inputs(start, self._scored_at_once) for start in starts)
-        scores = torch.cat([self._network.scores(part) for part in parts], dim=1)
-        self._results[:, 1] = self._criterion.value(scores, self._validation_targets)
-        self._results[:, 2:] = scores.flatten(1)
+        """With the float32 weights, as a snapshot would."""
+        scores, outputs = torch.empty_like(self._targets), self._scorer.outputs[-1].mT
+        for start in range(0, scores.shape[2], outputs.shape[2]):
+            self._rows.fill_scored(start)
+            self._scorer()
+            part = scores[..., start : start + outputs.shape[2]]
+            part.copy_(outputs[..., : part.shape[2]])
+        self._results[:, 1] = self._criterion.value(scores, self._targets)
+        self._results[:, 2:].view(scores.mT.shape).copy_(scores.mT)
 
     def _read_back(self) -> Floats:
         """The epoch's one wait for a card. The weights come first, so that snapshots need none."""
         self._host_weights = self._weights.flat.to("cpu", non_blocking=True)
         return to_array(self._results)
-
-
-def _per_member(values: Sequence[float]) -> Tensor:
-    """`[M, 1, 1]`."""
-    return torch.tensor(values, dtype=torch.float32).view(-1, 1, 1)

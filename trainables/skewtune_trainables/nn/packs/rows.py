@@ -53,21 +53,20 @@ class FoldRows:
 
 
 class PackRows:
-    """`F` counts the distinct folds of a pack's members."""
+    """`F` counts the distinct folds of a pack's members. Rows end in a column of ones."""
 
-    def __init__(self, by_member: list[FoldRows], width: int, steps: int, batch: int) -> None:
+    def __init__(
+        self, by_member: list[FoldRows], inputs: Tensor, steps: int, scored: Tensor
+    ) -> None:
+        """It fills a network's `inputs` with batches, and `scored` with validation rows."""
         self._folds = list(dict.fromkeys(by_member))
-        self._width = width
-        self.fold_of = by_member[0].labels.new_tensor(list(map(self._folds.index, by_member)))
-        """`[M]`."""
-        self.validation_rows = max(len(fold.validation_labels) for fold in self._folds)
-        self._chosen = self.fold_of.new_zeros(len(self._folds), steps, batch)
-        self._inputs = torch.zeros(
-            steps, len(self._folds), batch, width + 1, device=self.fold_of.device
-        )
-        self._inputs[..., -1] = 1
-        self.inputs = self._inputs.unbind()
-        """`[F, B, width + 1]` for each step of a chunk. The last column is ones."""
+        self._fold_of = by_member[0].labels.new_tensor(list(map(self._folds.index, by_member)))
+        self._inputs, self._scored = inputs, scored
+        self._chosen = self._fold_of.new_zeros(len(self._folds), steps, inputs.shape[1])
+        self._chunk = inputs.new_zeros(steps, len(self._folds), *inputs.shape[1:])
+        self._part = scored.new_zeros(len(self._folds), *scored.shape[1:])
+        self._chunk[..., -1] = self._part[..., -1] = 1
+        self._steps = self._chunk.unbind()
 
     def choose(self, start: int, steps: int) -> None:
         """The epoch's batches that the next chunk takes."""
@@ -75,32 +74,30 @@ class PackRows:
             chosen[:steps] = fold.batches[start : start + steps]
 
     def load(self, steps: int) -> Tensor:
-        """Fill `inputs`, and give the labels `[steps, M, B]`."""
+        """Fetch the chunk's rows, and give their labels `[steps, M, B]`."""
         labels = []
         for position, fold in enumerate(self._folds):
             rows = self._chosen[position, :steps]
-            self._inputs[:steps, position, :, : fold.inputs.width] = fold.inputs.take(rows)
+            self._chunk[:steps, position, :, : fold.inputs.width] = fold.inputs.take(rows)
             labels.append(fold.labels[rows])
-        return torch.stack(labels, 1).index_select(1, self.fold_of)
+        return torch.stack(labels, 1).index_select(1, self._fold_of)
 
-    def validation_inputs(self, start: int, rows: int) -> Tensor:
-        """`[M, rows or as many as are left, width]`."""
-        rows = min(rows, self.validation_rows - start)
-        inputs = self._zeros(len(self._folds), rows)
-        for padded, fold in zip(inputs, self._folds, strict=True):
-            part = fold.validation_inputs.stretch(start, rows)
+    def fill_inputs(self, step: int) -> None:
+        torch.index_select(self._steps[step], 0, self._fold_of, out=self._inputs)
+
+    def fill_scored(self, start: int) -> None:
+        """Past a fold's last row, earlier ones stay."""
+        for padded, fold in zip(self._part, self._folds, strict=True):
+            part = fold.validation_inputs.stretch(start, len(padded))
             padded[: len(part), : part.shape[1]] = part
-        return inputs.index_select(0, self.fold_of)
+        torch.index_select(self._part, 0, self._fold_of, out=self._scored)
 
     def validation_targets(self) -> Tensor:
-        """`[M, validation rows, C]`: one-hot, and all zeros past a fold's last row."""
+        """`[M, C, validation rows]`: one-hot, and all zeros past a fold's last row."""
         classes = self._folds[0].data.layout.classes
         targets = [
             torch.nn.functional.one_hot(fold.validation_labels, classes).float()
             for fold in self._folds
         ]
         padded = torch.nn.utils.rnn.pad_sequence(targets, batch_first=True)
-        return padded.index_select(0, self.fold_of)
-
-    def _zeros(self, *shape: int) -> Tensor:
-        return torch.zeros(*shape, self._width, device=self.fold_of.device)
+        return padded.mT.index_select(0, self._fold_of).contiguous()
