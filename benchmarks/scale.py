@@ -1,110 +1,99 @@
-"""How many rounds one driver can hand out, record, copy to storage and mirror to MLflow.
+"""How many workers one driver keeps busy, on a real Ray with rounds that only sleep.
 
-    python benchmarks/scale.py [--searches 20 200] [--tracking-uri http://host:5000]
+    python benchmarks/scale.py [--workers 1000] [--round-seconds 60] [--tracking-uri http://...]
 
-Everything is real but the training, which returns at once. Costs are CPU time, so they hold on a
-head where the driver and the engine each have a core. Without a server, MLflow is SQLite.
+The first column is a minute of a study on that many workers, from when all have begun. The second
+is a whole study on a few, since proposals cost more late in a search. Optuna, Tune, the records, a
+storage folder and MLflow are real. Without a server, MLflow is SQLite.
 """
 
 import argparse
+import math
 import os
 import resource
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import psutil
+import scale_workers
 
-from skewtune.engine.messages import Done, Job, Rows
+from skewtune.engine.messages import Done, Started
 from skewtune.engine.process import EngineProcess
-from skewtune_trainables.decisions.metrics import METRICS
-from skewtune_trainables.round.records import (
-    Artifacts,
-    Curves,
-    Round,
-    RoundRecord,
-    TrialRecord,
-)
 
 TRIALS = 100
 SEARCHES_PER_METHOD = 4
-EPOCHS = 20
-
-_models: list[bytes | None] = []
-
-
-def any_model(task: Round, rows: Rows) -> bytes | None:
-    """A real one, since MLflow is given the leader's. Each worker trains it once, for an epoch."""
-    if not _models:
-        from skewtune_trainables.round.training import run_round
-
-        brief = replace(task.trials[0], params=task.trials[0].params | {"epochs": 1})
-        _, artifacts = run_round(replace(task, trials=(brief,)), rows.features, rows.labels)
-        _models.append(artifacts and artifacts.model)
-    return _models[0]
+SEARCHES_PER_WORKER = 0.75
+"""Each has two rounds in a wave, so some always wait."""
+MEASURED_SECONDS = 60
 
 
-def instant_work(job: Job, rows: Rows, on_gpu: bool, report: object) -> Done:
-    task, trials = job.round, []
-    for trial in task.trials:
-        random = np.random.default_rng(trial.seed)
-        curves = Curves(*random.random((4, EPOCHS)).tolist(), random.random((EPOCHS, 2)).tolist())
-        trials.append(TrialRecord(trial.number, trial.params, "complete", 1, curves))
-    best, now = max(trials, key=lambda trial: trial.curves.best), time.time_ns() // 10**6
-    record = RoundRecord(
-        attempt=job.attempt,
-        started_ms=now,
-        ended_ms=now,
-        seconds=0.0,
-        device="cpu",
-        trials=tuple(trials),
-        winner=best.number,
-        validation=dict.fromkeys(METRICS, best.curves.best),
-        notes=(),
-    )
-    sizes = len(task.test_rows), sum(len(fold.validation) for fold in task.folds)
-    scores = (random.random((size, 2), dtype=np.float32) for size in sizes)
-    model = any_model(task, rows) if task.keep_model else None
-    return Done(job.attempt, record, Artifacts(*scores, model))
+@dataclass(frozen=True)
+class Load:
+    workers: int
+    round_seconds: float
+    searches: int
+    seconds: float = math.inf
 
 
-def replace_training() -> None:
-    """Ray calls this in each worker."""
-    from skewtune.engine import trainable
-
-    trainable.work = instant_work
+WHOLE_STUDY = Load(workers=4, round_seconds=0.2, searches=16)
 
 
 class MeteredEngine(EngineProcess):
-    """Counts from the first finished round, so that Ray's start is left out."""
+    """Counts from when all workers have begun, and interrupts the study once the time is over."""
 
-    rounds = 0
-    cpu_seconds = memory = 0.0
+    module = scale_workers.__name__
+
+    def __init__(self, log: Path, load: Load) -> None:
+        super().__init__(log, load.workers)
+        self._load, self._starts_seen = load, 0
+        self.rounds = self.trials = 0
+        self.began: np.ndarray | None = None
 
     def receive(self, timeout: float):
+        if self.began is not None and time.time() > self.began[0] + self._load.seconds:
+            raise KeyboardInterrupt
         report = super().receive(timeout)
-        if isinstance(report, Done):
-            if not self.rounds:
-                self._began = self._cpu()
+        self._starts_seen += isinstance(report, Started)
+        if self.began is None and self._starts_seen >= self._load.workers:
+            self.began = self._clocks()
+        if self.began is not None and isinstance(report, Done):
             self.rounds += 1
+            self.trials += len(report.record.trials)
         return report
 
     def close(self) -> None:
-        self.cpu_seconds = self._cpu()[0] - self._began[0]
-        self.scheduler_seconds = self._cpu()[1] - self._began[1]
+        self.ended = self._clocks()
         self.memory = psutil.Process(self._process.pid).memory_info().rss
         super().close()
 
-    def _cpu(self) -> tuple[float, float]:
-        return sum(psutil.Process(self._process.pid).cpu_times()[:2]), time.thread_time()
+    def _clocks(self) -> np.ndarray:
+        """The time, then the CPU seconds of the scheduler, the driver's other threads and Tune."""
+        tune, own = sum(psutil.Process(self._process.pid).cpu_times()[:2]), time.thread_time()
+        return np.array([time.time(), own, time.process_time() - own, tune])
 
 
-def measure(searches: int, tracking_uri: str | None) -> dict[str, str]:
-    import optuna  # noqa: F401  Imports are paid once, and would favour the larger study.
+def study_of(searches: int, folder: Path) -> dict:
     import pandas as pd
+
+    table = pd.DataFrame(np.random.default_rng(0).random((1000, 8))).add_prefix("x")
+    table.assign(rare=table["x0"] < 0.1).to_csv(folder / "rows.csv", index=False)
+    methods = range(math.ceil(searches / SEARCHES_PER_METHOD))
+    return {
+        "name": f"scale-{time.time_ns()}",
+        "datasets": [{"path": str(folder / "rows.csv"), "target": "rare"}],
+        "methods": [{"name": f"m{number}", "method": "cost_sensitive"} for number in methods],
+        "evaluation": {"test": "nested"},
+        "resources": {"gpu": 0},
+        "trials": TRIALS,
+    }
+
+
+def measure(load: Load, tracking_uri: str | None) -> dict[str, str]:
+    import mlflow  # noqa: F401  Imports are paid once, and are no cost of a round.
 
     from skewtune.cluster.backup import Backup
     from skewtune.cluster.storage import Folder
@@ -116,60 +105,60 @@ def measure(searches: int, tracking_uri: str | None) -> dict[str, str]:
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        table = pd.DataFrame(np.random.default_rng(0).random((1000, 8))).add_prefix("x")
-        table.assign(rare=table["x0"] < 0.1).to_csv(folder / "rows.csv", index=False)
-        methods = range(searches // SEARCHES_PER_METHOD)
-        study = {
-            "name": f"scale-{time.time_ns()}",
-            "datasets": [{"path": str(folder / "rows.csv"), "target": "rare"}],
-            "methods": [{"name": f"m{number}", "method": "cost_sensitive"} for number in methods],
-            "evaluation": {"test": "nested"},
-            "trials": TRIALS,
-        }
-        plan, directory = plan_study(read_study(study)), StudyDirectory(folder / "study")
-        watchers = [
-            Backup(directory.path, Folder(folder / "storage"), "storage"),
-            Mirror(directory, tracking_uri or directory.own_tracking_uri),
-        ]
-        engine = MeteredEngine(folder / "ray.log")
-        began = time.process_time() - time.thread_time(), time.monotonic()
-        results = run_study(plan, directory, lambda: engine, watchers)
-    if results.state != "finished":
-        raise SystemExit(results.error or "The study failed.")
+        os.environ[scale_workers.ROUND_SECONDS] = str(load.round_seconds)
+        os.environ[scale_workers.BUSY_FILE] = str(folder / "busy")
+        plan = plan_study(read_study(study_of(load.searches, folder)))
+        directory = StudyDirectory(folder / "study")
+        mirror = Mirror(directory, tracking_uri or directory.own_tracking_uri)
+        watchers = [Backup(directory.path, Folder(folder / "storage"), "storage"), mirror]
+        engine = MeteredEngine(folder / "ray.log", load)
+        try:
+            results = run_study(plan, directory, lambda: engine, watchers)
+            if results.state != "finished":
+                raise SystemExit(results.error or "The study failed.")
+        except KeyboardInterrupt:
+            if engine.began is None:
+                raise
+        spans = np.loadtxt(folder / "busy").clip(engine.began[0], engine.ended[0])
+        mirrored = mirror._written.configs / directory.status().trials_done
 
-    aside = time.process_time() - time.thread_time() - began[0]
-    wall, trials = time.monotonic() - began[1], searches * TRIALS
-    driver = engine.scheduler_seconds + aside
+    wall, scheduler, aside, tune = engine.ended - engine.began
     driver_memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    rate = engine.rounds / max(driver, engine.cpu_seconds)
+    per_round = 1000 / engine.rounds
     return {
-        "searches": f"{searches}",
-        "rounds": f"{engine.rounds}",
-        "scheduling and Optuna, ms a trial": f"{1000 * engine.scheduler_seconds / trials:.1f}",
-        "MLflow and storage, ms a trial": f"{1000 * aside / trials:.1f}",
-        "Tune, ms a trial": f"{1000 * engine.cpu_seconds / trials:.1f}",
-        "in all, ms a trial": f"{1000 * (driver + engine.cpu_seconds) / trials:.1f}",
-        "rounds a second": f"{rate:.1f}",
-        "MLflow runs a second": f"{rate * trials / engine.rounds:.0f}",
-        "workers at one-minute rounds": f"{60 * rate:.0f}",
+        "workers": f"{load.workers}",
+        "each is a": "thread" if load.workers > scale_workers.MOST_PROCESSES else "process",
+        "seconds a round": f"{load.round_seconds:g}",
+        "searches": f"{load.searches}",
+        "rounds measured": f"{engine.rounds}",
+        "trials a round": f"{engine.trials / engine.rounds:.1f}",
+        "rounds a second": f"{engine.rounds / wall:.1f}",
+        "workers busy, %": f"{100 * np.diff(spans).sum() / (load.workers * wall):.1f}",
+        "trials in MLflow at the end, %": f"{100 * mirrored:.0f}",
+        "scheduling and Optuna, CPU ms a round": f"{per_round * scheduler:.1f}",
+        "MLflow and storage, CPU ms a round": f"{per_round * aside:.1f}",
+        "Tune, CPU ms a round": f"{per_round * tune:.1f}",
         "memory of driver and Tune, MB": f"{(driver_memory + engine.memory) / 1e6:.0f}",
-        "wall time, s": f"{wall:.0f}",
     }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--searches", type=int, nargs="+", default=[20, 200])
+    parser.add_argument("--workers", type=int, default=1000)
+    parser.add_argument("--round-seconds", type=float, default=60)
     parser.add_argument("--tracking-uri")
     arguments = parser.parse_args()
-    os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parent)
-    os.environ["__RAY_WORKER_PROCESS_SETUP_HOOK_ENV_VAR"] = "scale.replace_training"
+    paths = str(Path(__file__).resolve().parent), os.environ.get("PYTHONPATH")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+    os.environ["__RAY_WORKER_PROCESS_SETUP_HOOK_ENV_VAR"] = "scale_workers.replace_training"
+    searches = math.ceil(SEARCHES_PER_WORKER * arguments.workers)
+    many = Load(arguments.workers, arguments.round_seconds, searches, MEASURED_SECONDS)
     columns = []
-    for searches in arguments.searches:
-        with ProcessPoolExecutor(1) as process:  # Each size has its own peak of memory.
-            columns.append(process.submit(measure, searches, arguments.tracking_uri).result())
+    for load in (many, WHOLE_STUDY):
+        with ProcessPoolExecutor(1) as process:  # Each has its own peak of memory.
+            columns.append(process.submit(measure, load, arguments.tracking_uri).result())
     for row in columns[0]:
-        print(f"{row:36}", *(f"{column[row]:>8}" for column in columns))
+        print(f"{row:40}", *(f"{column[row]:>8}" for column in columns))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from time import monotonic
@@ -15,6 +16,7 @@ from skewtune.notebook import Results
 from skewtune.planning.plan import Plan
 from skewtune.planning.source import StudySource, read_study
 from skewtune.running.display import Display
+from skewtune.running.heartbeat import PLANNING, announced
 from skewtune.running.study import run_study, training_deadline
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import folder_name
@@ -60,7 +62,9 @@ def run(
         "sampler": sampler,
         "engine": engine,
     }
-    plan = plan_here(read_study(study, target, methods=methods, **overrides), cores)
+    spec = read_study(study, target, methods=methods, **overrides)
+    with announced(PLANNING) if progress else nullcontext():
+        plan = plan_here(spec, cores)
     directory = StudyDirectory(Path(out or Path("studies", folder_name(plan.manifest.name))))
     plan, tracking_uri = with_tracking(plan, directory)
     watchers: list[Watcher] = [Display(directory)] if progress else []

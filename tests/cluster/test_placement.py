@@ -47,6 +47,14 @@ def test_a_study_gives_way_to_a_rival_and_takes_what_it_leaves(cluster):
     assert place.capacity([CPU] * 4, 4) == Capacity(7, window=8)
 
 
+def test_waiting_rounds_all_ask_for_nodes_only_while_an_autoscaler_adds_some(cluster):
+    place = placement.Placement(embedded=False)
+    assert place.surplus(waiting=500) == placement.SURPLUS
+    cluster.launching = True
+    assert place.surplus(waiting=500) >= 500
+    assert placement.Placement(embedded=True).surplus(waiting=500) == 0
+
+
 def test_the_fair_part_is_that_of_dealing_out_workers_one_by_one():
     luck = random.Random(0)
     for _ in range(300):

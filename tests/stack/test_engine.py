@@ -64,12 +64,24 @@ objective = lambda labels, scores: (scores.argmax(1) == labels).mean()
 """
 
 
-def test_a_notebooks_functions_give_on_ray_what_they_give_inline(tmp_path):
+class Observed(EngineProcess):
+    def close(self):
+        family = psutil.Process(self._process.pid).children(recursive=True)
+        self.programs = [each.name() for each in family if each.status() != psutil.STATUS_ZOMBIE]
+        super().close()
+
+
+def test_a_notebooks_functions_give_on_a_lean_ray_what_they_give_inline(tmp_path, caplog):
     notebook = {"__name__": "__main__"}
     exec(NOTEBOOK, notebook)
     study = toy_study(tmp_path, **SMALL | {key: notebook[key] for key in ("methods", "objective")})
-    on_ray = run_inline(study, tmp_path / "ray", engine=EngineProcess(tmp_path / "log", cores=1))
+    engine = Observed(tmp_path / "log", cores=1)
+    on_ray = run_inline(study, tmp_path / "ray", engine=engine)
     assert on_ray.state == "finished"
+    [worker, *services] = sorted(engine.programs, key=lambda name: not name.startswith("ray::"))
+    assert worker.startswith("ray::Round")
+    assert sorted(services) == ["gcs_server", "raylet", "sleep", "sleep"]
+    assert not caplog.messages
     assert outcome(on_ray) == outcome(run_inline(study, tmp_path / "inline"))
 
 

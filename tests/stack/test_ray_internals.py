@@ -4,6 +4,7 @@ import inspect
 import io
 import json
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -11,14 +12,43 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
 from skewtune.engine import private_api, sharing
 from skewtune.engine.environment import engine_environment, offline
+from skewtune.engine.messages import Job, Rows
 from skewtune.engine.process import end_session, start_ray
+from skewtune.store.search import Search
+from skewtune_trainables.features import Features
+from skewtune_trainables.round.records import Fold, Round
 
 FILES = {"settings.json": b"secret", "rows-0": b"rows"}
+
+
+def sharing_of_rows():
+    import ray
+
+    from skewtune.engine.object_store import ObjectStore
+
+    def job(rows):
+        fold = Fold(rows[::2].copy(), rows[1::2].copy())
+        round_ = Round("plain", (), (fold,), rows[:9], 2, None, True, 0, False)
+        return Job("attempt", Search("table", "plain", "final"), round_, None, None)
+
+    store, rows = ObjectStore(), np.arange(50_000)
+    store.put(Rows("table", Features(np.ones((len(rows), 4)), np.zeros((len(rows), 0))), rows))
+    (bare, first), (_, again), (_, other) = (store.share(job(r)) for r in (rows, rows, rows + 1))
+    one, two = (ray.get(first.rows).features.numbers for _ in range(2))
+    lists = ray.get(first.row_lists)
+    return {
+        "features are views of the store": np.shares_memory(one, two) and not one.flags.writeable,
+        "equal lists are stored once": first is again and other.row_lists != first.row_lists,
+        "the job travels without them": len(pickle.dumps(bare)) < 1000,
+        "they come back": np.array_equal(lists["folds"][0].validation, rows[1::2]),
+        "short ones stay in the job": store.share(job(rows[:99]))[1].row_lists is None,
+    }
 
 
 def observe(scratch):
@@ -40,6 +70,7 @@ def observe(scratch):
     start_ray(scratch, cores=1, address="")
     services = psutil.Process().children()
     seen = {"homes": [service.environ()["HOME"] for service in services]}
+    seen["sharing"] = sharing_of_rows()
     os.environ["RAY_ADDRESS"] = ray.get_runtime_context().gcs_address
     uri = upload("private")
     seen["taken"] = private_api.take_package(uri) == FILES and not _internal_kv_exists(uri)
@@ -128,6 +159,10 @@ def test_the_autoscalers_state_has_the_fields_that_we_read(seen):
 def test_studies_hear_of_each_others_demands(seen):
     assert seen["demands"] == [[], [[{"CPU": 1}, True]], [[{"CPU": 2}, False]]]
     assert seen["demands after its end"] == []
+
+
+def test_workers_share_one_copy_of_the_rows_and_of_long_row_lists(seen):
+    assert seen["sharing"] == dict.fromkeys(seen["sharing"], True)
 
 
 def test_the_variable_of_the_set_up_hook_is_rays():

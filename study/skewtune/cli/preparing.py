@@ -29,12 +29,14 @@ def check(
     from skewtune.planning.preview import preview
     from skewtune.planning.resuming import as_stored, continued
     from skewtune.planning.source import read_study
+    from skewtune.running.heartbeat import PLANNING, announced
     from skewtune.running.rehearsal import mistakes_in_code
     from skewtune.store.directory import StudyDirectory
     from skewtune.this_machine import plan_here, workers_here
 
     spec = read_study(study, engine=engine, **overrides)
-    plan = plan_here(spec, cores)
+    with announced(PLANNING):
+        plan = plan_here(spec, cores)
     with plan.code.loadable():
         if mistakes := dict.fromkeys(mistakes_in_code(plan)):
             raise InputError(*mistakes)

@@ -22,11 +22,23 @@ WORKER_VARIABLES = {
 }
 _TUNE_VARIABLES = {
     "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",  # Even when silent, it sums up the trials at every step.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
     "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # The scheduler's window is the real bound.
+}
+_OWN_RAY_VARIABLES = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps Ray to loopback.
+    "RAY_AUTH_MODE": "token",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would copy the working folder.
+    # Spare workers would go unused, and no dashboard reads metrics or events.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+    "RAY_event_stats": "0",
 }
 _NO_HTTP = {
     "http_proxy": "offline://offline",
@@ -41,11 +53,8 @@ def engine_environment(embedded: bool) -> dict[str, str]:
     variables = {**os.environ, **_TUNE_VARIABLES, **WORKER_VARIABLES}
     if not embedded:
         return variables
-    return {name: value for name, value in variables.items() if not _names_other_ray(name)} | {
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps Ray to loopback.
-        "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
-    }
+    kept = {name: value for name, value in variables.items() if not _names_other_ray(name)}
+    return kept | _OWN_RAY_VARIABLES | {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
 @contextmanager
@@ -74,6 +83,6 @@ def undo_offline() -> None:
 
 
 def _names_other_ray(variable: str) -> bool:
-    return variable.startswith(("RAY_AUTH", "RAY_JOB", "RAY_REDIS")) or (
+    return variable.startswith(("RAY_AUTH", "RAY_JOB", "RAY_REDIS", "RAY_RUNTIME_ENV")) or (
         variable.startswith("RAY_") and variable.endswith("ADDRESS")
     )

@@ -4,11 +4,22 @@ import logging
 import math
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
-from skewtune.engine.messages import Capacity, Done, Failed, Job, Lost, Progressed, Report, Rows
+from skewtune.engine.messages import (
+    Capacity,
+    Done,
+    Failed,
+    Job,
+    Lost,
+    Progressed,
+    Report,
+    Rows,
+    Started,
+)
 from skewtune.engine.work import work
 
 
@@ -24,6 +35,7 @@ class InlineEngine:
         self._capacity: Capacity | None = Capacity(workers=1, window=1)
         self.rows: dict[str, Rows] = {}
         self.jobs: deque[Job] = deque()
+        self._listener: Callable[[Started | Progressed], None] = lambda report: None
         if log:
             log.write_text("")
 
@@ -43,6 +55,9 @@ class InlineEngine:
         except _TimeIsUp:
             return Lost(job.attempt, "The time was up.", with_node=True)
 
+    def while_busy(self, listener: Callable[[Started | Progressed], None]) -> None:
+        self._listener = listener
+
     def do(self, job: Job) -> Done | Failed:
         from threadpoolctl import threadpool_limits
 
@@ -53,9 +68,10 @@ class InlineEngine:
                 import torch
 
                 restoring.callback(torch.set_num_threads, torch.get_num_threads())
+            self._listener(Started(job.attempt))
             # As in a worker, since the order of a sum depends on its threads.
             with threadpool_limits(1):
-                report = work(job, self.rows[job.dataset], float(on_gpu), self._watch_clock)
+                report = work(job, self.rows[job.dataset], float(on_gpu), self._after_epoch)
         if isinstance(report, Failed) and self._log:
             with self._log.open("a", errors="replace") as log:
                 print(report.traceback, file=log)
@@ -74,6 +90,7 @@ class InlineEngine:
             logging.getLogger("skewtune").warning(f"The GPU is not used: {problem}.")
         return not problem
 
-    def _watch_clock(self, progress: Progressed) -> None:
+    def _after_epoch(self, progress: Progressed) -> None:
+        self._listener(progress)
         if time.monotonic() >= self._deadline and not self._is_first:
             raise _TimeIsUp

@@ -1,9 +1,10 @@
 """What the scheduler and an engine tell each other."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from skewtune.store.manifest import Search
+from skewtune.store.search import Search
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.features import Features
 from skewtune_trainables.own_code import Code
@@ -63,6 +64,13 @@ class Capacity:
 
 
 @dataclass(frozen=True)
+class Started:
+    """A worker has taken the job."""
+
+    attempt: str
+
+
+@dataclass(frozen=True)
 class Progressed:
     attempt: str
     live: LiveRound
@@ -107,12 +115,15 @@ class Broken:
     cause: str
 
 
-Report = Capacity | Progressed | Done | Failed | Lost | Broken
+Report = Capacity | Started | Progressed | Done | Failed | Lost | Broken
 
 
 class Engine(Protocol):
     def send(self, message: Rows | Job) -> None: ...
 
     def receive(self, timeout: float) -> Report | None: ...
+
+    def while_busy(self, listener: Callable[[Started | Progressed], None]) -> None:
+        """If `receive` itself trains, and so outlasts its timeout, it calls this meanwhile."""
 
     def close(self) -> None: ...

@@ -12,6 +12,7 @@ from skewtune.engine.messages import Broken, Capacity, Needs
 from skewtune.engine.sharing import Bundle, OtherStudies, fair_rounds, total
 
 SMALLEST_WINDOW = 4
+SURPLUS = 16
 UNMET_SECONDS = 45.0
 """How long a round waits for a node that fits it, unless an autoscaler is adding nodes."""
 LAUNCH_SECONDS = 1800.0
@@ -60,6 +61,13 @@ class Placement:
         # A round beyond the fair part takes a free worker, or else asks for a node.
         self.most_actors = self._fair_part + all(served for _, served in others)
         return Capacity(min(workers, self._fair_part), int(self.most_actors))
+
+    def surplus(self, waiting: int) -> float:
+        """How many rounds that have no worker may ask Ray for one. Each slows Tune's loop down."""
+        if self._embedded:  # Only where some rounds hold a GPU is the count of workers a guess.
+            return SURPLUS if self._gpu_found or self._per_round.get("GPU") else 0
+        growing = waiting > SURPLUS and private_api.autoscaler_is_adding_nodes()
+        return math.inf if growing else SURPLUS
 
     def _fits(self, bundle: Bundle) -> bool:
         return any(all(node.get(k, 0) >= bundle[k] for k in bundle) for node in self._nodes)

@@ -5,20 +5,21 @@ import logging
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import traceback
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
 from pathlib import Path
 from queue import SimpleQueue
 
 import psutil
 
+from skewtune.engine.channel import Channel
 from skewtune.engine.cores import usable_cores
 from skewtune.engine.environment import engine_environment, offline
+from skewtune.engine.imports import without_garbage_collection
 from skewtune.engine.messages import Broken, Job, Report, Rows
 from skewtune.errors import SkewtuneError
 
@@ -32,6 +33,9 @@ logger = logging.getLogger("skewtune")
 
 class EngineProcess:
     """With `address`, it joins that Ray cluster. Without, it starts a Ray of its own."""
+
+    module = __name__
+    """Run as a program, it calls `serve`."""
 
     def __init__(self, log: Path, cores: int | None = None, address: str | None = None) -> None:
         if sys.platform == "win32":
@@ -52,7 +56,7 @@ class EngineProcess:
         try:
             if not self._connection.poll(timeout):
                 return None
-            report: Report | str = self._connection.recv()
+            report: Report | str = self._connection.receive()
         except (EOFError, OSError):
             report = Broken(f"Ray ended unexpectedly. Its output is in {self._log}.")
         if isinstance(report, str):
@@ -63,6 +67,9 @@ class EngineProcess:
         self._started, self._sent_while_starting = True, []
         return report
 
+    def while_busy(self, listener: object) -> None:
+        """`receive` keeps to its timeout."""
+
     def close(self) -> None:
         self._connection.close()
         end_session(self._process.pid)
@@ -72,12 +79,14 @@ class EngineProcess:
     def _start(self) -> None:
         short = len(tempfile.gettempdir()) <= LONGEST_SCRATCH_PARENT
         self._scratch = tempfile.mkdtemp(prefix="skew", dir=None if short else "/tmp")
-        self._connection, far_end = Pipe()
+        near_end, far_end = socket.socketpair()
+        self._connection = Channel(near_end)
         self._starts += 1
         arguments = [far_end.fileno(), self._scratch, self._cores or 0, self._address or ""]
+        arguments.append("lean" if self._starts == 1 else "")
         with self._log.open("ab") as output, far_end:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, *map(str, arguments)],
+                [sys.executable, "-P", "-m", self.module, *map(str, arguments)],
                 env=engine_environment(embedded=not self._address),
                 pass_fds=[far_end.fileno()],
                 start_new_session=True,
@@ -100,18 +109,19 @@ class EngineProcess:
         return None
 
 
-def serve(descriptor: str, scratch: str, cores: str, address: str) -> None:
+def serve(descriptor: str, scratch: str, cores: str, address: str, lean: str) -> None:
     """The far end. It lives as long as its connection to the scheduler."""
     os.set_inheritable(int(descriptor), False)
-    connection = Connection(int(descriptor))
+    connection = Channel(socket.socket(fileno=int(descriptor)))
     inbox: SimpleQueue[Rows | Job] = SimpleQueue()
     listener = threading.Thread(target=_listen, args=(connection, inbox, scratch))
     listener.start()
     try:
         # Imported once the listener runs, so that a scheduler's death is never missed.
-        from skewtune.engine.tuner import run_tuner
+        with without_garbage_collection():
+            from skewtune.engine.tuner import run_tuner
 
-        start_ray(scratch, int(cores), address)
+        start_ray(scratch, int(cores), address, bool(lean))
         run_tuner(inbox, connection.send, scratch, embedded=not address)
         cause = "Tune stopped before the study was done"
     except Exception as error:
@@ -121,14 +131,19 @@ def serve(descriptor: str, scratch: str, cores: str, address: str) -> None:
     listener.join()
 
 
-def start_ray(scratch: str, cores: int, address: str) -> None:
-    """Joins a cluster, or starts one that nothing outside this machine can reach or hear."""
+def start_ray(scratch: str, cores: int, address: str, lean: bool = False) -> None:
+    """Joins a cluster, or starts one that nothing outside this machine can reach or hear.
+
+    A `lean` one rests on Ray's private API, so a second attempt does without.
+    """
     import ray
+
+    from skewtune.engine.core_services import only_core_services
 
     if address:
         ray.init(address, logging_level=logging.WARNING)
         return
-    with offline(scratch):
+    with offline(scratch), only_core_services() if lean else contextlib.nullcontext():
         ray.init(
             "local",
             num_cpus=cores or usable_cores(),
@@ -140,10 +155,10 @@ def start_ray(scratch: str, cores: int, address: str) -> None:
         )
 
 
-def _listen(connection: Connection, inbox: SimpleQueue[Rows | Job], scratch: str) -> None:
+def _listen(connection: Channel, inbox: SimpleQueue[Rows | Job], scratch: str) -> None:
     try:
         while True:
-            inbox.put(connection.recv())
+            inbox.put(connection.receive())
     finally:
         end_session(os.getpid())
         shutil.rmtree(scratch, ignore_errors=True)

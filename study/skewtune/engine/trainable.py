@@ -1,20 +1,30 @@
 """A round as a Tune trainable."""
 
 import json
-import time
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any, Self
 
-import ray
-from ray import tune
+from skewtune.engine.imports import without_garbage_collection
 
-from skewtune.engine.environment import undo_offline
-from skewtune.engine.messages import TRIAL_LINE, Done, Failed, Job, Progressed
-from skewtune.engine.work import work
+with without_garbage_collection():
+    import ray
+    from ray import tune
 
-REPORT_SECONDS = 5.0
-IDLE_SECONDS = 0.05
+    from skewtune.engine.environment import undo_offline
+    from skewtune.engine.messages import TRIAL_LINE, Done, Failed, Job, Progressed
+    from skewtune.engine.work import work
+
+
+@dataclass(frozen=True)
+class Shared:
+    """References into Ray's object store, of which each node holds one copy for all its workers."""
+
+    rows: Any
+    row_lists: Any = None
+    """Those of the job's round, by field, if they are long."""
 
 
 @dataclass
@@ -24,8 +34,8 @@ class RoundInput:
     attempt: str
     bundle: dict[str, float]
     job: Job | None
-    rows: Any
-    """An object reference, so that a data set goes to each node once."""
+    shared: Shared | None
+    report_seconds: float = 0.0
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
@@ -34,11 +44,11 @@ class RoundInput:
         return "round"
 
     def clear(self) -> None:
-        self.job = self.rows = None
+        self.job = self.shared = None
 
 
 class RoundTrainable(tune.Trainable):
-    """Each step reports progress, then the outcome, then idles until the trial is stopped."""
+    """Each step reports progress, and the last one the outcome."""
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
@@ -51,33 +61,41 @@ class RoundTrainable(tune.Trainable):
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         round_: RoundInput = new_config["round"]
+        job, shared = round_.job, round_.shared
+        assert job
+        assert shared
+        log_trial(self.trial_name, new_config)
+        if shared.row_lists:
+            job = replace(job, round=replace(job.round, **ray.get(shared.row_lists)))
+        if job.needs.torch and "torch" not in sys.modules:
+            self._thread.submit(_import_torch)
         self._progress: Progressed | None = None
-        self._outcome: Future[Done | Failed] | None = None
-        self._metrics: dict[str, float] = {}
-        if round_.job:
-            log_trial(self.trial_name, new_config)
-            rows, gpu = ray.get(round_.rows), round_.bundle.get("GPU", 0)
-            self._outcome = self._thread.submit(work, round_.job, rows, gpu, self._keep)
+        self._report_seconds = round_.report_seconds
+        rows, gpu = ray.get(shared.rows), round_.bundle.get("GPU", 0)
+        self._outcome = [self._thread.submit(work, job, rows, gpu, self._keep)]
         round_.clear()
         return True
 
     def step(self) -> dict[str, Any]:
-        report: Progressed | Done | Failed | None = None
-        if self._outcome is None:
-            time.sleep(IDLE_SECONDS)
-        elif wait([self._outcome], timeout=REPORT_SECONDS).done:
-            report, self._outcome = self._outcome.result(), None
-        else:
-            report = self._progress
+        if not wait(self._outcome, timeout=self._report_seconds).done:
+            return {"metrics": {}, "ended": False, "report": self._progress}
+        report: Done | Failed = self._outcome.pop().result()
+        metrics = report.metrics if isinstance(report, Done) else {}
         if isinstance(report, Done):
-            self._metrics = report.metrics
-            log_trial(self.trial_name, self.config, self._metrics)
-        actor = ray.get_runtime_context().current_actor
-        idle = self._outcome is None
-        return {"metrics": self._metrics, "idle": idle, "report": report, "actor": actor}
+            log_trial(self.trial_name, self.config, metrics)
+        return {"metrics": metrics, "ended": True, "report": report}
+
+    def save_checkpoint(self, checkpoint_dir: str) -> None:
+        """Tune would keep the actor of a stopped trial, but not that of one that fails to pause."""
+        raise RuntimeError("This worker makes way for another study.")
 
     def _keep(self, progress: Progressed) -> None:
         self._progress = progress
+
+
+def _import_torch() -> None:
+    with without_garbage_collection():
+        import_module("torch")
 
 
 def log_trial(name: str, config: dict[str, Any], metrics: dict[str, float] | None = None) -> None:

@@ -1,120 +1,136 @@
 """One Tuner for the whole study, fed with the scheduler's jobs as they come."""
 
+import math
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-import ray
 from ray import tune
 from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from skewtune.engine.messages import Broken, Capacity, Done, Failed, Job, Lost, Report, Rows
+from skewtune.engine.dispatch import Dispatcher
+from skewtune.engine.messages import (
+    Broken,
+    Capacity,
+    Done,
+    Failed,
+    Job,
+    Lost,
+    Report,
+    Rows,
+    Started,
+)
+from skewtune.engine.object_store import ObjectStore
 from skewtune.engine.placement import Placement
 from skewtune.engine.trainable import RoundInput, RoundTrainable, log_trial
 
 LONGEST_IDLE_SECONDS = 20.0
+"""On a cluster, where others may want the worker."""
 CAPACITY_SECONDS = 2.0
+REPORT_SECONDS = 2.0
+MOST_REPORTS_A_SECOND = 10
+"""Of progress, from all workers together."""
+ANSWER_SECONDS = 0.1
+"""As long as Tune's loop would wait for its trials before it asks for another."""
 NODE_LOST = re.compile(r"node (has )?died|temporarily unavailable|preempted", re.IGNORECASE)
 
 
-class RoundCallback(tune.Callback):
+class _NotRestorable:
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Tune pickles its plug-ins to restore them later. A study resumes from its records.
+        return str, ("not restorable",)
+
+
+class RoundCallback(_NotRestorable, tune.Callback):
     """Turns the scheduler's jobs into trials, and the trials' results into reports."""
 
     def __init__(
         self, inbox: SimpleQueue[Rows | Job], send: Callable[[Report], None], placement: Placement
     ) -> None:
         self._inbox, self._send, self._placement = inbox, send, placement
-        self._rows: dict[str, Any] = {}
-        self._unfinished: dict[str, RoundInput] = {}
-        """By trial id, as are the following."""
-        self._idle_since: dict[str, float] = {}
-        self._evicted: set[str] = set()
-        self._released_actors = 0
+        self.dispatcher: Dispatcher[RoundInput] = Dispatcher()
+        self._store = ObjectStore()
         self._capacity: Capacity | Broken | None = None
-        self._capacity_due = 0.0
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Tune pickles its plug-ins to restore them later. A study resumes from its records.
-        return str, ("not restorable",)
-
-    @property
-    def _waiting(self) -> int:
-        return sum(round_.job is not None for round_ in self._unfinished.values())
+        self._bundles: list[dict[str, float]] = []
+        self._capacity_due = self._answer_due = 0.0
 
     def next_config(self, trial_id: str) -> dict[str, Any] | None:
+        dispatcher = self.dispatcher
         while True:
+            self._read_inbox()
             self._report_capacity()
+            dispatcher.evict(beyond=self._placement.most_actors)
+            if (round_ := dispatcher.next_round(trial_id)) and round_.job:
+                round_.report_seconds = max(
+                    REPORT_SECONDS, dispatcher.workers / MOST_REPORTS_A_SECOND
+                )
+                return {**round_.job.description, "round": round_}
             # With no trial alive Tune sleeps a second between asks, so wait here instead.
-            busy = bool(self._unfinished or self._idle_since)
-            try:
-                message = self._inbox.get(block=not busy, timeout=CAPACITY_SECONDS)
-            except Empty:
-                if busy:
-                    return None
-                continue
-            if isinstance(message, Rows):
-                self._rows[message.dataset] = ray.put(message)
-                continue
-            rows, bundle = self._rows[message.dataset], self._placement.bundle(message.needs)
-            self._unfinished[trial_id] = RoundInput(message.attempt, bundle, message, rows)
-            return {**message.description, "round": self._unfinished[trial_id]}
-
-    def should_stop(self, trial_id: str, result: Mapping[str, Any]) -> bool:
-        """Tune keeps just one spare actor, and a new one takes seconds to import torch. So a
-        finished trial holds on to its actor until a waiting trial can take it over."""
-        if not result["idle"] or trial_id in self._evicted:
-            return False
-        since = self._idle_since.setdefault(trial_id, time.monotonic())
-        wanted = self._waiting > self._released_actors
-        if not wanted and time.monotonic() - since < LONGEST_IDLE_SECONDS:
-            return False
-        self._released_actors += wanted
-        del self._idle_since[trial_id]
-        return True
+            if dispatcher.has_trials:
+                return None
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Trial, **info: Any) -> None:
-        if round_ := self._unfinished.get(trial.trial_id):
-            round_.clear()
-        self._released_actors = max(0, self._released_actors - 1)
+        round_ = self.dispatcher.start(trial.trial_id)
+        round_.clear()
+        self._send(Started(round_.attempt))
 
     def on_trial_result(
         self, iteration: int, trials: Any, trial: Trial, result: dict[str, Any], **info: Any
     ) -> None:
-        # Popped, since Tune keeps every trial's last result.
-        report, actor = result.pop("report"), result.pop("actor")
+        report = result.pop("report")  # Tune keeps every trial's last result.
         if isinstance(report, Failed):
             print(report.traceback, flush=True)  # The engine's output is the study's log.
         if isinstance(report, Done):
             log_trial(str(trial), trial.config, result["metrics"])
         if report:
             self._send(report)
-        if result["idle"]:
-            self._unfinished.pop(trial.trial_id, None)
-        actors = len(self._unfinished) - self._waiting + len(self._idle_since)
-        if trial.trial_id in self._idle_since and actors > self._placement.most_actors:
-            # It must make way for another study, and Tune would cache it.
-            del self._idle_since[trial.trial_id]
-            self._evicted.add(trial.trial_id)
-            ray.kill(actor)
+        if result["ended"]:
+            # The scheduler is about to answer with a job. Meanwhile other trials' news must wait.
+            self._answer_due = time.monotonic() + ANSWER_SECONDS / self.dispatcher.busy
+            self.dispatcher.park(trial.trial_id)
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Trial, **info: Any) -> None:
-        self._evicted.discard(trial.trial_id)
-        self._idle_since.pop(trial.trial_id, None)
-        if round_ := self._unfinished.pop(trial.trial_id, None):
+        if round_ := self.dispatcher.lose(trial.trial_id):
+            round_.clear()
             # `get_error` reads a copy that Tune makes only when it saves its state.
             error = Path(trial.error_file).read_text() if trial.error_file else "Its worker died."
             cause = error.strip().splitlines()[-1][:300]
             self._send(Lost(round_.attempt, cause, with_node=bool(NODE_LOST.search(error))))
 
+    def _read_inbox(self) -> None:
+        dispatcher = self.dispatcher
+        until = self._answer_due if dispatcher.busy or dispatcher.evicted else self._capacity_due
+        with suppress(Empty):
+            while True:
+                patience = 0 if dispatcher.waiting else max(0, until - time.monotonic())
+                self._accept(self._inbox.get(timeout=patience))
+
+    def _accept(self, message: Rows | Job) -> None:
+        if isinstance(message, Rows):
+            self._store.put(message)
+            return
+        self._answer_due, bundle = 0.0, self._placement.bundle(message.needs)
+        if bundle not in self._bundles:
+            self._bundles.append(bundle)
+            self._capacity_due = 0.0
+        round_ = RoundInput(message.attempt, bundle, *self._store.share(message))
+        self.dispatcher.waiting.append(round_)
+
     def _report_capacity(self) -> None:
         if time.monotonic() >= self._capacity_due:
-            held = [round_.bundle for round_ in self._unfinished.values()]
-            capacity = self._placement.capacity(held, running=len(held) - self._waiting)
+            dispatcher = self.dispatcher
+            held = [round_.bundle for round_ in dispatcher.unfinished]
+            capacity = self._placement.capacity(held, running=len(dispatcher.running))
             self._capacity_due = time.monotonic() + CAPACITY_SECONDS
+            if isinstance(capacity, Capacity):
+                dispatcher.workers = capacity.workers
+                dispatcher.surplus = self._placement.surplus(len(held) - capacity.workers)
             if capacity != self._capacity:
                 self._capacity = capacity
                 self._send(capacity)
@@ -138,6 +154,35 @@ class RoundSearcher(Searcher):
         """A study resumes from its records."""
 
 
+class ActorScheduler(_NotRestorable, FIFOScheduler):
+    """Parks finished trials, and stops them when the dispatcher has a use for their actors."""
+
+    def __init__(self, dispatcher: Dispatcher[RoundInput], idle_seconds: float) -> None:
+        super().__init__()
+        self._dispatcher, self._idle_seconds = dispatcher, idle_seconds
+        self._trials: dict[str, Trial] = {}
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        self._trials[trial.trial_id] = trial
+
+    def on_trial_error(self, tune_controller: Any, trial: Trial) -> None:
+        self._trials.pop(trial.trial_id, None)
+
+    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        return self.NOOP if result["ended"] else self.CONTINUE
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Trial | None:
+        """Tune starts the other pending trials by itself, on new actors."""
+        while self._dispatcher.evicted:
+            tune_controller.pause_trial(self._trials.pop(self._dispatcher.evicted.pop()))
+        if handover := self._dispatcher.take_handover():
+            tune_controller.stop_trial(self._trials.pop(handover.parked))
+            return self._trials[handover.pending]
+        for trial_id in self._dispatcher.take_spares(self._idle_seconds):
+            tune_controller.stop_trial(self._trials.pop(trial_id))
+        return None
+
+
 def _trial_name(trial: Trial) -> str:
     """Such as `pid smote r1f1 8-15`: the data set, the method, the fold and the configs."""
     numbers = list(trial.config["trials"])
@@ -153,10 +198,12 @@ def run_tuner(
 ) -> None:
     """Plain text that is sent is a warning for the user."""
     rounds = RoundCallback(inbox, send, Placement(embedded, warn=send))
+    idle_seconds = math.inf if embedded else LONGEST_IDLE_SECONDS
     tune.Tuner(
         RoundTrainable,
         tune_config=tune.TuneConfig(
             search_alg=RoundSearcher(rounds),
+            scheduler=ActorScheduler(rounds.dispatcher, idle_seconds),
             num_samples=-1,
             reuse_actors=True,
             trial_name_creator=_trial_name,
@@ -165,7 +212,6 @@ def run_tuner(
         run_config=tune.RunConfig(
             name="rounds",
             storage_path=scratch,
-            stop=rounds.should_stop,
             callbacks=[rounds],
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,

@@ -1,6 +1,8 @@
 """Progress: a live table on a terminal or in a notebook, and else lines on standard error."""
 
+import threading
 import time
+from contextlib import ExitStack
 from typing import Any
 
 from rich.console import Group
@@ -11,6 +13,7 @@ from rich.text import Text
 
 from skewtune.comparison.wording import ScoreFormat
 from skewtune.data.wording import LEAK
+from skewtune.running.heartbeat import PLAIN_LINE_SECONDS, repeating
 from skewtune.spec.duration import spoken
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
@@ -20,9 +23,7 @@ from skewtune.terminal import console, plain
 from skewtune_trainables.decisions.objectives import Objective, objective_title
 from skewtune_trainables.round.records import RoundRecord
 
-PLAIN_LINE_SECONDS = 10.0
-FIRST_STEP_SECONDS = 3.0
-STEP_SECONDS = 0.2
+REDRAW_SECONDS = 1.0
 MOST_ROWS = 16
 
 
@@ -34,7 +35,9 @@ class Display(Watcher):
         self._trials: dict[tuple[str, str], int] = {}
         self._best: dict[tuple[str, str], float] = {}
         self._current = ""
-        self._line_due = self._step_due = 0.0
+        self._status, self._step = Status(), ""
+        self._began = self._line_due = time.monotonic()
+        self._drawing, self._shown = threading.Lock(), ExitStack()
         self._cell: Any = None
         """In a notebook, the one output that each update replaces."""
 
@@ -61,7 +64,9 @@ class Display(Watcher):
             self._cell = DisplayHandle()
             self._cell.display(self._view(status))
         elif self._console.is_terminal:
-            self._live.start()
+            self._shown.enter_context(self._live)
+        self._status = status
+        self._shown.enter_context(repeating(self._draw, REDRAW_SECONDS, REDRAW_SECONDS))
 
     def round_recorded(self, search: Search, record: RoundRecord) -> None:
         manifest, entry = self._directory.manifest, search[:2]
@@ -69,42 +74,46 @@ class Display(Watcher):
         self._trials[entry] = self._trials.get(entry, 0) + len(record.trials)
         exported = manifest.dataset(search.dataset).exported_search(search.method)
         if search == exported and (best := record.best_trial) and best.score is not None:
-            self._best[entry] = self._better(best.score, self._best.get(entry, best.score))
+            with self._drawing:
+                self._best[entry] = self._better(best.score, self._best.get(entry, best.score))
 
     def status_changed(self, status: Status) -> None:
-        if self._cell:
-            self._cell.update(self._view(status))
-        elif self._console.is_terminal:
-            self._live.update(self._view(status), refresh=True)
-        elif time.monotonic() >= self._line_due:
-            self._line_due = time.monotonic() + PLAIN_LINE_SECONDS
-            self._say(f"{_pace(status)}{self._leader()}")
+        self._status = status
 
     def step_reached(self, step: str) -> None:
-        if not self._step_due:  # Steps that are soon over get no line.
-            self._line_due = max(self._line_due, time.monotonic() + FIRST_STEP_SECONDS)
-        if time.monotonic() < self._step_due:
-            return
-        if self._cell:
-            self._cell.update(plain(step))
-        elif self._console.is_terminal:
-            self._live.update(plain(step), refresh=True)
-        elif time.monotonic() >= self._line_due:
-            self._line_due = time.monotonic() + PLAIN_LINE_SECONDS
-            self._say(step)
-        self._step_due = time.monotonic() + STEP_SECONDS
+        self._step = step
 
     def ended(self, status: Status) -> None:
-        self._live.stop()
+        self._shown.close()
         if self._cell:
             self._cell.update(
                 Text(f"{status.trials_done}/{status.trials_total} trials, {status.state}")
             )
 
+    def _draw(self) -> None:
+        with self._drawing:
+            if self._cell:
+                self._cell.update(self._view(self._status))
+            elif self._console.is_terminal:
+                self._live.update(self._view(self._status), refresh=True)
+            elif time.monotonic() >= self._line_due:
+                self._line_due = time.monotonic() + PLAIN_LINE_SECONDS
+                self._say(f"{self._pace(self._status)}{'' if self._step else self._leader()}")
+
+    def _pace(self, status: Status) -> Text:
+        left, so_far = status.seconds_left, f"{spoken(time.monotonic() - self._began)} so far"
+        if self._step:
+            return plain(f"{self._step} ({so_far})")
+        if left == 0 or status.trials_done == status.trials_total:
+            outlook = "scoring the winners"
+        else:
+            outlook = "starting workers" if left is None else f"about {spoken(left)} left"
+        return plain(f"{status.trials_done}/{status.trials_total} trials, {outlook} ({so_far})")
+
     def _view(self, status: Status) -> Table:
         """A table, since a notebook can show one."""
         view, bar = Table.grid(), ProgressBar(status.trials_total, status.trials_done, width=40)
-        view.add_row(Group(self._table(status), bar, Text(), _pace(status)))
+        view.add_row(Group(self._table(status), bar, Text(), self._pace(status)))
         return view
 
     def _table(self, status: Status) -> Table:
@@ -144,9 +153,3 @@ class Display(Watcher):
 
     def _say(self, line: str, style: str = "") -> None:
         self._console.print(plain(line, style), soft_wrap=True)
-
-
-def _pace(status: Status) -> Text:
-    left = status.seconds_left
-    outlook = "starting workers" if left is None else f"about {spoken(left)} left"
-    return Text(f"{status.trials_done}/{status.trials_total} trials, {outlook}")

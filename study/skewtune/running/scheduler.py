@@ -4,6 +4,7 @@ import math
 import time
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from skewtune.engine import messages
@@ -20,6 +21,7 @@ from skewtune_trainables.own_code import CodeError
 MOST_LOSSES = 3
 MOST_NODE_LOSSES = 30
 STATUS_SECONDS = 1.0
+LEAST_SECONDS_LEFT = 1.0
 FIRST_ROUND_SLACK = 1.5
 LARGEST_SHARE = 0.6
 """A first round may take that many times its even part of the time left, up to this share."""
@@ -34,7 +36,8 @@ class Scheduler:
         self._attempts: dict[str, Pending] = {}
         self._sent_datasets: set[str] = set()
         self._capacity = messages.Capacity(workers=0, window=1)
-        self._deadline = math.inf
+        self._deadline, self._status_due = math.inf, 0.0
+        self._has_begun = self._has_ended = False
         self._settled_trials = directory.status().settled_trials
 
     def run(self, engine: messages.Engine, deadline: float) -> None:
@@ -42,9 +45,16 @@ class Scheduler:
 
         It goes past the deadline for as long as it takes to have any model at all.
         """
-        queue, status_due, self._deadline = self._queue, 0.0, deadline
+        self._deadline = deadline
+        engine.while_busy(self._keep_up)
+        self._train(engine)
+        self._has_ended = True
+        self.publish_status()
+
+    def _train(self, engine: messages.Engine) -> None:
+        queue = self._queue
         while queue.has_ready_round or self._awaits_any():
-            left = deadline - time.monotonic()
+            left = self._deadline - time.monotonic()
             if left <= 0 and not queue.awaits_a_model:
                 return
             # By the clock no round waits in the engine, where a more urgent one could not pass it.
@@ -55,27 +65,45 @@ class Scheduler:
                 return
             if self._attempts and (report := engine.receive(timeout=STATUS_SECONDS / 4)):
                 self._handle(report)
-            if time.monotonic() >= status_due:
-                status_due = time.monotonic() + STATUS_SECONDS
+            if time.monotonic() >= self._status_due:
                 self.publish_status()
 
     def status(self) -> Status:
         done, total = self._queue.trial_counts()
-        workers, left = self._capacity.workers, max(0, self._deadline - time.monotonic())
         return Status(
             state="running",
             trials_done=done,
             trials_total=total,
-            seconds_left=min(self._queue.work_left() / workers, left) if workers else None,
+            seconds_left=self._seconds_left(),
             failures=self._queue.failures,
             settled_trials=self._settled_trials,
         )
 
     def publish_status(self) -> None:
-        status = self.status()
+        status, self._status_due = self.status(), time.monotonic() + STATUS_SECONDS
         self._directory.write_status(status)
         for watcher in self._watchers:
             watcher.status_changed(status)
+
+    def _seconds_left(self) -> float | None:
+        """None until a worker trains, and 0 only once the training has ended."""
+        if self._has_ended:
+            return 0.0
+        if not (self._has_begun and self._capacity.workers):
+            return None
+        now = time.monotonic()
+        estimate = self._queue.outlook.seconds_left(self._capacity.workers, now)
+        # Past the limit, it goes on until there is a model, and is taken to be halfway there.
+        return max(LEAST_SECONDS_LEFT, min(estimate, abs(self._deadline - now)))
+
+    def _keep_up(self, report: messages.Started | messages.Progressed) -> None:
+        """Called from within a round's training, which a full disk is not to be blamed on."""
+        is_due = time.monotonic() >= self._status_due
+        if is_due or isinstance(report, messages.Started):
+            self._handle(report)
+        if is_due:
+            with suppress(OSError):
+                self.publish_status()
 
     def _awaits_any(self) -> bool:
         return any(not self._queue.has_failed(a.search) for a in self._attempts.values())
@@ -107,9 +135,14 @@ class Scheduler:
                 self._capacity = report
             case messages.Broken(cause):
                 raise SkewtuneError(cause)
+            case messages.Started(key):
+                pending, self._has_begun = self._attempts[key], True
+                self._queue.outlook.started(pending.search, pending.numbers, time.monotonic())
             case messages.Progressed(key, live):
+                progress, numbers = self._attempts[key].search, self._attempts[key].numbers
+                self._queue.outlook.progressed(progress, numbers, live, time.monotonic())
                 for watcher in self._watchers:
-                    watcher.round_progressed(self._attempts[key].search.search, live)
+                    watcher.round_progressed(progress.search, live)
             case messages.Done(key):
                 self._record(self._attempts.pop(key), report)
             case messages.Failed(key, cause):
@@ -137,7 +170,7 @@ class Scheduler:
     def _fail(self, pending: Pending, cause: str) -> None:
         if not self._queue.has_failed(pending.search):
             dataset, method, _ = pending.search.search
-            self._queue.failures[dataset][method] = cause
+            self._queue.fail(dataset, method, cause)
             self._end_method(pending)
 
     def _end_method(self, last: Pending) -> None:
@@ -152,4 +185,4 @@ class Scheduler:
         try:
             entry.store_own_objective()
         except CodeError as error:
-            self._queue.failures[entry.dataset.name][entry.method.name] = str(error)
+            self._queue.fail(entry.dataset.name, entry.method.name, str(error))

@@ -2,23 +2,18 @@
 
 from collections.abc import Iterator
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import BaseModel, model_validator
 
 from skewtune.data.schema import Schema
 from skewtune.spec.study import Evaluation, Mode, Subsample
 from skewtune.store.files import STUDY_VERSION
+from skewtune.store.search import Search as Search
 from skewtune_spaces import Params
 from skewtune_trainables.decisions.objectives import Objective
 
 FINAL_FOLD = "final"
-
-
-class Search(NamedTuple):
-    dataset: str
-    method: str
-    fold: str
 
 
 class OuterFold(BaseModel, frozen=True):

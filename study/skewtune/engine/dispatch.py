@@ -1,0 +1,143 @@
+"""Which round becomes a Tune trial next, and on whose actor.
+
+Each step of Tune's loop takes longer with every trial that waits or polls. So rounds wait here
+until a worker is free. And since a new actor takes seconds to import torch, while Tune keeps just
+one spare, a finished trial is parked with its actor until another trial can take that over.
+"""
+
+import math
+import time
+from collections import deque
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+START_SECONDS = 30.0
+"""A trial that has no actor by then is not about to get a new one."""
+SPARE_SECONDS = 1.0
+"""Nor does it wait for one while another has had nothing to do for this long."""
+
+
+class Placed(Protocol):
+    bundle: dict[str, float]
+
+
+Round = TypeVar("Round", bound=Placed)
+
+
+class Handover(NamedTuple):
+    """Trial ids: stop the one, so that the other gets its actor or its resources."""
+
+    parked: str
+    pending: str
+
+
+@dataclass
+class _Pending(Generic[Round]):
+    round: Round
+    due: float
+    """From when it takes a parked actor in place of a new one."""
+    inherits: bool = False
+
+
+class Dispatcher(Generic[Round]):
+    def __init__(self) -> None:
+        self.workers = 1
+        self.surplus: float = 0
+        """Trials beyond the workers, which ask the cluster for more."""
+        self.waiting: deque[Round] = deque()
+        self.running: dict[str, Round] = {}
+        """By trial id, as are the following."""
+        self._pending: dict[str, _Pending[Round]] = {}
+        self._parked: dict[str, tuple[dict[str, float], float]] = {}
+        self.evicted: list[str] = []
+        self._handover: Handover | None = None
+
+    @property
+    def unfinished(self) -> list[Round]:
+        pending = (each.round for each in self._pending.values())
+        return [*self.running.values(), *pending, *self.waiting]
+
+    @property
+    def busy(self) -> int:
+        """The trials that Tune will have news of."""
+        return len(self.running) + len(self._pending)
+
+    @property
+    def has_trials(self) -> bool:
+        return bool(self.busy or self._parked or self.evicted)
+
+    def next_round(self, trial_id: str) -> Round | None:
+        """The one that is to become this trial, if any."""
+        if self._handover:  # Tune takes one in each of its steps.
+            return None
+        now = time.monotonic()
+        overdue = self._overdue(now)
+        if any(self._inherit(pending) for pending in overdue):
+            return None
+        if self.waiting:
+            round_, has_room = self.waiting[0], self.busy < max(1, self.workers) + self.surplus
+            if has_room or self._parked_like(round_):
+                starts = self.busy + len(self._parked) < self.workers
+                self._pending[trial_id] = _Pending(round_, now + START_SECONDS * starts)
+                self._inherit(trial_id)
+                return self.waiting.popleft()
+        if overdue:
+            self._hand_over(next(iter(self._parked)), overdue[0], due=now + START_SECONDS)
+        return None
+
+    def take_handover(self) -> Handover | None:
+        handover, self._handover = self._handover, None
+        return handover
+
+    def take_spares(self, idle_seconds: float) -> list[str]:
+        """The trials that have been parked for so long."""
+        latest = time.monotonic() - idle_seconds
+        spares = list(takewhile(lambda key: self._parked[key][1] <= latest, self._parked))
+        for trial_id in spares:
+            del self._parked[trial_id]
+        return spares
+
+    def evict(self, beyond: float) -> None:
+        """Gives up the parked actors beyond so many, which keep another study from its part."""
+        while self._parked and len(self.running) + len(self._parked) > beyond:
+            self.evicted.append(self._parked.popitem()[0])
+
+    def start(self, trial_id: str) -> Round:
+        round_ = self.running[trial_id] = self._pending.pop(trial_id).round
+        return round_
+
+    def park(self, trial_id: str) -> None:
+        self._parked[trial_id] = self.running.pop(trial_id).bundle, time.monotonic()
+
+    def lose(self, trial_id: str) -> Round | None:
+        """The round that went with the trial's actor. Not so if the actor died while parked."""
+        pending = self._pending.pop(trial_id, None)
+        if pending and pending.inherits:
+            self.waiting.appendleft(pending.round)
+            return None
+        return pending.round if pending else self.running.pop(trial_id, None)
+
+    def _overdue(self, now: float) -> list[str]:
+        if not self._parked:
+            return []
+        _, since = next(iter(self._parked.values()))
+        early = START_SECONDS - SPARE_SECONDS if now - since >= SPARE_SECONDS else 0
+        return [trial_id for trial_id, each in self._pending.items() if each.due - early <= now]
+
+    def _parked_like(self, round_: Round) -> str | None:
+        """The latest, so that the others can run out of time."""
+        parked = reversed(self._parked.items())
+        return next((key for key, (bundle, _) in parked if bundle == round_.bundle), None)
+
+    def _inherit(self, trial_id: str) -> bool:
+        pending = self._pending[trial_id]
+        if parked := self._parked_like(pending.round):
+            pending.inherits = True
+            self._hand_over(parked, trial_id, due=math.inf)
+        return pending.inherits
+
+    def _hand_over(self, parked: str, pending: str, due: float) -> None:
+        del self._parked[parked]
+        self._pending[pending].due = due
+        self._handover = Handover(parked, pending)
