@@ -6,6 +6,7 @@ import sys
 import tracemalloc
 import zipfile
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -77,12 +78,26 @@ def test_the_forest_differs_from_imbalanced_learns_only_by_chance():
         np.testing.assert_allclose(tree.tree_.value[0], 1 / 3)
 
 
+def test_a_forest_of_two_classes_splits_as_gini_does():
+    """But for splits that tie, which rounding decides."""
+    data = fold((150, 40))
+    ours = fitted(BalancedForest(40, min_leaf=5, random_state=0), data)
+    with patch("skewtune_trainables.trees.DecisionTreeRegressor", DecisionTreeClassifier):
+        gini = fitted(BalancedForest(40, min_leaf=5, random_state=0), data)
+    pairs = zip(ours.estimators_, gini.estimators_, strict=True)
+    assert sum(np.array_equal(a.tree_.threshold, b.tree_.threshold) for a, b in pairs) >= 34
+
+
 @pytest.mark.parametrize("density", [None, 0.3])
 @pytest.mark.parametrize("counts", CLASS_COUNTS)
 def test_the_forest_adds_half_a_vote_to_its_trees_votes(counts, density):
     data = fold(counts, density=density)
     forest = fitted(BalancedForest(9, min_leaf=2, random_state=0), data)
-    votes = sum(tree.predict_proba(data.validation_inputs) for tree in forest.estimators_)
+    if len(counts) == 2:
+        second = sum(tree.predict(data.validation_inputs) for tree in forest.estimators_)
+        votes = np.column_stack([9 - second, second])
+    else:
+        votes = sum(tree.predict_proba(data.validation_inputs) for tree in forest.estimators_)
     expected = np.log((votes + 0.5) / (9 + len(counts) / 2))
     np.testing.assert_allclose(reloaded(forest).scores(data.validation_inputs), expected, atol=1e-6)
 

@@ -7,7 +7,7 @@ import sklearn
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 from threadpoolctl import ThreadpoolController
 
@@ -53,8 +53,7 @@ class BalancedForest(_TreeClassifier):
     """Each tree grows on as many rows of every class as the smallest has, drawn with replacement.
 
     That is imbalanced-learn's `BalancedRandomForestClassifier`, which clones estimators and checks
-    the rows again for each tree. 100 trees on 410 rows take it 0.30 CPU seconds, against 0.09
-    here, which would add over 40 % to a default study of that size.
+    the rows again for each tree, and so takes over three times as long on a small table.
     """
 
     def __init__(
@@ -74,12 +73,15 @@ class BalancedForest(_TreeClassifier):
         class_rows = [np.flatnonzero(labels == m) for m in range(len(self.classes_))]
         each = min(map(len, class_rows))
         random = check_random_state(self.random_state)
+        # Of 0 and 1, the variance is half the Gini impurity. A classifier would spend half of its
+        # time on checking the labels again.
+        grower = DecisionTreeRegressor if len(class_rows) == 2 else DecisionTreeClassifier
         self.estimators_ = []
         for index in range(self.trees):
             rows = np.concatenate([own[random.randint(len(own), size=each)] for own in class_rows])
             drawn = inputs[rows] if isinstance(inputs, np.ndarray) else inputs[rows].tocsc()
             # The trees share a generator, since seeding one for each is slow.
-            tree = DecisionTreeClassifier(
+            tree = grower(
                 min_samples_leaf=self.min_leaf,
                 max_features=float(self.feature_share),
                 random_state=random,
@@ -173,7 +175,7 @@ def as_tree_predictor(estimator: Any) -> TreePredictor:
     classes, columns = len(estimator.classes_), np.arange(estimator.n_features_in_)
     match estimator:
         case BalancedForest():
-            trees = [_tree(e, columns, e.tree_.value[:, 0]) for e in estimator.estimators_]
+            trees = [_tree(e, columns, _class_shares(e)) for e in estimator.estimators_]
             return TreePredictor.from_trees(trees, np.full(classes, HALF_VOTE), "votes")
         case BoostedTrees():
             return _histogram_boosting(estimator.booster_, estimator.columns_)
@@ -185,6 +187,12 @@ def as_tree_predictor(estimator: Any) -> TreePredictor:
         members = [pipeline[-1] for pipeline in estimator.estimators_]
         return _adaboosts(members, estimator.estimators_features_, classes)
     return _adaboosts([estimator], [columns], classes)
+
+
+def _class_shares(tree: Any) -> Floats:
+    """`[nodes, classes]`."""
+    values: Floats = tree.tree_.value[:, 0]
+    return np.hstack([1 - values, values]) if isinstance(tree, DecisionTreeRegressor) else values
 
 
 def _adaboosts(boosters: list[Any], columns: list[Ints], classes: int) -> TreePredictor:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.encoders.remembering import remembered
 
 LANDMARKS = 96
 ROWS_FOR_SCALE = 2000
@@ -26,6 +27,7 @@ class KernelEncoder:
     """`[landmarks, landmarks]`."""
 
     @classmethod
+    @remembered
     def fit(cls, rows: Floats, labels: Ints) -> Self:
         """Landmarks are drawn with a lean towards the rare classes."""
         random = np.random.default_rng(0)

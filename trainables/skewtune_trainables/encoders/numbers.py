@@ -7,6 +7,7 @@ import numpy as np
 
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.encoders.cuts import class_cuts
+from skewtune_trainables.encoders.remembering import remembered
 
 LARGEST_NUMBER = 1e150
 """Its square is still a float64."""
@@ -40,6 +41,7 @@ class NumberEncoder:
     """`[bins]`: a bin gives `clip((x - start) / width, 0, 1) - 0.5`."""
 
     @classmethod
+    @remembered
     def fit(cls, numbers: Floats, labels: Ints, encoding: str) -> Self:
         """From the training rows, `[rows, columns]`."""
         rows, columns = numbers.shape
