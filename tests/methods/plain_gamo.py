@@ -56,7 +56,7 @@ class PlainGamo:
         self.optimizers[self.network].param_groups[0].update(
             lr=self.member.learning_rate(epoch), weight_decay=self.member.config.weight_decay
         )
-        draws = self.supply.draw(epoch)
+        [draws] = self.supply.draw(epoch, len(self.rows))
         torch.manual_seed(derive_seed(self.member.seed, epoch))
         steps = zip(draws.real_rows, draws.labels, draws.noise, strict=True)
         losses = [self.play(*step) for step in steps]

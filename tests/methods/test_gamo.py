@@ -11,10 +11,11 @@ from methods.made_up import data_set, fold, member, round_task
 from methods.plain_gamo import PlainGamo, dense
 from rounds import config as config_of
 from rounds import run_round
-from skewtune_trainables.nn.gamo import generator
+from skewtune_trainables.nn.gamo import sizes
 from skewtune_trainables.nn.gamo.learner import GamoLearner
-from skewtune_trainables.nn.gamo.rows import BALANCED, LARGE_CLASS, SparseMixes, Supply
+from skewtune_trainables.nn.gamo.rows import BALANCED, LARGE_CLASS, Rows, Supply
 from skewtune_trainables.nn.gamo.sizes import MOST_MIXED_ROWS, adversary_weights
+from skewtune_trainables.nn.gamo.tape import Tape
 
 VARIANTS = ["least_squares", "cross_entropy"]
 WAYS = ["masked", "by_class", "sparse", "sparse_filled_out", "cnn", "own", "own_sparse"]
@@ -31,7 +32,7 @@ def player(request, monkeypatch):
     """A member for each way through the code."""
     way = request.param
     if way == "by_class":
-        monkeypatch.setattr(generator, "MOST_MASKED_PRODUCTS", 0)
+        monkeypatch.setattr(sizes, "MOST_MASKED_PRODUCTS", 0)
     if way == "cnn":
         # So few rare rows that their features are renewed at every step, as the reference's are.
         return member(fold((40, 4, 3), image=True), network="cnn", batch_size=32)
@@ -40,14 +41,27 @@ def player(request, monkeypatch):
     return member(fold(width=40, density=density), network=network, lr=0.01, weight_decay=0.01)
 
 
-def first_samples(game, data, epoch=99):
-    """Fresh samples, their labels, and the noise behind them."""
-    supply = Supply(data, game.members[0].config.batch_size, "cpu")
-    draws = supply.draw(epoch)
-    labels = draws.labels[:1, supply.batch :]
-    one_hot = functional.one_hot(labels, data.layout.classes).float()
-    samples = game.generator(draws.noise[:1], labels, one_hot, draws.drawn[0])
-    return samples, labels[0], draws.noise[0]
+def as_rows(values, labels, classes):
+    one_hot = functional.one_hot(labels, classes)
+    return Rows(torch.cat([values, torch.ones(len(labels), 1), one_hot], 1)[None], values.shape[1])
+
+
+@torch.inference_mode()
+def first_samples(game, data):
+    """Fresh `[samples, width]`, their labels, and the noise behind them."""
+    supply, tape = Supply(data, game.members[0].config.batch_size, "cpu"), Tape()
+    draws = next(supply.draw(99, 1))
+    labels, basis = draws.labels[0, supply.batch :], game.generator.basis
+    noise = as_rows(draws.noise[0], labels, data.layout.classes)
+    mixes = game.generator.generate(tape, noise, draws.drawn[0]).outputs[0]
+    tape.replay()
+    return mixes if basis is None else mixes @ basis.to_dense(), labels, draws.noise[0]
+
+
+@torch.inference_mode()
+def outputs_of(player, samples, labels, classes):
+    """`[samples, outputs]`."""
+    return player.forward(Tape(), as_rows(samples, labels, classes), learning=False).outputs[0].T
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -69,9 +83,9 @@ def test_the_game_matches_plain_modules(player, variant, device):
     samples, labels, noise = first_samples(game, player.data)
     one_hot = functional.one_hot(labels, 3).float()
     expected = reference.generate(noise, labels, one_hot)
-    torch.testing.assert_close(samples.to_dense()[0], expected, atol=2e-3, rtol=0)
+    torch.testing.assert_close(samples, expected, atol=2e-3, rtol=0)
     torch.testing.assert_close(
-        game.discriminator(samples, one_hot[None])[0].sigmoid(),
+        outputs_of(game.discriminator, samples, labels, 3).sigmoid(),
         reference.discriminator(torch.cat([expected, one_hot], 1)),
         atol=2e-4,
         rtol=0,
@@ -89,7 +103,7 @@ def test_samples_are_convex_mixes_of_their_own_classs_rows(player):
         return nnls(np.vstack([corners, np.ones(corners.shape[1])]), np.append(sample, 1))[1]
 
     assert set(labels.tolist()) == {1, 2}
-    for sample, label in zip(samples.to_dense()[0].detach().numpy(), labels.tolist(), strict=True):
+    for sample, label in zip(samples.numpy(), labels.tolist(), strict=True):
         assert distance_to_hull(sample, label) < 1e-4
         assert distance_to_hull(sample, 3 - label) > 1e-2
 
@@ -98,12 +112,14 @@ def test_samples_are_convex_mixes_of_their_own_classs_rows(player):
 def test_mixes_of_sparse_rows_are_filled_out_only_where_that_is_cheaper(density, stays_sparse):
     data = fold(width=40, density=density)
     [game] = GamoLearner([member(data)], "cpu").games
-    assert isinstance(first_samples(game, data)[0], SparseMixes) == stays_sparse
+    assert (game.generator.basis is not None) == stays_sparse
 
 
 def test_classes_are_drawn_in_proportion_to_their_missing_rows():
     supply = Supply(fold((1000, 700, 100)), 64, "cpu")
-    labels = torch.cat([supply.draw(epoch).labels[:, 64:] for epoch in range(5)])
+    labels = torch.cat(
+        [each.labels[:, 64:] for epoch in range(5) for each in supply.draw(epoch, 8)]
+    )
     shares = labels.flatten().bincount() / labels.numel()
     np.testing.assert_allclose(shares, [0, 0.25, 0.75], atol=0.02)
 
@@ -116,11 +132,10 @@ def test_each_player_learns_against_opponents_that_stand_still(role, variant, mo
 
     def score():
         samples, labels, _ = first_samples(game, data)
-        one_hot = functional.one_hot(labels, 2).float()[None]
-        right = game.classifier.outputs(samples, learning=False).softmax(-1)[..., 1].mean()
-        passing = game.discriminator(samples, one_hot).sigmoid().mean()
-        real = dense(data.train_inputs[data.train_labels == 1][: len(labels)])[None]
-        told_apart = game.discriminator(real, one_hot).sigmoid().mean() - passing
+        right = outputs_of(game.classifier, samples, labels, 2).softmax(-1)[..., 1].mean()
+        passing = outputs_of(game.discriminator, samples, labels, 2).sigmoid().mean()
+        real = dense(data.train_inputs[data.train_labels == 1][: len(labels)])
+        told_apart = outputs_of(game.discriminator, real, labels, 2).sigmoid().mean() - passing
         return {"classifier": right, "discriminator": told_apart, "generator": passing - right}[
             role
         ]
@@ -129,7 +144,8 @@ def test_each_player_learns_against_opponents_that_stand_still(role, variant, mo
         for epoch in range(4):
             game.train_epoch(epoch)
     for opponent in {"classifier", "discriminator", "generator"} - {role}:
-        monkeypatch.setattr(getattr(game, opponent), "learn", lambda outputs, errors: None)
+        monkeypatch.setattr(getattr(game, opponent), "step", lambda: None)
+    game.keep([0])  # It records the step anew.
     before = score().item()
     for epoch in range(4, 34):
         game.train_epoch(epoch)
@@ -139,7 +155,7 @@ def test_each_player_learns_against_opponents_that_stand_still(role, variant, mo
 @pytest.mark.parametrize("by_class", [False, True])
 def test_a_member_is_not_moved_by_its_pack_by_a_diverging_one_or_by_a_drop(by_class, monkeypatch):
     if by_class:
-        monkeypatch.setattr(generator, "MOST_MASKED_PRODUCTS", 0)
+        monkeypatch.setattr(sizes, "MOST_MASKED_PRODUCTS", 0)
     narrow, wide = fold(width=5, epoch_rows=62), fold((40, 15, 7), width=7, seed=1)
     watched = member(narrow, seed=1, lr=0.01)
     others = [
@@ -180,8 +196,10 @@ def test_the_generator_stops_growing_with_a_large_class():
     counts = (3 * MOST_MIXED_ROWS, 2 * MOST_MIXED_ROWS)
     player = member(fold(counts), batch_size=2048)
     [game] = GamoLearner([player], "cpu").games
-    assert game.generator.weights[-1].numel() == MOST_MIXED_ROWS
-    weights = sum(w.numel() for w in [*game.generator.weights, *game.discriminator.weights])
+    assert game.generator.head.weight.value.shape[1] == MOST_MIXED_ROWS
+    weights = sum(
+        each.value.numel() for each in game.generator.parameters + game.discriminator.parameters
+    )
     assert adversary_weights(6, counts) == pytest.approx(weights, rel=0.03)
     assert game.train_epoch(0)[player].notes == (LARGE_CLASS,)
 

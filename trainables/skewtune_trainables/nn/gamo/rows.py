@@ -1,6 +1,6 @@
 """A step's rows: what a training fold supplies, and mixes of sparse rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,7 +24,7 @@ LARGE_CLASS = (
 
 @dataclass(frozen=True)
 class Draws:
-    """An epoch's random choices. The first axis is the step."""
+    """The random choices of some steps. The first axis is the step."""
 
     real_rows: Tensor
     """`[steps, batch]` positions in the training fold."""
@@ -63,7 +63,8 @@ class Supply:
         """`mixed_rows` as `[rows, width]` each, in one copy for all games on this fold."""
         return [self.rows(positions) for positions in self.mixed_rows]
 
-    def draw(self, epoch: int) -> Draws:
+    def draw(self, epoch: int, steps_at_once: int) -> Iterator[Draws]:
+        """The epoch in parts, which do not change what is drawn."""
         real_rows = self.data.batches(self._batch_size, epoch)
         steps = len(real_rows)
         random = np.random.default_rng(derive_seed(self.data.seed, "generator", epoch))
@@ -72,13 +73,13 @@ class Supply:
             drawn = random.multinomial(self.samples, self._chances, steps)
         generated = np.tile(self._rare, steps).repeat(drawn.ravel()).reshape(steps, self.samples)
         labels = np.hstack([self.data.train_labels[real_rows], generated])
-        noise = random.standard_normal((steps, self.samples, NOISE), np.float32)
-        return Draws(
-            torch.from_numpy(real_rows).to("cpu" if self._dense is None else self._device),
-            drawn.tolist(),
-            torch.from_numpy(labels).to(self._device),
-            torch.from_numpy(noise).to(self._device),
-        )
+        positions = torch.from_numpy(real_rows).to("cpu" if self._dense is None else self._device)
+        classes = torch.from_numpy(labels).to(self._device)
+        for start in range(0, steps, steps_at_once):
+            part = slice(start, start + steps_at_once)
+            noise = random.standard_normal((len(drawn[part]), self.samples, NOISE), np.float32)
+            on_device = torch.from_numpy(noise).to(self._device, non_blocking=True)
+            yield Draws(positions[part], drawn[part].tolist(), classes[part], on_device)
 
     def rows(self, positions: Tensor | Ints) -> Tensor:
         """`[positions, width]`. Sparse rows stay sparse."""
@@ -88,39 +89,21 @@ class Supply:
 
 
 @dataclass(frozen=True)
-class SparseMixes:
-    """`shares @ basis`, for a pack of one, not multiplied out: a layer reads only its terms."""
+class Rows:
+    """What a player reads."""
 
-    shares: Tensor
-    """`[1, rows, basis rows]`."""
-    basis: Tensor
-    """Sparse `[basis rows, width]`."""
+    values: Tensor
+    """`[members, rows, width + 1 + classes]`: the rows, a 1, and their one-hot class."""
+    width: int
+    basis: Callable[[], Tensor] | None = None
+    """If so, the rows are shares of these sparse `[width, terms]` rows, in a pack of one.
 
-    def detach(self) -> "SparseMixes":
-        return SparseMixes(self.shares.detach(), self.basis)
+    They are not multiplied out, so that a layer reads only the weights of their terms.
+    """
 
-    def to_dense(self) -> Tensor:
-        """`[1, rows, width]`."""
-        rows: Tensor = torch.sparse.mm(self.basis.T, self.shares[0].T)
-        return rows.T[None]
-
-
-Rows = Tensor | SparseMixes
-
-
-def affine(bias: Tensor, rows: Rows, weight: Tensor) -> Tensor:
-    """`bias + rows @ weight`, with a `[members, in, out]` weight."""
-    if isinstance(rows, Tensor):
-        return torch.baddbmm(bias, rows, weight)
-    return torch.baddbmm(bias, rows.shares, torch.sparse.mm(rows.basis, weight.squeeze(0))[None])
-
-
-def joined(real: Tensor, samples: Rows) -> Rows:
-    """`[members, rows, width]` real rows, which may be sparse, then the samples."""
-    if isinstance(samples, Tensor):
-        return torch.cat([real.to_dense(), samples], 1)
-    shares = torch.block_diag(torch.eye(real.shape[1], device=real.device), samples.shares[0])
-    return SparseMixes(shares[None], torch.cat([real[0], samples.basis]))
+    def filled_out(self, rows: Tensor) -> Tensor:
+        """`[members, rows, width]` of these rows, as a plain network takes them."""
+        return torch.sparse.mm(self.basis().T, rows[0].T).T[None] if self.basis else rows
 
 
 def stacked(matrices: Sequence[Tensor], width: int = 0, fill: float = 0) -> Tensor:

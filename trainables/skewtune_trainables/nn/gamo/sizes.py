@@ -11,6 +11,10 @@ MOST_MIXED_ROWS = 2048
 """Of one class. Each has weights of its own in the generator, which every step updates."""
 FEWEST_SAMPLES = 8
 """Batch norm needs a few."""
+MOST_MASKED_PRODUCTS = 2**17
+"""For one sample. Past this, other classes' rows cost more than a call for each class does."""
+FEWEST_ROUNDED_PRODUCTS = 400_000
+"""Multiply-adds of one member. With fewer, a bfloat16 call costs more to set up than it saves."""
 
 
 def missing_share(counts: Sequence[int]) -> float:
@@ -30,6 +34,11 @@ def mixed_counts(counts: Sequence[int]) -> list[int]:
     """For each class to fill up, how many of its rows the generator mixes."""
     largest = max(counts)
     return [min(count, MOST_MIXED_ROWS) for count in counts if count < largest]
+
+
+def is_masked(width: int, counts: Sequence[int]) -> bool:
+    """Whether dense rows of all classes are mixed in one product."""
+    return sum(mixed_counts(counts)) * (width + TRUNK[-1]) <= MOST_MASKED_PRODUCTS
 
 
 def generator_weights(counts: Sequence[int]) -> int:
