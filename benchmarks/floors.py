@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from scipy.special import expit
 
-from skewtune.planning.splitting import stratified_parts
+from skewtune.planning.stratifying import stratified_parts
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.decisions.totals import Totals
 from skewtune_trainables.features import Features

@@ -23,7 +23,8 @@ from skewtune.export.folder import CONTENTS, ExportFolder
 from skewtune.export.loading import checked_prevalence
 from skewtune.paths import user_path
 from skewtune.planning.spaces import Sizes, plan_method
-from skewtune.planning.splitting import SINGLE_SPLIT_PARTS, stratified_parts
+from skewtune.planning.splitting import SINGLE_SPLIT_PARTS
+from skewtune.planning.stratifying import stratified_parts
 from skewtune.spec.dataset import ReadOptions
 from skewtune.spec.settings import objective_for
 from skewtune.spec.study import MethodSpec

@@ -10,7 +10,7 @@ from skewtune.planning import splitting
 from skewtune.planning.plan import plan_study
 from skewtune.planning.preview import preview
 from skewtune.planning.source import read_study
-from skewtune.planning.splitting import stratified_parts
+from skewtune.planning.stratifying import stratified_parts
 from skewtune.spec.study import Evaluation
 from toy import toy_study, toy_table
 
@@ -34,6 +34,38 @@ def test_a_group_is_never_parted(rows, parts):
     labels, groups = np.array(rows).T
     dealt = stratified_parts(labels, groups, parts, np.random.default_rng(0))
     assert all(len(set(dealt[groups == group])) == 1 for group in groups)
+
+
+def parts_group_by_group(labels, groups, parts, rng):
+    """The rule that stored studies were split by, with no shortcut."""
+    group_of = np.unique(groups, return_inverse=True)[1]
+    rows = np.zeros((group_of.max() + 1, labels.max() + 1), int)
+    np.add.at(rows, (group_of, labels), 1)
+    shares = rows / np.maximum(rows.sum(0), 1)
+    filled, sizes = np.zeros((parts, rows.shape[1])), np.zeros(parts, int)
+    part_of = np.empty(len(rows), int)
+    for group in np.argsort(-shares.max(1) * rng.uniform(0.5, 1.5, len(rows))):
+        crowding = [sum(own) for own in (filled * shares[group]).tolist()]
+        part_of[group] = part = np.lexsort([sizes, crowding])[0]
+        filled[part] += shares[group]
+        sizes[part] += rows[group].sum()
+    return rng.permutation(parts)[part_of[group_of]]
+
+
+def test_the_parts_are_those_of_the_plain_rule():
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        rows, parts = rng.integers(1, 400), rng.integers(2, 7)
+        shares = rng.dirichlet(np.full(rng.integers(2, 6), 0.5))
+        labels = rng.choice(len(shares), rows, p=shares)
+        groups = np.arange(rows) // rng.choice([1, 1, 3])
+        is_joined = rng.random(rows) < rng.choice([0, 0.05, 0.9])
+        groups[is_joined] = rng.integers(rows // 4 + 1, size=is_joined.sum())
+        found, expected = (
+            split(labels, groups, parts, np.random.default_rng(seed))
+            for split in (stratified_parts, parts_group_by_group)
+        )
+        assert list(found) == list(expected), seed
 
 
 def test_nested_folds_test_each_row_once_per_repeat(tmp_path):

@@ -3,6 +3,7 @@
 import datetime
 import unicodedata
 from collections.abc import Collection, Hashable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -128,8 +129,18 @@ def _as_texts(column: "pd.Series[Any]") -> pa.Array:
     if isinstance(column.dtype, pd.StringDtype):
         texts = pa.array(column, pa.large_string())
         return texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
-    if column.dtype == object and not all(isinstance(cell, Hashable) for cell in column):
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
+        with suppress(pa.ArrowInvalid):
+            return _timestamps_as_texts(pa.array(column).cast(pa.timestamp("us")))
+    kinds = set(map(type, column.to_numpy())) if column.dtype == object else ()
+    if not all(issubclass(kind, Hashable) for kind in kinds):
         raise InputError(f"column {quoted(column.name)} holds lists or the like. 'drop' it.")
     codes, values = pd.factorize(column)
     texts = pa.array([as_text(value) for value in values], pa.large_string())
     return texts.take(pa.array(codes, mask=codes < 0))
+
+
+def _timestamps_as_texts(times: pa.Array) -> pa.Array:
+    """As `as_text` writes them, with no Python object for each."""
+    texts = times.cast(pa.large_string())
+    return pc.replace_substring(pc.replace_substring(texts, " 00:00:00.000000", ""), ".000000", "")

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from numbers import Number
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -13,7 +15,8 @@ from numpy.typing import NDArray
 from skewtune.data import dates, limits, terms
 from skewtune.data.cells import PLACEHOLDERS, Cells, as_text
 from skewtune.data.numbers import decimal_marks, parse_numbers
-from skewtune.data.schema import RULES, Column, InputSchema, Mark
+from skewtune.data.plain_numbers import PlainNumbers, plain_numbers
+from skewtune.data.schema import CALENDAR, RULES, Column, InputSchema, Mark
 from skewtune.data.table import Table
 from skewtune.data.wording import counted, listed, quoted
 from skewtune.errors import InputError
@@ -31,6 +34,8 @@ FEW_VALUES = 10
 FEW_WORDS = 3
 WORDS_OF_A_TEXT = 4
 SAMPLED_TEXTS = 1000
+TILE = (2000, 32)
+"""Rows and columns of numbers that fit in the processor's cache."""
 
 _WITH_UNIT = r"^[<>~]? ?-?[0-9][0-9.,]* ?(?P<unit>[^-_0-9 ][^0-9 ]{0,7})$"
 
@@ -48,19 +53,33 @@ class ColumnReader:
     ) -> None:
         self.notes: list[str] = []
         self._table, self._types, self._rules = table, types, rules
-        self._cells = {
-            name: Cells(table.cells[name], options, rules)
-            for name, kind in types.items()
-            if kind not in (None, "number") or table.cells[name].dtype.kind not in "iuf"
-        }
         known = {column.name: column for column in trained if column.decimal}
-        numeric = {
-            name: self._unambiguous(name) if name in known else cells.texts
-            for name, cells in self._cells.items()
-            if types[name] in (None, "number")
-        }
+        self._stored: dict[str, pd.Series[Any]] = {}
+        """Columns that hold numbers as numbers."""
+        self._plain: dict[str, PlainNumbers] = {}
+        self._cells: dict[str, Cells] = {}
+        numeric: dict[str, pa.Array] = {}
+        for name, kind in types.items():
+            column, may_be_number = table.cells[name], kind in (None, "number")
+            if may_be_number and column.dtype.kind in "iuf":
+                self._stored[name] = column
+            elif may_be_number and name not in known and (plain := plain_numbers(column, options)):
+                self._plain[name], numeric[name] = plain, plain.evidence
+            else:
+                cells = self._cells[name] = Cells(column, options, rules)
+                if may_be_number:
+                    numeric[name] = self._unambiguous(name) if name in known else cells.texts
         self._marks = decimal_marks(numeric, options.decimal, table.separator, known, self.notes)
-        self._values = {n: parse_numbers(t, self._marks.get(n, ".")) for n, t in numeric.items()}
+        for name, plain in list(self._plain.items()):
+            if plain.marks and self._marks.get(name, ".") not in plain.marks:  # It groups digits.
+                self._cells[name] = Cells(table.cells[name], options, rules)
+                numeric[name] = self._cells[name].texts
+                del self._plain[name]
+        self._values = {
+            name: parse_numbers(texts, self._marks.get(name, "."))
+            for name, texts in numeric.items()
+            if name in self._cells
+        }
         self.decimal: Mark = "," if "," in self._marks.values() else "."
         self._missing_values = parse_numbers(pa.array(options.missing, pa.string()), ".")
         self._stated_order = options.day_first
@@ -86,15 +105,22 @@ class ColumnReader:
         texts = {name: self._cells[name] for name in _of_type(kinds, "text") if not embedded}
         vocabulary, counts = terms.learn_terms(texts, self._rules) if texts else ((), None)
         features = self._features(kinds, names, counts)
-        gaps = {name: cells.codes < 0 for name, cells in self._cells.items()}
+        shares = {name: (cells.codes < 0).mean() for name, cells in self._cells.items()}
+        empty = np.count_nonzero(np.isnan(features.numbers), axis=0) / len(features)
+        position = 0
+        for name, kind in kinds.items():
+            if kind in ("number", "date"):
+                shares[name] = empty[position]
+                position += len(CALENDAR) if kind == "date" else 1
         columns = tuple(
-            Column(name=n, type=kind, categories=names.get(n, ()), **self._notation(n, kind))
-            for n, kind in kinds.items()
-        )
-        for name, places in InputSchema(columns=columns).number_places().items():
-            gaps[name] = np.isnan(features.numbers[:, places[0]])
-        columns = tuple(
-            c.model_copy(update={"missing_share": float(gaps[c.name].mean())}) for c in columns
+            Column(
+                name=name,
+                type=kind,
+                categories=names.get(name, ()),
+                missing_share=float(shares[name]),
+                **self._notation(name, kind),
+            )
+            for name, kind in kinds.items()
         )
         schema = InputSchema(columns=columns, terms=vocabulary, rules=self._rules)
         return schema, _with_encodings(features, schema)
@@ -133,10 +159,13 @@ class ColumnReader:
     def _notation(self, name: str, kind: ColumnType) -> dict[str, Any]:
         if kind == "date":
             return {"day_first": self._day_first[name]}
-        if kind != "number" or name not in self._cells or not self._marks:
+        if kind != "number" or name in self._stored or not self._marks:
             return {}
-        numbers = self._cells[name].texts.filter(~np.isnan(self._values[name]))
-        marks = [mark for mark in ".," if pc.any(pc.match_substring(numbers, mark)).as_py()]
+        if name in self._plain:
+            marks: Sequence[str] = self._plain[name].marks
+        else:
+            numbers = self._cells[name].texts.filter(~np.isnan(self._values[name]))
+            marks = [mark for mark in ".," if pc.any(pc.match_substring(numbers, mark)).as_py()]
         return {"decimal": self._marks.get(name, "." if marks else self.decimal), "marks": marks}
 
     def _type(self, name: str) -> ColumnType:
@@ -178,12 +207,12 @@ class ColumnReader:
     def _features(
         self, types: Types, categories: Mapping[str, tuple[str, ...]], term_counts: Any
     ) -> Features:
-        columns = tuple(Column(name=name, type=kind) for name, kind in types.items() if kind)
-        rows, places = len(self._table.cells), InputSchema(columns=columns).number_places()
-        numbers = np.empty((rows, sum(map(len, places.values()))))
-        for name, at in places.items():
-            is_date = types[name] == "date"
-            numbers[:, at] = self._dates(name) if is_date else self._numbers(name)[:, None]
+        rows = len(self._table.cells)
+        parts: list[Floats] = []
+        for name, kind in types.items():
+            if kind in ("number", "date"):
+                parts += list(self._dates(name).T) if kind == "date" else [self._numbers(name)]
+        numbers = _side_by_side(parts, rows)
         codes = np.empty((rows, len(categories)), np.int32)
         for position, (name, known) in enumerate(categories.items()):
             codes[:, position] = self._cells[name].positions(known)
@@ -201,8 +230,10 @@ class ColumnReader:
         return dates.calendar(cells.spread(self._values[name], np.nan))
 
     def _numbers(self, name: str) -> Floats:
-        if name not in self._cells:
-            values = self._table.cells[name].to_numpy(np.float64, na_value=np.nan)
+        if name in self._stored:
+            values = self._stored[name].to_numpy(np.float64, na_value=np.nan)
+        elif name in self._plain:
+            values = self._plain[name].values
         else:
             cells, parsed = self._cells[name], self._values[name]
             values = cells.spread(parsed, np.nan)
@@ -211,13 +242,13 @@ class ColumnReader:
                     f"Column {quoted(name)} holds numbers, but for {counted(strays, 'cell')} read "
                     f"as missing: {self._words(name)}. 'types' and 'missing' change that."
                 )
-        if infinite := int(np.isinf(values).sum()):
+        if infinite := int(np.count_nonzero(np.isinf(values))):
             self.notes.append(
                 f"Column {quoted(name)} has {counted(infinite, 'infinite value')}, read as missing."
             )
-        known = np.isfinite(values) & ~np.isin(values, self._missing_values)
-        # One NaN and one zero, so that equal rows have equal bytes.
-        return np.where(known, values + 0.0, np.nan)
+        if len(self._missing_values):
+            return np.where(np.isin(values, self._missing_values), np.nan, values)
+        return values
 
     def _words(self, name: str) -> str:
         cells, words = self._cells[name], np.flatnonzero(np.isnan(self._values[name]))
@@ -240,6 +271,18 @@ def _with_encodings(features: Features, schema: InputSchema) -> Features:
 def as_features(images: NDArray[Any]) -> Features:
     nothing = np.empty((len(images), 0))
     return Features(nothing, nothing.astype(np.int32), images=images)
+
+
+def _side_by_side(columns: Sequence[Floats], rows: int) -> Floats:
+    """`[rows, columns]` with one NaN and one zero, so that equal rows have equal bytes."""
+    numbers = np.empty((rows, len(columns)))
+    height, width = TILE
+    for top, left in product(range(0, rows, height), range(0, len(columns), width)):
+        tile = np.array([column[top : top + height] for column in columns[left : left + width]])
+        tile += 0.0
+        tile[~np.isfinite(tile)] = np.nan
+        numbers[top : top + height, left : left + width] = tile.T
+    return numbers
 
 
 def _of_type(types: Types, wanted: ColumnType) -> list[str]:

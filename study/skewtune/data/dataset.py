@@ -71,5 +71,5 @@ class Dataset:
             *(self.labels, self.groups, self.given_test, self.times),
         ):
             if array is not None:
-                digest.update(np.ascontiguousarray(array).tobytes())
+                digest.update(np.ascontiguousarray(array).ravel().data)
         return digest.hexdigest()

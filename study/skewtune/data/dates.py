@@ -1,5 +1,7 @@
 """Dates as people and spreadsheets write them."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -30,6 +32,10 @@ _UNAMBIGUOUS = (
     rf"^(?:(?:{_YEAR}-(?:{_MONTH}|{_NAME})-{_DAY}|{_NAMED}{_YEAR}){_CLOCK}"
     rf"|{_YEAR}-(?:0[1-9]|1[0-2])|{_NAME}[- ]{_YEAR})$"
 )
+_ISO = (
+    rf"^{_YEAR}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])"
+    r"(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:\d\d)?)?$"
+)
 _VERSION = r"^(\d\.\d+|\d+\.\d)\.\d\d$"
 _BEFORE_YEAR = rf"(?:{_NAMED}|{_DAY}[-/.] ?{_DAY}[-/.] ?)"
 _RESPELLINGS = (
@@ -46,6 +52,8 @@ _RESPELLINGS = (
 
 def look_like_dates(texts: pa.Array) -> Bools:
     """`[texts]`, by their form alone."""
+    if _are_iso(texts):
+        return np.ones(len(texts), bool)
     either = (_respelled(texts, day_first) for day_first in (True, False))
     fit: Bools = np.array(
         pc.or_(*(pc.match_substring_regex(part, _UNAMBIGUOUS) for part in either))
@@ -56,6 +64,10 @@ def look_like_dates(texts: pa.Array) -> Bools:
 
 def parse_dates(texts: pa.Array, day_first: bool | None) -> Floats:
     """`[texts]` seconds since 1970, in UTC where a zone is given. NaN for what is no date."""
+    for zone in (None, "UTC") if _are_iso(texts) else ():
+        with suppress(pa.ArrowInvalid):
+            pc.cast(texts[:1], kind := pa.timestamp("us", zone))
+            return np.asarray(pc.cast(texts, kind).view(pa.int64()).to_numpy() / 1e6)
     texts = _respelled(texts, bool(day_first))
     # The parser makes a date of almost anything, so it only sees the forms that leave no doubt.
     texts = pc.if_else(pc.match_substring_regex(texts, _UNAMBIGUOUS), pc.utf8_upper(texts), None)
@@ -80,6 +92,9 @@ def is_day_first(
     name: str, texts: pa.Array, stated: bool | None, trained: bool | None = None
 ) -> bool | None:
     """The order of dates such as 3/4/2021. None if the column has none for which it matters."""
+    known = trained if stated is None else stated
+    if _are_iso(texts):
+        return known
     found = pc.extract_regex(_plain(texts), _YEAR_LAST)
     texts, found = texts.filter(found.is_valid()), found.drop_null()
     first, second, year = (np.array(pc.cast(found.field(at), pa.int16())) for at in range(3))
@@ -89,7 +104,6 @@ def is_day_first(
         for order, proof in ((True, has_month & (first > 12)), (False, has_month & (second > 12)))
         if proof.any()
     }
-    known = trained if stated is None else stated
     if len(shown) == 2:
         raise InputError(
             f"column {quoted(name)} has the day first in {shown[True]}, and the month first in "
@@ -114,6 +128,11 @@ def is_day_first(
             "Set 'day_first: true', or write years with four digits."
         )
     return next(iter(shown), known)
+
+
+def _are_iso(texts: pa.Array) -> bool:
+    """Whether all are as programs write them, and so need no respelling."""
+    return bool(pc.all(pc.match_substring_regex(texts, _ISO)).as_py())
 
 
 def _plain(texts: pa.Array) -> pa.Array:

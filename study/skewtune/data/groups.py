@@ -4,11 +4,14 @@ from hashlib import blake2b
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from skewtune.data.cells import Cells
 from skewtune.data.wording import counted, quoted
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.features import Features
+
+CELLS_AT_ONCE = 2**15
 
 
 def equal_row_groups(features: Features, labels: Ints, together: bool, notes: list[str]) -> Ints:
@@ -21,7 +24,7 @@ def equal_row_groups(features: Features, labels: Ints, together: bool, notes: li
         notes.append("Every column to predict from is constant: nothing tells the classes apart.")
         return ids if together else np.arange(rows)
     note = f"Found {counted(rows - distinct, 'repeated row')}, equal to another in every feature"
-    if conflicts := len(np.unique(ids * (labels.max() + 1) + labels)) - distinct:
+    if conflicts := len(pd.unique(ids * (labels.max() + 1) + labels)) - distinct:
         note += f", {conflicts:,} of them with another label"
     if not together:
         notes.append(
@@ -60,22 +63,53 @@ def joined_groups(groups: Ints, column: str, cells: Cells, notes: list[str]) -> 
 
 
 def are_all_equal(features: Features) -> bool:
-    return not _equal_row_ids(features).any()
+    first = features.numbers[:2]
+    return first[0].tobytes() == first[-1].tobytes() and not _equal_row_ids(features).any()
 
 
 def _equal_row_ids(features: Features) -> Ints:
-    """`[rows]` from 0, the same for rows that are equal in every feature."""
-    arrays = (features.numbers, features.categories, features.images, features.embeddings)
+    """`[rows]` from 0 in order of appearance, the same for rows that are equal in every feature."""
+    ids = np.zeros(len(features), np.int64)
+    # Each kind of feature only has to tell apart the rows that are equal so far.
+    for key in (_sketches, _bytes, _digests):
+        if len(tied := np.flatnonzero(np.bincount(ids)[ids] > 1)):
+            ids[tied] += len(ids) * key(features, tied)
+            ids = pd.factorize(ids)[0]
+    return ids
+
+
+def _sketches(features: Features, rows: Ints) -> Ints:
+    """Ids by a quick hash of the numbers, which may take different rows for equal."""
+    words = np.ascontiguousarray(features.numbers, np.float64).view(np.uint64)
+    factors = np.random.default_rng(0).integers(2**63, size=words.shape[1], dtype=np.uint64) | 1
+    blocks = np.array_split(words, words.size // CELLS_AT_ONCE + 1)
+    return pd.factorize(np.concatenate([(b ^ (b >> 32)) @ factors for b in blocks])[rows])[0]
+
+
+def _bytes(features: Features, rows: Ints) -> Ints:
+    """Ids by the numbers and categories."""
+    cells = np.hstack(
+        [part[rows].view(np.uint8) for part in (features.numbers, features.categories)]
+    )
+    if not cells.size:
+        return np.zeros(len(rows), np.int64)
+    buffers = [None, pa.py_buffer(np.arange(len(rows) + 1) * cells.shape[1]), pa.py_buffer(cells)]
+    keys = pa.Array.from_buffers(pa.large_binary(), len(rows), buffers)
+    return np.array(keys.dictionary_encode().indices, np.int64)
+
+
+def _digests(features: Features, rows: Ints) -> Ints:
+    """Ids by the images, embeddings and terms, which are too large to hold a second time."""
+    arrays, counts = (features.images, features.embeddings), features.term_counts
     dense = [np.ascontiguousarray(array) for array in arrays if array is not None and array.size]
-    counts = features.term_counts
     seen: dict[bytes, int] = {}
-    ids = np.empty(len(features), np.int64)
-    for row in range(len(features)):
+    ids = np.zeros(len(rows), np.int64)
+    for position, row in enumerate(rows.tolist() if dense or counts is not None else ()):
         digest = blake2b(digest_size=16)
         for array in dense:
             digest.update(array[row].data)
         if counts is not None:
             entries = slice(counts.indptr[row], counts.indptr[row + 1])
             digest.update(counts.indices[entries].tobytes() + counts.data[entries].tobytes())
-        ids[row] = seen.setdefault(digest.digest(), len(seen))
+        ids[position] = seen.setdefault(digest.digest(), len(seen))
     return ids

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from skewtune.data.builtin.catalogue import find_builtin
 from skewtune.data.cells import Cells
@@ -15,6 +16,7 @@ from skewtune.data.groups import equal_row_groups, joined_groups
 from skewtune.data.labels import read_labels, subsample
 from skewtune.data.pretrained import describe_encoder, embed
 from skewtune.data.pretrained.files import ModelFiles, find_model
+from skewtune.data.progress import working_on
 from skewtune.data.schema import RULES, Schema
 from skewtune.data.suspicions import column_notes
 from skewtune.data.table import Table, distinct_names, unquoted, with_test_rows
@@ -29,6 +31,14 @@ WHOLE_NOTE = "Both classes are whole. Wang et al. subsample one: 'rare_share' of
 
 def load_dataset(spec: DatasetSpec, rules: int = RULES) -> Dataset:
     """Raises one InputError for all that is wrong, as far as it can be told."""
+    try:
+        return _load(spec, rules)
+    finally:
+        # Arrow would keep the cells' memory for its next use, all through the study.
+        pa.default_memory_pool().release_unused()
+
+
+def _load(spec: DatasetSpec, rules: int) -> Dataset:
     with about(spec.label):
         with about("encoder"):
             model = find_model(spec.encoder) if spec.encoder else None
@@ -37,8 +47,10 @@ def load_dataset(spec: DatasetSpec, rules: int = RULES) -> Dataset:
         if spec.builtin is None:
             source = spec.path if spec.data is None else spec.data
             is_name = isinstance(spec.target, str) and not spec.target.isdecimal()
-            table = read_table(source, spec, [str(spec.target)] * is_name)
-            return _interpret(table, spec, rules, model)
+            # Unnamed, so that the file's cells are freed once rows are left out of them.
+            return _interpret(
+                read_table(source, spec, [str(spec.target)] * is_name), spec, rules, model
+            )
         builtin = find_builtin(spec.builtin)
         table, counts = builtin.read(), {**builtin.rows_per_class, **spec.rows_per_class}
         if builtin.rare_class and spec.rare_share is None and not spec.rows_per_class:
@@ -54,7 +66,7 @@ def _interpret(
     model: ModelFiles | None,
     rare_class: str | None = None,
 ) -> Dataset:
-    if rules > 1 and table.separator:
+    if rules > 1 and table.separator and any("'" in name for name in table.names):
         names = distinct_names(map(unquoted, table.names))
         table = replace(table, cells=table.cells.set_axis(names, axis=1))
     problems: list[str] = []
@@ -68,7 +80,7 @@ def _interpret(
         classes, labels = read_labels(table, target, spec, rules, notes)
         rows = subsample(classes, labels, table.is_test, spec, rare_class)
         table, labels = table.take(rows), labels[rows]
-    with collecting(problems):
+    with collecting(problems), working_on(f"Reading the columns of {spec.label}"):
         reader = ColumnReader(table, types, spec, rules)
         inputs, features = reader.learn(embedded=model is not None)
     timing: dict[str, Any] = {}

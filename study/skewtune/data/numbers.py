@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,8 @@ from skewtune.errors import InputError
 from skewtune_trainables.arrays import Floats
 
 SAMPLED_VALUES = 500
+PROBED_TEXTS = 100
+"""A cast is first tried on so many, since it is slow to fail: it words an error for each."""
 _SPACES = " \u00a0\u202f"
 _MINUS = "\u2212"
 _UNITS = f"[{_SPACES}]?[$€£¥%]|[$€£¥][{_SPACES}]?"
@@ -36,16 +39,29 @@ def is_number(text: str) -> bool:
     return any(matches(text) for matches in _MATCHERS.values())
 
 
+def fitting_marks(text: str) -> list[Mark]:
+    """The decimal marks with which it is a number."""
+    return [mark for mark, matches in _MATCHERS.items() if matches(text)]
+
+
 def parse_numbers(texts: pa.Array, mark: Mark) -> Floats:
     """`[texts]` float64, NaN for what is no number."""
     if mark == ".":
-        try:
+        with suppress(pa.ArrowInvalid):
+            pc.cast(texts[:PROBED_TEXTS], pa.float64())
             return np.array(pc.cast(texts, pa.float64()))
-        except pa.ArrowInvalid:
-            pass
-    texts = pc.if_else(pc.match_substring_regex(texts, _PATTERNS[mark]), texts, "nan")
+    values = np.full(len(texts), np.nan)
+    is_bare = np.array(pc.match_substring_regex(texts, f"^-?[0-9]+(?:[{mark}][0-9]+)?$"), bool)
+    values[is_bare] = pc.cast(pc.replace_substring(texts.filter(is_bare), ",", "."), pa.float64())
+    is_other = np.array(pc.match_substring_regex(texts, _PATTERNS[mark]), bool) & ~is_bare
+    if is_other.any():
+        values[is_other] = _parse_formatted(texts.filter(is_other), mark)
+    return values
+
+
+def _parse_formatted(texts: pa.Array, mark: Mark) -> Floats:
     plain = pc.replace_substring_regex(texts, f"[({_MINUS}]", "-")
-    plain = pc.replace_substring_regex(plain, f"[^-+0-9eEna{mark}]", "")
+    plain = pc.replace_substring_regex(plain, f"[^-+0-9eE{mark}]", "")
     plain = pc.replace_substring_regex(pc.replace_substring(plain, ",", "."), "^(.+)-$", r"-\1")
     # As an exponent, so that 7% is the very float that 0.07 is.
     percent = pc.match_substring_regex(texts, "^[^eE]*%[^eE]*$")
@@ -113,10 +129,12 @@ def decimal_marks(
 
 def _votes(texts: pa.Array) -> dict[Mark | None, list[str]]:
     """A sample of the numbers with a mark, by the decimal mark that fits: None where both do."""
-    marked = texts.filter(pc.match_substring_regex(texts, "[.,]"))
-    sample = marked[:: len(marked) // SAMPLED_VALUES + 1].to_pylist()
+    if len(texts) >= SAMPLED_VALUES:
+        marked = texts.filter(pc.match_substring_regex(texts, "[.,]"))
+        texts = marked[:: len(marked) // SAMPLED_VALUES + 1]
+    sample = [text for text in texts.to_pylist() if "." in text or "," in text]
     votes: dict[Mark | None, list[str]] = {}
     for text in sample:
-        if fits := [mark for mark, matches in _MATCHERS.items() if matches(text)]:
+        if fits := fitting_marks(text):
             votes.setdefault(fits[0] if len(fits) == 1 else None, []).append(text)
     return votes if 2 * sum(map(len, votes.values())) >= len(sample) else {}

@@ -48,12 +48,14 @@ def column_notes(dataset: Dataset) -> list[str]:
 
 
 def _suspicion(column: Column, values: NDArray[Any], labels: Ints, rows: Ints) -> Suspicion | None:
-    distinct = np.unique(values)
-    if len(distinct) == 1:
+    fractions = {value for value in values[:FEWEST_ROWS].tolist() if value % 1 > 0}
+    # Numbers that vary and have fractions are neither constant nor ids, and need no sorting.
+    distinct = None if len(fractions) > 1 else np.unique(values)
+    if distinct is not None and len(distinct) == 1:
         return "constant"
     if len(values) < FEWEST_ROWS:
         return None
-    if column.type != "date" and _is_id(column, distinct, len(values)):
+    if distinct is not None and column.type != "date" and _is_id(column, distinct, len(values)):
         return "id"
     return "leak" if _gives_label_away(values[rows], labels[rows]) else None
 
@@ -70,19 +72,23 @@ def _is_id(column: Column, distinct: NDArray[Any], rows: int) -> bool:
 
 def _gives_label_away(values: NDArray[Any], labels: Ints) -> bool:
     """Whether, in the column's order, the rows of every class stand together."""
-    ordered = labels[np.argsort(values, kind="stable")]
-    neighbours = np.bincount(labels) - 1
-    agreeing = np.bincount(ordered[1:][ordered[1:] == ordered[:-1]], minlength=len(neighbours))
-    counts = neighbours > 0
-    return bool(
-        counts.sum() > 1 and (agreeing[counts] / neighbours[counts]).mean() > LEAK_AGREEMENT
-    )
+    sizes = np.bincount(labels)
+    if len(classes := np.flatnonzero(sizes > 1)) < 2:
+        return False
+    # Fewer rows form no more runs of a class, so a part of them clears most columns.
+    for step in (6, 1):
+        ordered = labels[::step][values[::step].argsort(kind="stable")]
+        runs = np.bincount(ordered[1:][ordered[1:] != ordered[:-1]], minlength=len(sizes))
+        runs[ordered[0]] += 1
+        if ((sizes - runs)[classes] / (sizes[classes] - 1)).mean() <= LEAK_AGREEMENT:
+            return False
+    return True
 
 
 def _sample(labels: Ints) -> Ints:
     """Shuffled, so that the file's order breaks no tie."""
     rows = np.random.default_rng(0).permutation(len(labels))
     by_class = np.argsort(labels[rows], kind="stable")
-    sorted_labels = labels[rows][by_class]
-    rank = np.arange(len(rows)) - np.searchsorted(sorted_labels, sorted_labels)
-    return rows[np.sort(by_class[rank < ROWS_PER_CLASS_TRIED])]
+    sizes = np.bincount(labels)
+    rank = np.arange(len(rows)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    return np.asarray(rows[np.sort(by_class[rank < ROWS_PER_CLASS_TRIED])])

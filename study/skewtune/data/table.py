@@ -47,7 +47,7 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        return list(self.cells.columns)
+        return self.cells.columns.tolist()
 
     def place(self, row: int) -> str:
         return f"{self.row_word} {self.cells.index[row]}"

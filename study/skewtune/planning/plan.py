@@ -187,7 +187,7 @@ def _plan_dataset(
 
     if most:
         notes.append(subsampling.subsampling_note(most, shape, dataset.schema.classes))
-    notes += splitting.split_notes(dataset, mode, spec.evaluation, splits)
+    notes += splits.notes
     plan = DatasetPlan(
         name=entry.label,
         source=_source(entry),

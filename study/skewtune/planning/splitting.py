@@ -9,6 +9,7 @@ from skewtune.data.dataset import Dataset
 from skewtune.data.groups import are_all_equal
 from skewtune.data.wording import counted, listed
 from skewtune.errors import InputError
+from skewtune.planning.stratifying import members_of, stratified_parts
 from skewtune.planning.time_splitting import TimeSplitter
 from skewtune.spec.study import Evaluation, Mode
 from skewtune.store.manifest import FINAL_FOLD, OuterFold
@@ -35,7 +36,7 @@ def evaluation_mode(dataset: Dataset, evaluation: Evaluation) -> Mode:
         return "nested"
     # A holdout would test too few of the rarest class, and nested folds test them all.
     labels, groups, folds = dataset.labels, dataset.groups, evaluation.folds
-    cases = int(np.bincount(np.unique([labels, groups], axis=1)[0]).min())
+    cases = int(np.bincount(members_of(labels, groups).classes).min())
     can_nest = cases >= folds and cases - math.ceil(cases / folds) >= _inner_parts(evaluation)
     return "nested" if can_nest and cases < ENOUGH_CASES * folds else "holdout"
 
@@ -75,24 +76,20 @@ def make_splits(dataset: Dataset, mode: Mode, evaluation: Evaluation, seed: int)
                 outer_parts[fold.repeat] = stratified_parts(labels, groups, evaluation.folds, rng)
             part = position % evaluation.folds if mode == "nested" else 0
             held_out = is_test = outer_parts[fold.repeat] == part
-        rows = np.flatnonzero(~held_out)
+        rows = np.flatnonzero(~held_out).astype(np.int32)
         rng = np.random.default_rng([seed, 1, *fold.name.encode()])
         part_of = stratified_parts(labels[rows], groups[rows], _inner_parts(evaluation), rng)
         inner = (
             Fold(rows[part_of != i], rows[part_of == i]) for i in range(evaluation.inner_folds)
         )
-        splits[fold.name] = Split(tuple(inner), np.flatnonzero(is_test))
+        splits[fold.name] = Split(tuple(inner), np.flatnonzero(is_test).astype(np.int32))
     _check_classes_everywhere(dataset, splits, mode)
-    return Splits(labels, groups, splits)
-
-
-def split_notes(dataset: Dataset, mode: Mode, evaluation: Evaluation, splits: Splits) -> list[str]:
-    if splits.times:
-        return TimeSplitter(dataset, evaluation).notes(mode)
-    first = next(iter(splits.by_fold))
-    unused = len(splits.labels) - len(splits.search_rows(first)) - len(splits.test_rows(first))
+    first = next(iter(splits.values()))
+    unused = len(labels) - sum(
+        map(len, (first.inner[0].train, first.inner[0].validation, first.test))
+    )
     note = f"Left out {counted(unused, 'test row')} with a copy or group in training."
-    return [note] if unused else []
+    return Splits(labels, groups, splits, notes=(note,) if unused else ())
 
 
 def typical_training(splits: Splits) -> tuple[Ints, int]:
@@ -104,40 +101,6 @@ def typical_training(splits: Splits) -> tuple[Ints, int]:
     sizes = sorted(searches, key=lambda split: len(split.inner[-1].train))
     inner = sizes[len(sizes) // 2].inner
     return inner[-1].train, len(inner)
-
-
-def stratified_parts(labels: Ints, groups: Ints, parts: int, rng: np.random.Generator) -> Ints:
-    """`[rows]` part of each row. A group goes where its classes are scarcest so far.
-
-    scikit-learn's StratifiedGroupKFold does the like, but takes minutes on 100,000 groups.
-    """
-    if len(labels) == 0:
-        return labels
-    group_of = np.unique(groups, return_inverse=True)[1]
-    class_sizes = np.bincount(labels)
-    pairs, pair_rows = np.unique(group_of * len(class_sizes) + labels, return_counts=True)
-    pair_group, pair_class = np.divmod(pairs, len(class_sizes))
-    starts = np.searchsorted(pair_group, np.arange(group_of.max() + 2))
-    pair_share = pair_rows / class_sizes[pair_class]
-    weight = np.maximum.reduceat(pair_share, starts[:-1])
-
-    # Heavy groups go first, while there is room to even them out. Noise varies their order.
-    order = np.argsort(-weight * rng.uniform(0.5, 1.5, len(weight)))
-    filled = [[0.0] * len(class_sizes) for _ in range(parts)]
-    sizes = [0] * parts
-    part_of = np.empty(len(weight), np.int8)
-    content = list(zip(pair_class.tolist(), pair_share.tolist(), pair_rows.tolist(), strict=True))
-    for group in order.tolist():
-        held = content[starts[group] : starts[group + 1]]
-        part = min(
-            range(parts),
-            key=lambda p: (sum(filled[p][label] * share for label, share, _ in held), sizes[p]),
-        )
-        for label, share, rows in held:
-            filled[part][label] += share
-            sizes[part] += rows
-        part_of[group] = part
-    return np.asarray(rng.permutation(parts)[part_of[group_of]])
 
 
 def _inner_parts(evaluation: Evaluation) -> int:

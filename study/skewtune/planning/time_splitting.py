@@ -41,11 +41,12 @@ class TimeSplitter:
         assert dataset.times is not None
         self._dataset, self._evaluation, self._times = dataset, evaluation, dataset.times
         self._clock = Times(dataset.times, dataset.time_is_date)
-        self._rows = np.arange(len(dataset.labels))
+        self._rows = np.arange(len(dataset.labels), dtype=np.int32)
 
     def splits(self, mode: Mode, folds: Sequence[OuterFold]) -> Splits:
         """Every repeat has the same periods."""
-        outer = [self._fold(self._rows, rows) for rows in self._test_periods(mode)]
+        periods = self._test_periods(mode)
+        outer = [self._fold(self._rows, rows) for rows in periods]
         for fold in outer:
             if not len(fold.validation):
                 raise self._refusal(f"a period is left with no test rows. {self._advice()}")
@@ -57,13 +58,13 @@ class TimeSplitter:
             fold.name: final if fold.repeat is None else tested[position % len(tested)]
             for position, fold in enumerate(folds)
         }
-        return Splits(self._dataset.labels, self._dataset.groups, by_fold, self._clock)
+        notes = self._notes(periods, [split.test for split in tested]) if periods else []
+        return Splits(
+            self._dataset.labels, self._dataset.groups, by_fold, self._clock, tuple(notes)
+        )
 
-    def notes(self, mode: Mode) -> list[str]:
+    def _notes(self, periods: list[Ints], tests: list[Ints]) -> list[str]:
         """Which periods are tested, and what is odd about them."""
-        if not (periods := self._test_periods(mode)):
-            return []
-        tests = [self._fold(self._rows, rows).validation for rows in periods]
         tested = np.concatenate(tests)
         notes = [
             f"Tests {counted(len(tested), 'row')} {self._span(tested)}, "

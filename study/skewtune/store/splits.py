@@ -4,6 +4,7 @@ import io
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
@@ -42,6 +43,8 @@ class Splits:
     """By the name of the outer fold."""
     times: Times | None = None
     """Where the rows were split by time."""
+    notes: tuple[str, ...] = ()
+    """For the manifest: which rows are tested or left out. They are not stored here."""
 
     @property
     def row_times(self) -> Floats | None:
@@ -54,8 +57,10 @@ class Splits:
         return self.by_fold[fold].inner
 
     def search_rows(self, fold: str) -> Ints:
-        inner = self.inner_folds(fold)
-        return np.unique(np.concatenate([rows for f in inner for rows in (f.train, f.validation)]))
+        is_used = np.zeros(len(self.labels), bool)
+        for inner in self.inner_folds(fold):
+            is_used[inner.train] = is_used[inner.validation] = True
+        return np.flatnonzero(is_used)
 
     def class_counts(self, fold: str) -> list[int]:
         """Of a search's own rows."""
@@ -70,21 +75,22 @@ class Splits:
         for name, split in self.by_fold.items():
             for index, fold in enumerate(split.inner):
                 lists |= {f"{name}.{index}.{side}": rows for side, rows in vars(fold).items()}
-        timing: dict[str, Any] = {}
+        arrays: dict[str, Any] = {
+            "format_version": STUDY_VERSION,
+            "labels": self.labels,
+            "groups": self.groups,
+            "folds": list(self.by_fold),
+            "inner_folds": [len(split.inner) for split in self.by_fold.values()],
+            **{key: rows.astype(np.int32, copy=False) for key, rows in lists.items()},
+        }
         if self.times:
-            timing = {"times": self.times.values, "time_is_date": self.times.is_date}
+            arrays |= {"times": self.times.values, "time_is_date": self.times.is_date}
         buffer = io.BytesIO()
-        np.savez_compressed(
-            buffer,
-            allow_pickle=False,
-            format_version=STUDY_VERSION,
-            labels=self.labels,
-            groups=self.groups,
-            folds=list(self.by_fold),
-            inner_folds=[len(split.inner) for split in self.by_fold.values()],
-            **{key: rows.astype(np.int32) for key, rows in lists.items()},
-            **timing,
-        )
+        # An .npz file. `savez_compressed` takes far longer on row lists, for little less room.
+        with ZipFile(buffer, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+            for key, array in arrays.items():
+                with archive.open(f"{key}.npy", "w") as member:
+                    np.save(member, array, allow_pickle=False)
         return buffer.getvalue()
 
     @classmethod

@@ -96,7 +96,7 @@ def _inputs(source: Any) -> Table:
             f"not a {type(source).__name__} of {array.ndim} dimensions."
         )
     limits.check_shape(len(array), array.shape[1] if array.ndim == 2 else 1)
-    return from_frame(pd.DataFrame(array), named=array.dtype.names is not None)
+    return from_frame(pd.DataFrame(array, copy=False), named=array.dtype.names is not None)
 
 
 def _from_archive(file: Any) -> Table:
@@ -142,7 +142,9 @@ def read_parquet(path: Path) -> Table:
             _check_texts(file.read(texts, use_threads=False))
         with pq.ParquetFile(path) as file:
             content = file.read(use_threads=False)
-        frame = content.to_pandas(use_threads=False, types_mapper=_nullable_integers)
+        frame = content.to_pandas(
+            use_threads=False, split_blocks=True, types_mapper=_nullable_integers
+        )
         has_named_index = any(name and name not in frame for name in frame.index.names)
         return from_frame(frame.reset_index() if has_named_index else frame)
     except MemoryError:

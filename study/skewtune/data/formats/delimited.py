@@ -6,8 +6,10 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 from skewtune.data import limits
+from skewtune.data.formats.blocks import Block, cut_block
 from skewtune.data.formats.grid import Row, read_grid
 from skewtune.data.formats.lines import Lines
 from skewtune.data.numbers import is_number
@@ -19,13 +21,17 @@ from skewtune.spec.dataset import ReadOptions
 SEPARATORS = ("\t", ";", "|", ",")
 ROWS_COMPARED = 200
 SHARE_LIKE_ROWS = 0.8
+BLOCK_CHARACTERS = 2**21
+BLOCK_CHARACTERS_PER_COLUMN = 2**12
+"""Each column of each block has a cost of its own, so a wide table needs larger ones."""
 
 
 def read_delimited(lines: Lines, options: ReadOptions, expected: Collection[str]) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), limits.MOST_LINE_CHARACTERS))
     separator = options.separator or _separator(lines.head, expected)
-    strays: list[int] = []
-    table = read_grid(_rows(lines, separator, strays), options.header, expected, row_word="line")
+    rows = _Rows(lines, separator)
+    table = read_grid(rows, options.header, expected, "line", rows.in_blocks)
+    strays = rows.strays
     notes = [
         f"Read quotation marks that enclose no cell as text, in {counted(len(strays), 'line')} "
         f"(first in line {first})."
@@ -34,56 +40,97 @@ def read_delimited(lines: Lines, options: ReadOptions, expected: Collection[str]
     return replace(table, separator=separator, notes=(*table.notes, *notes))
 
 
-def _rows(lines: Iterable[str], separator: str, strays: list[int]) -> Iterator[Row]:
+class _Rows:
     """Many programs write texts unquoted, though they may start with a quotation mark.
 
     Such a line is cut at its separators alone, and is added to `strays`. Once a cell has needed its
     quotes, the writer is known to quote, and no well-formed cell is doubted.
     """
-    edge = re.escape(separator)
-    padded_quote = re.compile(rf'((?:^|{edge}) *""|(?<!")") +(?={edge}|$)')
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
-    source, again = iter(lines), deque[str]()
-    taken: list[str] = []
-    recent: deque[list[str]] = deque(maxlen=ROWS_COMPARED)
 
-    def feed() -> Iterator[str]:
-        while line := again.popleft() if again else next(source, ""):
-            taken.append(line)
-            yield padded_quote.sub(r"\1", line) if '" ' in line and separator != " " else line
-        taken.append("")
+    def __init__(self, lines: Iterable[str], separator: str) -> None:
+        if separator == " ":
+            lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+        self.strays: list[int] = []
+        self._separator, self._source, self._again = separator, iter(lines), deque[str]()
+        self._recent: deque[list[str]] = deque(maxlen=ROWS_COMPARED)
+        self._start, self._needs_quotes = 1, False
 
-    start, needs_quotes = 1, False
-    while True:
-        try:
-            for cells in csv.reader(
-                feed(), delimiter=separator, skipinitialspace=True, strict=True
-            ):
-                if not needs_quotes and '"' in taken[0]:
-                    if len(taken) > 1 and _are_rows(taken, separator, recent):
-                        break
-                    needs_quotes = len(taken) > 1 or any(separator in cell for cell in cells)
-                yield start, cells
-                start += len(taken)
-                taken.clear()
-                if cells:
-                    recent.append(cells)
-            else:
-                return
-        except csv.Error:
-            # Outside TSV, a quote that is open at the end more likely means a file cut short.
-            is_cut_short = not taken[-1] and separator != "\t"
-            if is_cut_short or (recent and len(_cut(taken[0], separator)) != len(recent[-1])):
-                raise InputError(
-                    f"line {start} has a quotation mark that does not close its cell. Put the "
-                    "whole cell in quotes and double those inside it, or set 'separator'."
-                ) from None
-        strays.append(start)
-        yield start, _cut(taken[0], separator)
-        start += 1
-        again.extendleft(filter(None, reversed(taken[1:])))
-        taken.clear()
+    def in_blocks(self, width: int, header: list[str]) -> Iterator[Row | Block]:
+        """The rest of the rows. Those of a block with any irregular line come one by one."""
+        passed: deque[str] = deque(maxlen=ROWS_COMPARED)
+        while lines := self._take(max(BLOCK_CHARACTERS, BLOCK_CHARACTERS_PER_COLUMN * width)):
+            end = self._start + len(lines)
+            if block := cut_block(lines, self._start, self._separator, width, header):
+                self._start = end
+                self._needs_quotes |= block.has_quoted_separator
+                passed.extend(
+                    reversed([*islice(filter("\n".__ne__, reversed(lines)), ROWS_COMPARED)])
+                )
+                yield block
+                continue
+            self._recent.extend(self._reader(passed))
+            passed.clear()
+            self._again.extendleft(reversed(lines))
+            for row in self:
+                yield row
+                if self._start >= end:
+                    break
+
+    def __iter__(self) -> Iterator[Row]:
+        """From the first line that has not been given yet."""
+        separator, recent, again = self._separator, self._recent, self._again
+        edge = re.escape(separator)
+        padded_quote = re.compile(rf'((?:^|{edge}) *""|(?<!")") +(?={edge}|$)')
+        taken: list[str] = []
+
+        def feed() -> Iterator[str]:
+            while line := again.popleft() if again else next(self._source, ""):
+                taken.append(line)
+                yield padded_quote.sub(r"\1", line) if '" ' in line and separator != " " else line
+            taken.append("")
+
+        while True:
+            try:
+                for cells in self._reader(feed()):
+                    if not self._needs_quotes and '"' in taken[0]:
+                        if len(taken) > 1 and _are_rows(taken, separator, recent):
+                            break
+                        self._needs_quotes = len(taken) > 1 or any(separator in c for c in cells)
+                    if cells:
+                        recent.append(cells)
+                    start, self._start = self._start, self._start + len(taken)
+                    taken.clear()
+                    yield start, cells
+                else:
+                    return
+            except csv.Error:
+                # Outside TSV, a quote that is open at the end more likely means a file cut short.
+                is_cut_short = not taken[-1] and separator != "\t"
+                if is_cut_short or (recent and len(_cut(taken[0], separator)) != len(recent[-1])):
+                    raise InputError(
+                        f"line {self._start} has a quotation mark that does not close its cell. "
+                        "Put the whole cell in quotes and double those inside it, or set "
+                        "'separator'."
+                    ) from None
+            self.strays.append(self._start)
+            self._start += 1
+            again.extendleft(filter(None, reversed(taken[1:])))
+            yield self.strays[-1], _cut(taken[0], separator)
+            taken.clear()
+
+    def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
+        return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
+
+    def _take(self, characters: int) -> list[str]:
+        lines = []
+        while self._again and characters > 0:
+            lines.append(self._again.popleft())
+            characters -= len(lines[-1])
+        for line in () if self._again else self._source:
+            lines.append(line)
+            if (characters := characters - len(line)) <= 0:
+                break
+        return lines
 
 
 def _cut(line: str, separator: str) -> list[str]:
@@ -130,10 +177,10 @@ def _separator(head: list[str], expected: Collection[str]) -> str:
 
 def _sample(head: list[str], separator: str) -> list[list[str]]:
     """Without the lines with stray quotes, which a wrong separator makes of quoted cells."""
-    rows, strays = [], list[int]()
+    rows, parsed = [], _Rows(head, separator)
     with suppress(InputError):
-        for line, cells in _rows(head, separator, strays):
-            if "".join(cells).strip() and strays[-1:] != [line]:
+        for line, cells in parsed:
+            if "".join(cells).strip() and parsed.strays[-1:] != [line]:
                 rows.append(cells)
     return rows
 

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from statistics import median_low
 
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from skewtune.data import limits
 from skewtune.data.cells import MISSING, PLACEHOLDERS
+from skewtune.data.formats.blocks import Block
 from skewtune.data.numbers import is_number
 from skewtune.data.table import Table, distinct_names, loose_name, renamings
 from skewtune.data.wording import counted, quoted
@@ -28,10 +29,15 @@ MOST_FOOTER_ROWS = 10
 
 
 def read_grid(
-    rows: Iterable[Row], header: bool | int | None, expected: Collection[str], row_word: str
+    rows: Iterable[Row],
+    header: bool | int | None,
+    expected: Collection[str],
+    row_word: str,
+    in_blocks: Callable[[int, list[str]], Iterable[Row | Block]] | None = None,
 ) -> Table:
+    """`in_blocks` is a quicker way to the rest of `rows`, given the table's width and header."""
     first_line = 1 if header is None or isinstance(header, bool) else header
-    filled = (row for row in rows if row[0] >= first_line and any(map(str.strip, row[1])))
+    filled = (row for row in rows if row[0] >= first_line and _is_filled(row))
     head = _head(filled)
     if not head:
         raise InputError("it is empty." if first_line == 1 else "header: nothing stands there.")
@@ -65,14 +71,17 @@ def read_grid(
     width = max(named, min(usual, len(spelled))) if has_header else usual
     if row_word == "row":
         width = max(len(cells) for _, cells in head)
-    checked = _even_rows(chain(body, filled), width, spelled, row_word, notes)
+    rest = filter(_is_filled, in_blocks(width, spelled)) if in_blocks else filled
+    checked = _even_rows(chain(body, rest), width, spelled, row_word, notes)
     cells = columns_of(checked, width)
 
     spelled = (spelled + [""] * width)[:width]
     used = [at for at in range(width) if spelled[at].strip() or _has_content(cells[at])]
     spelled = [spelled[at] for at in used]
+    cells = cells[used] if len(used) < width else cells
+    cells.columns = pd.Index(distinct_names(spelled))
     return Table(
-        cells[used].set_axis(distinct_names(spelled), axis=1),
+        cells,
         tuple(spelled) if has_header else None,
         second_header=second_header,
         row_word=row_word,
@@ -80,7 +89,7 @@ def read_grid(
     )
 
 
-def columns_of(rows: Iterable[Row], width: int) -> pd.DataFrame:
+def columns_of(rows: Iterable[Row | Block], width: int) -> pd.DataFrame:
     """Moves cells to Arrow a block at a time: as Python strings they take ten times the memory."""
     places = array("q")
     block: list[str] = []
@@ -88,7 +97,8 @@ def columns_of(rows: Iterable[Row], width: int) -> pd.DataFrame:
 
     def flush() -> None:
         limits.check_shape(len(places), width)
-        count = len(block) // width
+        if not (count := len(block) // width):
+            return
         by_column = np.arange(len(block)).reshape(count, width).T.ravel()
         flat = pa.array(block, pa.large_string()).take(by_column)
         for position, chunks in enumerate(columns):
@@ -97,14 +107,28 @@ def columns_of(rows: Iterable[Row], width: int) -> pd.DataFrame:
 
     limits.check_shape(columns=width)
     at_once = max(CELLS_AT_ONCE, 100 * width)
-    for place, cells in rows:
-        places.append(place)
-        block += cells
+    for row in rows:
+        if isinstance(row, Block):
+            places.frombytes(row.places.astype(np.int64).tobytes())
+            flush()
+            for chunks, column in zip(columns, row.columns, strict=True):
+                chunks.append(column)
+            continue
+        places.append(row[0])
+        block += row[1]
         if len(block) >= at_once:
             flush()
     flush()
-    arrays = {at: pd.array(pa.chunked_array(chunks), "str") for at, chunks in enumerate(columns)}
+    text = pd.StringDtype(na_value=np.nan)
+    arrays = {
+        at: pd.array(pa.chunked_array(chunks, pa.large_string()), text)
+        for at, chunks in enumerate(columns)
+    }
     return pd.DataFrame(arrays, index=np.array(places), copy=False)
+
+
+def _is_filled(row: Row | Block) -> bool:
+    return len(row.places) > 0 if isinstance(row, Block) else any(map(str.strip, row[1]))
 
 
 def _head(rows: Iterator[Row]) -> list[Row]:
@@ -119,12 +143,25 @@ def _head(rows: Iterator[Row]) -> list[Row]:
 
 
 def _even_rows(
-    rows: Iterable[Row], width: int, header: list[str], row_word: str, notes: list[str]
-) -> Iterator[Row]:
+    rows: Iterable[Row | Block], width: int, header: list[str], row_word: str, notes: list[str]
+) -> Iterator[Row | Block]:
     """A sheet leaves out a row's last empty cells. In a text file, that is a row cut short."""
     footer: list[Row] = []
     repeated_headers = 0
+
+    def uneven(row: Row) -> InputError:
+        return InputError(
+            f"{row_word} {row[0]} has {counted(len(row[1]), 'cell')}, and the table "
+            f"{counted(width, 'column')}. It starts with {quoted(row[1][0])}. Mend it, or set "
+            "'separator' or 'header'."
+        )
+
     for row in rows:
+        if isinstance(row, Block):
+            if footer:
+                raise uneven(footer[0])
+            yield row
+            continue
         place, cells = row
         if cells == header:
             repeated_headers += 1
@@ -137,12 +174,7 @@ def _even_rows(
                 footer.append(row)
                 continue
         if footer or len(cells) != width:
-            place, cells = footer[0] if footer else row
-            raise InputError(
-                f"{row_word} {place} has {counted(len(cells), 'cell')}, and the table "
-                f"{counted(width, 'column')}. It starts with {quoted(cells[0])}. Mend it, or set "
-                "'separator' or 'header'."
-            )
+            raise uneven(footer[0] if footer else row)
         yield place, cells
     if footer:
         notes.append(f"Skipped the end, from {row_word} {footer[0][0]}: {quoted(footer[0][1][0])}.")
@@ -156,7 +188,7 @@ def _has_content(column: "pd.Series[str]") -> bool:
 
 def _find_start(rows: Sequence[list[str]], expected: Collection[str]) -> tuple[int, bool]:
     """The position of the table's first row among `rows`, and whether that is a header."""
-    filled = [sum(bool(cell.strip()) for cell in cells) for cells in rows]
+    filled = [sum(map(bool, map(str.strip, cells))) for cells in rows]
     usual = median_low(filled[len(filled) // 2 :])
     full = [at for at, count in enumerate(filled[:MOST_TITLE_ROWS]) if count > usual / 2]
     start = full[0] if full else 0

@@ -53,7 +53,7 @@ def _check_size(path: Path, is_packed: bool) -> None:
     """In constant memory, and far sooner than parsing would tell. One line may be the header."""
     size, lines, separators, is_open, was_end = 0, 0, np.zeros(3, np.int64), False, True
     with gzip.open(path) if is_packed else path.open("rb") as stream:
-        while block := stream.read(2**20):
+        while block := stream.read(2**17):
             size += len(block)
             limits.check_bytes(size)
             codes = np.frombuffer(block.replace(b"\0", b""), np.uint8)
@@ -64,7 +64,7 @@ def _check_size(path: Path, is_packed: bool) -> None:
             is_end = (codes == ord("\n")) | (codes == ord("\r"))
             is_end = np.append(was_end, is_end)
             lines, was_end = lines + int(np.count_nonzero(is_end[1:] > is_end[:-1])), is_end[-1]
-            separators += [np.count_nonzero(codes == byte) for byte in b",;\t"]
+            separators += [np.count_nonzero(codes == b) if b in block else 0 for b in b",;\t"]
             rows, cells = max(lines - 1, 0), int(separators.max()) + lines
             limits.check_shape(rows, cells=cells - cells // max(lines, 2))
 
