@@ -10,7 +10,6 @@ there is no card. `--device cpu` tries the script itself.
 """
 
 import argparse
-import math
 import os
 import statistics
 import sys
@@ -18,9 +17,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -30,18 +27,16 @@ from torch import Tensor
 sys.path.insert(0, str(Path(__file__).parent))
 sys.path.insert(0, str(Path(__file__).parents[1] / "trainables"))
 
-from packing import OneModule
+from packing import Case, OneModule
 
-from skewtune_trainables.api import FoldData, Layout, Learner, Member
-from skewtune_trainables.losses import BATCH_LOSSES, LOSSES, own_loss
-from skewtune_trainables.losses.class_weights import cost_weights
+from skewtune_trainables.api import Learner, Member
+from skewtune_trainables.losses import BATCH_LOSSES, LOSSES
 from skewtune_trainables.methods import METHODS
 from skewtune_trainables.nn.packs.launchers import GRAPHS_VARIABLE
 from skewtune_trainables.nn.packs.pack import MOST_CHUNK_STEPS
 from skewtune_trainables.nn.tensors import denormals_flushed
 from skewtune_trainables.round.groups import make_learner
 
-CLASS_SHARES = (0.7, 0.2, 0.1)
 COMPARED_ROWS = 96
 """Three steps an epoch. Longer training amplifies rounding, GAMO's most of all."""
 TOLERANCE = 0.02
@@ -55,28 +50,6 @@ def poly(outputs: Tensor, targets: Tensor, epsilon: float) -> Tensor:
     """A loss as a user would write it."""
     logs = outputs.log_softmax(1).gather(1, targets[:, None])[:, 0]
     return epsilon * (1 - logs.exp()) - logs
-
-
-@dataclass(frozen=True)
-class Case:
-    method: str
-    configs: list[dict[str, Any]]
-    shape: tuple[int, ...] = (60,)
-    folds: int = 3
-
-    def members(self, rows: int) -> list[Member]:
-        """Each config on each fold."""
-        members: list[Member] = []
-        folds = [made_up_fold(rows, self.shape, seed) for seed in range(self.folds)]
-        for number, params in enumerate(self.configs):
-            rates = {"lr": 1e-3 * (1 + number % 3), "weight_decay": 5e-4, "tau": number % 4}
-            config = METHODS[self.method].config({"hidden": (96, 48), **rates, **params})
-            name = config.get("loss", "cross_entropy")
-            loss = LOSSES.get(name) or own_loss(name, config)
-            for data in folds:
-                costs = cost_weights(data.class_counts, rates["tau"])
-                members.append(Member(config, data, len(members), costs, 0 * costs, loss))
-        return members
 
 
 GAMO_LOSSES = [{"gamo_loss": name} for name in ("least_squares", "cross_entropy")]
@@ -99,19 +72,6 @@ ROUNDS = {
         "cost_sensitive", [{"loss": name, **PAPER_PRESET} for name in (2 * ROW_LOSSES)[:8]], (8,)
     ),
 }
-
-
-def made_up_fold(rows: int, shape: tuple[int, ...], seed: int) -> FoldData:
-    random = np.random.default_rng(seed)
-    classes, width = len(CLASS_SHARES), math.prod(shape)
-    centres = random.normal(0, 0.5, (classes, width))
-
-    def part(size: int) -> tuple[np.ndarray, np.ndarray]:
-        labels = np.searchsorted(np.cumsum(CLASS_SHARES), np.arange(size) / size, "right")
-        return random.normal(centres[labels]).astype(np.float32), labels.astype(np.int64)
-
-    layout = Layout(width, classes, shape if len(shape) == 3 else None)
-    return FoldData(*part(rows), *part(rows // 2), layout, rows, seed)
 
 
 @contextmanager

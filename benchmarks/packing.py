@@ -1,12 +1,13 @@
-"""A round's packs against one `nn.Module` at a time, with the first paper's networks.
+"""A round's packs against one `nn.Module` at a time: the first paper's networks, and the default.
 
-    SKEWTUNE_DATA=data python benchmarks/packing.py [--device cuda] [--configs 8] [--only pid]
+    SKEWTUNE_DATA=data python benchmarks/packing.py [--device cuda] [--only pid default-pid]
 
-Both sides train on one thread, on the same batches, with SGD, momentum and weight decay, and score
-their validation rows after each epoch. It needs torch and NumPy alone.
+Both sides train on one thread, on the same batches, with the same optimizer and weight decay, and
+score their validation rows after each epoch. It needs torch and NumPy alone.
 """
 
 import argparse
+import math
 import os
 import statistics
 import sys
@@ -14,8 +15,9 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle, pairwise
+from itertools import cycle, pairwise, product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,17 +25,19 @@ from torch import Tensor, nn
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "trainables"))
 
-from skewtune_trainables.api import Member
+from skewtune_trainables.api import FoldData, Layout, Member
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.features import Features
-from skewtune_trainables.losses import BATCH_LOSSES, LOSSES
+from skewtune_trainables.losses import BATCH_LOSSES, LOSSES, own_loss
+from skewtune_trainables.losses.class_weights import cost_weights
 from skewtune_trainables.methods import METHODS
 from skewtune_trainables.nn.packs.learner import PackedLearner
-from skewtune_trainables.nn.tensors import denormals_flushed
+from skewtune_trainables.nn.tensors import denormals_flushed, product_dtype
 from skewtune_trainables.round.folds import FoldSource
 from skewtune_trainables.round.records import Fold, Round
 
 FOLDS = 3
+CLASS_SHARES = (0.7, 0.2, 0.1)
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,60 @@ TABLES = {
     "satimage": Table("satimage.csv", (600, 100), 50, header_lines=1),
     "thyroid": Table("thyroid.csv", (350, 70), 50),
 }
+
+
+@dataclass(frozen=True)
+class FoldSize:
+    """The time of the default network depends on this alone, so its rows are made up."""
+
+    rows: int
+    inputs: int
+    """After the encoding `kernel`."""
+    batch_size: int
+
+
+DEFAULT_SIZES = {
+    "default-pid": FoldSize(410, 104, 32),
+    "default-hypothyroid": FoldSize(1690, 144, 64),
+    "default-24000x30": FoldSize(24_000, 126, 512),
+}
+DEFAULT_CONFIGS = (4, 1)
+"""A round's configs of one encoding, and what pruning leaves of them."""
+
+
+@dataclass(frozen=True)
+class Case:
+    method: str
+    configs: list[dict[str, Any]]
+    shape: tuple[int, ...] = (60,)
+    folds: int = 3
+
+    def members(self, rows: int) -> list[Member]:
+        """Each config on each fold."""
+        members: list[Member] = []
+        folds = [made_up_fold(rows, self.shape, seed) for seed in range(self.folds)]
+        for number, params in enumerate(self.configs):
+            rates = {"lr": 1e-3 * (1 + number % 3), "weight_decay": 5e-4, "tau": number % 4}
+            config = METHODS[self.method].config({"hidden": (96, 48), **rates, **params})
+            name = config.get("loss", "cross_entropy")
+            loss = LOSSES.get(name) or own_loss(name, config)
+            for data in folds:
+                costs = cost_weights(data.class_counts, rates["tau"])
+                members.append(Member(config, data, len(members), costs, 0 * costs, loss))
+        return members
+
+
+def made_up_fold(rows: int, shape: tuple[int, ...], seed: int) -> FoldData:
+    random = np.random.default_rng(seed)
+    classes, width = len(CLASS_SHARES), math.prod(shape)
+    centres = random.normal(0, 0.5, (classes, width))
+
+    def part(size: int) -> tuple[np.ndarray, np.ndarray]:
+        labels = np.searchsorted(np.cumsum(CLASS_SHARES), np.arange(size) / size, "right")
+        return random.normal(centres[labels]).astype(np.float32), labels.astype(np.int64)
+
+    layout = Layout(width, classes, shape if len(shape) == 3 else None)
+    return FoldData(*part(rows), *part(rows // 2), layout, rows, seed)
 
 
 def round_members(table: Table, folder: Path, configs: int) -> list[Member]:
@@ -134,30 +192,54 @@ def epoch_seconds(
     return [statistics.median(seconds[1:]) for seconds in spent]
 
 
+def print_ratios(label: str, packs: Sequence[Sequence[Member]], epochs: int, device: str) -> float:
+    """The first member alone, and then each of the packs. It returns the first pack's ratio."""
+    sides = OneModule(packs[0][0], device), *(PackedLearner(pack, device) for pack in packs)
+    alone, *packed = epoch_seconds([side.train_epoch for side in sides], epochs, device)
+    packed = [seconds / len(packs[0]) for seconds in packed]
+    cells = "".join(f"{1e3 * seconds:>8.2f}{alone / seconds:>8.1f}" for seconds in packed)
+    print(f"{label:<32}{1e3 * alone:>8.2f}{cells}", flush=True)
+    return alone / packed[0]
+
+
+def default_members(size: FoldSize, configs: int, precision: str) -> list[Member]:
+    settings = {"batch_size": size.batch_size, "precision": precision}
+    losses = ("cross_entropy", "hinge2", "l2", "msfe")[:configs]
+    case = Case("cost_sensitive", [{"loss": name, **settings} for name in losses], (size.inputs,))
+    return case.members(size.rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--configs", type=int, default=8, help=f"each trains on {FOLDS} folds")
+    parser.add_argument("--configs", type=int, default=8, help="of the paper's, each on 3 folds")
     parser.add_argument("--epochs", type=int, default=7, help="timed, after one to warm up")
-    parser.add_argument("--only", nargs="+", choices=TABLES, default=list(TABLES))
+    names = [*TABLES, *DEFAULT_SIZES]
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
     options = parser.parse_args()
     folder = Path(os.environ.get("SKEWTUNE_DATA", "")) / "sadouk"
-    if not folder.is_dir():
+    tables = [name for name in options.only if name in TABLES]
+    if tables and not folder.is_dir():
         parser.error("SKEWTUNE_DATA must name a folder that holds the tables in sadouk/")
     torch.set_num_threads(1)
-    print(f"ms for one network's epoch on {options.device}, {options.configs} configs a round")
-    print(f"{'':<16}{'alone':>8}{'packed':>8}{'ratio':>8}")
-    ratios = []
-    for name in options.only:
-        members = round_members(TABLES[name], folder, options.configs)
-        sides = OneModule(members[0], options.device), PackedLearner(members, options.device)
-        alone, packed = epoch_seconds(
-            [side.train_epoch for side in sides], options.epochs, options.device
-        )
-        packed /= len(members)
-        ratios.append(alone / packed)
-        print(f"{name:<16}{1e3 * alone:>8.2f}{1e3 * packed:>8.2f}{ratios[-1]:>8.1f}", flush=True)
-    print(f"{'geometric mean':<32}{statistics.geometric_mean(ratios):>8.1f}")
+    timed = partial(print_ratios, epochs=options.epochs, device=options.device)
+    header = f"{'alone':>8}{'packed':>8}{'ratio':>8}"
+    print(f"ms for one network's epoch on {options.device}")
+    if tables:
+        print(f"{f'paper preset, {options.configs} configs':<32}{header}")
+        ratios = [
+            timed(name, [round_members(TABLES[name], folder, options.configs)]) for name in tables
+        ]
+        print(f"{'geometric mean':<48}{statistics.geometric_mean(ratios):>8.1f}")
+    if sizes := [name for name in options.only if name in DEFAULT_SIZES]:
+        precisions = ["float32"]
+        if product_dtype("mixed", options.device) != torch.float32:
+            precisions.append("mixed")
+            header += f"{'mixed':>8}{'ratio':>8}"
+        print(f"{'default preset, configs':<32}{header}")
+        for name, configs in product(sizes, DEFAULT_CONFIGS):
+            packs = [default_members(DEFAULT_SIZES[name], configs, each) for each in precisions]
+            timed(f"{name}, {configs}", packs)
 
 
 if __name__ == "__main__":

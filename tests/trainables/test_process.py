@@ -36,7 +36,7 @@ task = Round("cost_sensitive", trials, folds, rows[30:], 2, Objective("gmean"), 
 assert run_round(task, Features(rows[:, None] / 2, rows[:, None] % 3), rows % 2)[1]
 assert "torch._dynamo" not in sys.modules, "a packed round imported torch's compiler"
 
-sys.argv = [sys.argv[1], "--only", "thyroid", "--configs", "1", "--epochs", "1"]
+sys.argv = [sys.argv[1], "--only", "thyroid", "default-pid", "--configs", "1", "--epochs", "1"]
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
 
@@ -109,3 +109,4 @@ def test_packs_and_their_benchmark_need_only_torch_and_numpy(tmp_path):
     )
     assert finished.returncode == 0, finished.stderr
     assert "geometric mean" in finished.stdout
+    assert "default-pid, 1" in finished.stdout

@@ -5,6 +5,7 @@ so that a family of forms is a slice, and no member's numbers pass through anoth
 Any other loss takes its gradient by the outputs from autograd. A batch is `[M, C, B]` in here.
 """
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -47,15 +48,24 @@ def msfe(outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
 
 
 class Hinge:
-    def __init__(self, forms: Sequence[str], device: torch.device) -> None:
-        powers = torch.tensor([HINGE_POWERS[form] for form in forms], device=device).view(-1, 1, 1)
-        self._slope_powers = powers - 1.0
+    """The slope is the hinge to one less than its power. Members come sorted by power."""
+
+    def __init__(self, forms: Sequence[str], errors: Tensor) -> None:
+        self._lowered, self._hinges = torch.empty_like(errors), torch.empty_like(errors[:, :1])
+        self._rivals = torch.empty_like(self._hinges, dtype=torch.int64)
+        self._ones = torch.ones_like(self._hinges)
+        powers = [HINGE_POWERS[form] for form in forms]
+        starts = [bisect_left(powers, power) for power in range(2, powers[-1] + 1)]
+        self._factors = [(errors[start:], self._hinges[start:]) for start in starts]
 
     def __call__(self, outputs: Tensor, targets: Tensor, errors: Tensor) -> None:
-        lowered = outputs - targets
-        rival = lowered.max(1, keepdim=True).indices
-        errors.zero_().scatter_(1, rival, 1).sub_(targets)
-        errors.mul_(lowered.mul_(errors).sum(1, keepdim=True).pow_(self._slope_powers))
+        lowered = torch.sub(outputs, targets, out=self._lowered)
+        torch.max(lowered, 1, keepdim=True, out=(self._hinges, self._rivals))
+        torch.neg(targets, out=errors).scatter_add_(1, self._rivals, self._ones)
+        if self._factors:
+            torch.sum(lowered.mul_(errors), 1, keepdim=True, out=self._hinges)
+        for own, hinges in self._factors:
+            own.mul_(hinges)
 
 
 class Autograd:
@@ -94,8 +104,8 @@ def all_by_hand(members: Sequence[Member]) -> bool:
     return all(form_order(member) < len(FORM_ORDER) for member in members)
 
 
-def _gradient(forms: Sequence[str], device: torch.device) -> Gradient:
-    return Hinge(forms, device) if forms[0] in HINGE_POWERS else GRADIENTS[forms[0]]
+def _gradient(forms: Sequence[str], errors: Tensor) -> Gradient:
+    return Hinge(forms, errors) if forms[0] in HINGE_POWERS else GRADIENTS[forms[0]]
 
 
 class Criterion:
@@ -121,7 +131,8 @@ class Criterion:
         self.families: list[list[Work]] = [[] for _ in range(steps)]
         """For each step, calls that can go side by side."""
         for run in by_hand:
-            family, own = _gradient(forms[run], errors.device), errors[run]
+            own = errors[run]
+            family = _gradient(forms[run], own)
             parts = zip(self.families, self._outputs[:, run], self._targets[:, run], strict=True)
             for calls, step_outputs, step_targets in parts:
                 calls.append(partial(family, step_outputs, step_targets, own))
@@ -152,20 +163,24 @@ class Criterion:
             parts = self._step_outputs[step], self._targets[step], weights, self._network_outputs
             self._autograd(*(part[self._others] for part in parts))
 
-    def chunk_total(self, steps: int) -> Tensor:
-        """`[M]`: the sum of the chunk's batch losses."""
-        return self._losses(self._outputs[:steps], self._targets[:steps]).sum(0)
+    def chunk_total(self, labels: Tensor) -> Tensor:
+        """`[M]`: the sum of the batch losses of the chunk that these labels were loaded for."""
+        steps = len(labels)
+        return self._losses(self._outputs[:steps], labels, self._targets[:steps]).sum(0)
 
-    def value(self, scores: Tensor, targets: Tensor) -> Tensor:
-        """`[M, C, rows]` to `[M]`."""
-        return self._losses(scores if self._shift is None else scores + self._shift, targets)
+    def value(self, scores: Tensor, labels: Tensor, targets: Tensor) -> Tensor:
+        """`[M, C, rows]` to `[M]`. A row whose target is all zeros does not count."""
+        shifted = scores if self._shift is None else scores + self._shift
+        return self._losses(shifted, labels, targets)
 
-    def _losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        outputs, targets = outputs.mT, targets.mT
-        return torch.cat(
-            [
-                loss.batch(outputs[..., m, :, :], targets[..., m, :, :], self._class_weights[m])
-                for loss, m in self._by_loss
-            ],
-            dim=-1,
-        )
+    def _losses(self, outputs: Tensor, labels: Tensor, targets: Tensor) -> Tensor:
+        """As `Loss.batch`, but all members' rows are added up at once."""
+        outputs = outputs.mT
+        rows = [loss.rows(outputs[..., m, :, :], labels[..., m, :]) for loss, m in self._by_loss]
+        totals, counts = (torch.cat(rows, -2).unsqueeze(-2) * targets).sum(-1), targets.sum(-1)
+        losses = (self._class_weights * totals).sum(-1) / counts.sum(-1)
+        for loss, m in self._by_loss:
+            if loss.of_class_means:
+                means = totals[..., m, :] / counts[..., m, :].clamp(min=1)
+                losses[..., m] = loss.of_class_means(means)
+        return losses

@@ -66,12 +66,15 @@ class Backward:
         self._calls: list[Work] = []
         for depth in range(len(errors) - 1, 0, -1):
             above, below, weights = errors[depth], errors[depth - 1], forward.weights[depth]
-            if not takes_onednn(above, weights.shape[1]):
-                weights = weights[:, :-1]
-            carried = below.new_zeros(*below.shape[:2], weights.shape[1])
+            if takes_onednn(above, weights.shape[1]):
+                carried = below.new_zeros(*below.shape[:2], weights.shape[1])
+            else:
+                carried, weights = below, weights[:, :-1]
+            units = slice(below.shape[2])
+            activations = forward.inputs[depth][..., units]
             self._calls += [
                 Product(above, weights.mT, carried).write,
-                partial(relu_backward, carried[..., : below.shape[2]], below, 0, grad_input=below),
+                partial(relu_backward, carried[..., units], activations, 0, grad_input=below),
             ]
 
     def __call__(self) -> None:

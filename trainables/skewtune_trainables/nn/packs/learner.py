@@ -7,7 +7,6 @@ from itertools import pairwise
 import torch
 
 from skewtune_trainables.api import EpochResult, Member
-from skewtune_trainables.nn.networks import Mlp
 from skewtune_trainables.nn.packs.criterion import form_order
 from skewtune_trainables.nn.packs.pack import Pack
 from skewtune_trainables.nn.packs.rows import FoldRows
@@ -15,7 +14,7 @@ from skewtune_trainables.predictor import Predictor
 
 # Constants, not this machine's cache: rounding may depend on a pack's size, and results must not
 # depend on the worker that a round lands on.
-CPU_PACK_FLOATS = 2**21
+CPU_PACK_FLOATS = 2**20
 MOST_CPU_MEMBERS = 96
 
 
@@ -28,10 +27,8 @@ class PackedLearner:
         self._folds = {data: FoldRows(data, device) for data in folds}
         self._widths = (max(data.layout.width for data in folds), *config.hidden, layout.classes)
         self._deal(sorted(members, key=form_order))
-        for member, (pack, position) in self._places.items():
-            widths = (member.data.layout.width, *self._widths[1:])
-            generator = torch.Generator().manual_seed(member.seed)
-            pack.start_from(position, Mlp(widths, member.config.init, generator))
+        for pack in self._packs:
+            pack.draw_first_weights()
 
     @torch.inference_mode()
     def train_epoch(self, epoch: int) -> Mapping[Member, EpochResult]:

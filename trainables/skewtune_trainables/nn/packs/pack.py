@@ -10,7 +10,7 @@ from torch import Tensor
 
 from skewtune_trainables.api import EpochResult, FoldData, Member
 from skewtune_trainables.arrays import Floats
-from skewtune_trainables.nn.networks import Mlp
+from skewtune_trainables.nn.networks import first_weights
 from skewtune_trainables.nn.packs.criterion import Criterion, all_by_hand
 from skewtune_trainables.nn.packs.launchers import Eager, launcher_for
 from skewtune_trainables.nn.packs.layers import Backward, Forward, by_layer, weight_blocks
@@ -20,7 +20,7 @@ from skewtune_trainables.nn.tensors import product_dtype, to_array
 from skewtune_trainables.predictor import MlpPredictor
 
 MOST_CHUNK_STEPS = 128
-CPU_CHUNK_FLOATS = 2**19
+CPU_CHUNK_FLOATS = 2**20
 GPU_CHUNK_FLOATS = 2**25
 LEAST_BFLOAT16_BATCH = 32
 LEAST_BFLOAT16_MULTIPLY_ADDS = 600_000
@@ -70,17 +70,21 @@ class Pack:
         self._rows = PackRows(
             by_member, self._forward.inputs[0], self._chunk_steps, self._scorer.inputs[0]
         )
-        self._targets = self._rows.validation_targets()
+        self._labels, self._targets = self._rows.validation_labels()
         self._results = self._targets.new_zeros(len(members), 2 + rows * widths[-1])
         """Of each member: the summed training loss, the validation loss, and then its scores."""
         # A user's loss may read values back, or take another path from one call to the next.
         self._launcher = launcher_for(device) if all_by_hand(members) else Eager()
 
-    def start_from(self, position: int, network: Mlp) -> None:
-        first = zip(self._layers, network.weights, network.biases, strict=True)
-        for layer, weight, bias in first:
-            layer[position, : len(weight)] = weight
-            layer[position, -1] = bias
+    def draw_first_weights(self) -> None:
+        """Those that each member's own `Mlp` would have."""
+        for position, member in enumerate(self.members):
+            generator = torch.Generator().manual_seed(member.seed)
+            fan_ins = (member.data.layout.width, *member.config.hidden)
+            for layer, fan_in in zip(self._layers, fan_ins, strict=True):
+                weight, bias = torch.empty(fan_in, layer.shape[2]), torch.empty(layer.shape[2])
+                first_weights(weight, bias, fan_in, member.config.init, generator)
+                layer[position, :fan_in], layer[position, -1] = weight, bias
 
     def state(self, position: int) -> list[Tensor]:
         """Views of all that a member carries from one epoch to the next."""
@@ -119,7 +123,8 @@ class Pack:
 
     def _train_chunk(self, steps: int) -> None:
         criterion, optimizer = self._criterion, self._optimizer
-        criterion.load(self._rows.load(steps))
+        labels = self._rows.load(steps)
+        criterion.load(labels)
         for step in range(steps):
             self._rows.fill_inputs(step)
             if self._factors is not self._weights:
@@ -132,7 +137,7 @@ class Pack:
             self._hand_over_gradients()
             optimizer.end_step()
         optimizer.end_chunk()
-        self._results[:, 0].add_(criterion.chunk_total(steps))
+        self._results[:, 0].add_(criterion.chunk_total(labels))
 
     def _hand_over_gradients(self) -> None:
         sink, scale = self._optimizer.sink, self._optimizer.scale
@@ -154,7 +159,7 @@ class Pack:
             self._scorer()
             part = scores[..., start : start + outputs.shape[2]]
             part.copy_(outputs[..., : part.shape[2]])
-        self._results[:, 1] = self._criterion.value(scores, self._targets)
+        self._results[:, 1] = self._criterion.value(scores, self._labels, self._targets)
         self._results[:, 2:].view(scores.mT.shape).copy_(scores.mT)
 
     def _read_back(self) -> Floats:

@@ -39,7 +39,7 @@ def takes_onednn(left: Tensor, columns: int) -> bool:
 
 def _through_onednn(multiply: Work) -> None:
     """Torch hands float32 to oneDNN only with leave to round it, which is process-wide."""
-    matmul = torch.backends.mkldnn.matmul
+    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
     before, matmul.fp32_precision = matmul.fp32_precision, "bf16"
     try:
         multiply()
@@ -50,8 +50,9 @@ def _through_onednn(multiply: Work) -> None:
 @cache
 def _onednn_is_quicker() -> bool:
     """On AMD's CPUs it uses AVX-512, which MKL does not. It counts only if it rounds nothing."""
-    has = getattr(torch.cpu, "get_capabilities", dict)().get  # `gpu-check` may meet an older torch.
-    if not (has("sse4a") and has("avx512_bf16")):
+    # `gpu-check` may meet an older torch.
+    found: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+    if not (found.get("sse4a") and found.get("avx512_bf16")):
         return False
     rows, product = torch.full((2, 2, 128, 128), 1 + 2**-20)
     _through_onednn(partial(torch.bmm, rows, torch.eye(128).repeat(2, 1, 1), out=product))

@@ -26,12 +26,12 @@ class DeviceRows:
         else:
             self._rows = torch.as_tensor(inputs.toarray(), device=device)
 
-    def take(self, rows: Tensor) -> Tensor:
-        """`[steps, B]` to `[steps, B, width]`."""
+    def take(self, rows: Tensor, out: Tensor) -> None:
+        """`[rows]` into `[rows, width]`."""
         if isinstance(self._rows, Tensor):
-            return torch.embedding(self._rows, rows)
-        filled = self._rows[rows.numpy().ravel()].toarray()
-        return torch.from_numpy(filled).view(*rows.shape, self.width)
+            torch.index_select(self._rows, 0, rows, out=out)
+        else:
+            out.copy_(torch.from_numpy(self._rows[rows.numpy()].toarray()))
 
     def stretch(self, start: int, rows: int) -> Tensor:
         """`[rows or as many as are left, width]`."""
@@ -62,11 +62,13 @@ class PackRows:
         self._folds = list(dict.fromkeys(by_member))
         self._fold_of = by_member[0].labels.new_tensor(list(map(self._folds.index, by_member)))
         self._inputs, self._scored = inputs, scored
+        self._unrounded = inputs.float()
+        """The inputs themselves, unless they are in bfloat16."""
         self._chosen = self._fold_of.new_zeros(len(self._folds), steps, inputs.shape[1])
-        self._chunk = inputs.new_zeros(steps, len(self._folds), *inputs.shape[1:])
+        self._chunk = scored.new_zeros(len(self._folds), steps, *inputs.shape[1:])
         self._part = scored.new_zeros(len(self._folds), *scored.shape[1:])
         self._chunk[..., -1] = self._part[..., -1] = 1
-        self._steps = self._chunk.unbind()
+        self._steps = self._chunk.unbind(1)
 
     def choose(self, start: int, steps: int) -> None:
         """The epoch's batches that the next chunk takes."""
@@ -78,12 +80,15 @@ class PackRows:
         labels = []
         for position, fold in enumerate(self._folds):
             rows = self._chosen[position, :steps]
-            self._chunk[:steps, position, :, : fold.inputs.width] = fold.inputs.take(rows)
+            padded = self._chunk[position, :steps].flatten(0, 1)
+            fold.inputs.take(rows.flatten(), padded[:, : fold.inputs.width])
             labels.append(fold.labels[rows])
         return torch.stack(labels, 1).index_select(1, self._fold_of)
 
     def fill_inputs(self, step: int) -> None:
-        torch.index_select(self._steps[step], 0, self._fold_of, out=self._inputs)
+        torch.index_select(self._steps[step], 0, self._fold_of, out=self._unrounded)
+        if self._unrounded is not self._inputs:
+            self._inputs.copy_(self._unrounded)
 
     def fill_scored(self, start: int) -> None:
         """Past a fold's last row, earlier ones stay."""
@@ -92,12 +97,10 @@ class PackRows:
             padded[: len(part), : part.shape[1]] = part
         torch.index_select(self._part, 0, self._fold_of, out=self._scored)
 
-    def validation_targets(self) -> Tensor:
-        """`[M, C, validation rows]`: one-hot, and all zeros past a fold's last row."""
-        classes = self._folds[0].data.layout.classes
-        targets = [
-            torch.nn.functional.one_hot(fold.validation_labels, classes).float()
-            for fold in self._folds
-        ]
-        padded = torch.nn.utils.rnn.pad_sequence(targets, batch_first=True)
-        return padded.mT.index_select(0, self._fold_of).contiguous()
+    def validation_labels(self) -> tuple[Tensor, Tensor]:
+        """`[M, rows]`, and one-hot `[M, C, rows]`. Both are zeros past a fold's last row."""
+        by_fold = [fold.validation_labels for fold in self._folds]
+        padded = torch.nn.utils.rnn.pad_sequence(by_fold, batch_first=True, padding_value=-1)
+        labels = padded.index_select(0, self._fold_of)
+        classes = torch.arange(self._folds[0].data.layout.classes, device=labels.device)
+        return labels.clamp(min=0), (labels.unsqueeze(1) == classes.unsqueeze(1)).float()
