@@ -1,35 +1,54 @@
-"""How a study's time and memory grow with ten times the rows, and ten times the searches."""
+"""How a study's time and memory grow with ten times the rows, columns, classes or searches."""
 
+import argparse
 import tempfile
 from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import make_classification
-from timing import Measured, measure_study
+from timing import estimated_seconds, measure_study
 
-ROWS, COLUMNS = 2000, 20
+USUAL = {"rows": 10_000, "columns": 20, "classes": 20, "searches": 1}
 
 
-def study(folder: Path, rows: int, repeats: int) -> Measured:
+def study(
+    folder: Path, methods: list[str], rows: int, columns: int, classes: int, searches: int
+) -> dict:
+    """The largest class has ten times the rows of the smallest."""
     folder.mkdir()
-    x, y = make_classification(rows, COLUMNS, n_informative=8, weights=[0.9], random_state=0)
+    shares = np.geomspace(10, 1, classes)
+    x, y = make_classification(
+        rows,
+        columns,
+        n_informative=12,
+        n_classes=classes,
+        n_clusters_per_class=1,
+        weights=list(shares / shares.sum()),
+        class_sep=2,
+        random_state=0,
+    )
     np.savez(folder / "table.npz", X=x, y=y)
-    keys = {
+    return {
         "datasets": [{"path": "table.npz"}],
-        "methods": ["cost_sensitive"],
-        "evaluation": {"test": "holdout", "repeats": repeats},
+        "methods": methods,
+        "evaluation": {"test": "holdout", "repeats": searches},
     }
-    return measure_study(keys, folder)
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        usual = study(Path(name, "usual"), ROWS, repeats=1)
-        print(f"{ROWS:,} rows, one search: {usual}", flush=True)
-        for what, rows, repeats in (("rows", 10 * ROWS, 1), ("searches", ROWS, 10)):
-            large = study(Path(name, what), rows, repeats)
-            ratio = large.seconds / usual.seconds
-            print(f"ten times the {what}: {large}, {ratio:.1f} times the time", flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--methods", nargs="+", default=["cost_sensitive"])
+    methods, usual = parser.parse_args().methods, None
+    with tempfile.TemporaryDirectory() as scratch:
+        for index, grown in enumerate([{}, *({key: 10 * n} for key, n in USUAL.items())]):
+            folder, sizes = Path(scratch, str(index)), USUAL | grown
+            keys = study(folder, methods, **sizes)
+            estimate, measured = estimated_seconds(keys, folder), measure_study(keys, folder)
+            usual = usual or measured
+            ratio = measured.seconds / usual.seconds
+            print(
+                f"{sizes}: {measured}, ratio {ratio:.1f}; check said {estimate:.0f} s", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 """Tune, OptunaSearch and MLflowLoggerCallback, glued as their manuals show: the rival of
-`whole_study.py`. It tunes tau, lr and the loss form of the first paper's network on `pid`.
+`whole_study.py`. It tunes tau, lr and the loss form on `pid`, with the network of either preset.
 """
 
 import os
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
@@ -15,6 +16,7 @@ import numpy as np
 import torch
 from ray import tune
 from ray.air.integrations.mlflow import MLflowLoggerCallback
+from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search.optuna import OptunaSearch
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import MinMaxScaler
@@ -25,7 +27,16 @@ from skewtune.engine.cores import usable_cores
 from skewtune.engine.process import start_ray
 from skewtune.spec.dataset import DatasetSpec
 
-EPOCHS, BATCH, FOLDS = 30, 5, 3
+EPOCHS, FOLDS = 30, 3
+PRESETS = {
+    "default": {"hidden": (96, 48), "batch": 32, "optimizer": torch.optim.Adam, "lr": (5e-4, 2e-2)},
+    "paper": {
+        "hidden": (200, 20),
+        "batch": 5,
+        "optimizer": partial(torch.optim.SGD, momentum=0.9),
+        "lr": (1e-4, 1e-1),
+    },
+}
 HINGE_POWERS = {"hinge": 1, "hinge2": 2, "hinge3": 3}
 
 
@@ -47,11 +58,17 @@ class Fold:
         self.held_x, self.held_y = scaled[held], torch.tensor(y[held])
         self.form, counts = config["loss"], self.y.bincount()
         self.costs = 1 + config["tau"] * (1 - counts / counts.max())
+        preset = PRESETS[config["preset"]]
+        (first, second), self.batch = preset["hidden"], preset["batch"]
         self.network = nn.Sequential(
-            nn.Linear(x.shape[1], 200), nn.ReLU(), nn.Linear(200, 20), nn.ReLU(), nn.Linear(20, 2)
+            nn.Linear(x.shape[1], first),
+            nn.ReLU(),
+            nn.Linear(first, second),
+            nn.ReLU(),
+            nn.Linear(second, 2),
         )
-        self.optimizer = torch.optim.SGD(
-            self.network.parameters(), config["lr"], momentum=0.9, weight_decay=5e-4
+        self.optimizer = preset["optimizer"](
+            self.network.parameters(), config["lr"], weight_decay=5e-4
         )
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
@@ -60,7 +77,7 @@ class Fold:
     def train_epoch(self) -> list[float]:
         """The training loss, the validation loss, and each class's recall."""
         losses = []
-        for rows in torch.randperm(len(self.y)).split(BATCH):
+        for rows in torch.randperm(len(self.y)).split(self.batch):
             self.optimizer.zero_grad()
             loss = self.loss(self.network(self.x[rows]), self.y[rows])
             loss.backward()
@@ -85,20 +102,23 @@ def train(config: dict, x: np.ndarray, y: np.ndarray) -> None:
         )
 
 
-def main(trials: int, out: Path) -> None:
+def main(preset: str, trials: int, out: Path) -> None:
     pid = load_dataset(DatasetSpec(builtin="pid"))
+    pruner = ASHAScheduler(max_t=EPOCHS, grace_period=2, reduction_factor=2)
     with tempfile.TemporaryDirectory() as scratch:
         # skewtune's own start, which contacts nothing outside.
         start_ray(scratch, cores=0, address="")
         results = tune.Tuner(
             tune.with_parameters(train, x=pid.features.numbers, y=pid.labels),
             param_space={
+                "preset": preset,
                 "tau": tune.loguniform(1, 50),
-                "lr": tune.loguniform(1e-4, 1e-1),
+                "lr": tune.loguniform(*PRESETS[preset]["lr"]),
                 "loss": tune.choice(["l2", "l2_sigmoid", *HINGE_POWERS, "cross_entropy"]),
             },
             tune_config=tune.TuneConfig(
                 search_alg=OptunaSearch(seed=0),
+                scheduler=pruner if preset == "default" else None,
                 metric="val_gmean",
                 mode="max",
                 num_samples=trials,
@@ -118,4 +138,4 @@ def main(trials: int, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), Path(sys.argv[2]))
+    main(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]))

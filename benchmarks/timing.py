@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import time
@@ -11,6 +12,8 @@ from pathlib import Path
 import psutil
 
 SAMPLE_SECONDS = 2
+HERE = Path(__file__).resolve().parents[1]
+PACKAGES = ("study", "trainables", "search_spaces")
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,19 @@ class Measured:
         return f"{self.seconds:.1f} s, {self.gigabytes:.2f} GB"
 
 
-def measure(*command: str | Path, folder: Path) -> Measured:
+def importing_from(checkout: Path) -> dict[str, str]:
+    packages = os.pathsep.join(str(checkout.resolve() / package) for package in PACKAGES)
+    return os.environ | {"PYTHONPATH": packages}
+
+
+def measure(*command: str | Path, folder: Path, checkout: Path = HERE) -> Measured:
     folder.mkdir(parents=True, exist_ok=True)
     output, errors = folder / "stdout", folder / "stderr"
     started, peak = time.perf_counter(), 0
     with output.open("w") as stdout, errors.open("w") as stderr:
-        process = subprocess.Popen(command, cwd=folder, stdout=stdout, stderr=stderr)
+        process = subprocess.Popen(
+            command, cwd=folder, env=importing_from(checkout), stdout=stdout, stderr=stderr
+        )
         while process.returncode is None:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(SAMPLE_SECONDS)
@@ -42,11 +52,21 @@ def measure(*command: str | Path, folder: Path) -> Measured:
     return Measured(time.perf_counter() - started, peak / 1e9, output.read_text())
 
 
-def measure_study(study: dict, folder: Path) -> Measured:
+def measure_study(study: dict, folder: Path, checkout: Path = HERE) -> Measured:
     """`skewtune run`, from start to exit. Its output is the results' JSON."""
+    return _measure_command("run", study, folder, checkout)
+
+
+def estimated_seconds(study: dict, folder: Path) -> float:
+    """What `skewtune check` expects of `measure_study`."""
+    return json.loads(_measure_command("check", study, folder, HERE).output)["estimated_seconds"]
+
+
+def _measure_command(name: str, study: dict, folder: Path, checkout: Path) -> Measured:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "study.yaml").write_text(json.dumps(study))
-    return measure(sys.executable, "-m", "skewtune", "run", "study.yaml", "--json", folder=folder)
+    command = sys.executable, "-m", "skewtune", name, "study.yaml", "--json"
+    return measure(*command, folder=folder, checkout=checkout)
 
 
 if __name__ == "__main__":

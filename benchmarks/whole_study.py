@@ -1,4 +1,4 @@
-"""A whole study of `pid`, from start to exit, against the plain stack; then a default study."""
+"""A search on `pid`, from start to exit, against the plain stack: by default, and at its best."""
 
 import argparse
 import sys
@@ -7,29 +7,33 @@ from pathlib import Path
 
 from timing import measure, measure_study
 
-PID = {"datasets": [{"builtin": "pid"}]}
-AS_THE_PAPER = {
-    **PID,
+SEARCH = {
+    "datasets": [{"builtin": "pid"}],
     "methods": ["cost_sensitive"],
-    "search_space": "paper",
-    "pruning": False,
     "evaluation": {"test": "none", "inner_folds": 3},
+}
+PRESETS = {
+    "default": {"trials": 32},
+    "paper": {"trials": 96, "search_space": "paper", "pruning": False},
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=96)
-    trials = parser.parse_args().trials
-    with tempfile.TemporaryDirectory() as name:
-        folder, rival = Path(name), Path(__file__).resolve().with_name("plain_stack.py")
-        ours = measure_study({**AS_THE_PAPER, "trials": trials}, folder / "ours")
-        print(f"skewtune, {trials} trials: {ours}", flush=True)
-        plain = measure(
-            sys.executable, rival, str(trials), folder / "plain", folder=folder / "plain"
-        )
-        print(f"plain stack: {plain}\nratio: {plain.seconds / ours.seconds:.1f}", flush=True)
-        print(f"default study: {measure_study(PID, folder / 'default')}")
+    parser.add_argument("--presets", nargs="+", choices=PRESETS, default=list(PRESETS))
+    parser.add_argument("--trials", type=int)
+    options = parser.parse_args()
+    rival = Path(__file__).resolve().with_name("plain_stack.py")
+    for preset in options.presets:
+        trials = options.trials or PRESETS[preset]["trials"]
+        with tempfile.TemporaryDirectory() as folder:
+            ours = measure_study(
+                SEARCH | PRESETS[preset] | {"trials": trials}, Path(folder, "ours")
+            )
+            print(f"skewtune, {preset} preset, {trials} trials: {ours}", flush=True)
+            out = Path(folder, "plain")
+            plain = measure(sys.executable, rival, preset, str(trials), out, folder=out)
+            print(f"plain stack: {plain}\nratio: {plain.seconds / ours.seconds:.1f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -132,6 +132,14 @@ def test_check_shows_the_data_as_text_and_estimates_the_time(skewtune):
     assert 5 * estimate(100) < estimate(1000) < 11 * estimate(100)
 
 
+def test_a_slower_processor_gets_a_longer_estimate(skewtune, monkeypatch):
+    def estimate(slowness):
+        monkeypatch.setattr("skewtune.engine.speed.slowness", lambda: slowness)
+        return json.loads(skewtune("check", "builtin:wdbc", "--json").out)["estimated_seconds"]
+
+    assert estimate(30) == pytest.approx(3 * estimate(10), abs=2)
+
+
 def test_init_writes_a_study_that_checks_and_never_overwrites(skewtune, tmp_path):
     toy_table().to_csv("cases.csv", index=False)
     assert skewtune("init", "cases.csv", "--target", "kind", "--to", "sub/s.yaml").code == 0

@@ -7,7 +7,7 @@ from inline import InlineEngine, run_inline
 from skewtune.errors import InputError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
-from skewtune.planning.subsampling import most_of_a_class
+from skewtune.planning.subsampling import asked_for, most_of_a_class
 from skewtune.store.directory import StudyDirectory
 from skewtune_trainables.api import DataShape
 
@@ -43,6 +43,14 @@ def test_auto_keeps_every_rare_row(counts, most):
     assert most_of_a_class("auto", DataShape("table", counts, 30)) == most
     assert most_of_a_class("auto", DataShape("image", counts, 30)) is None
     assert most_of_a_class(False, DataShape("table", counts, 30)) is None
+
+
+@pytest.mark.parametrize(
+    ("space", "given", "asked"),
+    [("default", "auto", "auto"), ("paper", "auto", False), ("wang", 150, 150)],
+)
+def test_the_papers_presets_keep_all_rows_unless_told(study, space, given, asked):
+    assert asked_for(read_study(study | {"search_space": space, "subsample": given})) == asked
 
 
 @pytest.mark.parametrize(("given", "most"), [("150", 150), ("False", None), ("1,000", 1000)])

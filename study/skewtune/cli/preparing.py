@@ -26,6 +26,7 @@ def check(
 ) -> None:
     """Show how the data is read, what would run, and for how long."""
     from skewtune.cli.preview import preview_display
+    from skewtune.engine.speed import slowness
     from skewtune.planning.preview import preview
     from skewtune.planning.resuming import as_stored, continued
     from skewtune.planning.source import read_study
@@ -43,7 +44,7 @@ def check(
     if out:
         plan = as_stored(plan, StudyDirectory(out))
         continued(plan.manifest, StudyDirectory(out))
-    checked = preview(plan, workers_here(spec, cores))
+    checked = preview(plan, workers_here(spec, cores), slowness())
     if as_json:
         show_json(checked)
     else:

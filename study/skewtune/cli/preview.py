@@ -27,8 +27,7 @@ def preview_display(preview: Preview) -> RenderableType:
         plain(
             f"Each search tries {counted(preview.trials, 'config')} for the best "
             f"{objective_title(preview.objective)}. On {counted(preview.workers, 'CPU worker')} "
-            f"the study takes about {spoken(preview.estimated_seconds)} with a recent processor, "
-            "and several times as long with an old one."
+            f"the study takes about {spoken(preview.estimated_seconds)} with this processor."
         ),
     )
 

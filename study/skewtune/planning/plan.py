@@ -139,7 +139,7 @@ def _plan_dataset(
     training_rows, inner_folds = splitting.typical_training(splits)
     shape = _shape(dataset, dataset.labels[training_rows])
 
-    most = subsampling.most_of_a_class(spec.subsample, shape)
+    most = subsampling.most_of_a_class(subsampling.asked_for(spec), shape)
     sizes = spaces.Sizes(shape, inner_folds, most, _scored_rows(splits))
 
     decision = Params.of({"decision": spec.decision} if spec.decision else {})

@@ -45,14 +45,17 @@ class Preview(BaseModel, frozen=True):
     """From start to end, on this many CPU workers."""
 
 
-def preview(plan: Plan, workers: int) -> Preview:
+def preview(plan: Plan, workers: int, slowness: float = 1.0) -> Preview:
+    """`slowness` is the processor's, as a factor on every time."""
     manifest = plan.manifest
     datasets = tuple(
         DatasetPreview(
             **dict(summarise(manifest, dataset))
             | {"notes": (*dataset.notes, *_warnings(plan, dataset))},
             searches=len(dataset.folds),
-            methods=tuple(_method(manifest, dataset, method) for method in dataset.methods),
+            methods=tuple(
+                _method(manifest, dataset, method, slowness) for method in dataset.methods
+            ),
         )
         for dataset in manifest.datasets
     )
@@ -65,7 +68,7 @@ def preview(plan: Plan, workers: int) -> Preview:
         trials=manifest.trials,
         datasets=datasets,
         workers=workers,
-        estimated_seconds=round(START_SECONDS + work / min(workers, side_by_side)),
+        estimated_seconds=round(slowness * START_SECONDS + work / min(workers, side_by_side)),
     )
 
 
@@ -84,7 +87,9 @@ def _warnings(plan: Plan, dataset: DatasetPlan) -> list[str]:
     return warnings
 
 
-def _method(manifest: Manifest, dataset: DatasetPlan, method: MethodPlan) -> MethodPreview:
+def _method(
+    manifest: Manifest, dataset: DatasetPlan, method: MethodPlan, slowness: float
+) -> MethodPreview:
     planned = waves(manifest.trials, method.round_size, manifest.settings.wave)
     search = sum(method.estimated_seconds(numbers) for wave in planned for numbers in wave)
     search += manifest.trials * TRACKING_SECONDS_PER_TRIAL
@@ -95,5 +100,5 @@ def _method(manifest: Manifest, dataset: DatasetPlan, method: MethodPlan) -> Met
         method=method.method,
         searched={key: written[key] for key in searched},
         fixed={key: value for key, value in written.items() if key not in searched},
-        estimated_seconds=round(len(dataset.folds) * search, 1),
+        estimated_seconds=round(slowness * len(dataset.folds) * search, 1),
     )
