@@ -11,7 +11,7 @@ from methods.made_up import data_set, fold, member, round_task
 from methods.plain_gamo import PlainGamo, dense
 from rounds import config as config_of
 from rounds import run_round
-from skewtune_trainables.nn.gamo import sizes
+from skewtune_trainables.nn.gamo import generator, layers, players, sizes
 from skewtune_trainables.nn.gamo.learner import GamoLearner
 from skewtune_trainables.nn.gamo.rows import BALANCED, LARGE_CLASS, Rows, Supply
 from skewtune_trainables.nn.gamo.sizes import MOST_MIXED_ROWS, adversary_weights
@@ -90,6 +90,28 @@ def test_the_game_matches_plain_modules(player, variant, device):
         atol=2e-4,
         rtol=0,
     )
+
+
+def test_bfloat16_products_round_but_stay_close_to_plain_modules(player, monkeypatch):
+    exact = GamoLearner([player], "cpu")
+    exact.train_epoch(0)
+    for module in (generator, players):
+        monkeypatch.setattr(module, "product_dtype", lambda precision, device: torch.bfloat16)
+    monkeypatch.setattr(layers, "FEWEST_ROUNDED_PRODUCTS", 0)
+    rounded = GamoLearner([player], "cpu")
+    result, (loss, scores) = rounded.train_epoch(0)[player], PlainGamo(player).train_epoch(0)
+    assert result.train_loss == pytest.approx(loss, abs=5e-3)
+    np.testing.assert_allclose(result.val_scores, scores, atol=0.05)
+    ours, expected = (first_samples(each.games[0], player.data)[0] for each in (rounded, exact))
+    assert 0 < (ours - expected).abs().max() < 0.05
+
+
+def test_drawing_an_epoch_in_parts_changes_nothing(player, monkeypatch):
+    whole = GamoLearner([player], "cpu").train_epoch(0)[player]
+    monkeypatch.setattr("skewtune_trainables.nn.gamo.game.VALUES_AT_ONCE", 0)
+    in_parts = GamoLearner([player], "cpu").train_epoch(0)[player]
+    np.testing.assert_array_equal(in_parts.val_scores, whole.val_scores)
+    assert in_parts.train_loss == pytest.approx(whole.train_loss)
 
 
 def test_samples_are_convex_mixes_of_their_own_classs_rows(player):

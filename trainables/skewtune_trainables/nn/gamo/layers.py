@@ -66,8 +66,7 @@ class InputLayer:
         def backward(errors: Tensor) -> Tensor:
             errors = tape.cast(errors, weight.dtype)
             if not learning:
-                by_inputs: Tensor = tape.new(torch.bmm, errors, weight.mT)
-                return by_inputs[..., : rows.width]
+                return _input_errors(tape, errors, weight.mT, rows.width)
             tape.run(torch.bmm, inputs.mT, errors, out=gradient)
             if rows.basis:
                 tape.run(self._spread, gradient[0], rows.basis)
@@ -114,10 +113,11 @@ class Dense:
             errors = tape.cast(errors, weight.dtype)
             if learning:
                 tape.run(torch.bmm, errors.mT, with_ones, out=gradient)
-            by_active: Tensor = tape.new(torch.bmm, errors, weight)[..., :-1]
-            if self._leak is None:
-                return by_active
-            return _before_relu(tape, by_active, active, self._leak)
+            by_active = _input_errors(tape, errors, weight, inputs.shape[2])
+            if self._leak is not None:
+                arguments = by_active, active, self._leak, True
+                tape.run(aten.leaky_relu_backward.grad_input, *arguments, grad_input=by_active)
+            return by_active
 
         return Pass(_product(tape, with_ones, weight.mT, self._last), backward)
 
@@ -144,12 +144,18 @@ class BatchNorm:
             torch.native_batch_norm, active, scale, shift, None, None, True, 0.0, EPSILON
         )
 
+        def through_both() -> None:
+            """The kernel's own `out` variant takes twice as long."""
+            by_active, *by_parameters = aten.native_batch_norm_backward.default(
+                outputs, active, scale, None, None, *moments, True, EPSILON, [True] * 3
+            )
+            torch._foreach_copy_([by_scale, by_shift], by_parameters)
+            aten.threshold_backward.grad_input(by_active, active, 0, grad_input=outputs)
+
         def backward(errors: Tensor) -> Tensor:
             tape.run(by_member(outputs).copy_, errors)
-            arguments = outputs, active, scale, None, None, *moments, True, EPSILON, [True] * 3
-            results = {"out0": outputs, "out1": by_scale, "out2": by_shift}
-            tape.run(aten.native_batch_norm_backward.out, *arguments, **results)
-            return _before_relu(tape, by_member(outputs), by_member(active), 0.0)
+            tape.run(through_both)
+            return by_member(outputs)
 
         return Pass(by_member(outputs), backward)
 
@@ -164,7 +170,9 @@ def _product(tape: Tape, inputs: Tensor, weight: Tensor, last: bool) -> Tensor:
     return outputs
 
 
-def _before_relu(tape: Tape, errors: Tensor, active: Tensor, leak: float) -> Tensor:
-    result = errors.new_empty(errors.shape)
-    tape.run(aten.leaky_relu_backward.grad_input, errors, active, leak, True, grad_input=result)
-    return result
+def _input_errors(tape: Tape, errors: Tensor, weight: Tensor, width: int) -> Tensor:
+    """Of the first `width` inputs. A bfloat16 product would copy a part of the weight."""
+    if weight.dtype == torch.float32:
+        weight = weight[..., :width]
+    by_inputs: Tensor = tape.new(torch.bmm, errors, weight)
+    return by_inputs[..., :width]

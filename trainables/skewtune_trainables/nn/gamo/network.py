@@ -52,13 +52,17 @@ class Network:
 
     def begin_epoch(self, rates: Rates, steps: Tensor) -> None:
         """Members with equal rates step as one, if they are neighbours."""
-        self._steps, self._runs, start = steps, [], 0
-        for rate, run in groupby(rates):
-            members = slice(start, start := start + len(list(run)))
-            state = [[block[members] for block in self._blocks(flat)] for flat in self._state]
-            self._runs.append((state, rate))
-        if len(self._runs) == 1:
+        self._steps = steps
+        runs = [(rate, len(list(run))) for rate, run in groupby(rates)]
+        if len(runs) == 1:
             self._runs = [([[flat] for flat in self._state], rates[0])]
+            return
+        lengths = [length for _, length in runs]
+        parts = [[block.split(lengths) for block in self._blocks(flat)] for flat in self._state]
+        self._runs = [
+            ([[by_run[at] for by_run in blocks] for blocks in parts], rate)
+            for at, (rate, _) in enumerate(runs)
+        ]
 
     def forward(self, tape: Tape, rows: Rows, learning: bool) -> Pass:
         """While `learning`, replays of the backward pass end with a step."""
