@@ -11,6 +11,9 @@ from methods.made_up import data_set, fold, member, round_task
 from methods.plain_gamo import PlainGamo, dense
 from rounds import config as config_of
 from rounds import run_round
+from skewtune_trainables.api import DataShape
+from skewtune_trainables.methods import METHODS
+from skewtune_trainables.nn.cost import trial_seconds
 from skewtune_trainables.nn.gamo import generator, layers, players, sizes
 from skewtune_trainables.nn.gamo.learner import GamoLearner
 from skewtune_trainables.nn.gamo.rows import BALANCED, LARGE_CLASS, Rows, Supply
@@ -224,6 +227,18 @@ def test_the_generator_stops_growing_with_a_large_class():
     )
     assert adversary_weights(6, counts) == pytest.approx(weights, rel=0.03)
     assert game.train_epoch(0)[player].notes == (LARGE_CLASS,)
+
+
+def test_the_estimate_counts_the_adversaries_only_where_they_play():
+    config = config_of(hidden=(96, 48), batch_size=32)
+
+    def over_plain(counts):
+        shape = DataShape("table", counts, 30)
+        gamo, plain = (trial_seconds(METHODS[name], config, shape) for name in ("gamo", "plain"))
+        return gamo / plain
+
+    assert over_plain((500, 500)) == 1
+    assert 3 < over_plain((600, 400)) < over_plain((900, 100))
 
 
 def test_with_even_classes_it_says_that_nothing_was_generated():

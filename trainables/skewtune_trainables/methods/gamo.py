@@ -15,6 +15,10 @@ _CLASSIFIER_SETTINGS = {
     key: each for key, each in FIXED_LOSS_SETTINGS.items() if key != "optimizer"
 }
 
+# CPU seconds, as in `cost`, of one member in a pack of three.
+_PACKED_STEP, _LONE_STEP, _CLASS_CALL = 2e-4, 2.5e-3, 9e-5
+_MULTIPLY_ADD, _WEIGHT_UPDATE = 3.3e-11, 8e-10
+
 
 def _learner(members: Sequence[Member], device: str) -> Learner:
     from skewtune_trainables.nn.gamo.learner import GamoLearner
@@ -25,13 +29,28 @@ def _learner(members: Sequence[Member], device: str) -> Learner:
 def _seconds(config: Config, shape: DataShape) -> float:
     counts, width = shape.class_counts, cost.encoded_width(config, shape)
     batch = min(config.batch_size, sum(counts))
-    samples = sizes.samples_per_step(counts, batch)
-    judging = sizes.discriminator_weights(round(width * cost.read_share(config, shape)), counts)
-    products = (3 * batch + 5 * samples) * judging + 3 * samples * sizes.generator_weights(counts)
-    updates = sizes.adversary_weights(width, counts)
-    step = 6e-4 + products * cost.MULTIPLY_ADD + updates * cost.WEIGHT_UPDATE["adam"]
-    steps = math.ceil(sum(counts) / batch)
+    samples, steps = sizes.samples_per_step(counts, batch), math.ceil(sum(counts) / batch)
     classifying = cost.network_seconds(config, shape, sum(counts) + steps * samples)
+    if not samples:
+        return classifying
+    is_cnn, is_text = config.network == "cnn", shape.kind == "text"
+    read = round(width * cost.read_share(config, shape))
+    mixed = sizes.mixed_counts(counts)
+    by_class = not is_text and (is_cnn or not sizes.is_masked(width, counts))
+    calls = min(len(mixed), samples) if by_class else 0
+    mixed_rows = sum(mixed) / len(mixed) if by_class else sum(mixed)
+
+    # A layer has three products in its player's turn and two in the generator's, or if it is the
+    # first one, two in each.
+    first_layer = read * sizes.DISCRIMINATOR[0]
+    products = (3 * batch + 5 * samples) * sizes.discriminator_weights(read, counts)
+    products -= (batch + samples) * first_layer
+    generating = 3 * (sizes.trunk_weights(counts) + mixed_rows * sizes.TRUNK[-1])
+    fooling = 0 if is_cnn else 2 * cost.products_per_row(config, shape)
+    products += round(samples * (generating + 2 * mixed_rows * read + fooling))
+    step = _LONE_STEP if is_text or config.network != "mlp" else _PACKED_STEP
+    step += calls * _CLASS_CALL + products * _MULTIPLY_ADD
+    step += sizes.adversary_weights(width, counts) * _WEIGHT_UPDATE
     return float(classifying + config.epochs * steps * step)
 
 

@@ -41,8 +41,12 @@ def is_masked(width: int, counts: Sequence[int]) -> bool:
     return sum(mixed_counts(counts)) * (width + TRUNK[-1]) <= MOST_MASKED_PRODUCTS
 
 
+def trunk_weights(counts: Sequence[int]) -> int:
+    return _weights(NOISE + len(counts), *TRUNK)
+
+
 def generator_weights(counts: Sequence[int]) -> int:
-    return _weights(NOISE + len(counts), *TRUNK, sum(mixed_counts(counts)))
+    return trunk_weights(counts) + TRUNK[-1] * sum(mixed_counts(counts))
 
 
 def discriminator_weights(width: int, counts: Sequence[int]) -> int:
