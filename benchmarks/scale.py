@@ -103,7 +103,7 @@ def measure(load: Load, tracking_uri: str | None) -> dict[str, str]:
     from skewtune.store.directory import StudyDirectory
     from skewtune.tracking import Mirror
 
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch)
         os.environ[scale_workers.ROUND_SECONDS] = str(load.round_seconds)
         os.environ[scale_workers.BUSY_FILE] = str(folder / "busy")

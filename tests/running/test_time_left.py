@@ -170,3 +170,33 @@ def test_only_a_slow_step_is_announced(monkeypatch, capsys):
     with heartbeat.announced("Reading"):
         assert said.wait(60)
     assert capsys.readouterr() == ("", "Reading: 9 s so far\n")
+
+
+def test_watchers_make_way_only_while_reports_pile_up(tmp_path, monkeypatch):
+    class Busy(Simulation):
+        """Reading a report takes a tenth of a second, and a round has twenty."""
+
+        def receive(self, timeout):
+            now, report = self.now, super().receive(timeout)
+            self.now = max(now, self.now) + 0.1 * bool(report)
+            return report
+
+        def make_way(self, is_behind):
+            self.signals.append(is_behind)
+
+    def signals(seconds):
+        world = Busy(2, {"plain": seconds}, reports_epochs=True)
+        world.signals = []
+        monkeypatch.setattr(scheduler, "time", world)
+        monkeypatch.setattr(scheduler, "BEHIND_SECONDS", 10)
+        study = toy_study(tmp_path, methods=["plain"], trials=16, sampler="random")
+        plan = plan_study(read_study(study))
+        directory = StudyDirectory(tmp_path / f"out{seconds}")
+        directory.write_manifest(plan.manifest)
+        directory.keep_splits("toy", plan.splits["toy"])
+        queue = RoundQueue(directory, by_the_clock=False)
+        scheduler.Scheduler(plan, directory, queue, [world]).run(world, deadline=float("inf"))
+        return world.signals
+
+    assert signals(seconds=5) == []
+    assert signals(seconds=0.01)[-2:] == [True, False]

@@ -21,6 +21,8 @@ from skewtune.store.watcher import Watcher
 STUDY_FILE = "study.yaml"
 DOWNLOAD_THREADS = 4
 COPY_SECONDS = 2.0
+CPU_SHARE = 0.1
+"""Each copy looks at every file, so a large study's are further apart."""
 PATIENCE_SECONDS = 60.0
 """At the study's end, with storage that takes nothing."""
 STOP_PATIENCE_SECONDS = 3.0
@@ -120,8 +122,9 @@ class Backup(Watcher):
         )
 
     def _run(self) -> None:
+        pause = COPY_SECONDS
         while not self.complete and time.monotonic() < self._last_success + self._patience:
-            last = self._ended.wait(COPY_SECONDS)
+            last, began = self._ended.wait(pause), time.thread_time()
             try:
                 self._copy_changes()
                 self.complete = last
@@ -131,6 +134,7 @@ class Backup(Watcher):
                     logger.warning(f"Cannot write to {self._storage_name}: {cause}. Retrying.")
                 self._refusal = cause_of(error)
                 time.sleep(COPY_SECONDS if last else 0)
+            pause = max(COPY_SECONDS, (time.thread_time() - began) / CPU_SHARE)
 
     def _copy_changes(self) -> None:
         # The study writes meanwhile: a round's files, then its record, then the status that counts

@@ -33,6 +33,10 @@ class Channel:
         rest, sizes = pickle.loads(self._read(size))
         return pickle.loads(rest, buffers=[self._read(size) for size in sizes])
 
+    def hang_up(self) -> None:
+        """Wakes whoever reads, at both ends."""
+        self._socket.shutdown(socket.SHUT_RDWR)
+
     def close(self) -> None:
         self._socket.close()
 

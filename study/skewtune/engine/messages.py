@@ -1,7 +1,7 @@
 """What the scheduler and an engine tell each other."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from skewtune.store.search import Search
@@ -73,14 +73,16 @@ class Started:
 @dataclass(frozen=True)
 class Progressed:
     attempt: str
-    live: LiveRound
+    live: LiveRound = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Done:
+    """Tune formats every result for its debug log, on or not, so the repr is short."""
+
     attempt: str
-    record: RoundRecord
-    artifacts: Artifacts | None
+    record: RoundRecord = field(repr=False)
+    artifacts: Artifacts | None = field(repr=False)
 
     @property
     def metrics(self) -> dict[str, float]:

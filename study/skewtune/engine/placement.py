@@ -48,7 +48,8 @@ class Placement:
         if self._embedded:
             return Capacity(workers, window)
 
-        misfit = next((bundle for bundle in held if not self._fits(bundle)), None)
+        kinds = {tuple(bundle.items()): bundle for bundle in held}.values()
+        misfit = next((bundle for bundle in kinds if not self._fits(bundle)), None)
         if cause := self._reason_to_give_up(misfit):
             return Broken(cause)
         workers = 0 if misfit else workers

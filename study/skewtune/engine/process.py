@@ -116,18 +116,21 @@ def serve(descriptor: str, scratch: str, cores: str, address: str, lean: str) ->
     inbox: SimpleQueue[Rows | Job] = SimpleQueue()
     listener = threading.Thread(target=_listen, args=(connection, inbox, scratch))
     listener.start()
+    # Tune's loop must not wait while the scheduler is too busy to read.
+    outbox: SimpleQueue[Report | str] = SimpleQueue()
+    threading.Thread(target=_speak, args=(connection, outbox), daemon=True).start()
     try:
         # Imported once the listener runs, so that a scheduler's death is never missed.
         with without_garbage_collection():
             from skewtune.engine.tuner import run_tuner
 
         start_ray(scratch, int(cores), address, bool(lean))
-        run_tuner(inbox, connection.send, scratch, embedded=not address)
+        run_tuner(inbox, outbox.put, scratch, embedded=not address)
         cause = "Tune stopped before the study was done"
     except Exception as error:
         traceback.print_exc()
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
-    connection.send(Broken(f"Ray failed: {cause}"))
+    outbox.put(Broken(f"Ray failed: {cause}"))
     listener.join()
 
 
@@ -153,6 +156,14 @@ def start_ray(scratch: str, cores: int, address: str, lean: bool = False) -> Non
             _node_ip_address="127.0.0.1",
             _temp_dir=scratch,
         )
+
+
+def _speak(connection: Channel, outbox: SimpleQueue[Report | str]) -> None:
+    try:
+        while True:
+            connection.send(outbox.get())
+    finally:
+        connection.hang_up()
 
 
 def _listen(connection: Channel, inbox: SimpleQueue[Rows | Job], scratch: str) -> None:

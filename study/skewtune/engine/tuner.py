@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -38,6 +39,8 @@ MOST_REPORTS_A_SECOND = 10
 """Of progress, from all workers together."""
 ANSWER_SECONDS = 0.1
 """As long as Tune's loop would wait for its trials before it asks for another."""
+DEEPEST_RECURSION = 100_000
+"""Tune calls itself once more for each placement group that is ready at the same time."""
 NODE_LOST = re.compile(r"node (has )?died|temporarily unavailable|preempted", re.IGNORECASE)
 
 
@@ -197,6 +200,7 @@ def run_tuner(
     embedded: bool,
 ) -> None:
     """Plain text that is sent is a warning for the user."""
+    sys.setrecursionlimit(DEEPEST_RECURSION)
     rounds = RoundCallback(inbox, send, Placement(embedded, warn=send))
     idle_seconds = math.inf if embedded else LONGEST_IDLE_SECONDS
     tune.Tuner(

@@ -21,6 +21,8 @@ from skewtune_trainables.own_code import CodeError
 MOST_LOSSES = 3
 MOST_NODE_LOSSES = 30
 STATUS_SECONDS = 1.0
+BEHIND_SECONDS = 0.5
+"""Reports have waited for so long without a break."""
 LEAST_SECONDS_LEFT = 1.0
 FIRST_ROUND_SLACK = 1.5
 LARGEST_SHARE = 0.6
@@ -37,7 +39,8 @@ class Scheduler:
         self._sent_datasets: set[str] = set()
         self._capacity = messages.Capacity(workers=0, window=1)
         self._deadline, self._status_due = math.inf, 0.0
-        self._has_begun = self._has_ended = False
+        self._has_begun = self._has_ended = self._is_behind = False
+        self._caught_up = time.monotonic()
         self._settled_trials = directory.status().settled_trials
 
     def run(self, engine: messages.Engine, deadline: float) -> None:
@@ -49,6 +52,7 @@ class Scheduler:
         engine.while_busy(self._keep_up)
         self._train(engine)
         self._has_ended = True
+        self._mind_backlog(is_empty=True)
         self.publish_status()
 
     def _train(self, engine: messages.Engine) -> None:
@@ -63,10 +67,23 @@ class Scheduler:
                 self._start(pending, engine, left)
             if not self._attempts and queue.has_ready_round:
                 return
-            if self._attempts and (report := engine.receive(timeout=STATUS_SECONDS / 4)):
+            if self._attempts and (report := self._receive(engine)):
                 self._handle(report)
             if time.monotonic() >= self._status_due:
                 self.publish_status()
+
+    def _receive(self, engine: messages.Engine) -> messages.Report | None:
+        report = engine.receive(timeout=0)
+        self._mind_backlog(is_empty=report is None)
+        return report or engine.receive(timeout=STATUS_SECONDS / 4)
+
+    def _mind_backlog(self, is_empty: bool) -> None:
+        now = time.monotonic()
+        self._caught_up = now if is_empty else self._caught_up
+        if (is_behind := now - self._caught_up > BEHIND_SECONDS) != self._is_behind:
+            self._is_behind = is_behind
+            for watcher in self._watchers:
+                watcher.make_way(is_behind)
 
     def status(self) -> Status:
         done, total = self._queue.trial_counts()
@@ -98,6 +115,7 @@ class Scheduler:
 
     def _keep_up(self, report: messages.Started | messages.Progressed) -> None:
         """Called from within a round's training, which a full disk is not to be blamed on."""
+        self._mind_backlog(is_empty=True)
         is_due = time.monotonic() >= self._status_due
         if is_due or isinstance(report, messages.Started):
             self._handle(report)

@@ -32,6 +32,9 @@ class Watcher:
     def status_changed(self, status: Status) -> None:
         """Sent about once a second."""
 
+    def make_way(self, is_behind: bool) -> None:
+        """While the scheduler is behind, a watcher's thread leaves the interpreter to it."""
+
     def step_reached(self, step: str) -> None:
         """After the training: what the study is busy with."""
 

@@ -50,7 +50,8 @@ class Mirror(Watcher):
         self._thread = threading.Thread(target=self._run, name="skewtune-mlflow", daemon=True)
         self._settings = ExitStack()
         self._written = SyncReport()
-        self._ending = threading.Event()
+        self._ending, self._has_way = threading.Event(), threading.Event()
+        self._has_way.set()
         self._connected = False
         self._final_status = Status()
         self._write_until = float("inf")
@@ -80,7 +81,11 @@ class Mirror(Watcher):
     def method_ended(self, dataset: str, method: str) -> None:
         self._tasks.put((dataset, method, lambda runs: runs.catch_up(self._status())))
 
+    def make_way(self, is_behind: bool) -> None:
+        (self._has_way.clear if is_behind else self._has_way.set)()
+
     def catch_up(self, status: Status, announce: Announce) -> None:
+        self._has_way.set()
         self._final_status = status
         self._ending.set()
         self._live.clear()
@@ -163,6 +168,7 @@ class Mirror(Watcher):
         return self._final_status if self._ending.is_set() else self._directory.status()
 
     def _checkpoint(self) -> None:
+        self._has_way.wait(FIRST_PAUSE_SECONDS)
         if time.monotonic() > self._write_until:
             raise _OutOfTimeError
 
