@@ -11,7 +11,8 @@ from skewtune_spaces.domains import AnyDomain, Domain, Section
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
 
 
-class Params(Section, extra="allow"):
+# Its fields have no docstrings, and looking for those of a generated subclass is slow.
+class Params(Section, extra="allow", use_attribute_docstrings=False):
     """Any settings. A subclass checks those that it declares."""
 
     __pydantic_extra__: dict[str, AnyDomain] = Field(init=False)

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from skewtune.data import columns, dates, groups, progress
+from skewtune.data import columns, dates, groups
 from skewtune.data.cells import Cells, as_text
 from skewtune.data.formats import delimited, grid
 from skewtune.errors import InputError
@@ -130,20 +130,3 @@ def test_equal_rows_are_those_that_pandas_groups(sketch_collides, monkeypatch):
     )
     frame = pd.DataFrame(np.hstack([numbers, codes]))
     assert list(found) == list(frame.groupby(list(frame), sort=False, dropna=False).ngroup())
-
-
-@pytest.mark.parametrize("is_terminal", [True, False])
-def test_a_long_read_shows_on_a_terminal_only(is_terminal, load, patients, monkeypatch, capsys):
-    class Elapsed(progress.Timer):
-        def start(self):
-            self.interval = 0
-            super().start()
-            self.join()
-
-    monkeypatch.setattr(progress, "Timer", Elapsed)
-    monkeypatch.setenv("TTY_COMPATIBLE", str(int(is_terminal)))
-    monkeypatch.setenv("TERM", "xterm")
-    load(patients, file="[bold]data.csv")
-    out, err = capsys.readouterr()
-    assert not out
-    assert "Reading [bold]data.csv" in err if is_terminal else not err

@@ -60,13 +60,16 @@ def init(
     """Write a commented study file for a data file, and its schema for editors."""
     from skewtune.data import load_dataset, starter_study
     from skewtune.planning.source import read_study
+    from skewtune.running.heartbeat import announced
     from skewtune.spec.study import StudySpec
     from skewtune.store.files import write_for_user
 
     if to.exists():
         raise InputError(f"{to} exists already. Choose another name with --to.")
     entry = read_study(file, target).datasets[0]
-    write_for_user(to, starter_study(entry, load_dataset(entry), to.resolve().parent))
+    with announced("Reading the data"):
+        dataset = load_dataset(entry)
+    write_for_user(to, starter_study(entry, dataset, to.resolve().parent))
     schema = to.with_name(SCHEMA_FILE)
     write_for_user(schema, json.dumps(StudySpec.model_json_schema(), indent=1))
     if as_json:

@@ -23,6 +23,7 @@ from skewtune.engine.environment import WORKER_VARIABLES
 from skewtune.errors import InputError, SkewtuneError
 from skewtune.planning.plan import Plan, plan_study
 from skewtune.planning.source import StudySource, read_study
+from skewtune.running.heartbeat import PLANNING, announced
 from skewtune.spec.study import StudySpec
 from skewtune.store.records import State
 from skewtune.tracking import check_tracking_uri, experiment_link
@@ -79,7 +80,8 @@ def submit(
     overrides["storage"] = storage and checked_storage(storage, Path.cwd())
     spec = read_study(study, target, methods=methods, **overrides)
     url, storage = jobs_address(address), _storage(spec)
-    plan = plan_study(spec)
+    with announced(PLANNING):
+        plan = plan_study(spec)
     client, study_id = JobClient(url), plan.manifest.id
     earlier = client.latest_jobs().get(study_id)
     if earlier and earlier.active:

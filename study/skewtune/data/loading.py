@@ -16,7 +16,6 @@ from skewtune.data.groups import equal_row_groups, joined_groups
 from skewtune.data.labels import read_labels, subsample
 from skewtune.data.pretrained import describe_encoder, embed
 from skewtune.data.pretrained.files import ModelFiles, find_model
-from skewtune.data.progress import working_on
 from skewtune.data.schema import RULES, Schema
 from skewtune.data.suspicions import column_notes
 from skewtune.data.table import Table, distinct_names, unquoted, with_test_rows
@@ -80,7 +79,7 @@ def _interpret(
         classes, labels = read_labels(table, target, spec, rules, notes)
         rows = subsample(classes, labels, table.is_test, spec, rare_class)
         table, labels = table.take(rows), labels[rows]
-    with collecting(problems), working_on(f"Reading the columns of {spec.label}"):
+    with collecting(problems):
         reader = ColumnReader(table, types, spec, rules)
         inputs, features = reader.learn(embedded=model is not None)
     timing: dict[str, Any] = {}

@@ -13,7 +13,6 @@ import pyarrow as pa
 
 from skewtune.data import limits
 from skewtune.data.formats import arff, arrays, delimited, folders, libsvm, lines, workbook
-from skewtune.data.progress import working_on
 from skewtune.data.table import Table
 from skewtune.data.wording import hint, printable
 from skewtune.errors import InputError
@@ -33,11 +32,9 @@ def read_table(source: Any, options: ReadOptions, expected: Collection[str] = ()
     if not isinstance(source, str | os.PathLike):
         table = arrays.from_memory(source)
     elif (path := local_path(os.fspath(source))) is not None:
-        with working_on(f"Reading {path.name}"):
-            table = _read_path(path, options, expected)
+        table = _read_path(path, options, expected)
     else:
-        uri = os.fspath(source)
-        with working_on(f"Fetching {file_name(uri)}"), _downloaded(uri) as path:
+        with _downloaded(os.fspath(source)) as path:
             table = _read_path(path, options, expected)
     if len(table.cells) == 0:
         raise InputError("it holds no rows.")

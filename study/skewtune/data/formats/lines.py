@@ -64,7 +64,7 @@ def _check_size(path: Path, is_packed: bool) -> None:
             is_end = (codes == ord("\n")) | (codes == ord("\r"))
             is_end = np.append(was_end, is_end)
             lines, was_end = lines + int(np.count_nonzero(is_end[1:] > is_end[:-1])), is_end[-1]
-            separators += [np.count_nonzero(codes == b) if b in block else 0 for b in b",;\t"]
+            separators += [int(b in block and np.count_nonzero(codes == b)) for b in b",;\t"]
             rows, cells = max(lines - 1, 0), int(separators.max()) + lines
             limits.check_shape(rows, cells=cells - cells // max(lines, 2))
 
