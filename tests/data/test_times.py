@@ -4,8 +4,11 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from pydantic import TypeAdapter
 
 from skewtune.cluster.payload import rows_from_bytes, rows_to_bytes
+from skewtune.spec.dataset import gap_seconds
+from skewtune.spec.duration import Duration
 
 DAY = 86400
 
@@ -56,3 +59,14 @@ def test_a_gap_fits_its_column(load, refusal, visits):
             load(visits, time="seen", gap=gap)
     with pytest.raises(ValueError, match="needs 'time'"):
         load(visits, gap="7d")
+
+
+def test_gaps_and_time_limits_share_their_units_but_for_m():
+    limit = TypeAdapter(Duration).validate_python
+    lengths = {"90s": 90, "2 mins": 120, "1h30min": 5400, "1 Day 1 hour": 90_000, "0.5w": 302_400}
+    for text, seconds in lengths.items():
+        assert gap_seconds(text) == limit(text) == seconds
+    assert limit("1h30m") == 5400
+    for text in ("500ms", "1h30", "h"):
+        with pytest.raises(ValueError, match="length of time"):
+            limit(text)

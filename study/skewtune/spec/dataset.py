@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from skewtune.spec.duration import parse_seconds
 from skewtune.spec.settings import StudyParams
 from skewtune_spaces import ANY_INTEGER, Section
 
@@ -27,17 +28,6 @@ ClassName = Annotated[
 Side = Annotated[int, Field(ge=1, le=1024)]
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
-_GAP = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]+)")
-# The longest month and year, so that a gap is never shorter than the calendar's.
-_GAP_UNITS = {
-    **dict.fromkeys(("s", "sec", "second"), 1),
-    **dict.fromkeys(("min", "minute"), 60),
-    **dict.fromkeys(("h", "hour"), 3600),
-    **dict.fromkeys(("d", "day"), 86400),
-    **dict.fromkeys(("w", "week"), 7 * 86400),
-    **dict.fromkeys(("mo", "month"), 31 * 86400),
-    **dict.fromkeys(("y", "year"), 366 * 86400),
-}
 
 
 class ReadOptions(Section, coerce_numbers_to_str=True):
@@ -176,11 +166,9 @@ class DatasetSpec(ReadOptions):
 
 
 def gap_seconds(gap: str) -> float:
-    match = _GAP.fullmatch(gap.strip().lower())
-    unit = match and _GAP_UNITS.get(match[2].removesuffix("s") or "s")
-    if not (match and unit):
+    if (seconds := parse_seconds(gap)) is None:
         raise ValueError("should be a length of time such as 30min, 12h, 7d, 2 months or 1 year")
-    return float(match[1]) * unit
+    return seconds
 
 
 def local_path(location: str) -> Path | None:

@@ -1,21 +1,47 @@
 """Lengths of time, as people type and read them."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_PART = r"(\d{1,9}(?:\.\d{1,9})?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?) ?"
+_DAY = 86400
+# The longest month and year, so that a gap is never shorter than the calendar's.
+_SECONDS_BY_NAMES = {
+    "s sec second": 1,
+    "min minute": 60,
+    "h hour": 3600,
+    "d day": _DAY,
+    "w week": 7 * _DAY,
+    "mo month": 31 * _DAY,
+    "y year": 366 * _DAY,
+}
+UNITS = {
+    name + plural: seconds
+    for names, seconds in _SECONDS_BY_NAMES.items()
+    for name in names.split()
+    for plural in ("", "s")
+}
+"""Without `m`, which among dates may be minutes or months."""
+_PART = r"(\d{1,9}(?:\.\d{1,9})?) ?([a-z]+) ?"
+
+
+def parse_seconds(text: str, units: Mapping[str, int] = UNITS) -> float | None:
+    """From such as `7d` or `1h 30min`. None for what is no length of time."""
+    text = text.strip().lower()
+    parts = re.findall(_PART, text) if re.fullmatch(f"(?:{_PART}){{1,4}}", text) else []
+    if not parts or any(unit not in units for _, unit in parts):
+        return None
+    return sum(float(count) * units[unit] for count, unit in parts)
 
 
 def _seconds(typed: Any) -> Any:
     if not isinstance(typed, str) or re.fullmatch(r"[\d.]+", typed):
         return typed
-    text = typed.strip().lower()
-    if not re.fullmatch(f"(?:{_PART}){{1,4}}", text):
+    if (seconds := parse_seconds(typed, UNITS | {"m": 60})) is None:
         raise ValueError(f"'{typed}' is no length of time. Write such as 90s, 10m or 1h30m")
-    return sum(float(count) * _UNIT_SECONDS[unit[0]] for count, unit in re.findall(_PART, text))
+    return seconds
 
 
 Duration = Annotated[
