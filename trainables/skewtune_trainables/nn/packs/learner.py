@@ -14,7 +14,7 @@ from skewtune_trainables.predictor import Predictor
 
 # Constants, not this machine's cache: rounding may depend on a pack's size, and results must not
 # depend on the worker that a round lands on.
-CPU_PACK_FLOATS = 2**20
+CPU_PACK_FLOATS = 2**21
 MOST_CPU_MEMBERS = 96
 
 
