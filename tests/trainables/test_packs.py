@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn
 
+from skewtune.code_names import name_of
 from skewtune_trainables.api import EpochResult
 from skewtune_trainables.losses import BATCH_LOSSES, LOSSES
 from skewtune_trainables.losses.module import CostSensitiveLoss
@@ -175,6 +176,19 @@ def test_mixed_precision_learns_nearly_what_float32_does(optimizer):
         assert found.train_loss == pytest.approx(expected.train_loss, rel=0.01)
         kept = packed.snapshot(member).scores(inputs)
         np.testing.assert_allclose(kept, found.val_scores, atol=1e-5)
+
+
+def own_cross_entropy(outputs, targets):
+    assert outputs.dtype == torch.float32
+    return nn.functional.cross_entropy(outputs, targets, reduction="none")
+
+
+@pytest.mark.usefixtures("bfloat16_everywhere")
+def test_a_users_loss_gets_float32_in_mixed_precision():
+    names = "cross_entropy", name_of(own_cross_entropy)
+    pair = [members_of([small(loss=name, precision="mixed")], folds=1) for name in names]
+    built_in, own = (train(members, epochs=1)[0][members[0]] for members in pair)
+    np.testing.assert_allclose(own.val_scores, built_in.val_scores, atol=1e-2)
 
 
 @pytest.mark.usefixtures("bfloat16_everywhere")

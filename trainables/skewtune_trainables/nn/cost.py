@@ -19,13 +19,13 @@ from skewtune_trainables.encoders.targets import MOST_CLASSES
 from skewtune_trainables.encoders.terms import MOST_TERMS
 from skewtune_trainables.features import Features
 
-MULTIPLY_ADD = 4.5e-11
-WEIGHT_UPDATE = {"sgd": 2e-10, "adam": 1e-9}
-PACKED_STEP = 1.5e-5
+MULTIPLY_ADD = 4.4e-11
+WEIGHT_UPDATE = {"sgd": 1.4e-9, "adam": 1.4e-9}
+PACKED_STEP = 1.2e-5
 LONE_STEP = 1e-3
 FRESH_GRADIENT = 1.8e-9
 """For each weight. Only a pack reuses its memory from step to step."""
-EPOCH = 3e-4
+EPOCH = 3.8e-4
 """Scoring it, and keeping it if it is the best so far."""
 ENCODED_VALUE = 1.5e-8
 TREE_WALK = 1e-7
