@@ -1,4 +1,6 @@
 import shutil
+from importlib.metadata import version
+from pathlib import Path
 from urllib.error import HTTPError
 
 import mlflow
@@ -40,6 +42,12 @@ def test_a_model_gets_one_version_however_often_it_is_registered(register, clien
     assert run.info.run_name == "net on patients"
     assert len(run.outputs.model_outputs) == 1
     assert len(client.search_logged_models([run.info.experiment_id])) == 2
+
+
+def test_a_model_pins_the_libraries_that_may_have_trained_it(register, client, tmp_path):
+    path = mlflow.artifacts.download_artifacts(register("pinned"), dst_path=str(tmp_path))
+    pins = Path(path, "requirements.txt").read_text().split()
+    assert {f"{name}=={version(name)}" for name in ("lightgbm", "scikit-learn")} < set(pins)
 
 
 def test_the_leaders_run_gets_its_model_once_even_if_cut_off(study, tmp_path, monkeypatch):

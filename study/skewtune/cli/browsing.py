@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from skewtune.cli import options
-from skewtune.cli.output import show, show_json, show_results, tell
+from skewtune.cli.output import show, show_json, show_results, step_teller, tell
 from skewtune.errors import InputError
 
 
@@ -76,7 +76,7 @@ def explain(
     from skewtune.cli.explanation import explanation_display
     from skewtune.explaining import explain_study
 
-    explained = explain_study(directory, method, trust_code)
+    explained = explain_study(directory, method, trust_code, step_teller())
     show_json(explained) if as_json else show(explanation_display(explained))
 
 

@@ -2,6 +2,8 @@
 
 import json
 import sys
+import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from skewtune.terminal import console, plain
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
+STEP_LINE_SECONDS = 5.0
 
 
 def show(content: "RenderableType") -> None:
@@ -26,6 +29,19 @@ def show(content: "RenderableType") -> None:
 
 def tell(message: str) -> None:
     console(stderr=True).print(plain(message), soft_wrap=True)
+
+
+def step_teller() -> Callable[[str], None]:
+    """Tells how far long work is, every few seconds. Quick work stays silent."""
+    told = time.monotonic()
+
+    def tell_step(step: str) -> None:
+        nonlocal told
+        if time.monotonic() - told >= STEP_LINE_SECONDS:
+            told = time.monotonic()
+            tell(step)
+
+    return tell_step
 
 
 def show_json(content: Any) -> None:

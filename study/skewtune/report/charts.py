@@ -10,7 +10,7 @@ from rich.text import Text
 
 from skewtune.comparison.model import Ranking
 from skewtune.report.canvas import Canvas, Chart
-from skewtune.report.operating import PANELS, Tested, shown_in
+from skewtune.report.operating import PANELS, Curve
 from skewtune.report.palette import INK, PAPER, Style, loss_styles
 from skewtune.report.phrases import visible
 from skewtune.report.searches import Learning, Searched, Tried
@@ -79,15 +79,16 @@ def learning_chart(
     return canvas.chart()
 
 
-def panel_charts(tested: Mapping[str, Tested], styles: Mapping[str, Style]) -> dict[str, Chart]:
+def panel_charts(
+    curves: Mapping[str, Mapping[str, Curve]], styles: Mapping[str, Style]
+) -> dict[str, Chart]:
     """By title."""
     drawn = {}
-    for panel in PANELS.values():
-        if shown := shown_in(panel, tested):
-            canvas = Canvas(480, 320, _MARGINS)
-            panel.draw(canvas.axes, shown, styles)
-            canvas.frame(panel.x_title, panel.y_title)
-            drawn[panel.title] = canvas.chart()
+    for kind, shown in curves.items():
+        panel, canvas = PANELS[kind], Canvas(480, 320, _MARGINS)
+        panel.draw(canvas.axes, shown, styles)
+        canvas.frame(panel.x_title, panel.y_title)
+        drawn[panel.title] = canvas.chart()
     return drawn
 
 

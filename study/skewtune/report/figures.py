@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from skewtune.comparison.model import Interval
 from skewtune.errors import InputError, spelling_hint
-from skewtune.report.operating import PANELS, Tested, shown_in, tested_methods
+from skewtune.report.operating import PANELS, Curve, operating_curves
 from skewtune.report.palette import GRID, INK, Style, method_styles
 from skewtune.report.phrases import visible
 from skewtune.report.searches import Searched
@@ -50,9 +50,9 @@ def plot(
     if kind == "scores":
         bars = {name: (test.objective, test.objective_interval) for name, test in tests.items()}
         return _intervals(bars, f"test {entries[0].objective.title}, with 95 % interval", styles)
-    if not (tested := shown_in(PANELS[kind], tested_methods(entries))):
+    if not (curves := operating_curves(entries).get(kind, {})):
         entries[0].require_probabilities()
-    return _panel(kind, tested, styles, dataset.positive)
+    return _panel(kind, curves, styles, dataset.positive)
 
 
 def importance_plot(importance: Importance) -> Picture:
@@ -62,21 +62,22 @@ def importance_plot(importance: Importance) -> Picture:
 
 def pictures(directory: StudyDirectory, dataset: DatasetResult) -> dict[str, bytes]:
     """The operating curves, as PNG files by name."""
-    tested, styles = tested_methods(ranked_entries(directory, dataset)), _styles(directory)
+    curves, styles = operating_curves(ranked_entries(directory, dataset)), _styles(directory)
     return {
         f"{kind}.png": _panel(kind, shown, styles, dataset.positive)._repr_png_()
-        for kind, panel in PANELS.items()
-        if (shown := shown_in(panel, tested))
+        for kind, shown in curves.items()
     }
 
 
 def _panel(
-    kind: str, tested: Mapping[str, Tested], styles: Mapping[str, Style], positive: str
+    kind: str, curves: Mapping[str, Curve], styles: Mapping[str, Style], positive: str
 ) -> Picture:
     panel = PANELS[kind]
     figure, axes = _figure(panel.x_title, panel.y_title)
-    panel.draw(axes, tested, styles)
-    axes.set_title(_literal(f"{panel.title} of {positive!r}, on test rows"), loc="left")
+    panel.draw(axes, curves, styles)
+    # Minor ticks, and finding the title's height, would take a third of the drawing.
+    axes.minorticks_off()
+    axes.set_title(_literal(f"{panel.title} of {positive!r}, on test rows"), loc="left", y=1)
     _legend(axes)
     return figure
 

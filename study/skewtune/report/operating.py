@@ -1,7 +1,7 @@
 """ROC, precision-recall, calibration and cost curves of the positive class, on test rows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -34,30 +34,24 @@ class Tested:
     ) -> None:
         positive = objective.positive
         self.objective, self.calibrated = objective, all(fold.decision for fold in folds)
-        logs = np.concatenate(
-            [
-                log_softmax(f.scores.astype(np.float64))
-                if f.log_probabilities is None
-                else f.log_probabilities
-                for f in folds
-            ]
-        )
-        self.odds = objective.odds(logs)
-        self.probabilities = np.exp(logs[:, positive])
+        by_fold = [
+            (objective.odds(logs), np.exp(logs[:, positive])) for logs in map(_logs_of, folds)
+        ]
+        self.odds, self.probabilities = map(np.concatenate, zip(*by_fold, strict=True))
         self.is_positive = np.concatenate([labels[fold.rows] for fold in folds]) == positive
         flagged = np.concatenate([fold.predicted for fold in folds]) == positive
         self.point = Totals.of(1 * self.is_positive, 1 * flagged, 2)
         decision = folds[0].decision
         self.threshold = decision.point.threshold if decision and decision.point else None
 
-    @classmethod
-    def of(cls, entry: Entry) -> "Tested":
-        labels = entry.directory.splits(entry.dataset.name).labels
-        return cls(labels, entry.predictions, entry.objective)
-
     @cached_property
     def totals(self) -> Totals:
         return sweep(self.is_positive, self.odds)[1]
+
+
+def _logs_of(fold: FoldPredictions) -> Floats:
+    logs = fold.log_probabilities
+    return log_softmax(fold.scores.astype(np.float64)) if logs is None else logs
 
 
 def _roc(tested: Tested) -> Curve:
@@ -137,11 +131,11 @@ class Panel:
     curve: Callable[[Tested], Curve]
     needs_probabilities: bool = False
 
-    def draw(self, axes: Axes, tested: Mapping[str, Tested], styles: Mapping[str, Style]) -> None:
+    def draw(self, axes: Axes, curves: Mapping[str, Curve], styles: Mapping[str, Style]) -> None:
         """The first method lies on top."""
         highest = 0.0
-        for place, name in reversed(list(enumerate(tested))):
-            style, (x, y, point) = styles[name], self.curve(tested[name])
+        for place, name in reversed(list(enumerate(curves))):
+            style, (x, y, point) = styles[name], curves[name]
             width, highest = 1.1 if place else 2.2, max(highest, x.max(), y.max())
             axes.plot(x, y, color=style.colour, ls=style.dash, lw=width, gid=style.key, label=name)
             if point:
@@ -166,13 +160,24 @@ PANELS = {
 }
 
 
-def tested_methods(entries: Sequence[Entry]) -> dict[str, Tested]:
-    """Of the first few that have test rows."""
-    scored = [entry for entry in entries if entry.is_scored][:MOST_METHODS]
-    return {entry.method.name: Tested.of(entry) for entry in scored}
+def operating_curves(entries: Sequence[Entry]) -> dict[str, dict[str, Curve]]:
+    """By kind of panel and method, of the first few methods that have test rows."""
+    found: dict[str, dict[str, Curve]] = {}
+    for entry in [entry for entry in entries if entry.is_scored][:MOST_METHODS]:
+        known, key = entry.directory.derived, ("curves", entry.tested_key)
+        if key not in known:
+            known[key] = _curves_of(entry)
+        for kind, curve in known[key].items():
+            found.setdefault(kind, {})[entry.method.name] = curve
+    return found
 
 
-def shown_in(panel: Panel, tested: Mapping[str, Tested]) -> dict[str, Tested]:
+def _curves_of(entry: Entry) -> dict[str, Curve]:
+    labels = entry.directory.splits(entry.dataset.name).labels
+    # A copy of the entry, so that one method's scores are in memory at a time.
+    tested = Tested(labels, replace(entry).predictions, entry.objective)
     return {
-        n: each for n, each in tested.items() if each.calibrated or not panel.needs_probabilities
+        kind: panel.curve(tested)
+        for kind, panel in PANELS.items()
+        if tested.calibrated or not panel.needs_probabilities
     }

@@ -12,7 +12,7 @@ from skewtune.comparison.wording import TIE_MARGIN
 from skewtune.report import charts, phrases, searches, timeline
 from skewtune.report.canvas import Chart, round_limits
 from skewtune.report.confusion import Confusion
-from skewtune.report.operating import tested_methods
+from skewtune.report.operating import operating_curves
 from skewtune.report.palette import Style, method_styles
 from skewtune.report.searches import Searched
 from skewtune.results.build import load_results, ranked_entries
@@ -110,7 +110,7 @@ def _section(
     directory: StudyDirectory, dataset: DatasetResult, styles: Mapping[str, Style]
 ) -> Section:
     entries = ranked_entries(directory, dataset)
-    ranked, tested = list(map(Searched.of, entries)), tested_methods(entries)
+    ranked, curves = list(map(Searched.of, entries)), operating_curves(entries)
     y_title = f"validation {objective_title(directory.manifest.settings.objective)}"
     learnings = {searched.name: searched.learning for searched in ranked if searched.learning}
     # Sweeps stand side by side, so they are of one method if that can be.
@@ -125,8 +125,8 @@ def _section(
         charts.learning_chart(learnings, styles, y_title),
         dict(islice(sweeps, _MOST_SWEEPS)),
         entries[0].objective,
-        charts.panel_charts(tested, styles),
-        list(tested),
+        charts.panel_charts(curves, styles),
+        list(curves.get("roc", ())),
         stored_importance(entries[0]),
         timeline.score_chart(dataset.periods, styles, f"test {period_title}"),
         timeline.share_chart(dataset.periods, dataset.positive) if dataset.periods else None,

@@ -33,6 +33,7 @@ from skewtune.store.files import (
     DamagedError,
     adapter,
     folder_name,
+    parse_stored,
     read_stored,
     write_whole,
 )
@@ -52,6 +53,8 @@ ARTIFACTS = (SCORES, OUT_OF_FOLD, MODEL)
 OBJECTIVE = "objective.npz"
 IMPORTANCE = "importance.json"
 RUN_AGAIN = "Run the study again to restore it: only what is lost is trained again."
+MOST_PARSED_BYTES = 4_000_000
+"""Of round records that stay in memory: the end of a study reads each a dozen times."""
 
 _UNREADABLE = (
     FileNotFoundError,
@@ -70,6 +73,8 @@ class StudyDirectory:
     def __init__(self, path: str | Path) -> None:
         self.path = user_path(path).resolve()
         self._splits: dict[str, Splits] = {}
+        self._parsed: dict[bytes, RoundRecord] = {}
+        self._parsed_bytes = 0
         self.derived: dict[Hashable, Any] = {}
         """Small and costly, so made once for the results, the report and MLflow. A key names the
         attempts that its value follows from."""
@@ -160,7 +165,14 @@ class StudyDirectory:
 
     def round(self, search: Search, first: int) -> RoundRecord:
         """The one that starts at this trial."""
-        return read_stored(self._round_file(search, first, ".json"), RoundRecord, RUN_AGAIN)
+        path = self._round_file(search, first, ".json")
+        content = path.read_bytes()
+        if not (record := self._parsed.get(content)):
+            record = parse_stored(content, path, RoundRecord, RUN_AGAIN)
+            if self._parsed_bytes + len(content) <= MOST_PARSED_BYTES:
+                self._parsed[content] = record
+                self._parsed_bytes += len(content)
+        return record
 
     def write_round(self, search: Search, record: RoundRecord, artifacts: Artifacts | None) -> None:
         files = {}

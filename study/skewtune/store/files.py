@@ -48,9 +48,13 @@ def write_whole(path: Path, content: bytes | str) -> None:
 
 def read_stored(path: Path, model: type[Stored], remedy: str = "") -> Stored:
     """A versioned JSON file, as a pydantic model or a dataclass that knows its newest version."""
+    return parse_stored(path.read_bytes(), path, model, remedy)
+
+
+def parse_stored(text: bytes, path: Path, model: type[Stored], remedy: str = "") -> Stored:
     fields = getattr(model, "model_fields", None) or getattr(model, "__dataclass_fields__", {})
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(text)
         version = content.get("format_version", 0) if isinstance(content, dict) else 0
         if version > fields["format_version"].default:
             raise InputError(f"{path} was written by a newer skewtune. Upgrade to open it.")
