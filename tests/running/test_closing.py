@@ -17,6 +17,7 @@ from made_up_study import make_study
 from skewtune.cli.app import app
 from skewtune.comparison.tally import tally_folds
 from skewtune.errors import InputError
+from skewtune.explaining import explain_study
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
 from skewtune.report import operating, render_report
@@ -77,6 +78,13 @@ def test_explain_shows_its_progress_apart_from_its_answer(ran, tmp_path, monkeyp
     assert json.loads(measured.stdout) == json.loads(stored.stdout)
     counts = [line.rpartition(": ")[2] for line in measured.stderr.splitlines()]
     assert counts == [f"{done}/4 columns" for done in range(4)]
+
+
+def test_a_run_leaves_many_classes_to_explain(tmp_path):
+    table = toy_table([12] * 31, [f"class {n}" for n in range(31)])
+    run_inline(toy_study(tmp_path, table, **SMALL | {"methods": ["linear"]}), tmp_path / "out")
+    assert not list(tmp_path.rglob("importance.json"))
+    assert explain_study(tmp_path / "out").datasets[0].importance[0].column == "a"
 
 
 def test_a_run_calibrates_each_winner_once_and_gives_what_a_reader_finds(ran):

@@ -36,6 +36,8 @@ EXPLAINING_SHARE = 1 / 3
 """Of the time that is kept, after which column importance is left to `explain`."""
 LEAST_SHARE = 0.7
 MOST_COLUMNS_EXPLAINED = 200
+MOST_CLASSES_EXPLAINED = 30
+"""Each class needs rows of its own, and scores them all, so the work grows with the square."""
 
 logger = logging.getLogger("skewtune")
 
@@ -138,7 +140,9 @@ def _store_importance(
             return
         entry, data = Entry(directory, status, dataset, method), plan.datasets[dataset.name]
         worth_it = (
-            len(data.schema.columns) <= MOST_COLUMNS_EXPLAINED and not data.schema.image_shape
+            len(data.schema.columns) <= MOST_COLUMNS_EXPLAINED
+            and len(data.schema.classes) <= MOST_CLASSES_EXPLAINED
+            and not data.schema.image_shape
         )
         if worth_it and entry.state == "finished" and not stored_importance(entry):
             # A user's model may not load, or fail on shuffled rows. The study stands all the same.
