@@ -61,13 +61,18 @@ def _cast(texts: pa.Array, mark: Mark) -> Floats:
 
 def _read(texts: pa.Array, mark: Mark) -> PlainNumbers:
     values = _cast(texts, mark)
-    for part in (texts[:1], texts[:PROBED_TEXTS], texts):
+    if (marked := _first_with(texts, mark)) is None:
+        return PlainNumbers(values, (), texts[:0])
+    if fitting_marks(marked) == [mark]:
+        return PlainNumbers(values, (mark,), pa.array([marked], texts.type))
+    # One such as 1.234 settles nothing, and then the vote is among distinct spellings.
+    return PlainNumbers(values, (mark,), pc.unique(texts).drop_null())
+
+
+def _first_with(texts: pa.Array, mark: Mark) -> str | None:
+    if len(texts) and mark in (first := texts[0].as_py() or ""):
+        return str(first)
+    for part in (texts[:PROBED_TEXTS], texts):
         if len(marked := part.filter(pc.match_substring(part, mark))):
-            # One such as 1.234 settles nothing, and then the vote is among distinct spellings.
-            is_sure = fitting_marks(marked[0].as_py()) == [mark]
-            return PlainNumbers(values, (mark,), marked[:1] if is_sure else _distinct(texts))
-    return PlainNumbers(values, (), texts[:0])
-
-
-def _distinct(texts: pa.Array) -> pa.Array:
-    return pc.unique(texts).drop_null()
+            return str(marked[0].as_py())
+    return None

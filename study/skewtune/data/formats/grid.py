@@ -3,6 +3,7 @@
 from array import array
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from statistics import median_low
 
@@ -119,11 +120,8 @@ def columns_of(rows: Iterable[Row | Block], width: int) -> pd.DataFrame:
         if len(block) >= at_once:
             flush()
     flush()
-    text = pd.StringDtype(na_value=np.nan)
-    arrays = {
-        at: pd.array(pa.chunked_array(chunks, pa.large_string()), text)
-        for at, chunks in enumerate(columns)
-    }
+    as_texts = partial(pd.arrays.ArrowStringArray, dtype=pd.StringDtype(na_value=np.nan))  # type: ignore[call-arg]
+    arrays = dict(enumerate(as_texts(pa.chunked_array(c, pa.large_string())) for c in columns))
     return pd.DataFrame(arrays, index=np.array(places), copy=False)
 
 
