@@ -1,26 +1,25 @@
 # From the project's root:
 #   docker build -f docker/Dockerfile -t skewtune:cpu .
 #   docker build -f docker/Dockerfile -t skewtune:cuda --build-arg DEVICE=cuda .
-ARG DEVICE=cpu
-
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.11-slim-bookworm
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_CONSTRAINT=/src/constraints.txt
-# KubeRay's probes call wget.
-RUN apt-get update && apt-get install -y --no-install-recommends wget \
+# LightGBM needs libgomp, and KubeRay's probes call wget.
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 wget \
     && rm -rf /var/lib/apt/lists/*
 COPY constraints.txt /src/
 
-FROM base AS cpu
-RUN pip install --no-deps torch --index-url https://download.pytorch.org/whl/cpu
-
 # torch's usual wheel brings CUDA's libraries. The driver is the host's.
-FROM base AS cuda
+ARG DEVICE=cpu
+ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+RUN case "$DEVICE" in \
+    cpu) pip install --no-deps torch --index-url "$TORCH_INDEX" ;; \
+    cuda) pip install torch ;; \
+    *) echo "DEVICE is cpu or cuda, not $DEVICE." >&2; exit 1 ;; \
+    esac
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
-# torch would compile some operations with Triton, which needs the C compiler that is not here.
+# On a card, torch would compile some operations with Triton, which needs a C compiler.
 ENV TORCH_DISABLE_NATIVE_JIT=1
-RUN pip install torch
 
-FROM ${DEVICE}
 COPY pyproject.toml README.md /src/
 COPY study /src/study
 COPY trainables /src/trainables
