@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: install demo test test-cluster lint bench gpu-check papers cluster
+.PHONY: install demo test test-cluster lint bench gpu-check papers cluster image-check
 
 install: .venv/installed
 
@@ -42,3 +42,6 @@ papers: install
 
 cluster: install
 	$(BIN)/python docker/native.py
+
+image-check: install
+	PYTHON=$(BIN)/python docker/image-check $(or $(DEVICE),cpu) $(BUILD_OPTIONS)

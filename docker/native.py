@@ -27,6 +27,7 @@ from skewtune.engine.process import end_session
 HERE = Path(__file__).resolve().parent
 START = str(HERE / "start")
 POSTGRES_PORT = 54329
+DATABASE = f"postgresql+psycopg2://mlflow@127.0.0.1:{POSTGRES_PORT}/postgres"
 PORTS = {"PostgreSQL": POSTGRES_PORT, "MLflow": 5000, "Ray's GCS": 6379, "Ray's jobs": 8265}
 START_SECONDS = 180
 STOP_SECONDS = 10
@@ -92,9 +93,8 @@ def postgres(folder: Path, secrets: dict[str, str]) -> Iterator[subprocess.Popen
 
 @contextmanager
 def mlflow(folder: Path, secrets: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
-    database = f"postgresql+psycopg2://mlflow@127.0.0.1:{POSTGRES_PORT}/postgres"
     variables = {
-        "MLFLOW_BACKEND_STORE_URI": database,
+        "MLFLOW_BACKEND_STORE_URI": DATABASE,
         "PGPASSWORD": secrets["POSTGRES_PASSWORD"],
         "MLFLOW_AUTH_ADMIN_PASSWORD": secrets["MLFLOW_TRACKING_PASSWORD"],
         "MLFLOW_FLASK_SERVER_SECRET_KEY": secrets["MLFLOW_SESSION_KEY"],

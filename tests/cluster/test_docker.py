@@ -1,4 +1,4 @@
-"""The files in docker/. No image is built: their start commands run natively."""
+"""The files in docker/, with no image built: `make image-check` does that."""
 
 import json
 import os
@@ -75,6 +75,12 @@ def test_the_dockerfile_copies_what_its_context_holds():
     admitted = re.findall(r"^!(.+)", (DOCKER / "Dockerfile.dockerignore").read_text(), re.MULTILINE)
     assert sources == set(admitted)
     assert all((ROOT / source).exists() for source in sources)
+
+
+def test_the_image_check_refuses_an_unknown_device_before_it_builds():
+    refusal = subprocess.run([DOCKER / "image-check", "gpu"], capture_output=True, text=True)
+    assert (refusal.returncode, refusal.stdout) == (2, "")
+    assert "cpu or cuda, not gpu" in refusal.stderr
 
 
 def ray_cluster(with_gpus):
