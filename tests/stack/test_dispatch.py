@@ -66,6 +66,14 @@ def test_a_round_that_asks_for_a_further_node_gets_the_next_free_actor(clock):
     assert (dispatcher.next_round("c"), dispatcher.take_handover()) == (None, Handover("a", "b"))
 
 
+def test_a_worker_that_joins_gets_to_start_although_rounds_are_short(clock):
+    dispatcher = dispatcher_of(CPU, CPU, CPU, workers=1, surplus=16)
+    assert all(dispatcher.next_round(trial) for trial in "abc")
+    dispatcher.workers = 2
+    finish(dispatcher, "a")
+    assert (dispatcher.next_round("d"), dispatcher.take_handover()) == (None, ("a", "c"))
+
+
 def test_an_actor_of_another_size_makes_room(clock):
     dispatcher = dispatcher_of(CPU, GPU, workers=1)
     dispatcher.next_round("a")

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
-START_SECONDS = 30.0
+START_SECONDS = 60.0
 """A trial that has no actor by then is not about to get a new one."""
 SPARE_SECONDS = 1.0
 """Nor does it wait for one while another has had nothing to do for this long."""
@@ -38,6 +38,8 @@ class _Pending(Generic[Round]):
     due: float
     """From when it takes a parked actor in place of a new one."""
     inherits: bool = False
+    starts: bool = False
+    """A worker is free for it, so its new actor is on the way."""
 
 
 class Dispatcher(Generic[Round]):
@@ -72,17 +74,18 @@ class Dispatcher(Generic[Round]):
         if self._handover:  # Tune takes one in each of its steps.
             return None
         now = time.monotonic()
+        self._fill_free_workers(now)
         overdue = self._overdue(now)
         if any(self._inherit(pending) for pending in overdue):
             return None
         if self.waiting:
             round_, has_room = self.waiting[0], self.busy < max(1, self.workers) + self.surplus
             if has_room or self._parked_like(round_):
-                starts = self.busy + len(self._parked) < self.workers
-                self._pending[trial_id] = _Pending(round_, now + START_SECONDS * starts)
+                self._pending[trial_id] = _Pending(round_, due=now)
                 self._inherit(trial_id)
                 return self.waiting.popleft()
         if overdue:
+            self._pending[overdue[0]].starts = True
             self._hand_over(next(iter(self._parked)), overdue[0], due=now + START_SECONDS)
         return None
 
@@ -117,6 +120,13 @@ class Dispatcher(Generic[Round]):
             self.waiting.appendleft(pending.round)
             return None
         return pending.round if pending else self.running.pop(trial_id, None)
+
+    def _fill_free_workers(self, now: float) -> None:
+        """Ray serves the oldest first. Were they to inherit, their new actors would be killed."""
+        asking = [each for each in self._pending.values() if not (each.starts or each.inherits)]
+        free = self.workers - (self.busy - len(asking) + len(self._parked))
+        for pending in asking[: max(0, free)]:
+            pending.starts, pending.due = True, now + START_SECONDS
 
     def _overdue(self, now: float) -> list[str]:
         if not self._parked:

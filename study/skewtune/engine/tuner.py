@@ -161,7 +161,7 @@ class ActorScheduler(_NotRestorable, FIFOScheduler):
     """Parks finished trials, and stops them when the dispatcher has a use for their actors."""
 
     def __init__(self, dispatcher: Dispatcher[RoundInput], idle_seconds: float) -> None:
-        super().__init__()
+        FIFOScheduler.__init__(self)
         self._dispatcher, self._idle_seconds = dispatcher, idle_seconds
         self._trials: dict[str, Trial] = {}
 
