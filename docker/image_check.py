@@ -98,7 +98,7 @@ def submit_study(image: str, folder: Path) -> str:
 
 def compose_services(folder: Path) -> dict[str, Any]:
     output(native.HERE / "make-secrets", folder / ".env")
-    files = ["--env-file", folder / ".env", "--file", native.HERE / "compose.yaml"]
+    files = ("--env-file", folder / ".env", "--file", native.HERE / "compose.yaml")
     return dict(json.loads(output("docker-compose", *files, "config", "--format=json"))["services"])
 
 
