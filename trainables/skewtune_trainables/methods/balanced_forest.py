@@ -28,7 +28,7 @@ def _forest(config: Config) -> Any:
 def _seconds(config: Config, shape: DataShape) -> float:
     rows = min(shape.class_counts) * len(shape.class_counts)
     columns = encoded_width(config, shape) * config.feature_share * read_share(config, shape)
-    growing = 2.5e-8 * columns * rows * math.log2(rows)
+    growing = 4e-9 * columns * rows * math.log2(rows) ** 2
     return float(config.trees * (5e-4 + growing + 2e-7 * sum(shape.class_counts)))
 
 

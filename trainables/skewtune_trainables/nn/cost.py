@@ -28,7 +28,7 @@ FRESH_GRADIENT = 1.8e-9
 EPOCH = 3.8e-4
 """Scoring it, and keeping it if it is the best so far."""
 ENCODED_VALUE = 1.5e-8
-TREE_WALK = 1e-7
+TREE_WALK = 1.3e-7
 USUAL_TREES = 200
 """Of a booster that stops early."""
 
