@@ -3,14 +3,18 @@
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import skewtune
 from inline import InlineEngine, run_inline
 from release.comparing import assert_kept
 from release.samples import command
+from skewtune.errors import InputError
+from skewtune.planning.spaces import SHORTCUTS
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "v2"
 
@@ -48,6 +52,21 @@ def test_the_export_and_the_stored_model_predict_the_same(tmp_path):
         np.testing.assert_allclose(
             model.predict_proba(known)[:, 1], known["probability_yes"], atol=1e-4
         )
+
+
+def test_a_study_that_began_without_the_shortcuts_goes_on_without_them(tmp_path):
+    default = study() | {"search_space": "default", "methods": ["balanced_forest"]}
+    with patch.dict(SHORTCUTS, clear=True):
+        run_inline(default, tmp_path)
+    (method,) = run_inline(default, tmp_path, trials=2).datasets[0].methods
+    assert (method.trials, method.best_params.get("pruner")) == (2, None)
+
+    def stating(pruner):
+        return default | {"methods": [{"name": "balanced_forest", "params": {"pruner": pruner}}]}
+
+    assert run_inline(stating("halving"), tmp_path).state == "finished"
+    with pytest.raises(InputError, match="pruner was halving, is asha"):
+        run_inline(stating("asha"), tmp_path)
 
 
 def make_samples():

@@ -6,12 +6,14 @@ from typing import Any
 from skewtune.data.schema import RULES
 from skewtune.errors import InputError
 from skewtune.planning.plan import Plan, plan_study
+from skewtune.planning.spaces import SHORTCUTS
 from skewtune.results.entry import Entry
 from skewtune.spec.settings import SearchSpace
 from skewtune.store.directory import LOCK, MANIFEST, StudyDirectory
 from skewtune.store.files import PARTIAL_SUFFIX, DamagedError
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
 from skewtune.store.records import State
+from skewtune_trainables.methods import SETTINGS
 
 
 def as_stored(plan: Plan, directory: StudyDirectory) -> Plan:
@@ -47,17 +49,19 @@ def as_stored(plan: Plan, directory: StudyDirectory) -> Plan:
 def _adapted_as(old: DatasetPlan, new: DatasetPlan, is_resolved: bool) -> tuple[MethodPlan, ...]:
     """The first release adapted nothing, so nor does a method that joins one of its studies.
 
-    Nor does a directory's own study file, so that takes what the directory holds.
+    Nor does a directory's own study file, so that takes what the directory holds. And a method
+    that began without the shortcuts goes on without them.
     """
-    if old.data_schema.rules == RULES and not is_resolved:
-        return new.methods
-    stored = {method.name: method.adapted for method in old.methods}
+    stored = {method.name: method.adapted for method in (*old.methods, *old.shelved)}
 
-    def unstated(method: MethodPlan) -> dict[str, Any]:
-        stated = method.overrides.domains()
-        return {k: v for k, v in stored.get(method.name, {}).items() if k not in stated}
+    def adapted(method: MethodPlan) -> dict[str, Any]:
+        if is_resolved or old.data_schema.rules != RULES:
+            stated = method.overrides.domains()
+            return {k: v for k, v in stored.get(method.name, {}).items() if k not in stated}
+        untaken = SHORTCUTS.keys() - stored.get(method.name, SHORTCUTS).keys()
+        return {k: v for k, v in method.adapted.items() if k not in untaken}
 
-    return tuple(method.model_copy(update={"adapted": unstated(method)}) for method in new.methods)
+    return tuple(method.model_copy(update={"adapted": adapted(method)}) for method in new.methods)
 
 
 def continued(planned: Manifest, directory: StudyDirectory) -> Manifest:
@@ -143,12 +147,17 @@ def _changes(stored: Manifest, planned: Manifest) -> list[str]:
                 if before.method != method.method:
                     changes.append(f"{where}method was {before.method}, is {method.method}")
                 else:
-                    spaces = (plan.space.written() | plan.adapted for plan in (before, method))
-                    changes += _differences(f"{where}params.", *spaces)
+                    changes += _differences(f"{where}params.", _params(before), _params(method))
                     patience = ({"patience": plan.patience} for plan in (before, method))
                     changes += _differences(where, *patience)
                     changes += _changed_code(where, before.code, method.code)
     return changes
+
+
+def _params(method: MethodPlan) -> dict[str, Any]:
+    """To state a shortcut's default is no change."""
+    defaults = {key: SETTINGS[key].default for key in SHORTCUTS}
+    return defaults | method.space.written() | method.adapted
 
 
 def _reading_changes(old: DatasetPlan, new: DatasetPlan) -> str:
