@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 
+import skewtune
 from inline import InlineEngine, run_inline
 from skewtune.errors import InputError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
 from skewtune.planning.subsampling import asked_for, most_of_a_class
+from skewtune.results.entry import Entry
 from skewtune.store.directory import StudyDirectory
+from skewtune.tracking.content import MethodContent
 from skewtune_trainables.api import DataShape
 
 
@@ -71,6 +74,7 @@ def test_the_results_say_so_and_an_interruption_changes_nothing(study, tmp_path)
     for method in dataset.methods:
         assert np.sum(method.test.confusion) == 1000
         assert method.test.gmean > 0.8
+        assert method.validation.objective == pytest.approx(method.validation.gmean)
 
     out = tmp_path / "resumed"
     with pytest.raises(KeyboardInterrupt):
@@ -90,3 +94,19 @@ def test_a_directorys_own_study_file_resumes_data_sets_that_were_adapted_differe
     run_inline(tmp_path / "out" / "study.yaml", tmp_path / "out", trials=2)
     plans = [method for _, method in StudyDirectory(tmp_path / "out").manifest.entries()]
     assert [plan.adapted.get("pruner") for plan in plans] == ["asha", None]
+
+
+@pytest.mark.parametrize(("given", "tag"), [(150, "150"), (False, None)])
+def test_the_export_and_mlflow_know_what_the_winner_trained_on(study, tmp_path, given, tag):
+    out = tmp_path / "out"
+    study |= {"methods": ["balanced_forest"], "objective": "mcc", "trials": 1}
+    (method,) = run_inline(study, out, subsample=given).datasets[0].methods
+    skewtune.load_results(out).export(tmp_path / "exports")
+    assert read_study(tmp_path / "exports" / "table" / "study.yaml").subsample == given
+
+    directory = StudyDirectory(out)
+    (plans,) = directory.manifest.entries()
+    entry = Entry(directory, directory.status(), *plans)
+    parent = MethodContent(directory.manifest, *plans).ended_parent(entry, 0)
+    assert parent.tags.get("subsample") == tag
+    assert ("best_val_mcc", method.validation.objective, 0) in parent.points

@@ -28,6 +28,7 @@ _SETTINGS = """
 #   or a floor or a cost: {recall_at_precision: 0.8}, {cost: {miss: 20, false_alarm: 1}}
 # engine: ray             # or inline: in this process, with no Ray
 # trials: 32              # configs to try, for each method and fold
+# subsample: auto         # the most training rows of one class; false for all
 # search_space: default   # a preset or a file
 # evaluation: {test: auto, folds: 3, inner_folds: 3, repeats: 1}
 # seed: 0

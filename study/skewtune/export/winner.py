@@ -116,7 +116,7 @@ class Winner:
                 "params": {k: v for k, v in self.config.params.items() if k not in own},
                 "trials": 1,
                 **self.manifest.settings.model_dump(mode="json", include={"evaluation", "seed"}),
-                **({"subsample": self.plan.subsample} if self.plan.subsample else {}),
+                "subsample": self.plan.subsample or False,
                 **self.config.model_dump(include={"objective", "confidence"}, exclude_none=True),
             }
         )

@@ -248,7 +248,7 @@ class Entry:
             best_params=trial.params if trial else None,
             searched=tuple(trial.params if trial and self.method.is_blend else searched),
             best_epoch=trial.best_epoch if trial else None,
-            validation=Metrics(**{**record.validation, "objective": trial.score})
+            validation=Metrics(**{"objective": trial.score, **record.validation})
             if record and trial
             else None,
             operating_point=self.point,

@@ -33,7 +33,7 @@ class MethodPlan(BaseModel, frozen=True):
     code: dict[str, str] = {}
     """The digest of each `module:name` of the user's that it runs."""
     has_network: bool = True
-    """If so, it can use a GPU, and its configs can be pruned."""
+    """If so, it can use a GPU."""
     round_size: int
     trial_seconds: float
     """An estimate for one config on all inner folds."""

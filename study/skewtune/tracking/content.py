@@ -138,9 +138,13 @@ class MethodContent:
             trial=str(trial.number),
             evaluation=self.dataset.evaluation,
         )
+        if self.dataset.subsample:
+            run.tags["subsample"] = str(self.dataset.subsample)
         run.tags[ATTEMPT] = record.attempt
         run.files[CONFIG] = json.dumps(trial.params, indent=2)
         scores = {f"best_val_{k}": v for k, v in record.validation.items() if k in METRICS}
+        if "objective" in record.validation:
+            scores[f"best_val_{self._objective}"] = record.validation["objective"]
         if test := entry.test_score():
             scores |= self._test_scores(test)
             run.files[CONFUSION] = self._confusion_table(test)

@@ -127,7 +127,8 @@ class RoundRecord:
     winner: int | None
     """The number of its best complete trial; of equals, the first."""
     validation: dict[str, float]
-    """The winner's metrics, on the pooled validation rows at the kept epoch."""
+    """The winner's metrics, on the pooled validation rows at the kept epoch. With its `objective`
+    where that is of more rows than its curves are."""
     notes: tuple[str, ...]
     """Where the method had to do something else than usual: one sentence each."""
     checksums: dict[str, str] = field(default_factory=dict)

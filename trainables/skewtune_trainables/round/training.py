@@ -49,14 +49,17 @@ def run_round(
     validation: dict[str, float] = {}
     if winner and winner.kept:
         model, scores = winner.kept
+        objective, sample = round_.objective, training.sample
         validated = training.labels[training.judged], scores[training.judged]
         if winner.curves.best > round_.to_beat:
-            if not training.sample.validates_on_all:
+            if not sample.validates_on_all:
                 scores = _out_of_fold(model, round_, features)
-                validated = np.concatenate([labels[f.validation] for f in round_.folds]), scores
+                pooled = [labels[fold.validation] for fold in round_.folds]
+                validated = np.concatenate(pooled, dtype=np.int64), scores
+                validation["objective"] = objective.validate(*validated)[0]
             stored = model.to_bytes() if round_.keep_model else None
             artifacts = Artifacts(model.scores(features, round_.test_rows), scores, stored)
-        validation = round_.objective.metrics(validated[0].astype(np.int64), validated[1])
+        validation |= objective.metrics(*validated)
     seconds = time.perf_counter() - started
     record = RoundRecord(
         attempt=attempt,
