@@ -14,9 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-
-HERE = Path(__file__).resolve().parents[1]
-PACKAGES = ("study", "trainables", "search_spaces")
+from timing import HERE, importing_from
 
 
 class Shape(NamedTuple):
@@ -68,9 +66,8 @@ def write_table(name: str, path: Path) -> None:
 def check(checkout: Path, path: Path) -> tuple[float, float, str]:
     """CPU seconds, peak GB, and the id of the study, which hashes the data as it was read."""
     command = [sys.executable, "-m", "skewtune", "check", str(path), "--target", "label", "--json"]
-    packages = os.pathsep.join(str(checkout.resolve() / package) for package in PACKAGES)
     with tempfile.TemporaryFile() as output:
-        child = subprocess.Popen(command, env=os.environ | {"PYTHONPATH": packages}, stdout=output)
+        child = subprocess.Popen(command, env=importing_from(checkout), stdout=output)
         _, status, usage = os.wait4(child.pid, 0)
         if status:
             sys.exit(f"check failed in {checkout} on {path.name}.")
