@@ -33,4 +33,4 @@ def remembered(fit: Callable[P, Fitted]) -> Callable[P, Fitted]:
 def _content(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
         return value
-    return value.shape, value.dtype, hashlib.sha256(np.ascontiguousarray(value).ravel()).digest()
+    return value.shape, value.dtype, hashlib.sha256(value.tobytes()).digest()
