@@ -17,8 +17,9 @@ def epochs(outcome):
 
 
 def test_the_rungs_and_what_they_leave():
-    assert rungs(30, "asha") == [2, 4, 8, 15]
-    assert rungs(2, "asha") == []
+    assert rungs(30, "asha") == {2: 0.5, 4: 0.5, 8: 0.25, 15: 0.25}
+    assert rungs(2, "asha") == {}
+    assert rungs(8, "asha") == {2: 0.5, 4: 0.25}
     assert share_of_epochs(30, "halving") == pytest.approx((8 * 8 + 4 * 7 + 2 * 15) / (8 * 30))
 
 
@@ -27,7 +28,7 @@ def test_a_first_round_halves_itself_and_keeps_its_leader():
     pruned, whole = (
         run_round(task_for(labels, CONFIGS, pruning=on), features, labels) for on in (True, False)
     )
-    assert sorted(epochs(pruned)) == [2, 2, 2, 2, 4, 4, 8, 16]
+    assert sorted(epochs(pruned)) == [2, 2, 2, 2, 4, 4, 4, 16]
     kept = pruned.trials[pruned.winner].curves.val_loss
     assert kept == pytest.approx(whole.trials[pruned.winner].curves.val_loss, rel=1e-4)
 
@@ -40,6 +41,17 @@ def test_a_round_that_lags_earlier_ones_is_stopped_whole(pruner, longest):
     outcome = run_round(task, features, labels)
     assert max(epochs(outcome)) == longest
     assert (outcome.winner is None) == (pruner == "asha")
+
+
+def test_a_config_whose_best_epoch_lies_far_back_ends_and_still_wins():
+    features, labels = table(gap=1)
+    configs = [small(lr=0.05, epochs=32, pruner="asha")]
+    pruned, whole = (
+        run_round(task_for(labels, configs, pruning=on), features, labels) for on in (True, False)
+    )
+    (trial,) = pruned.trials
+    assert (trial.state, pruned.winner, epochs(whole)) == ("complete", 0, [32])
+    assert epochs(pruned) == [trial.best_epoch + 8] < [32]
 
 
 def test_only_the_forest_with_the_best_draft_is_grown_and_it_is_as_ever():

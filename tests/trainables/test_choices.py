@@ -6,7 +6,7 @@ from imblearn.metrics import geometric_mean_score
 from sklearn.metrics import balanced_accuracy_score, f1_score, recall_score
 
 from skewtune_trainables.decisions.offsets import fit_offsets
-from skewtune_trainables.round.pruning import rungs, worse_half
+from skewtune_trainables.round.pruning import lagging, rungs
 from skewtune_trainables.round.records import Curves
 from skewtune_trainables.round.selection import is_better
 
@@ -28,30 +28,30 @@ def curves(*values, recall=(0.5, 0.5), losses=None):
     ("epochs", "expected"), [(1, []), (5, []), (6, [5]), (10, [5]), (30, [8, 15]), (100, [25, 50])]
 )
 def test_rungs_come_after_a_warm_up_and_before_the_end(epochs, expected):
-    assert rungs(epochs) == expected
+    assert list(rungs(epochs)) == expected
 
 
 def test_the_worse_half_lags_by_its_best_epoch():
     trials = {0: curves(0.9, 0.1), 1: curves(0.5, 0.6), 2: curves(0.2, 0.7), 3: curves(0.3, 0.3)}
-    assert worse_half(trials) == {1, 3}
+    assert lagging(trials) == {1, 3}
 
 
 def test_mean_recall_ranks_trials_whose_gmean_is_still_zero():
-    assert worse_half({0: curves(0, recall=(1, 0, 0)), 1: curves(0, recall=(1, 0.8, 0))}) == {0}
+    assert lagging({0: curves(0, recall=(1, 0, 0)), 1: curves(0, recall=(1, 0.8, 0))}) == {0}
 
 
 @pytest.mark.parametrize("trials", [0, 1, 4])
 def test_equals_are_not_pruned(trials):
-    assert worse_half(dict.fromkeys(range(trials), curves(0.5))) == set()
+    assert lagging(dict.fromkeys(range(trials), curves(0.5))) == set()
 
 
 @pytest.mark.parametrize("count", range(2, 10))
 def test_pruning_halves_whatever_the_order(count):
     random = np.random.default_rng(count)
     trials = {number: curves(*random.random(3)) for number in range(count)}
-    behind = worse_half(trials)
+    behind = lagging(trials)
     assert len(behind) == count // 2
-    assert worse_half({number: trials[number] for number in random.permutation(count)}) == behind
+    assert lagging({number: trials[number] for number in random.permutation(count)}) == behind
 
 
 def test_of_equal_epochs_the_lower_loss_is_kept():

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-REFERENCE_SECONDS = 0.0004
+REFERENCE_SECONDS = 0.0006
 PROBES = 50
 
 

@@ -5,25 +5,41 @@ from collections.abc import Mapping, Sequence
 
 from skewtune_trainables.round.records import Curves
 
-RUNG_SHARES = {"halving": (1 / 4, 1 / 2), "asha": (1 / 16, 1 / 8, 1 / 4, 1 / 2)}
+KEPT_SHARES = {
+    "halving": {1 / 4: 1 / 2, 1 / 2: 1 / 2},
+    "asha": {1 / 16: 1 / 2, 1 / 8: 1 / 2, 1 / 4: 1 / 4, 1 / 2: 1 / 4},
+}
+"""After which share of the epochs, which share of the configs goes on."""
 WARM_UP_EPOCHS = {"halving": 5, "asha": 2}
+LEAST_PATIENCE = 8
 
 
-def rungs(epochs: int, pruner: str = "halving") -> list[int]:
-    """After how many epochs it prunes, given those of the longest config."""
-    places = {max(WARM_UP_EPOCHS[pruner], math.ceil(s * epochs)) for s in RUNG_SHARES[pruner]}
-    return sorted(place for place in places if place < epochs)
+def rungs(epochs: int, pruner: str = "halving") -> dict[int, float]:
+    """After how many epochs it prunes, and the share that it keeps there."""
+    places: dict[int, float] = {}
+    for share, kept in KEPT_SHARES[pruner].items():
+        places.setdefault(max(WARM_UP_EPOCHS[pruner], math.ceil(share * epochs)), kept)
+    return {place: kept for place, kept in places.items() if place < epochs}
 
 
-def worse_half(curves: Mapping[int, Curves], rivals: Sequence[float] = ()) -> set[int]:
-    """Of these trials and their rivals. One that ties with the last of the better half stays."""
+def lagging(
+    curves: Mapping[int, Curves], kept: float = 1 / 2, rivals: Sequence[float] = ()
+) -> set[int]:
+    """Of these trials and their rivals. One that ties with the last of the kept share stays."""
     best = {number: trial.best for number, trial in curves.items()}
     ranked = sorted([*best.values(), *rivals], reverse=True)
-    return {number for number, score in best.items() if score < ranked[(len(ranked) - 1) // 2]}
+    last = math.ceil(kept * len(ranked)) - 1
+    return {number for number, score in best.items() if score < ranked[last]}
+
+
+def patience(epochs: int, pruner: str) -> int | None:
+    """A config ends, and may still win, once its best epoch lies so far back."""
+    return max(LEAST_PATIENCE, math.ceil(epochs / 4)) if pruner == "asha" else None
 
 
 def share_of_epochs(epochs: int, pruner: str) -> float:
     """About how much of the training is left to do."""
-    ends = [*rungs(epochs, pruner), epochs]
-    lengths = (end - start for start, end in zip([0, *ends], ends, strict=False))
-    return sum(length / 2**halvings for halvings, length in enumerate(lengths)) / epochs
+    trained, going_on, start = 0.0, 1.0, 0
+    for end, kept in {**rungs(epochs, pruner), epochs: 0}.items():
+        trained, going_on, start = trained + going_on * (end - start), going_on * kept, end
+    return trained / epochs

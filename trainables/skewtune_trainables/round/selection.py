@@ -9,6 +9,7 @@ from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions import metrics
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.model import Model
+from skewtune_trainables.round.pruning import patience
 from skewtune_trainables.round.records import Curves, Trial, TrialRecord, TrialState
 
 
@@ -31,11 +32,13 @@ class TrialRun:
         objective: Objective,
         labels: Ints,
         judged: Ints | slice = slice(None),
+        pruning: bool = False,
     ) -> None:
         self.trial, self.config = trial, method.config(trial.params)
         self._has_epochs, self._labels, self._judged = method.has_epochs, labels, judged
-        self._objective, self._patience = objective, method.patience
+        self._objective, self._loss_patience = objective, method.patience
         self.epochs: int = self.config.epochs if method.has_epochs else 1
+        self._score_patience = patience(self.epochs, self.config.pruner) if pruning else None
         self.curves = Curves([], [], [], [], [], objective.sign)
         self.state: TrialState | None = None
         """None while it trains."""
@@ -85,7 +88,8 @@ class TrialRun:
             self.kept, self._kept_epoch = (snapshot(offsets), scores), epoch
         self.curves = curves
         stale = epoch - int(np.argmin(log_losses or curves.val_loss))
-        if self.epochs_done == self.epochs or stale == self._patience:
+        stalled = stale == self._loss_patience or epoch - self._kept_epoch == self._score_patience
+        if self.epochs_done == self.epochs or stalled:
             self.end("complete")
 
     def end(self, state: TrialState) -> None:

@@ -16,7 +16,7 @@ from skewtune_trainables.model import Model
 from skewtune_trainables.own_code import is_out_of_memory
 from skewtune_trainables.round.folds import FoldSource
 from skewtune_trainables.round.groups import Group, GroupTrainer, group_trials
-from skewtune_trainables.round.pruning import rungs, worse_half
+from skewtune_trainables.round.pruning import lagging, rungs
 from skewtune_trainables.round.records import Artifacts, LiveRound, Round, RoundRecord
 from skewtune_trainables.round.selection import TrialRun
 
@@ -99,7 +99,8 @@ class _Training:
         is_skewed = objective.definition.reads_prevalence and not self.sample.validates_on_all
         self.judged = self.sample.repeated if is_skewed else slice(None)
         self.runs = [
-            TrialRun(trial, method, objective, self.labels, self.judged) for trial in round_.trials
+            TrialRun(trial, method, objective, self.labels, self.judged, round_.pruning)
+            for trial in round_.trials
         ]
         self.notes: set[str] = set()
         self._grouping = group_trials(self.runs, self._source, self.device)
@@ -109,12 +110,12 @@ class _Training:
         longest, pruner = max(run.epochs for run in self.runs), self.runs[0].config.pruner
         if self._round.pruning and pruner == "asha":
             self._prune_by_drafts()
-        for rung in rungs(longest, pruner) if self._round.pruning else []:
+        for rung, kept in rungs(longest, pruner).items() if self._round.pruning else []:
             self._advance_all(rung)
             racing = [run for run in self.runs if run.state in (None, "complete")]
             earlier = self._round.earlier if pruner == "asha" else ()
             rivals = [float(best[rung - 1]) for best in earlier if len(best) >= rung]
-            behind = worse_half({run.trial.number: run.curves for run in racing}, rivals)
+            behind = lagging({run.trial.number: run.curves for run in racing}, kept, rivals)
             for run in racing:
                 if run.trial.number in behind and not run.state:
                     run.end("pruned")
