@@ -1,4 +1,4 @@
-"""A user's own network that waits, in its second epoch, until a test lets it go on.
+"""A user's own network that waits, in its third epoch, until a test lets it go on.
 
 It travels with each study, so that faults strike at a known point and no test depends on timing.
 """
@@ -17,7 +17,7 @@ class Gated(nn.Linear):
 
     def forward(self, rows):
         self.batches += self.training
-        if self.training and self.batches == 2 and "GATE" in os.environ:
+        if self.training and self.batches == 3 and "GATE" in os.environ:
             _take_turn(Path(os.environ["GATE"]))
         return super().forward(rows)
 
