@@ -15,11 +15,12 @@ def tables() -> dict[str, dict]:
     return {"pid": {"builtin": "pid"}, "hypothyroid": {"path": str(path), "target": "diagnosis"}}
 
 
-def test_scores(measured: Measured) -> dict[str, str]:
+def outcomes(measured: Measured) -> dict[str, str]:
+    """Each method's test G-mean, with its interval, and the seconds that it trained."""
     methods = json.loads(measured.output)["datasets"][0]["methods"]
     return {
-        m["name"]: "{:.3f} ({:.3f} to {:.3f})".format(
-            m["test"]["gmean"], *m["test"]["gmean_interval"]
+        m["name"]: "{:.3f} ({:.3f} to {:.3f}) {:>4.0f} s".format(
+            m["test"]["gmean"], *m["test"]["gmean_interval"], m["seconds"]
         )
         for m in methods
     }
@@ -44,7 +45,7 @@ def main() -> None:
                 runs.append(measure_study(study, folder / "other", options.against))
                 ratios.append(runs[1].seconds / runs[0].seconds)
                 print(f"the other checkout: {runs[1]}; {ratios[-1]:.2f} times the time")
-            scores = [test_scores(run) for run in runs]
+            scores = [outcomes(run) for run in runs]
             for method in sorted(scores[0]):
                 print(f"  {method:<16}", *(each[method] for each in scores), sep="  ", flush=True)
     if ratios:
