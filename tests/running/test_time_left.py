@@ -29,8 +29,9 @@ def curves(epochs):
 class Simulation(Watcher):
     """An engine and its clock. A config of a method takes so many `seconds`, give or take."""
 
-    def __init__(self, workers, seconds, reports_epochs):
+    def __init__(self, workers, seconds, reports_epochs, import_seconds=0):
         self.workers, self.seconds, self.reports_epochs = workers, seconds, reports_epochs
+        self.import_seconds = import_seconds
         self.now, self.running, self.waiting, self.estimates = 0.0, 0, deque(), []
         self.order, self.luck = itertools.count(1), random.Random(0)
         self.events = [(0.0, 0, Capacity(workers, 2 * workers))]
@@ -68,7 +69,8 @@ class Simulation(Watcher):
         rest = {"device": "cpu", "winner": min(params), "validation": {}, "notes": ()}
         record = RoundRecord(attempt="", trials=trials, **times, **rest)
         for share, report in [*reports, (1, Done(job.attempt, record, None))]:
-            heapq.heappush(self.events, (self.now + share * seconds, next(self.order), report))
+            began = max(self.now, self.import_seconds) if share else self.now
+            heapq.heappush(self.events, (began + share * seconds, next(self.order), report))
 
     def status_changed(self, status):
         if status.seconds_left is not None:
@@ -77,7 +79,7 @@ class Simulation(Watcher):
 
 @pytest.fixture
 def simulate(tmp_path, monkeypatch):
-    def run(workers, seconds, planned, reports_epochs=True, **keys):
+    def run(workers, seconds, planned, reports_epochs=True, import_seconds=0, **keys):
         """Gives each moment's share of the study's time, its estimate, and the true time left."""
         keys = {"methods": list(seconds), "pruning": False, "sampler": "random"} | keys
         plan = plan_study(read_study(toy_study(tmp_path, params={"epochs": EPOCHS}, **keys)))
@@ -88,9 +90,8 @@ def simulate(tmp_path, monkeypatch):
         directory.write_manifest(plan.manifest.model_copy(update={"datasets": (dataset,)}))
         directory.keep_splits(dataset.name, plan.splits[dataset.name])
         monkeypatch.setattr(directory, "write_status", lambda status: None)
-        monkeypatch.setattr(
-            scheduler, "time", world := Simulation(workers, seconds, reports_epochs)
-        )
+        world = Simulation(workers, seconds, reports_epochs, import_seconds)
+        monkeypatch.setattr(scheduler, "time", world)
         queue = RoundQueue(directory, by_the_clock=False)
         scheduler.Scheduler(plan, directory, queue, [world]).run(world, deadline=float("inf"))
         return [(now / world.now, left, world.now - now) for now, left in world.estimates]
@@ -119,6 +120,13 @@ def test_the_time_left_is_within_a_factor_of_two(simulate, workers, seconds, pla
     ratios = [left / true for share, left, true in moments if share > 0.1 and true > 5]
     assert len(ratios) > 20
     assert 0.5 < min(ratios) <= max(ratios) < 2
+
+
+@pytest.mark.parametrize("import_seconds", [2, 3, 4, 5])
+def test_a_new_workers_imports_are_not_taken_for_the_pace_of_training(simulate, import_seconds):
+    quick = {"plain": 0.5}
+    moments = simulate(2, quick, quick, import_seconds=import_seconds, trials=32)
+    assert max(left / true for _, left, true in moments if true > 5) < 2
 
 
 def test_a_silent_round_that_overruns_does_not_count_down_to_nothing(simulate):

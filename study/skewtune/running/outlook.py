@@ -13,6 +13,8 @@ TRUSTED_SECONDS = 3.0
 """The plan counts for as much as so many measured seconds, and the study does for each method."""
 TRAINED_SHARE = 0.6
 """Of a round's epochs, what pruning is taken to leave until a round of the method has ended."""
+SETTLING_SECONDS = 10.0
+"""Until a round has run so long, its pace is mostly that of imports and of encoding its rows."""
 LEAST_SHARE_LEFT = 0.03
 LEAST_SHARE_LEFT_IF_SILENT = 0.1
 """Of the time that a round has run, with and without news of its epochs."""
@@ -71,7 +73,9 @@ class Outlook:
         self, search: SearchProgress, numbers: range, live: LiveRound, now: float
     ) -> None:
         round_ = self._waves.get(search, {}).get(numbers)
-        if round_ and round_.started is not None and (share := self._share_done(search, live)):
+        if not round_ or round_.started is None or now < round_.started + SETTLING_SECONDS:
+            return
+        if share := self._share_done(search, live):
             round_.projected = (now - round_.started) / share
 
     def recorded(self, search: SearchProgress, record: RoundRecord) -> None:
@@ -109,7 +113,7 @@ class Outlook:
             least = LEAST_SHARE_LEFT if round_.projected else LEAST_SHARE_LEFT_IF_SILENT
             # One that overruns is taken to go on for as long again.
             rest_of[round_] = max(abs(expected - elapsed), least * elapsed)
-            if elapsed > expected and not round_.projected:
+            if elapsed > max(expected, SETTLING_SECONDS) and not round_.projected:
                 ratios[key].add(elapsed, round_.planned)
 
         factors, work, longest_chain = _factors(ratios), 0.0, 0.0
