@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-REFERENCE_SECONDS = 0.0006
+REFERENCE_SECONDS = 0.00037
 PROBES = 50
 
 
