@@ -44,8 +44,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         studies = {}
         for name, keys in STRATEGIES.items():
-            # With pruning, about twice the trials cost the same.
-            trials = options.trials * (2 if name == "tpe" else 1)
+            # With pruning, about four times the trials cost the same.
+            trials = options.trials * (4 if name == "tpe" else 1)
             output = measure_study({**study, **keys, "trials": trials}, Path(folder, name)).output
             studies[name] = StudyDirectory(json.loads(output)["directory"])
         budget = options.trials * studies["random"].manifest.datasets[0].space.epochs

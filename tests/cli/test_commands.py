@@ -132,6 +132,16 @@ def test_check_shows_the_data_as_text_and_estimates_the_time(skewtune):
     assert 5 * estimate(100) < estimate(1000) < 11 * estimate(100)
 
 
+def test_the_estimate_ends_at_the_time_limit(skewtune):
+    def check(*flags):
+        return skewtune("check", "builtin:wdbc", "--trials", "5000", *flags).out
+
+    assert json.loads(check("--time-limit", "1m", "--json"))["estimated_seconds"] == 60
+    assert "ends at its limit of 60 s" in " ".join(check("--time-limit", "1m").split())
+    roomy = json.loads(check("--time-limit", "100h", "--json"))
+    assert 60 < roomy["estimated_seconds"] == roomy["unlimited_seconds"] < 360_000
+
+
 def test_a_slower_processor_gets_a_longer_estimate(skewtune, monkeypatch):
     def estimate(slowness):
         monkeypatch.setattr("skewtune.engine.speed.slowness", lambda: slowness)

@@ -22,12 +22,17 @@ _EVALUATIONS = {
 
 
 def preview_display(preview: Preview) -> RenderableType:
+    duration = f"takes about {spoken(preview.unlimited_seconds)} with this processor"
+    if preview.estimated_seconds < preview.unlimited_seconds:
+        duration = (
+            f"ends at its limit of {spoken(preview.estimated_seconds)}. To try them all {duration}"
+        )
     return Group(
         *(part for dataset in preview.datasets for part in _dataset(dataset)),
         plain(
             f"Each search tries {counted(preview.trials, 'config')} for the best "
             f"{objective_title(preview.objective)}. On {counted(preview.workers, 'CPU worker')} "
-            f"the study takes about {spoken(preview.estimated_seconds)} with this processor."
+            f"the study {duration}."
         ),
     )
 

@@ -42,7 +42,9 @@ class Preview(BaseModel, frozen=True):
     datasets: tuple[DatasetPreview, ...]
     workers: int
     estimated_seconds: float
-    """From start to end, on this many CPU workers."""
+    """From start to end, on this many CPU workers, and at most the time limit."""
+    unlimited_seconds: float
+    """What all trials would take."""
 
 
 def preview(plan: Plan, workers: int, slowness: float = 1.0) -> Preview:
@@ -61,6 +63,7 @@ def preview(plan: Plan, workers: int, slowness: float = 1.0) -> Preview:
     )
     work = sum(method.estimated_seconds for dataset in datasets for method in dataset.methods)
     side_by_side = manifest.settings.wave * sum(d.searches * len(d.methods) for d in datasets)
+    seconds = round(slowness * START_SECONDS + work / min(workers, side_by_side))
     return Preview(
         id=manifest.id,
         name=manifest.name,
@@ -68,7 +71,8 @@ def preview(plan: Plan, workers: int, slowness: float = 1.0) -> Preview:
         trials=manifest.trials,
         datasets=datasets,
         workers=workers,
-        estimated_seconds=round(slowness * START_SECONDS + work / min(workers, side_by_side)),
+        estimated_seconds=min(seconds, plan.spec.time_limit or seconds),
+        unlimited_seconds=seconds,
     )
 
 
