@@ -12,7 +12,7 @@ from skewtune_trainables.nn.gamo.rows import Supply
 from skewtune_trainables.nn.gamo.sizes import adversary_weights, samples_per_step
 from skewtune_trainables.predictor import Predictor
 
-CPU_PACK_WEIGHTS = 2**20
+CPU_PACK_WEIGHTS = 2**21
 """Of generators and discriminators. A larger pack falls out of the cache."""
 
 

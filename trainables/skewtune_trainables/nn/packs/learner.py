@@ -73,6 +73,6 @@ class PackedLearner:
             return len(members)
         _, batch = members[0].data.batch_shape(self._batch_size)
         weights = sum(fan_in * fan_out for fan_in, fan_out in pairwise(self._widths))
-        copies = 2 if members[0].config.optimizer == "sgd" else 4
-        floats = copies * weights + 2 * batch * sum(self._widths)
+        # Adam holds four floats for a weight. SGD holds two, but passes over them more often.
+        floats = 4 * weights + 2 * batch * sum(self._widths)
         return max(1, min(MOST_CPU_MEMBERS, CPU_PACK_FLOATS // floats))

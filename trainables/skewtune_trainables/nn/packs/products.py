@@ -7,7 +7,7 @@ from torch import Tensor
 
 from skewtune_trainables.nn.packs.launchers import Work
 
-LEAST_FOR_ONEDNN = 1_300_000
+LEAST_FOR_ONEDNN = 3_000_000
 """Multiply-adds. A call of oneDNN costs 15 microseconds more than one of MKL."""
 
 
