@@ -28,7 +28,7 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	for name in everyday whole_study packing checking big_table growth quality search; do \
+	for name in everyday whole_study packing checking big_table growth quality pruners search; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 
