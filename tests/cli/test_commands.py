@@ -137,7 +137,7 @@ def test_the_estimate_ends_at_the_time_limit(skewtune):
         return skewtune("check", "builtin:wdbc", "--trials", "5000", *flags).out
 
     assert json.loads(check("--time-limit", "1m", "--json"))["estimated_seconds"] == 60
-    assert "ends at its limit of 60 s" in " ".join(check("--time-limit", "1m").split())
+    assert "time limit will cut it short" in " ".join(check("--time-limit", "1m").split())
     roomy = json.loads(check("--time-limit", "100h", "--json"))
     assert 60 < roomy["estimated_seconds"] == roomy["unlimited_seconds"] < 360_000
 

@@ -24,9 +24,7 @@ _EVALUATIONS = {
 def preview_display(preview: Preview) -> RenderableType:
     duration = f"takes about {spoken(preview.unlimited_seconds)} with this processor"
     if preview.estimated_seconds < preview.unlimited_seconds:
-        duration = (
-            f"ends at its limit of {spoken(preview.estimated_seconds)}. To try them all {duration}"
-        )
+        duration += ", so its time limit will cut it short, though not before there is a model"
     return Group(
         *(part for dataset in preview.datasets for part in _dataset(dataset)),
         plain(
