@@ -19,9 +19,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 
+from skewtune.api.export import export_study
 from skewtune.engine.inline import InlineEngine
 from skewtune.engine.messages import Done, Job
-from skewtune.exporting import export_study
 from skewtune.planning.plan import Plan, plan_study
 from skewtune.planning.source import read_study
 from skewtune.results.build import load_results

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skewtune.comparison import compare
-from skewtune.comparison.model import Comparison, FoldPredictions, Interval
+from skewtune.results.leaderboard import compare
+from skewtune.results.scores import Comparison, FoldPredictions, Interval
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.metrics import (
     METRICS,

@@ -14,9 +14,9 @@ from scipy.special import expit
 from skewtune.planning.stratifying import stratified_parts
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.decisions.totals import Totals
-from skewtune_trainables.features import Features
 from skewtune_trainables.round.records import Fold, Round, Trial
 from skewtune_trainables.round.training import run_round
+from skewtune_trainables.rows import Features
 
 FLOORS = (
     "recall_at_precision=0.6",

@@ -27,7 +27,6 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "trainables"))
 
 from skewtune_trainables.api import FoldData, Layout, Member
 from skewtune_trainables.decisions.objectives import Objective
-from skewtune_trainables.features import Features
 from skewtune_trainables.losses import BATCH_LOSSES, LOSSES, own_loss
 from skewtune_trainables.losses.class_weights import cost_weights
 from skewtune_trainables.methods import METHODS
@@ -35,6 +34,7 @@ from skewtune_trainables.nn.packs.learner import PackedLearner
 from skewtune_trainables.nn.tensors import denormals_flushed, product_dtype
 from skewtune_trainables.round.folds import FoldSource
 from skewtune_trainables.round.records import Fold, Round
+from skewtune_trainables.rows import Features
 
 FOLDS = 3
 CLASS_SHARES = (0.7, 0.2, 0.1)

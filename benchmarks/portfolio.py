@@ -17,7 +17,7 @@ import torch
 
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
-from skewtune.search.proposals import Proposer
+from skewtune.running.proposals import Proposer
 from skewtune_spaces import PORTFOLIOS, Choices, Range
 from skewtune_trainables.methods import find_method
 from skewtune_trainables.round.records import Round, Trial

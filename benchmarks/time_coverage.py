@@ -14,9 +14,9 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from skewtune.comparison import compare
-from skewtune.comparison.model import Comparison, FoldPredictions
 from skewtune.planning.time_splitting import SCORED_SHARE, period_starts
+from skewtune.results.leaderboard import compare
+from skewtune.results.scores import Comparison, FoldPredictions
 from skewtune_trainables.arrays import Floats
 from skewtune_trainables.decisions.objectives import Objective
 

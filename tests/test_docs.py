@@ -19,8 +19,8 @@ def blocks(page, language):
 
 def test_the_readmes_python_runs(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("skewtune.local.EngineProcess", lambda *_: InlineEngine())
-    monkeypatch.setattr("skewtune.local.Mirror", lambda *_: Watcher())
+    monkeypatch.setattr("skewtune.api.local.EngineProcess", lambda *_: InlineEngine())
+    monkeypatch.setattr("skewtune.api.local.Mirror", lambda *_: Watcher())
     for code in blocks(ROOT / "README.md", "python"):
         exec(code, {})
     assert re.search("Use (cost_sensitive|smote)", capsys.readouterr().out)

@@ -7,8 +7,8 @@ from imblearn.metrics import geometric_mean_score
 from scipy.special import logsumexp, softmax
 from sklearn import metrics as reference
 
-from skewtune.comparison.model import FoldPredictions
-from skewtune.comparison.tally import combine, tally_folds
+from skewtune.results.scores import FoldPredictions
+from skewtune.results.tally import combine, tally_folds
 from skewtune_trainables.decisions import metrics
 
 

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from scipy.stats import t as student
 
-from skewtune.comparison.intervals import plain_interval
-from skewtune.comparison.model import FoldPredictions
-from skewtune.comparison.resampling import Resampler
-from skewtune.comparison.scoring import Scored, score_folds
 from skewtune.results.entry import Entry
+from skewtune.results.intervals import plain_interval
+from skewtune.results.resampling import Resampler
+from skewtune.results.scores import FoldPredictions
+from skewtune.results.scoring import Scored, score_folds
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import best_round
 from skewtune_trainables.decisions.objectives import Objective

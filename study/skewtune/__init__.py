@@ -4,16 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from skewtune.api.classifier import SkewtuneClassifier
+    from skewtune.api.local import run
+    from skewtune.api.results import Results, load_results
     from skewtune.cluster.submitting import submit
-    from skewtune.errors import SkewtuneError
-    from skewtune.estimator import SkewtuneClassifier
+    from skewtune.common.errors import SkewtuneError
     from skewtune.export.loading import load_model
-    from skewtune.local import run
-    from skewtune.notebook import Results, load_results
     from skewtune.spec.study import StudySpec
     from skewtune_trainables.api import Method, Setting
     from skewtune_trainables.losses.module import CostSensitiveLoss
-    from skewtune_trainables.nn.settings import NETWORK_SETTINGS
+    from skewtune_trainables.models.networks.settings import NETWORK_SETTINGS
 
 __all__ = [
     "NETWORK_SETTINGS",
@@ -32,17 +32,17 @@ __all__ = [
 
 # Imported on first use, so that `--help` and a worker's start stay quick.
 _HOMES = {
-    "NETWORK_SETTINGS": "skewtune_trainables.nn.settings",
+    "NETWORK_SETTINGS": "skewtune_trainables.models.networks.settings",
     "Method": "skewtune_trainables.api",
     "Setting": "skewtune_trainables.api",
     "CostSensitiveLoss": "skewtune_trainables.losses.module",
-    "SkewtuneClassifier": "skewtune.estimator",
-    "SkewtuneError": "skewtune.errors",
+    "SkewtuneClassifier": "skewtune.api.classifier",
+    "SkewtuneError": "skewtune.common.errors",
     "StudySpec": "skewtune.spec.study",
     "load_model": "skewtune.export.loading",
-    "Results": "skewtune.notebook",
-    "load_results": "skewtune.notebook",
-    "run": "skewtune.local",
+    "Results": "skewtune.api.results",
+    "load_results": "skewtune.api.results",
+    "run": "skewtune.api.local",
     "submit": "skewtune.cluster.submitting",
 }
 

@@ -20,8 +20,8 @@ def skewtune(monkeypatch, capsys, tmp_path):
     """Calls the command line in this process, with neither Ray nor MLflow."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr("skewtune.local.EngineProcess", lambda *_: InlineEngine())
-    monkeypatch.setattr("skewtune.local.Mirror", lambda *_: Watcher())
+    monkeypatch.setattr("skewtune.api.local.EngineProcess", lambda *_: InlineEngine())
+    monkeypatch.setattr("skewtune.api.local.Mirror", lambda *_: Watcher())
 
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["skewtune", *map(str, arguments)])
@@ -92,7 +92,7 @@ def test_a_mistake_in_the_arguments_is_json_too(skewtune, mistake):
 
 
 def test_an_interrupted_run_exits_130_and_prints_json(skewtune, monkeypatch):
-    monkeypatch.setattr("skewtune.local.EngineProcess", lambda *_: InlineEngine(rounds=0))
+    monkeypatch.setattr("skewtune.api.local.EngineProcess", lambda *_: InlineEngine(rounds=0))
     ran = skewtune("run", "builtin:wdbc", "--json")
     assert ran.code == 130
     assert "same command" in json.loads(ran.out)["errors"][0]

@@ -11,7 +11,7 @@ from skewtune.cluster.backup import study_files
 from skewtune.cluster.jobs import StudyLocation
 from skewtune.cluster.storage import Folder
 from skewtune.cluster.submitted import SubmittedStudy
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from toy import files_in, outcome
 
 SMALL = {"methods": ("plain",), "evaluation": "holdout", "epochs": 3}

@@ -20,7 +20,7 @@ from skewtune.cluster.code import own_modules
 from skewtune.cluster.driver import cluster_tracking_uri
 from skewtune.cluster.jobs import JobClient
 from skewtune.cluster.storage import Folder
-from skewtune.errors import InputError, SkewtuneError
+from skewtune.common.errors import InputError, SkewtuneError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
 from toy import toy_study

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from skewtune.common.errors import InputError
 from skewtune.data import load_dataset
 from skewtune.data.schema import RULES
-from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec
 
 

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from skewtune.common.errors import InputError
 from skewtune.data import builtin_datasets, load_dataset
 from skewtune.data.builtin import files
 from skewtune.data.builtin.files import PublishedFile
-from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec
 
 

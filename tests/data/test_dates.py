@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from skewtune.common.errors import InputError
 from skewtune.data import read_new_rows, starter_study
 from skewtune.data.dates import parse_dates
 from skewtune.data.schema import Schema
-from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec, ReadOptions
 
 MOMENTS = [datetime(1998, 11, 2, 0, 5) + timedelta(days=11 * n, hours=5 * n) for n in range(60)]

@@ -8,12 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from skewtune.common.errors import InputError
 from skewtune.data import columns, dates, groups
 from skewtune.data.cells import Cells, as_text
 from skewtune.data.formats import delimited, grid
-from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions
-from skewtune_trainables.features import Features
+from skewtune_trainables.rows import Features
 
 SPELLINGS = [
     lambda r: f"{r.gauss(0, 9):.4f}",

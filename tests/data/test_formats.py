@@ -11,8 +11,8 @@ from openpyxl import Workbook
 from scipy.io import arff
 from sklearn.datasets import dump_svmlight_file
 
+from skewtune.common.errors import InputError
 from skewtune.data import load_dataset, read_new_rows
-from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from skewtune.common.errors import InputError
 from skewtune.data import read_new_rows
-from skewtune.errors import InputError
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (6, 8, 5, 3), dtype=np.uint8)
 LABELS = np.repeat(["cat", "dog"], 3)

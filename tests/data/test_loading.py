@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from pydantic import ValidationError
 
+from skewtune.common.errors import InputError
 from skewtune.data import load_dataset, read_new_rows
-from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec
 
 

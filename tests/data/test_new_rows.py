@@ -3,11 +3,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from skewtune.common.errors import InputError
 from skewtune.data import read_new_rows, write_table
 from skewtune.data.schema import Schema
-from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions
-from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY
+from skewtune_trainables.rows import MISSING_CATEGORY, UNSEEN_CATEGORY
 
 
 def test_training_rows_come_back_as_the_same_features(patients, load, tmp_path):

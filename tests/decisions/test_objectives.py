@@ -7,8 +7,9 @@ import pytest
 from scipy.stats import binom, norm
 from sklearn import metrics
 
-from skewtune.comparison import compare, verdict
-from skewtune.comparison.model import FoldPredictions
+from skewtune.results.leaderboard import compare
+from skewtune.results.scores import FoldPredictions
+from skewtune.results.wording import verdict
 from skewtune_trainables.decisions.objectives import Objective
 
 

@@ -20,7 +20,7 @@ from typer.testing import CliRunner
 import skewtune
 from inline import run_inline
 from skewtune.cli.app import app
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from skewtune.report import render_report
 from skewtune.store.directory import StudyDirectory
 from toy import toy_study, toy_table

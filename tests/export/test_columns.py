@@ -14,9 +14,9 @@ from PIL import Image
 import skewtune
 from inline import run_inline
 from skewtune.cluster.payload import rows_from_bytes, rows_to_bytes
+from skewtune.common.errors import InputError
 from skewtune.data import load_dataset
 from skewtune.data.pretrained import files
-from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.store.directory import StudyDirectory
 

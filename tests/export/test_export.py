@@ -11,7 +11,7 @@ import pytest
 
 from inline import InlineEngine, run_inline
 from skewtune import SkewtuneClassifier, load_model
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import EXPORT_VERSION, folder_name
 

@@ -10,7 +10,7 @@ import pytest
 from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
 from skewtune import load_model
-from skewtune.errors import InputError, SkewtuneError
+from skewtune.common.errors import InputError, SkewtuneError
 from skewtune.store.directory import StudyDirectory
 from skewtune.tracking import sync
 

@@ -13,9 +13,9 @@ from rounds import config, run_round
 from skewtune.data.schema import Column, Schema
 from skewtune.export.onnx_model import ONNX, NoOnnxError, to_onnx
 from skewtune_trainables.decisions.objectives import Objective
-from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY, Features
 from skewtune_trainables.model import Model
 from skewtune_trainables.round.records import Fold, Round, Trial
+from skewtune_trainables.rows import MISSING_CATEGORY, UNSEEN_CATEGORY, Features
 
 ROWS = 120
 CLASSES = ("<=50K", "süß", "None")

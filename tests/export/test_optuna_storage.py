@@ -5,7 +5,7 @@ import pytest
 from optuna.trial import TrialState
 
 from inline import run_inline
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 
 
 def searches(url):

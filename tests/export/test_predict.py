@@ -4,7 +4,7 @@ import pytest
 
 from inline import run_inline
 from skewtune import load_model
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 
 
 def read_as_text(path, **options):

@@ -9,10 +9,10 @@ from typer.testing import CliRunner
 from inline import InlineEngine, run_inline
 from skewtune import NETWORK_SETTINGS, Method
 from skewtune.cli.app import app
-from skewtune.code_names import digest, name_of
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
+from skewtune_trainables.own_code.naming import digest, name_of
 from toy import files_in, outcome
 
 LOSS = {"name": "mine", "method": "plain", "params": {"loss": "my_code:mine"}}

@@ -12,8 +12,8 @@ from sklearn.metrics import roc_auc_score
 
 import skewtune
 from inline import InlineEngine, run_inline
-from skewtune.errors import InputError
-from skewtune.exporting import export_study
+from skewtune.api.export import export_study
+from skewtune.common.errors import InputError
 from skewtune.report import render_report
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.watcher import Watcher
@@ -97,7 +97,7 @@ def test_the_objective_is_what_the_function_gives_on_the_test_rows(own, tmp_path
 
 def test_the_notebooks_example(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("skewtune.local.Mirror", lambda *_: Watcher())
+    monkeypatch.setattr("skewtune.api.local.Mirror", lambda *_: Watcher())
     notebook = {"__name__": "__main__"}
     exec(MY_CODE + blocks("py")[0], notebook)
     methods = notebook["results"].datasets[0].methods

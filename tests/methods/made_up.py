@@ -7,8 +7,8 @@ from sklearn.model_selection import StratifiedKFold
 from rounds import config as config_of
 from skewtune_trainables.api import FoldData, Layout, Member
 from skewtune_trainables.decisions.objectives import Objective
-from skewtune_trainables.features import Features
 from skewtune_trainables.round.records import Fold, Round, Trial
+from skewtune_trainables.rows import Features
 
 SIDE = 8
 

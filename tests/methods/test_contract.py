@@ -13,9 +13,9 @@ from rounds import config as config_of
 from rounds import run_round
 from skewtune_trainables import methods
 from skewtune_trainables.api import DataShape
+from skewtune_trainables.cost import trial_seconds, why_infeasible
 from skewtune_trainables.methods import DEFAULT_METHODS, METHODS, SETTINGS
 from skewtune_trainables.model import Model
-from skewtune_trainables.nn.cost import trial_seconds, why_infeasible
 
 FOUND = sorted(module.name for module in pkgutil.iter_modules(methods.__path__))
 QUICK = config_of(lr=0.02, hidden=(16,), batch_size=16, epochs=6, trees=8, shrinkage=0.5)

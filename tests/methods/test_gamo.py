@@ -12,8 +12,8 @@ from methods.plain_gamo import PlainGamo, dense
 from rounds import config as config_of
 from rounds import run_round
 from skewtune_trainables.api import DataShape
+from skewtune_trainables.cost import trial_seconds
 from skewtune_trainables.methods import METHODS
-from skewtune_trainables.nn.cost import trial_seconds
 from skewtune_trainables.nn.gamo import generator, layers, players, sizes
 from skewtune_trainables.nn.gamo.learner import GamoLearner
 from skewtune_trainables.nn.gamo.rows import BALANCED, LARGE_CLASS, Rows, Supply

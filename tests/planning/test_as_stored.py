@@ -6,7 +6,7 @@ import pytest
 
 from inline import InlineEngine, run_inline
 from release.samples import recorded_trials
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from skewtune.planning import splitting
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from skewtune.common.errors import InputError
 from skewtune.data import load_dataset
-from skewtune.errors import InputError
 from skewtune.planning import splitting
 from skewtune.planning.plan import plan_study
 from skewtune.planning.preview import preview

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skewtune.cluster.payload import JobSettings, pack, unpack_plan
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
 from skewtune.planning.time_splitting import period_starts

@@ -13,7 +13,7 @@ import skewtune
 from inline import InlineEngine, run_inline
 from release.comparing import assert_kept
 from release.samples import command
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from skewtune.planning.spaces import SHORTCUTS
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "v2"

@@ -10,12 +10,12 @@ import pytest
 from PIL import Image
 from scipy import stats
 
-from skewtune.comparison.model import PairTest, Ranking
 from skewtune.report.canvas import Canvas
 from skewtune.report.charts import MOST_POINTS, learning_chart, sweep, tied_runs
 from skewtune.report.confusion import Confusion
 from skewtune.report.palette import method_styles
 from skewtune.report.searches import Learning, Searched, Tried, variance_share
+from skewtune.results.scores import PairTest, Ranking
 from skewtune_spaces import Range
 
 DOMAINS = {"lr": Range(low=1e-4, high=1.0, log=True), "tau": Range(low=0.0, high=9.0)}

@@ -6,7 +6,7 @@ import re
 import pytest
 from markdown_it import MarkdownIt
 
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from skewtune.report.tables import results_table
 
 

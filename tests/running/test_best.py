@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss
 import skewtune
 from inline import InlineEngine, run_inline
 from methods.made_up import fold, member
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
 from skewtune.report import render_report

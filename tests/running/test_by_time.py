@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from inline import InlineEngine, run_inline
 from rounds import run_round
 from skewtune import load_model, load_results
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from skewtune.export.card import model_card
 from skewtune.export.winner import find_winners
 from skewtune.report import render_report

@@ -11,18 +11,18 @@ from scipy.special import log_softmax
 from typer.testing import CliRunner
 
 import skewtune
-from comparison.predictions import in_folds, labels_of, noisy
 from inline import run_inline
 from made_up_study import make_study
+from results.predictions import in_folds, labels_of, noisy
+from skewtune.api.explain import explain_study
 from skewtune.cli.app import app
-from skewtune.comparison.tally import tally_folds
-from skewtune.errors import InputError
-from skewtune.explaining import explain_study
+from skewtune.common.errors import InputError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
 from skewtune.report import operating, render_report
 from skewtune.report.figures import pictures
 from skewtune.results import build
+from skewtune.results.tally import tally_folds
 from skewtune.running.study import closing_seconds
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.watcher import Watcher

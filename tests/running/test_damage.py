@@ -10,8 +10,8 @@ from imblearn.metrics import geometric_mean_score
 
 from inline import InlineEngine, run_inline
 from skewtune import load_results
-from skewtune.errors import InputError
-from skewtune.exporting import export_study
+from skewtune.api.export import export_study
+from skewtune.common.errors import InputError
 from skewtune.store.directory import StudyDirectory
 from toy import outcome, toy_study
 

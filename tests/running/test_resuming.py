@@ -2,7 +2,7 @@ import pytest
 
 from inline import InlineEngine, run_inline
 from skewtune import load_results
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from skewtune.store.directory import StudyDirectory
 from toy import files_in, outcome, toy_study, toy_table
 

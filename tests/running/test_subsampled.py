@@ -5,7 +5,7 @@ import pytest
 
 import skewtune
 from inline import InlineEngine, run_inline
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
 from skewtune.planning.subsampling import asked_for, most_of_a_class

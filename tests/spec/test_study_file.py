@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from skewtune import StudySpec
-from skewtune.errors import InputError
+from skewtune.api.machine import plan_here
+from skewtune.common.errors import InputError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
-from skewtune.this_machine import plan_here
 from toy import toy_study, toy_table
 
 EVERY_KEY = """

@@ -13,10 +13,10 @@ import pytest
 import torch
 
 from inline import run_inline
+from skewtune.common.errors import SkewtuneError
 from skewtune.engine import environment, process
 from skewtune.engine.messages import TRIAL_LINE
 from skewtune.engine.process import EngineProcess
-from skewtune.errors import SkewtuneError
 from skewtune.store.directory import StudyDirectory
 from toy import outcome, toy_study
 

@@ -21,8 +21,8 @@ from skewtune.engine.environment import engine_environment, offline
 from skewtune.engine.messages import Job, Rows
 from skewtune.engine.process import end_session, start_ray
 from skewtune.store.search import Search
-from skewtune_trainables.features import Features
 from skewtune_trainables.round.records import Fold, Round
+from skewtune_trainables.rows import Features
 
 FILES = {"settings.json": b"secret", "rows-0": b"rows"}
 

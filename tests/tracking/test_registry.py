@@ -12,7 +12,7 @@ import pytest
 from inline import run_inline
 from mlflow_runs import MlflowClient, mlflow, runs_of
 from skewtune import load_model, load_results
-from skewtune.exporting import export_study
+from skewtune.api.export import export_study
 from skewtune.store.directory import StudyDirectory
 from skewtune.tracking import sync
 

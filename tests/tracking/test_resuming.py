@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from mlflow_runs import MlflowClient, artifact, runs_of
-from skewtune.errors import InputError, SkewtuneError
+from skewtune.common.errors import InputError, SkewtuneError
 from skewtune.results.build import load_results
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import Status, best_round

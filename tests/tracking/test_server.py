@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from mlflow_runs import MlflowClient, free_port, wait_until
-from skewtune.errors import InputError, SkewtuneError
+from skewtune.common.errors import InputError, SkewtuneError
 from skewtune.tracking import Mirror, experiment_link, serve_ui, sync
 from skewtune.tracking.artifacts import study_artifacts
 from tracking.gateway import gateway_to

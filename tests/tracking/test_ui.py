@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from mlflow_runs import free_port, runs_of
-from skewtune.errors import InputError, SkewtuneError
+from skewtune.common.errors import InputError, SkewtuneError
 from skewtune.results.build import load_results
 from skewtune.store.directory import StudyDirectory
 from skewtune.tracking import serve_ui

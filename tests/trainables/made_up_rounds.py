@@ -9,10 +9,10 @@ from torch import nn
 
 from rounds import config as config_of
 from skewtune_trainables.decisions.objectives import Objective
-from skewtune_trainables.features import Features
 from skewtune_trainables.methods import METHODS
 from skewtune_trainables.round.folds import FoldSource
 from skewtune_trainables.round.records import Fold, Round, Trial
+from skewtune_trainables.rows import Features
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 SMALL = config_of(hidden=(12, 6), lr=0.01, batch_size=16, epochs=4)

@@ -8,9 +8,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from skewtune_trainables import encoders
 from skewtune_trainables.encoders import Encoder, categories, terms
-from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY
 from skewtune_trainables.methods import METHODS
 from skewtune_trainables.round.folds import FoldSource
+from skewtune_trainables.rows import MISSING_CATEGORY, UNSEEN_CATEGORY
 from trainables.made_up_rounds import columns, images, small, table, task_for, texts
 
 ENCODINGS = ["minmax", "standard", "pooled", "bins", "cuts", "kernel"]

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import TargetEncoder
 
 from skewtune_trainables.encoders import Encoder
-from skewtune_trainables.features import UNSEEN_CATEGORY, Features
+from skewtune_trainables.rows import UNSEEN_CATEGORY, Features
 
 ROWS = 2000
 

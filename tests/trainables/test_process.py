@@ -25,7 +25,7 @@ sys.modules.update(dict.fromkeys([*absent.split(), "cloudpickle", "skewtune", "s
 import numpy as np
 
 from skewtune_trainables.decisions.objectives import Objective
-from skewtune_trainables.features import Features
+from skewtune_trainables.rows import Features
 from skewtune_trainables.round.records import Fold, Round, Trial
 from skewtune_trainables.round.training import run_round
 

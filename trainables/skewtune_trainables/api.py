@@ -14,9 +14,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from skewtune_trainables.arrays import Floats, Inputs, Ints
-from skewtune_trainables.features import Kind
 from skewtune_trainables.losses import LOSSES, Loss, RowLoss
 from skewtune_trainables.predictor import Predictor
+from skewtune_trainables.rows import Kind
 from skewtune_trainables.seeds import derive_seed
 
 
@@ -250,7 +250,7 @@ class Method:
     """From the inputs' width and the class counts, the weights that train beside the network's."""
     seconds: Callable[[Config, DataShape], float] | None = None
     """One config on one fold, on one core, if the cost is not that of the study's network."""
-    draft: Callable[[Config], Mapping[str, Any]] | None = None
+    low_fidelity: Callable[[Config], Mapping[str, Any]] | None = None
     """For what fits in one go: other values for a cheap fit, by which `asha` ranks configs."""
     patience: int | None = None
     """A config ends once its validation loss has not fallen for this many epochs."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.calibration import Calibration
-from skewtune_trainables.features import Features
 from skewtune_trainables.model import (
     FORMAT_VERSION,
     MANIFEST,
@@ -18,6 +17,7 @@ from skewtune_trainables.model import (
     unzipped,
     zipped,
 )
+from skewtune_trainables.rows import Features
 
 PICKS = 20
 FIRST_PICKS = 2

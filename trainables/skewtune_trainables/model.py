@@ -12,9 +12,9 @@ import numpy as np
 
 from skewtune_trainables.arrays import Floats, Ints, NamedArrays
 from skewtune_trainables.encoders import Encoder, row_chunks
-from skewtune_trainables.features import Features
 from skewtune_trainables.own_code import CodeError
 from skewtune_trainables.predictor import ModelError, Predictor, Stored, restore_predictor
+from skewtune_trainables.rows import Features
 
 FORMAT_VERSION = 2
 MANIFEST = "model.json"

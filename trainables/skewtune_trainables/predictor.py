@@ -10,7 +10,7 @@ from skewtune_trainables.arrays import Floats, Inputs, NamedArrays
 from skewtune_trainables.own_code import load
 
 PREDICTORS = {
-    "estimator": "skewtune_trainables.estimators:EstimatorPredictor",
+    "estimator": "skewtune_trainables.models.estimator:EstimatorPredictor",
     "lightgbm": "skewtune_trainables.boosting:BoosterPredictor",
     "mlp": "skewtune_trainables.predictor:MlpPredictor",
     "module": "skewtune_trainables.nn.networks:ModulePredictor",

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 from threadpoolctl import ThreadpoolController
 
 from skewtune_trainables.arrays import Floats, Inputs, Ints
-from skewtune_trainables.nn.cost import BOOSTED_TERMS
+from skewtune_trainables.cost import BOOSTED_TERMS
 from skewtune_trainables.tree_predictor import HALF_VOTE, Tree, TreePredictor
 
 BINS = 255

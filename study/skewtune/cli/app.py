@@ -10,8 +10,8 @@ import typer
 
 from skewtune.cli import browsing, cluster, models, preparing, running
 from skewtune.cli.output import BAD_INPUT, FAILED, show, show_json, tell
-from skewtune.credentials import without_credentials
-from skewtune.errors import InputError, SkewtuneError, system_cause
+from skewtune.common.credentials import without_credentials
+from skewtune.common.errors import InputError, SkewtuneError, system_cause
 
 app = typer.Typer(
     add_completion=False,

@@ -8,7 +8,7 @@ import typer
 
 from skewtune.cli import options
 from skewtune.cli.output import show, show_json, show_results, step_teller, tell
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 
 
 class TableFormat(StrEnum):
@@ -73,8 +73,8 @@ def explain(
     as_json: options.Json = False,
 ) -> None:
     """Show which columns and which settings mattered."""
+    from skewtune.api.explain import explain_study
     from skewtune.cli.explanation import explanation_display
-    from skewtune.explaining import explain_study
 
     explained = explain_study(directory, method, trust_code, step_teller())
     show_json(explained) if as_json else show(explanation_display(explained))

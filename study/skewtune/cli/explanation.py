@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.table import Column, Table
 
-from skewtune.comparison.wording import ScoreFormat
-from skewtune.explaining import Explained, Explanation
+from skewtune.api.explain import Explained, Explanation
+from skewtune.common.terminal import plain
 from skewtune.report.phrases import giveaway
-from skewtune.terminal import plain
+from skewtune.results.wording import ScoreFormat
 
 MOST_COLUMNS = 20
 

@@ -8,10 +8,10 @@ import typer
 
 from skewtune.cli import options
 from skewtune.cli.output import FAILED, show, show_json, tell
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 
 if TYPE_CHECKING:
-    from skewtune.exporting import Exported
+    from skewtune.api.export import Exported
 
 
 def _reading(metavar: str, description: str) -> Any:
@@ -40,7 +40,7 @@ def export(
     """Write each data set's best config, its model and a model card."""
     if to is None and register is None and optuna is None:
         raise InputError("Say where to: --to FOLDER, --register NAME or --optuna FILE.")
-    from skewtune.exporting import export_study
+    from skewtune.api.export import export_study
 
     exported = export_study(
         directory,

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from skewtune.terminal import console, plain
+from skewtune.common.terminal import console, plain
 
 if TYPE_CHECKING:
     from rich.console import RenderableType

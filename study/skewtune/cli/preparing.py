@@ -8,7 +8,7 @@ import typer
 
 from skewtune.cli import options
 from skewtune.cli.output import show, show_json
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 
 SCHEMA_FILE = "study.schema.json"
 
@@ -25,15 +25,15 @@ def check(
     **overrides: Any,
 ) -> None:
     """Show how the data is read, what would run, and for how long."""
+    from skewtune.api.machine import plan_here, workers_here
     from skewtune.cli.preview import preview_display
     from skewtune.engine.speed import slowness
     from skewtune.planning.preview import preview
     from skewtune.planning.resuming import as_stored, continued
     from skewtune.planning.source import read_study
+    from skewtune.running.dry_run import mistakes_in_code
     from skewtune.running.heartbeat import PLANNING, announced
-    from skewtune.running.rehearsal import mistakes_in_code
     from skewtune.store.directory import StudyDirectory
-    from skewtune.this_machine import plan_here, workers_here
 
     spec = read_study(study, engine=engine, **overrides)
     with announced(PLANNING):

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from rich.console import Group, RenderableType
 from rich.table import Column, Table
 
+from skewtune.common.terminal import plain
 from skewtune.data.wording import counted
 from skewtune.planning.preview import DatasetPreview, Preview
 from skewtune.spec.duration import spoken
-from skewtune.terminal import plain
 from skewtune_trainables.decisions.objectives import objective_title
 
 MOST_ROWS = 100

@@ -27,7 +27,7 @@ def run(
 ) -> None:
     """Run a study on this machine, or go on with it."""
     try:
-        from skewtune import local
+        from skewtune.api import local
         from skewtune.report.leaderboard import summary
 
         results = local.run(study, out, engine=engine, cores=cores, **overrides)

@@ -9,7 +9,7 @@ from importlib.metadata import requires, version
 from importlib.resources import files
 from pathlib import Path
 
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from skewtune.planning.plan import Plan
 from skewtune_trainables.own_code import OWN_PACKAGES
 

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 
 import requests
 
-from skewtune.credentials import without_credentials
-from skewtune.errors import InputError, SkewtuneError
-from skewtune.network import error_chain, network_cause
+from skewtune.common.connections import error_chain, network_cause
+from skewtune.common.credentials import without_credentials
+from skewtune.common.errors import InputError, SkewtuneError
 
 CONNECT_SECONDS = 4
 ANSWER_SECONDS = 120

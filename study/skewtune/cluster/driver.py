@@ -21,11 +21,11 @@ from skewtune.cluster.backup import Backup
 from skewtune.cluster.entry import EXIT_CODES, FAILED
 from skewtune.cluster.payload import SETTINGS, JobSettings, unpack_plan
 from skewtune.cluster.storage import failing_as, name_of, open_storage
-from skewtune.credentials import without_credentials
+from skewtune.common.credentials import without_credentials
+from skewtune.common.errors import InputError, SkewtuneError
 from skewtune.engine.messages import TRIAL_LINE
 from skewtune.engine.private_api import take_package
 from skewtune.engine.process import EngineProcess
-from skewtune.errors import InputError, SkewtuneError
 from skewtune.planning.plan import Plan
 from skewtune.planning.resuming import continued
 from skewtune.results.model import Results

@@ -10,7 +10,7 @@ from pydantic import AliasPath, BaseModel, Field, Json
 
 from skewtune.cluster.connection import Connection, jobs_address
 from skewtune.cluster.entry import EXIT_CODES, FAILED
-from skewtune.errors import InputError, SkewtuneError, spelling_hint
+from skewtune.common.errors import InputError, SkewtuneError, spelling_hint
 from skewtune.store.files import FORMAT_VERSION
 from skewtune.store.records import State
 

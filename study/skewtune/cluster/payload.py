@@ -15,15 +15,15 @@ from pydantic import BaseModel
 from scipy.sparse import csr_array
 
 from skewtune.cluster.storage import Storage
+from skewtune.common.errors import InputError
 from skewtune.data import load_dataset
 from skewtune.data.dataset import Dataset
-from skewtune.errors import InputError
 from skewtune.planning.plan import Plan
 from skewtune.spec.study import StudySpec
 from skewtune.store.manifest import DatasetPlan, Manifest
 from skewtune.store.splits import Splits
-from skewtune_trainables.features import Features
 from skewtune_trainables.own_code import Code
+from skewtune_trainables.rows import Features
 
 MOST_BYTES = 64 * 2**20
 """Ray takes 100 MiB in one upload."""

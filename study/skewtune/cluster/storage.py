@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Protocol
 from urllib.parse import parse_qsl, urlsplit
 
-from skewtune.credentials import without_credentials
-from skewtune.errors import InputError, SkewtuneError
+from skewtune.common.credentials import without_credentials
+from skewtune.common.errors import InputError, SkewtuneError
 from skewtune.store.files import write_whole
 
 S3_OPTIONS = ("endpoint_override", "scheme", "region")

@@ -13,8 +13,8 @@ from skewtune.cluster.backup import STUDY_FILE, download, records, study_files
 from skewtune.cluster.connection import UnreachableError
 from skewtune.cluster.jobs import JobClient, StudyLocation
 from skewtune.cluster.storage import Folder, checked_storage, failing_as, name_of, open_storage
-from skewtune.credentials import without_credentials
-from skewtune.errors import InputError, SkewtuneError, spelling_hint
+from skewtune.common.credentials import without_credentials
+from skewtune.common.errors import InputError, SkewtuneError, spelling_hint
 from skewtune.results.build import build_results
 from skewtune.results.model import Results
 from skewtune.store.directory import StudyDirectory

@@ -17,10 +17,10 @@ from skewtune.cluster.jobs import POLL_SECONDS, STOP_SECONDS, JobClient, StudyJo
 from skewtune.cluster.payload import JobSettings, pack
 from skewtune.cluster.storage import checked_storage, failing_as, name_of, open_storage
 from skewtune.cluster.submitted import first_answering, own_server, remember
-from skewtune.credentials import without_credentials
+from skewtune.common.credentials import without_credentials
+from skewtune.common.errors import InputError, SkewtuneError
 from skewtune.engine import private_api
 from skewtune.engine.environment import WORKER_VARIABLES
-from skewtune.errors import InputError, SkewtuneError
 from skewtune.planning.plan import Plan, plan_study
 from skewtune.planning.source import StudySource, read_study
 from skewtune.running.heartbeat import PLANNING, announced

@@ -13,11 +13,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from skewtune.common.errors import InputError
 from skewtune.data.wording import quoted
-from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions
 from skewtune_trainables.arrays import Ints
-from skewtune_trainables.features import MISSING_CATEGORY, UNSEEN_CATEGORY
+from skewtune_trainables.rows import MISSING_CATEGORY, UNSEEN_CATEGORY
 
 NO_LABEL = ("", "?")
 MISSING = (*NO_LABEL, "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "<null>")

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from skewtune.common.errors import InputError
 from skewtune.data import dates, limits, terms
 from skewtune.data.cells import PLACEHOLDERS, Cells, as_text
 from skewtune.data.numbers import decimal_marks, parse_numbers
@@ -19,11 +20,10 @@ from skewtune.data.plain_numbers import PlainNumbers, plain_numbers
 from skewtune.data.schema import CALENDAR, RULES, Column, InputSchema, Mark
 from skewtune.data.table import Table
 from skewtune.data.wording import counted, listed, quoted
-from skewtune.errors import InputError
 from skewtune.spec.dataset import ColumnType, ReadOptions
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.encoders.categories import MOST_PER_COLUMN
-from skewtune_trainables.features import MISSING_CATEGORY, Features
+from skewtune_trainables.rows import MISSING_CATEGORY, Features
 
 Types = Mapping[str, ColumnType | None]
 """By column. None is to be found from the cells."""

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from skewtune.data.schema import Schema
 from skewtune_trainables.arrays import Bools, Floats, Ints
-from skewtune_trainables.features import Features
+from skewtune_trainables.rows import Features
 
 # Studies' ids depend on these and on their order. A field that only says how cells were read
 # does not belong here, and any other new one must be left out while it has its default.

@@ -7,9 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from skewtune.common.errors import InputError
 from skewtune.data.schema import CALENDAR
 from skewtune.data.wording import quoted
-from skewtune.errors import InputError
 from skewtune_trainables.arrays import Bools, Floats
 
 DAY = 86400

@@ -9,7 +9,7 @@ import pyarrow as pa
 from skewtune.data.cells import Cells
 from skewtune.data.wording import counted, quoted
 from skewtune_trainables.arrays import Ints
-from skewtune_trainables.features import Features
+from skewtune_trainables.rows import Features
 
 CELLS_AT_ONCE = 2**15
 

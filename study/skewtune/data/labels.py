@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from skewtune.common.errors import InputError
 from skewtune.data import limits
 from skewtune.data.cells import MISSING, NO_LABEL, Cells, in_natural_order
 from skewtune.data.numbers import is_number
 from skewtune.data.table import Table
 from skewtune.data.wording import counted, hint, listed, quoted
-from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec, ReadOptions
 from skewtune_trainables.arrays import Bools, Ints
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from zipfile import ZipFile
 
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 
 MOST_BYTES = 2**30
 """Of a file, packed or unpacked, and of all images together."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from skewtune.common.errors import InputError
 from skewtune.data.builtin.catalogue import find_builtin
 from skewtune.data.cells import Cells
 from skewtune.data.columns import ColumnReader, Types
@@ -21,7 +22,6 @@ from skewtune.data.suspicions import column_notes
 from skewtune.data.table import Table, distinct_names, unquoted, with_test_rows
 from skewtune.data.times import read_times
 from skewtune.data.wording import about, collecting, printable, quoted
-from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec
 
 MOST_COLUMN_NOTES = 20

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from skewtune.common.errors import InputError
 from skewtune.data.columns import ColumnReader, as_features
 from skewtune.data.formats import read_table
 from skewtune.data.pretrained import describe_encoder, embed, trained_with
@@ -16,10 +17,9 @@ from skewtune.data.pretrained.files import find_model
 from skewtune.data.schema import InputSchema
 from skewtune.data.table import Table
 from skewtune.data.wording import about
-from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions, file_name
 from skewtune_trainables.arrays import Ints
-from skewtune_trainables.features import Features
+from skewtune_trainables.rows import Features
 
 _GREY_WEIGHTS = (0.299, 0.587, 0.114)
 

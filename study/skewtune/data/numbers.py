@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from skewtune.common.errors import InputError
 from skewtune.data.schema import Column, Mark
 from skewtune.data.wording import quoted
-from skewtune.errors import InputError
 from skewtune_trainables.arrays import Floats
 
 SAMPLED_VALUES = 500

@@ -6,7 +6,7 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
-from skewtune.credentials import without_credentials
+from skewtune.common.credentials import without_credentials
 from skewtune.data.dataset import Dataset
 from skewtune.data.suspicions import suspect_columns
 from skewtune.data.wording import counted, printable, quoted

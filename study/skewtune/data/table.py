@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from skewtune.common.errors import InputError
 from skewtune.data.cells import IN_SINGLE_QUOTES, folded
 from skewtune.data.wording import counted, hint, listed, quoted
-from skewtune.errors import InputError
 from skewtune.spec.dataset import ColumnType
 from skewtune_trainables.arrays import Bools, Ints
 

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from skewtune.common.errors import InputError
 from skewtune.data import limits
 from skewtune.data.cells import Cells
 from skewtune.data.wording import listed
-from skewtune.errors import InputError
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

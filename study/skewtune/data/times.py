@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from skewtune.common.errors import InputError
 from skewtune.data.cells import Cells
 from skewtune.data.dates import is_day_first, look_like_dates, parse_dates
 from skewtune.data.numbers import decimal_marks, parse_numbers
 from skewtune.data.table import Table
 from skewtune.data.wording import counted, quoted
-from skewtune.errors import InputError
 from skewtune.spec.dataset import DatasetSpec, gap_seconds
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from skewtune.errors import InputError, spelling_hint
+from skewtune.common.errors import InputError, spelling_hint
 
 MOST_CHARACTERS = 60
 MOST_LISTED = 5

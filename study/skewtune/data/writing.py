@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from skewtune.common.errors import InputError
 from skewtune.data.cells import as_text
 from skewtune.data.numbers import is_number
 from skewtune.data.table import distinct_names
-from skewtune.errors import InputError
 
 MOST_SHEET_ROWS = 1_048_575
 MOST_SHEET_COLUMNS = 16_384

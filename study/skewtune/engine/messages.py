@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 from skewtune.store.search import Search
 from skewtune_trainables.arrays import Ints
-from skewtune_trainables.features import Features
 from skewtune_trainables.own_code import Code
 from skewtune_trainables.round.records import Artifacts, LiveRound, Round, RoundRecord
+from skewtune_trainables.rows import Features
 
 TRIAL_LINE = "Tune trial "
 """How the lines of the engine's log begin that give a round's params and metrics."""

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from skewtune.errors import SkewtuneError
+from skewtune.common.errors import SkewtuneError
 
 GCS_SECONDS = 60
 AUTOSCALER_SECONDS = 20.0

@@ -16,12 +16,12 @@ from queue import SimpleQueue
 
 import psutil
 
+from skewtune.common.errors import SkewtuneError
 from skewtune.engine.channel import Channel
 from skewtune.engine.cores import usable_cores
 from skewtune.engine.environment import engine_environment, offline
 from skewtune.engine.imports import without_garbage_collection
 from skewtune.engine.messages import Broken, Job, Report, Rows
-from skewtune.errors import SkewtuneError
 
 LONGEST_SCRATCH_PARENT = 20
 """Ray's sockets lie deep below it, and a socket's path may have 107 bytes."""

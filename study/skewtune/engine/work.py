@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable
 from contextlib import redirect_stdout
 
-from skewtune.credentials import without_credentials
+from skewtune.common.credentials import without_credentials
 from skewtune.engine.messages import Done, Failed, Job, Progressed, Rows
 from skewtune_trainables.own_code import describe
 

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 
-from skewtune.comparison.model import HeldOutScore
-from skewtune.comparison.wording import ScoreFormat, both_sides, in_rows, misses
 from skewtune.data.schema import Schema
 from skewtune.data.wording import LEAK, counted
 from skewtune.export.winner import Winner
+from skewtune.results.scores import HeldOutScore
+from skewtune.results.wording import ScoreFormat, both_sides, in_rows, misses
 from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.decisions.objectives import objective_title
 

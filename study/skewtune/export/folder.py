@@ -7,9 +7,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from skewtune.common.errors import InputError
+from skewtune.common.paths import user_path
 from skewtune.data.schema import Schema
-from skewtune.errors import InputError
-from skewtune.paths import user_path
 from skewtune.store.files import EXPORT_VERSION, read_stored, write_whole
 
 CONTENTS = "export.json"

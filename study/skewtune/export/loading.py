@@ -13,10 +13,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
+from skewtune.common.errors import InputError
 from skewtune.data.cells import as_text
 from skewtune.data.new_rows import NewRows, read_new_rows
 from skewtune.data.wording import listed
-from skewtune.errors import InputError
 from skewtune.export.folder import DECISION, MODEL_FOLDER, Contents, ExportFolder, Files
 from skewtune.spec.dataset import ReadOptions
 from skewtune.spec.validation import validated

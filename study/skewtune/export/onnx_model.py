@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 import onnx
 
+from skewtune.common.errors import SkewtuneError
 from skewtune.data.schema import Column, Schema
-from skewtune.errors import SkewtuneError
 from skewtune.export.onnx_graph import OPSET, ROWS, Graph
 from skewtune.export.onnx_trees import booster_scores, tree_scores
 from skewtune.store.files import FORMAT_VERSION
@@ -21,9 +21,9 @@ from skewtune_trainables.blend import Blend
 from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.encoders import Encoder
 from skewtune_trainables.encoders.terms import TermEncoder
-from skewtune_trainables.features import MISSING_CATEGORY
 from skewtune_trainables.model import Model
 from skewtune_trainables.predictor import MlpPredictor, Predictor
+from skewtune_trainables.rows import MISSING_CATEGORY
 from skewtune_trainables.tree_predictor import TreePredictor
 
 if TYPE_CHECKING:

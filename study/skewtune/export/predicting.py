@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 from pydantic import BaseModel
 
+from skewtune.common.errors import InputError
 from skewtune.data.writing import write_table
-from skewtune.errors import InputError
 from skewtune.export.loading import PREDICTION, ExportedModel, checked_prevalence
 from skewtune.spec.dataset import local_path
 from skewtune.store.files import FORMAT_VERSION

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from skewtune.errors import InputError, spelling_hint
+from skewtune.common.errors import InputError, spelling_hint
 from skewtune.export.config import CONFIG, ExportedConfig
 from skewtune.export.folder import DECISION, MODEL_FOLDER, Contents, Files
 from skewtune.results.entry import Entry

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from skewtune.export.card import CARD, model_card
 from skewtune.export.folder import ExportFolder, Files
 from skewtune.export.loading import restore_model
 from skewtune.export.onnx_model import ONNX, NoOnnxError, to_onnx
 from skewtune.export.winner import Winner
 from skewtune.store.files import folder_name
-from skewtune_trainables.estimators import OWN_ESTIMATOR
+from skewtune_trainables.models.estimator import OWN_ESTIMATOR
 
 STUDY_FILE = "study.yaml"
 MOST_CONFLICTS_NAMED = 10

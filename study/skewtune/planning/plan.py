@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from skewtune.code_names import digest
-from skewtune.credentials import without_credentials
+from skewtune.common.credentials import without_credentials
+from skewtune.common.errors import InputError
 from skewtune.data import load_dataset
 from skewtune.data.dataset import Dataset
 from skewtune.data.schema import RULES
 from skewtune.data.wording import about
-from skewtune.errors import InputError
 from skewtune.planning import spaces, splitting, subsampling
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.spec.settings import SearchSpace, objective_for
@@ -28,8 +27,9 @@ from skewtune.store.splits import Splits
 from skewtune_spaces import Params
 from skewtune_trainables.api import DataShape
 from skewtune_trainables.arrays import Ints
-from skewtune_trainables.nn.cost import expected_width
+from skewtune_trainables.cost import expected_width
 from skewtune_trainables.own_code import Code, CodeError, importable, is_code, load_function
+from skewtune_trainables.own_code.naming import digest
 
 RECORDED_VERSIONS = (
     *("skewtune", "torch", "numpy", "scikit-learn", "imbalanced-learn", "lightgbm"),

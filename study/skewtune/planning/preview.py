@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 from pydantic import BaseModel
 
-from skewtune.comparison.wording import class_warnings
 from skewtune.planning.plan import Plan
 from skewtune.results.build import summarise
 from skewtune.results.model import DatasetSummary
+from skewtune.results.wording import class_warnings
 from skewtune.store.files import FORMAT_VERSION
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
 from skewtune.store.schedule import waves

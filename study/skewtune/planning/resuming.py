@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+from skewtune.common.errors import InputError
 from skewtune.data.schema import RULES
-from skewtune.errors import InputError
 from skewtune.planning.plan import Plan, plan_study
 from skewtune.planning.spaces import SHORTCUTS
 from skewtune.results.entry import Entry

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from skewtune.errors import InputError
-from skewtune.paths import user_path
+from skewtune.common.errors import InputError
+from skewtune.common.paths import user_path
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.spec.study import MethodSpec, StudySpec, entry_name
 from skewtune.spec.validation import validated

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skewtune.code_names import digest
-from skewtune.errors import InputError, spelling_hint
+from skewtune.common.errors import InputError, spelling_hint
 from skewtune.planning.subsampling import subsampled
 from skewtune.spec.settings import SearchSpace, params_model
 from skewtune.spec.study import MethodSpec, StudySpec
@@ -20,12 +19,13 @@ from skewtune.spec.yaml_file import read_yaml
 from skewtune.store.manifest import MethodPlan
 from skewtune_spaces import PORTFOLIOS, PRESETS, Choices, Domain, Params, Range
 from skewtune_trainables.api import Config, DataShape, Method
-from skewtune_trainables.estimators import OWN_ESTIMATOR, new_estimator
+from skewtune_trainables.cost import row_seconds, trial_seconds, why_infeasible
 from skewtune_trainables.losses.class_weights import balancing_tau, cost_weights
 from skewtune_trainables.losses.loss import loss_parameters, takes
 from skewtune_trainables.methods import METHODS, SETTINGS, find_method, method_code
-from skewtune_trainables.nn.cost import row_seconds, trial_seconds, why_infeasible
+from skewtune_trainables.models.estimator import OWN_ESTIMATOR, new_estimator
 from skewtune_trainables.own_code import CodeError, is_code, located
+from skewtune_trainables.own_code.naming import digest
 from skewtune_trainables.round.pruning import share_of_epochs
 
 ROUND_SIZES = (8, 4, 2, 1)
@@ -140,9 +140,9 @@ def round_seconds(spec: StudySpec, searches: int) -> float:
 
 
 def _pruned_share(method: Method, config: Config, shape: DataShape, round_size: int) -> float:
-    if config.pruner == "asha" and method.draft and round_size > 1:
-        draft = Config({**config, **method.draft(config)})
-        share = trial_seconds(method, draft, shape) / trial_seconds(method, config, shape)
+    if config.pruner == "asha" and method.low_fidelity and round_size > 1:
+        cheap = Config({**config, **method.low_fidelity(config)})
+        share = trial_seconds(method, cheap, shape) / trial_seconds(method, config, shape)
         return share + 1 / min(round_size, 5)
     alone = round_size == 1 and config.pruner != "asha"
     return share_of_epochs(config.epochs, config.pruner) if method.has_network and not alone else 1
@@ -159,7 +159,7 @@ def _adaptations(method: Method, domains: Domains, shape: DataShape) -> Iterator
         yield "decision", "tuned"
     if shape.kind == "text" and domains.get("encoding") == "minmax":
         yield "encoding", "scores"
-    if shape.kind == "table" and (method.has_network or method.draft):
+    if shape.kind == "table" and (method.has_network or method.low_fidelity):
         yield from ((key, value) for key, value in SHORTCUTS.items() if key in method.settings)
 
 

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from skewtune.comparison.wording import ENOUGH_CASES
+from skewtune.common.errors import InputError
 from skewtune.data.dataset import Dataset
 from skewtune.data.groups import are_all_equal
 from skewtune.data.wording import counted, listed
-from skewtune.errors import InputError
 from skewtune.planning.stratifying import members_of, stratified_parts
 from skewtune.planning.time_splitting import TimeSplitter
+from skewtune.results.wording import ENOUGH_CASES
 from skewtune.spec.study import Evaluation, Mode
 from skewtune.store.manifest import FINAL_FOLD, OuterFold
 from skewtune.store.splits import Split, Splits

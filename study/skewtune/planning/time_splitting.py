@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from skewtune.common.errors import InputError
 from skewtune.data.dataset import Dataset
 from skewtune.data.wording import counted, listed
-from skewtune.errors import InputError
 from skewtune.spec.study import Evaluation, Mode
 from skewtune.store.manifest import OuterFold
 from skewtune.store.splits import Split, Splits, Times

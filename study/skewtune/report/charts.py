@@ -8,12 +8,12 @@ from math import ceil
 import numpy as np
 from rich.text import Text
 
-from skewtune.comparison.model import Ranking
 from skewtune.report.canvas import Canvas, Chart
 from skewtune.report.operating import PANELS, Curve
 from skewtune.report.palette import INK, PAPER, Style, loss_styles
 from skewtune.report.phrases import visible
 from skewtune.report.searches import Learning, Searched, Tried
+from skewtune.results.scores import Ranking
 from skewtune_trainables.arrays import Floats
 
 MOST_POINTS = 250

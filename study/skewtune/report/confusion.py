@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from skewtune.comparison.model import HeldOutScore
+from skewtune.results.scores import HeldOutScore
 from skewtune_trainables.arrays import Floats
 
 MOST_CLASSES_AS_NUMBERS = 12

@@ -8,8 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from skewtune.comparison.model import Interval
-from skewtune.errors import InputError, spelling_hint
+from skewtune.common.errors import InputError, spelling_hint
 from skewtune.report.operating import PANELS, Curve, operating_curves
 from skewtune.report.palette import GRID, INK, Style, method_styles
 from skewtune.report.phrases import visible
@@ -17,6 +16,7 @@ from skewtune.report.searches import Searched
 from skewtune.results.build import ranked_entries
 from skewtune.results.entry import Entry
 from skewtune.results.model import DatasetResult
+from skewtune.results.scores import Interval
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import Importance
 

@@ -7,10 +7,10 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from skewtune.comparison.model import HeldOutScore, Ranking
-from skewtune.comparison.wording import ScoreFormat
 from skewtune.report import phrases
 from skewtune.results.model import DatasetResult, MethodResult, Results
+from skewtune.results.scores import HeldOutScore, Ranking
+from skewtune.results.wording import ScoreFormat
 from skewtune_trainables.decisions.objectives import objective_title
 
 MOST_CLASSES = 12

@@ -1,7 +1,7 @@
 """The metrics that `results --metrics` can put in a table."""
 
-from skewtune.comparison.model import HeldOutScore, Interval
-from skewtune.errors import InputError, spelling_hint
+from skewtune.common.errors import InputError, spelling_hint
+from skewtune.results.scores import HeldOutScore, Interval
 from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.decisions.objectives import objective_title
 

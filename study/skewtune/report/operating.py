@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from scipy.special import expit
 
-from skewtune.comparison.model import FoldPredictions
 from skewtune.report.palette import INK, PAPER, Style
 from skewtune.results.entry import Entry
+from skewtune.results.scores import FoldPredictions
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.calibration import log_softmax
 from skewtune_trainables.decisions.objectives import Objective

@@ -7,18 +7,18 @@ from itertools import islice
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from skewtune.comparison import wording
-from skewtune.comparison.wording import TIE_MARGIN
 from skewtune.report import charts, phrases, searches, timeline
 from skewtune.report.canvas import Chart, round_limits
 from skewtune.report.confusion import Confusion
 from skewtune.report.operating import operating_curves
 from skewtune.report.palette import Style, method_styles
 from skewtune.report.searches import Searched
+from skewtune.results import wording
 from skewtune.results.build import load_results, ranked_entries
 from skewtune.results.importance import stored_importance
 from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.results.periods import period_objective
+from skewtune.results.wording import TIE_MARGIN
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import Importance
 from skewtune_spaces import Range

@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from skewtune.comparison.model import Ranking
-from skewtune.comparison.ranking import datasets_needed
-from skewtune.comparison.wording import ScoreFormat, misses
 from skewtune.data.wording import LEAK, counted, listed
 from skewtune.results.model import DatasetResult, MethodResult, Results
+from skewtune.results.ranking import datasets_needed
+from skewtune.results.scores import Ranking
+from skewtune.results.wording import ScoreFormat, misses
 from skewtune.spec.duration import spoken
 from skewtune.spec.study import Mode
 from skewtune.store.records import ColumnImportance

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Literal, get_args
 
-from skewtune.comparison.wording import ScoreFormat
-from skewtune.errors import InputError, spelling_hint
+from skewtune.common.errors import InputError, spelling_hint
 from skewtune.report import phrases
 from skewtune.report.metric_columns import TITLES, figure
 from skewtune.results.model import DatasetResult, MethodResult, Results
+from skewtune.results.wording import ScoreFormat
 from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.decisions.objectives import objective_title
 

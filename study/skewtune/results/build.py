@@ -3,11 +3,10 @@
 import math
 from pathlib import Path
 
-from skewtune.comparison import compare, rank_methods, verdict
-from skewtune.comparison.bootstrap import Bootstrap
-from skewtune.comparison.model import Comparison, FoldPredictions, Selected
 from skewtune.data.wording import listed
+from skewtune.results.bootstrap import Bootstrap
 from skewtune.results.entry import Entry
+from skewtune.results.leaderboard import compare
 from skewtune.results.model import (
     Budget,
     DatasetResult,
@@ -17,6 +16,9 @@ from skewtune.results.model import (
     Results,
 )
 from skewtune.results.periods import periods_of
+from skewtune.results.ranking import rank_methods
+from skewtune.results.scores import Comparison, FoldPredictions, Selected
+from skewtune.results.wording import verdict
 from skewtune.store.directory import RUN_AGAIN, StudyDirectory
 from skewtune.store.manifest import DatasetPlan, Manifest
 from skewtune.store.records import Status

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from skewtune.comparison.bootstrap import Bootstrap, bootstrap
-from skewtune.comparison.model import FoldPredictions, HeldOutScore, Metrics
-from skewtune.comparison.resampling import Resampler
-from skewtune.comparison.scoring import score_folds
+from skewtune.results.bootstrap import Bootstrap, bootstrap
 from skewtune.results.model import MethodResult, Point
+from skewtune.results.resampling import Resampler
+from skewtune.results.scores import FoldPredictions, HeldOutScore, Metrics
+from skewtune.results.scoring import score_folds
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import DatasetPlan, MethodPlan, Search
 from skewtune.store.records import State, Status, best_round

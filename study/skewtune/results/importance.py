@@ -11,19 +11,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from skewtune.comparison.intervals import Draws, plain_interval
-from skewtune.comparison.model import FoldPredictions
-from skewtune.comparison.resampling import Resampler
-from skewtune.comparison.tally import combine, tally_folds
 from skewtune.data.dataset import Dataset
 from skewtune.data.schema import Schema
 from skewtune.results.entry import Entry
+from skewtune.results.intervals import Draws, plain_interval
+from skewtune.results.resampling import Resampler
+from skewtune.results.scores import FoldPredictions
+from skewtune.results.tally import combine, tally_folds
 from skewtune.store.records import ColumnImportance, Importance
 from skewtune.store.watcher import Announce
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.blend import Blend
-from skewtune_trainables.features import Features
 from skewtune_trainables.model import Model
+from skewtune_trainables.rows import Features
 
 MOST_ROWS = 1500
 FEWEST_ROWS_PER_CLASS = 10

@@ -4,8 +4,8 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel
 
-from skewtune.comparison.model import Difference, HeldOutScore, Metrics, Ranking, Selected
-from skewtune.errors import InputError, spelling_hint
+from skewtune.common.errors import InputError, spelling_hint
+from skewtune.results.scores import Difference, HeldOutScore, Metrics, Ranking, Selected
 from skewtune.spec.study import Mode
 from skewtune.store.files import FORMAT_VERSION
 from skewtune.store.records import State

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from skewtune.comparison.model import FoldPredictions
-from skewtune.comparison.wording import ENOUGH_CASES
 from skewtune.results.model import Period
+from skewtune.results.scores import FoldPredictions
+from skewtune.results.wording import ENOUGH_CASES
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import DatasetPlan
 from skewtune.store.splits import Splits

@@ -16,9 +16,9 @@ from skewtune.store.watcher import Announce
 from skewtune_trainables.api import EpochResult
 from skewtune_trainables.blend import Mixture, greedy_weights
 from skewtune_trainables.decisions.calibration import by_column
-from skewtune_trainables.estimators import log_loss
 from skewtune_trainables.methods import BLEND
 from skewtune_trainables.model import Model
+from skewtune_trainables.models.estimator import log_loss
 from skewtune_trainables.round.records import Artifacts, RoundRecord, Trial
 from skewtune_trainables.round.selection import TrialRun
 

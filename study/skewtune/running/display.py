@@ -11,15 +11,15 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from skewtune.comparison.wording import ScoreFormat
+from skewtune.common.terminal import console, plain
 from skewtune.data.wording import LEAK
+from skewtune.results.wording import ScoreFormat
 from skewtune.running.heartbeat import PLAIN_LINE_SECONDS, repeating
 from skewtune.spec.duration import spoken
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
 from skewtune.store.records import Status
 from skewtune.store.watcher import Watcher
-from skewtune.terminal import console, plain
 from skewtune_trainables.decisions.objectives import Objective, objective_title
 from skewtune_trainables.round.records import RoundRecord
 

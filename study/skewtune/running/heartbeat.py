@@ -5,8 +5,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from skewtune.common.terminal import console, plain
 from skewtune.spec.duration import spoken
-from skewtune.terminal import console, plain
 
 PLAIN_LINE_SECONDS = 10.0
 QUIET_SECONDS = 5.0

@@ -6,8 +6,8 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass
 
-from skewtune.running.outlook import Outlook, Ratio
-from skewtune.search.progress import SearchProgress
+from skewtune.running.search import SearchProgress
+from skewtune.running.time_left import Ratio, TimeLeft
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.schedule import HOPELESS_TRIALS
 from skewtune_trainables.round.records import RoundRecord
@@ -59,7 +59,7 @@ class RoundQueue:
         self._counts: dict[SearchProgress, tuple[int, int]] = {}
         self._awaited: dict[str, bool] = {}
         """By data set, as far as it has been worked out: whether a first model may yet come."""
-        self.outlook = Outlook(manifest.settings.wave, manifest.settings.pruning)
+        self.time_left = TimeLeft(manifest.settings.wave, manifest.settings.pruning)
         self.failures: dict[str, dict[str, str]] = defaultdict(dict)
         self.entries: dict[tuple[str, str], list[SearchProgress]] = {}
         self._by_fold: dict[tuple[str, str], list[SearchProgress]] = defaultdict(list)
@@ -139,7 +139,7 @@ class RoundQueue:
     def fail(self, dataset: str, method: str, cause: str) -> None:
         self.failures[dataset][method] = cause
         searches = self.entries.get((dataset, method), [])
-        self.outlook.drop(searches)
+        self.time_left.drop(searches)
         self._awaited.pop(dataset, None)
         for progress in searches:
             self._counts.pop(progress, None)
@@ -176,7 +176,7 @@ class RoundQueue:
     def _measure(self, progress: SearchProgress, record: RoundRecord) -> None:
         planned = progress.estimated_seconds(range(record.first, record.end))
         self._pace[progress].add(record.seconds, planned)
-        self.outlook.recorded(progress, record)
+        self.time_left.recorded(progress, record)
 
     def _queue_next_wave(self, progress: SearchProgress) -> None:
         if self.has_failed(progress):
@@ -191,7 +191,7 @@ class RoundQueue:
         if not self.has_failed(round_.search):
             round_.arrival = next(self._counter)
             self._ready.setdefault(round_.search, []).append(round_)
-            self.outlook.queued(round_.search, round_.numbers)
+            self.time_left.queued(round_.search, round_.numbers)
 
     def _rank(self, progress: SearchProgress) -> None:
         for round_ in self._ready.get(progress, ()):

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from skewtune.common.errors import SkewtuneError
 from skewtune.engine import messages
-from skewtune.errors import SkewtuneError
 from skewtune.planning.plan import Plan
 from skewtune.results.entry import Entry
 from skewtune.running.needs import round_needs
@@ -109,7 +109,7 @@ class Scheduler:
         if not (self._has_begun and self._capacity.workers):
             return None
         now = time.monotonic()
-        estimate = self._queue.outlook.seconds_left(self._capacity.workers, now)
+        estimate = self._queue.time_left.seconds_left(self._capacity.workers, now)
         # Past the limit, it goes on until there is a model, and is taken to be halfway there.
         return max(LEAST_SECONDS_LEFT, min(estimate, abs(self._deadline - now)))
 
@@ -155,10 +155,10 @@ class Scheduler:
                 raise SkewtuneError(cause)
             case messages.Started(key):
                 pending, self._has_begun = self._attempts[key], True
-                self._queue.outlook.started(pending.search, pending.numbers, time.monotonic())
+                self._queue.time_left.started(pending.search, pending.numbers, time.monotonic())
             case messages.Progressed(key, live):
                 progress, numbers = self._attempts[key].search, self._attempts[key].numbers
-                self._queue.outlook.progressed(progress, numbers, live, time.monotonic())
+                self._queue.time_left.progressed(progress, numbers, live, time.monotonic())
                 for watcher in self._watchers:
                     watcher.round_progressed(progress.search, live)
             case messages.Done(key):

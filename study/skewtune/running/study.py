@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from functools import cache, partial
 
+from skewtune.common.errors import InputError, SkewtuneError, system_cause
 from skewtune.engine.messages import Engine
-from skewtune.errors import InputError, SkewtuneError, system_cause
 from skewtune.planning.plan import Plan
 from skewtune.planning.resuming import as_stored, continued, mended_methods
 from skewtune.results.build import build_results

@@ -13,14 +13,14 @@ from pydantic import (
     create_model,
 )
 
-from skewtune.code_names import name_of
-from skewtune.errors import InputError, spelling_hint
+from skewtune.common.errors import InputError, spelling_hint
 from skewtune_spaces import ANY_INTEGER, Params, Pick, Space, Span
 from skewtune_spaces.domains import AnyDomain
 from skewtune_trainables.api import Setting
 from skewtune_trainables.decisions.objectives import OBJECTIVES, Objective
 from skewtune_trainables.methods import SETTINGS
 from skewtune_trainables.own_code import is_code
+from skewtune_trainables.own_code.naming import name_of
 
 MOST_ITEMS = 100
 

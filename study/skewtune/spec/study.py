@@ -20,9 +20,8 @@ from pydantic import (
     model_validator,
 )
 
-from skewtune.code_names import name_of
-from skewtune.errors import spelling_hint
-from skewtune.paths import user_path
+from skewtune.common.errors import spelling_hint
+from skewtune.common.paths import user_path
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.spec.duration import Duration
 from skewtune.spec.settings import (
@@ -36,7 +35,6 @@ from skewtune.spec.yaml_file import read_yaml
 from skewtune_spaces import BEST, PRESETS, Params, Section
 from skewtune_trainables.api import Method
 from skewtune_trainables.decisions.objectives import OBJECTIVES
-from skewtune_trainables.estimators import OWN_ESTIMATOR
 from skewtune_trainables.methods import (
     BLEND,
     BUILT_IN,
@@ -45,6 +43,8 @@ from skewtune_trainables.methods import (
     installed_methods,
     method_code,
 )
+from skewtune_trainables.models.estimator import OWN_ESTIMATOR
+from skewtune_trainables.own_code.naming import name_of
 
 FEWEST_OF_A_SUBSAMPLE = 100
 

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from skewtune.credentials import without_credentials
-from skewtune.errors import InputError, spelling_hint
+from skewtune.common.credentials import without_credentials
+from skewtune.common.errors import InputError, spelling_hint
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.spec.settings import SearchSpace
 from skewtune.spec.study import Evaluation, MethodSpec, Resources

@@ -7,8 +7,8 @@ from typing import Any
 from ruamel.yaml import YAML, events
 from ruamel.yaml.error import YAMLError
 
-from skewtune.credentials import without_credentials
-from skewtune.errors import InputError
+from skewtune.common.credentials import without_credentials
+from skewtune.common.errors import InputError
 
 MOST_BYTES = 1_000_000
 MOST_DEPTH = 30

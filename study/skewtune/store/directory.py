@@ -26,8 +26,8 @@ from urllib.parse import quote
 import numpy as np
 from filelock import FileLock, Timeout
 
-from skewtune.errors import InputError
-from skewtune.paths import user_path
+from skewtune.common.errors import InputError
+from skewtune.common.paths import user_path
 from skewtune.store.files import (
     STUDY_VERSION,
     DamagedError,

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 
 FORMAT_VERSION = 1
 """Of what commands print as JSON, and of the small files that have never changed."""

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 from urllib.request import urlopen
 
-from skewtune.credentials import without_credentials
-from skewtune.errors import InputError, SkewtuneError
-from skewtune.network import error_chain, network_cause
+from skewtune.common.connections import error_chain, network_cause
+from skewtune.common.credentials import without_credentials
+from skewtune.common.errors import InputError, SkewtuneError
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

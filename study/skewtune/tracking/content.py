@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from skewtune.comparison.model import HeldOutScore, Metrics
 from skewtune.results.entry import Entry
+from skewtune.results.scores import HeldOutScore, Metrics
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
 from skewtune.tracking.metric_keys import class_keys, objective_key
 from skewtune_spaces import Choices, Range

@@ -15,7 +15,7 @@ import sqlalchemy
 from mlflow import MlflowClient, entities
 from mlflow.exceptions import MlflowException
 
-from skewtune.credentials import without_credentials
+from skewtune.common.credentials import without_credentials
 from skewtune.store.directory import StudyDirectory
 from skewtune.tracking.connection import REQUEST_SECONDS, is_server, server_client
 from skewtune.tracking.content import Point, RunContent, SyncReport

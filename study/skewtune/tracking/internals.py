@@ -13,8 +13,8 @@ from unittest.mock import patch
 
 import sqlalchemy
 
-from skewtune.credentials import without_credentials
-from skewtune.errors import SkewtuneError
+from skewtune.common.credentials import without_credentials
+from skewtune.common.errors import SkewtuneError
 from skewtune.tracking.content import USER, RunContent
 
 _POINT = "run_uuid key value step timestamp is_nan"

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 from skewtune.export.loading import load_model
 
 

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 from mlflow.entities import LoggedModel, ViewType
 
-from skewtune.errors import SkewtuneError
+from skewtune.common.errors import SkewtuneError
 from skewtune.export.winner import Winner, find_winners
 from skewtune.results.build import build_results
 from skewtune.results.model import Results

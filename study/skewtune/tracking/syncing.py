@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from skewtune.credentials import without_credentials
-from skewtune.errors import InputError
+from skewtune.common.credentials import without_credentials
+from skewtune.common.errors import InputError
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import folder_name
 from skewtune.tracking.connection import check_tracking_uri, failure, mlflow_settings

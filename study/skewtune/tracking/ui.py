@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import Any
 
-from skewtune.credentials import without_credentials
-from skewtune.errors import InputError
+from skewtune.common.credentials import without_credentials
+from skewtune.common.errors import InputError
 from skewtune.store.directory import StudyDirectory
 from skewtune.tracking.connection import failure, is_server, mlflow_settings, server_client
 from skewtune.tracking.content import SyncReport

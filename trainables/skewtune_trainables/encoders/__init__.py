@@ -21,7 +21,7 @@ from skewtune_trainables.encoders.pixels import PixelEncoder
 from skewtune_trainables.encoders.scores import ScoreEncoder
 from skewtune_trainables.encoders.targets import TargetEncoder
 from skewtune_trainables.encoders.terms import TermEncoder
-from skewtune_trainables.features import Features, Kind
+from skewtune_trainables.rows import Features, Kind
 
 CELLS_AT_ONCE = 2**21
 PARTS: dict[str, type[Any]] = {

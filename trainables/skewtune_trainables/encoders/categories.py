@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.features import UNSEEN_CATEGORY
+from skewtune_trainables.rows import UNSEEN_CATEGORY
 
 MOST_PER_COLUMN = 100
 MOST_IN_ALL = 4096

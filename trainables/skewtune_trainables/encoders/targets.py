@@ -6,7 +6,7 @@ import numpy as np
 
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.encoders.cross_fitting import cross_fitted
-from skewtune_trainables.features import UNSEEN_CATEGORY
+from skewtune_trainables.rows import UNSEEN_CATEGORY
 
 SMOOTHING = 10.0
 """As `smooth` of scikit-learn's `TargetEncoder`. Its `auto` does not shrink a pure category at

@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.metadata import entry_points
 
 from skewtune_trainables.api import Method
-from skewtune_trainables.estimators import OWN_ESTIMATOR
+from skewtune_trainables.models.estimator import OWN_ESTIMATOR
 from skewtune_trainables.own_code import CodeError, is_code, load
 
 _MODULES = (

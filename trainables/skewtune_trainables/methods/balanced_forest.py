@@ -4,11 +4,11 @@ import math
 from typing import Any
 
 from skewtune_trainables.api import ROUND_SETTINGS, Config, DataShape, Method, Setting
-from skewtune_trainables.estimators import estimator_learner
-from skewtune_trainables.nn.cost import encoded_width, read_share
+from skewtune_trainables.cost import encoded_width, read_share
+from skewtune_trainables.models.estimator import estimator_learner
 
 TREES = Setting(100, "Trees in a forest, or boosting rounds.", at_least=1, at_most=100_000)
-TREES_OF_A_DRAFT = 16
+LOW_FIDELITY_TREES = 16
 SETTINGS = {
     **ROUND_SETTINGS,
     "trees": TREES,
@@ -39,5 +39,5 @@ METHOD = Method(
     fixed={"encoding": "standard"},
     learner=estimator_learner(_forest),
     seconds=_seconds,
-    draft=lambda config: {"trees": min(config.trees, TREES_OF_A_DRAFT)},
+    low_fidelity=lambda config: {"trees": min(config.trees, LOW_FIDELITY_TREES)},
 )

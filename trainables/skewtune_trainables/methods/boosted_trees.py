@@ -3,9 +3,9 @@
 from typing import Any
 
 from skewtune_trainables.api import Config, DataShape, Method, Setting
-from skewtune_trainables.estimators import estimator_learner
+from skewtune_trainables.cost import BOOSTED_TERMS
 from skewtune_trainables.methods.balanced_forest import SETTINGS
-from skewtune_trainables.nn.cost import BOOSTED_TERMS
+from skewtune_trainables.models.estimator import estimator_learner
 
 LEAVES = Setting(31, "The most leaves in a boosted tree.", at_least=2, at_most=100_000)
 SHRINKAGE = Setting(0.1, "Learning rate of boosted trees.", above=0, at_most=1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from skewtune_trainables.api import Method, Setting
 from skewtune_trainables.losses import BATCH_LOSSES
 from skewtune_trainables.losses.class_weights import balancing_tau, cost_weights
-from skewtune_trainables.nn.settings import NETWORK_SETTINGS
+from skewtune_trainables.models.networks.settings import NETWORK_SETTINGS
 
 TAU = Setting(
     0.0,

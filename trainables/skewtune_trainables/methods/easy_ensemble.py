@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from skewtune_trainables.api import Config, Method
-from skewtune_trainables.estimators import estimator_learner
 from skewtune_trainables.methods import rusboost
+from skewtune_trainables.models.estimator import estimator_learner
 
 SUBSAMPLES = 10
 

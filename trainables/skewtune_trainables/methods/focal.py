@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from skewtune_trainables.api import Method, Setting
 from skewtune_trainables.losses.class_weights import cost_weights
 from skewtune_trainables.methods.cost_sensitive import TAU
-from skewtune_trainables.nn.settings import FIXED_LOSS_SETTINGS
+from skewtune_trainables.models.networks.settings import FIXED_LOSS_SETTINGS
 
 if TYPE_CHECKING:
     from torch import Tensor

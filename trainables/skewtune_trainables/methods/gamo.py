@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from skewtune_trainables import cost
 from skewtune_trainables.api import Config, DataShape, Learner, Member, Method, Setting
-from skewtune_trainables.nn import cost
+from skewtune_trainables.models.networks.settings import FIXED_LOSS_SETTINGS
 from skewtune_trainables.nn.gamo import sizes
-from skewtune_trainables.nn.settings import FIXED_LOSS_SETTINGS
 
 GAMO_LOSS = Setting(
     "least_squares", "GAMO's loss variant.", among=("least_squares", "cross_entropy")

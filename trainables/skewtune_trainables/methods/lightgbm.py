@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from skewtune_trainables import cost
 from skewtune_trainables.api import Config, DataShape, Learner, Member, Method, OneByOne, Setting
 from skewtune_trainables.losses.class_weights import cost_weights
 from skewtune_trainables.methods.boosted_trees import METHOD as BOOSTED_TREES
 from skewtune_trainables.methods.cost_sensitive import TAU
-from skewtune_trainables.nn import cost
 
 SETTINGS = {
     "tau": TAU,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from skewtune_trainables import cost
 from skewtune_trainables.api import (
     ROUND_SETTINGS,
     Config,
@@ -16,11 +17,10 @@ from skewtune_trainables.api import (
     OneByOne,
     Setting,
 )
-from skewtune_trainables.estimators import log_loss
 from skewtune_trainables.losses.class_weights import cost_weights
 from skewtune_trainables.methods.cost_sensitive import TAU
-from skewtune_trainables.nn import cost
-from skewtune_trainables.nn.settings import NETWORK_SETTINGS
+from skewtune_trainables.models.estimator import log_loss
+from skewtune_trainables.models.networks.settings import NETWORK_SETTINGS
 from skewtune_trainables.predictor import MlpPredictor
 
 PENALTY = Setting(

@@ -3,9 +3,9 @@
 from typing import Any
 
 from skewtune_trainables.api import ROUND_SETTINGS, Config, DataShape, Method, Setting
-from skewtune_trainables.estimators import estimator_learner
 from skewtune_trainables.methods.balanced_forest import TREES
 from skewtune_trainables.methods.boosted_trees import SHRINKAGE
+from skewtune_trainables.models.estimator import estimator_learner
 
 DEPTH = Setting(1, "Of AdaBoost's trees.", search={"low": 1, "high": 6}, at_least=1, at_most=100)
 

@@ -8,12 +8,12 @@ import numpy as np
 from skewtune_trainables.api import Config, FoldData, Member, Method, Resampled
 from skewtune_trainables.arrays import Floats, Inputs, Ints
 from skewtune_trainables.encoders import Encoder
-from skewtune_trainables.features import Features
 from skewtune_trainables.losses import LOSSES, Loss, checked_loss, own_loss
-from skewtune_trainables.nn.settings import NETWORK_SETTINGS
+from skewtune_trainables.models.networks.settings import NETWORK_SETTINGS
 from skewtune_trainables.own_code import CodeError, located
 from skewtune_trainables.round.records import Round
 from skewtune_trainables.round.subsampling import Subsample, sampling_weights
+from skewtune_trainables.rows import Features
 from skewtune_trainables.seeds import derive_seed
 
 LARGE_CELLS = 2**21

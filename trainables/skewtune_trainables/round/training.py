@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.features import Features
 from skewtune_trainables.methods import find_method
 from skewtune_trainables.model import Model
 from skewtune_trainables.own_code import is_out_of_memory
@@ -19,6 +18,7 @@ from skewtune_trainables.round.groups import Group, GroupTrainer, group_trials
 from skewtune_trainables.round.pruning import lagging, rungs
 from skewtune_trainables.round.records import Artifacts, LiveRound, Round, RoundRecord
 from skewtune_trainables.round.selection import TrialRun
+from skewtune_trainables.rows import Features
 
 MOST_NOTES = 10
 CUT_SHORT = "The time limit cut the training of a first config short."
@@ -129,7 +129,7 @@ class _Training:
 
     def _prune_by_drafts(self) -> None:
         """Only the config with the best draft is fitted in full."""
-        if not (draft := self._method.draft) or len(self.runs) < 2:
+        if not (draft := self._method.low_fidelity) or len(self.runs) < 2:
             return
         trials = tuple(
             replace(run.trial, params={**run.trial.params, **draft(run.config)})

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
+from skewtune.common.errors import InputError, spelling_hint
 from skewtune.data.builtin import files
 from skewtune.data.builtin.files import PublishedFile, cache_folder, local_file
 from skewtune.data.wording import quoted
-from skewtune.errors import InputError, spelling_hint
 
 if TYPE_CHECKING:
     from skewtune.data.table import Table

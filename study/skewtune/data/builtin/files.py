@@ -7,7 +7,7 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from skewtune.errors import InputError
+from skewtune.common.errors import InputError
 
 TIMEOUT_SECONDS = 30
 

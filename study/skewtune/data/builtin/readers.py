@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from skewtune.common.errors import InputError
 from skewtune.data.builtin import files
 from skewtune.data.formats import read_table
 from skewtune.data.formats.arrays import from_images, labelled
 from skewtune.data.table import LABEL_COLUMN, Table, from_frame
-from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions
 
 CIFAR_RECORD_BYTES = 2 + 3 * 32 * 32

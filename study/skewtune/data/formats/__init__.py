@@ -11,11 +11,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from skewtune.common.errors import InputError
 from skewtune.data import limits
 from skewtune.data.formats import arff, arrays, delimited, folders, libsvm, lines, workbook
 from skewtune.data.table import Table
 from skewtune.data.wording import hint, printable
-from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions, file_name, local_path
 
 BLOCK_BYTES = 2**20

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from skewtune.common.errors import InputError
 from skewtune.data import limits
 from skewtune.data.formats.grid import Row, columns_of
 from skewtune.data.table import Table, distinct_names
 from skewtune.data.wording import counted, quoted
-from skewtune.errors import InputError
 from skewtune.spec.dataset import ColumnType
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

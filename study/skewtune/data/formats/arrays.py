@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from skewtune.common.errors import InputError
 from skewtune.data import limits
 from skewtune.data.table import LABEL_COLUMN, Table, distinct_names, from_frame, with_test_rows
 from skewtune.data.wording import listed, printable
-from skewtune.errors import InputError
 
 INPUT_KEYS = ("x", "images", "data", "features", "arr_0")
 LABEL_KEYS = ("y", "labels", "label", "target", "arr_1")

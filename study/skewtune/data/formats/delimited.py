@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
+from skewtune.common.errors import InputError
 from skewtune.data import limits
 from skewtune.data.formats.blocks import Block, cut_block
 from skewtune.data.formats.grid import Row, read_grid
@@ -15,7 +16,6 @@ from skewtune.data.formats.lines import Lines
 from skewtune.data.numbers import is_number
 from skewtune.data.table import Table
 from skewtune.data.wording import counted
-from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions
 
 SEPARATORS = ("\t", ";", "|", ",")

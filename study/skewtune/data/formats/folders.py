@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from skewtune.common.errors import InputError
 from skewtune.data import limits
 from skewtune.data.formats import lines
 from skewtune.data.table import LABEL_COLUMN, Table, from_frame
 from skewtune.data.wording import about, counted, listed, printable, quoted
-from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions
 
 if TYPE_CHECKING:

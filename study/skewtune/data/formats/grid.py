@@ -12,13 +12,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from skewtune.common.errors import InputError
 from skewtune.data import limits
 from skewtune.data.cells import MISSING, PLACEHOLDERS
 from skewtune.data.formats.blocks import Block
 from skewtune.data.numbers import is_number
 from skewtune.data.table import Table, distinct_names, loose_name, renamings
 from skewtune.data.wording import counted, quoted
-from skewtune.errors import InputError
 
 Row = tuple[int, list[str]]
 """Where it stands, from 1, and its cells."""

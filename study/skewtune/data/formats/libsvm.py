@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import pandas as pd
 
+from skewtune.common.errors import InputError
 from skewtune.data import limits
 from skewtune.data.table import LABEL_COLUMN, Table, from_frame
 from skewtune.data.wording import printable
-from skewtune.errors import InputError
 
 _LINE = re.compile(r"[-+.,\d]+(\s+qid:\d+)?(\s+\d+:([-+.\deE]+|nan))*+", re.IGNORECASE)
 _NAME = re.compile(r"feature_(\d{1,9})")

@@ -9,8 +9,8 @@ from typing import IO
 
 import numpy as np
 
+from skewtune.common.errors import InputError
 from skewtune.data import limits
-from skewtune.errors import InputError
 
 HEAD_LINES = 1000
 HEAD_CHARACTERS = 2**20

@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from skewtune.common.errors import InputError
 from skewtune.data import limits
 from skewtune.data.cells import as_text, folded
 from skewtune.data.formats.grid import Row, read_grid
 from skewtune.data.table import Table
 from skewtune.data.wording import hint, listed, printable, quoted
-from skewtune.errors import InputError
 from skewtune.spec.dataset import ReadOptions
 
 MOST_SHARED_BYTES = 2**27

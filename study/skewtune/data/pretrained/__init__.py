@@ -10,16 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.progress import track
 
+from skewtune.common.errors import InputError
+from skewtune.common.terminal import console
 from skewtune.data import limits
 from skewtune.data.cells import Cells
 from skewtune.data.pretrained.cache import EmbeddingCache
 from skewtune.data.pretrained.files import IMAGE_SETTINGS, TOKENIZER, ModelFiles, find_model
 from skewtune.data.schema import Pretrained
 from skewtune.data.wording import counted, quoted
-from skewtune.errors import InputError
-from skewtune.terminal import console
 from skewtune_trainables.arrays import Floats
-from skewtune_trainables.features import Features
+from skewtune_trainables.rows import Features
 
 BATCH = {"cpu": 16, "cuda": 64}
 SAVED_AT_ONCE = 512

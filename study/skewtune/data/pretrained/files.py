@@ -7,8 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from skewtune.common.errors import InputError
 from skewtune.data.wording import quoted
-from skewtune.errors import InputError
 
 WEIGHTS = ("model.safetensors", "model-*.safetensors")
 TOKENIZER = ("tokenizer.json", "vocab.*", "*.model")

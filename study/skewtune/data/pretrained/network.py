@@ -10,10 +10,10 @@ import numpy as np
 import torch
 import transformers
 
+from skewtune.common.errors import InputError
 from skewtune.data.pretrained.files import IMAGE_SETTINGS, POOLING, TEXT_SETTINGS, ModelFiles
 from skewtune.data.schema import Pretrained
 from skewtune.data.wording import printable, quoted
-from skewtune.errors import InputError
 from skewtune_trainables.arrays import Floats
 
 MOST_TOKENS = 512

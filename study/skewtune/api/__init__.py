@@ -1,0 +1,1 @@
+"""What Python users call, and the commands too."""

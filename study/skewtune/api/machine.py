@@ -1,0 +1,59 @@
+"""A study's plan for this machine. It imports nothing that only a run needs, for `check`."""
+
+import os
+
+from skewtune.common.errors import InputError
+from skewtune.engine.cores import usable_cores
+from skewtune.planning.plan import Plan, plan_study
+from skewtune.spec.study import Resources, StudySpec
+
+WORTH_STARTING_RAY = 40
+"""Seconds. Ray's start would take most of a shorter time limit."""
+
+
+def plan_here(spec: StudySpec, cores: int | None = None) -> Plan:
+    """Also checks that this machine has what a round asks for, and MLflow's address."""
+    unmet = _unmet_here(spec.resources, cores)
+    try:
+        if uri := named_tracking_uri(spec):
+            from skewtune.tracking import check_tracking_uri
+
+            check_tracking_uri(uri)
+    except InputError as error:
+        unmet += error.problems
+    try:
+        plan = plan_study(spec)
+    except InputError as error:
+        raise InputError(*error.problems, *unmet) from None
+    if unmet:
+        raise InputError(*unmet)
+    return plan
+
+
+def named_tracking_uri(spec: StudySpec) -> str | None:
+    return spec.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI")
+
+
+def workers_here(spec: StudySpec, cores: int | None) -> int:
+    return 1 if runs_inline(spec) else int((cores or usable_cores()) / spec.resources.cpu)
+
+
+def runs_inline(spec: StudySpec) -> bool:
+    if "engine" in spec.model_fields_set or not spec.time_limit:
+        return spec.engine == "inline"
+    return spec.time_limit < WORTH_STARTING_RAY
+
+
+def _unmet_here(resources: Resources, cores: int | None) -> list[str]:
+    """What this machine cannot give a round."""
+    problems = []
+    if resources.cpu > (available := cores or usable_cores()):
+        problems.append(
+            f"resources.cpu: a round asks for {resources.cpu:g} cores, but there are {available}."
+        )
+    if resources.gpu not in (0, "auto"):
+        from skewtune_trainables.nn.devices import gpu_problem
+
+        if cause := gpu_problem():
+            problems.append(f"resources.gpu: a GPU is asked for, but {cause}. Set it to auto or 0.")
+    return problems

@@ -1,0 +1,194 @@
+"""Results to work with in Python: as DataFrames, plots and models."""
+
+import logging
+import os
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from skewtune.api.export import export_study, finished_winners, moved
+from skewtune.common.errors import InputError
+from skewtune.data.wording import listed
+from skewtune.export.loading import ExportedModel, probability_column, restore_model
+from skewtune.export.winner import Winner
+from skewtune.report import phrases
+from skewtune.report.metric_columns import chosen_metrics
+from skewtune.report.tables import table_rows
+from skewtune.results import build
+from skewtune.results.entry import Entry
+from skewtune.results.model import DatasetResult
+from skewtune.results.model import Results as StoredResults
+from skewtune.store.directory import StudyDirectory
+from skewtune_trainables.decisions.objectives import objective_title
+from skewtune_trainables.own_code import GIVEN
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_DATASETS_SHOWN = 5
+_SHOWN = ("method", "standing", "test", "test_low", "test_high", "validation", "seconds")
+
+
+class Results(StoredResults, frozen=True):
+    """`dataset` may be left out where the study has one, and `method` stands for the leader."""
+
+    def leaderboard(self, dataset: str | None = None, metrics: str | None = None) -> pd.DataFrame:
+        """The rows of `skewtune results --format csv`. `metrics` are as for that command."""
+        table = pd.DataFrame(table_rows(self, chosen_metrics(metrics) if metrics else None))
+        if dataset is None:
+            return table
+        return table[table["dataset"] == self.dataset(dataset).name].reset_index(drop=True)
+
+    def trials_frame(self, dataset: str | None = None, method: str | None = None) -> pd.DataFrame:
+        """A row for each config of each search, with its validation score and its settings."""
+        rows = []
+        for result in self.datasets if dataset is None else [self.dataset(dataset)]:
+            name = method and result.method(method).name
+            for entry in build.ranked_entries(self._directory, result):
+                for search, rounds in (
+                    entry.rounds.items() if name in (None, entry.method.name) else ()
+                ):
+                    for trial in (trial for record in rounds for trial in record.trials):
+                        row = {**search._asdict(), "trial": trial.number, "state": trial.state}
+                        row |= {"validation": trial.score, "best_epoch": trial.best_epoch}
+                        rows.append(
+                            row
+                            | {f"param_{k}" if k in row else k: v for k, v in trial.params.items()}
+                        )
+        return pd.DataFrame(rows)
+
+    def predictions(self, dataset: str | None = None, method: str | None = None) -> pd.DataFrame:
+        """A line for each test row. `row` counts the study's labelled rows from 0."""
+        entry = self._winner(dataset, method).entry
+        if not entry.predictions:
+            raise InputError("The study has no test rows: its evaluation is 'none'.")
+        labels = entry.directory.splits(entry.dataset.name).labels
+        classes, tables = np.array(entry.dataset.data_schema.classes, object), []
+        for outer, fold in zip(entry.dataset.folds, entry.predictions, strict=False):
+            columns = {"row": fold.rows, "fold": outer.name, "label": classes[labels[fold.rows]]}
+            columns["prediction"] = classes[fold.predicted]
+            if (logs := fold.log_probabilities) is not None:
+                names = map(probability_column, classes)
+                columns |= zip(names, np.exp(logs).T, strict=True)
+            tables.append(pd.DataFrame(columns))
+        return pd.concat(tables).sort_values("row", kind="stable", ignore_index=True)
+
+    def model(
+        self,
+        dataset: str | None = None,
+        method: str | None = None,
+        *,
+        objective: Any = None,
+        positive: Any = None,
+        confidence: float | None = None,
+        trust_code: bool = False,
+        label_type: Any = str,
+    ) -> ExportedModel:
+        """What `export` and `load_model` would give. `objective` moves its operating point."""
+        winner = moved(self._winner(dataset, method), objective, positive, confidence)
+        if (point := winner.method.operating_point) and point.shortfall:
+            logging.getLogger("skewtune").warning(point.shortfall)
+        restored = restore_model(winner.stored_model, trust_code or _given(winner), Path.cwd())
+        return ExportedModel(restored, winner.contents, winner.entry.exported_decision, label_type)
+
+    def export(
+        self,
+        folder: str | os.PathLike[str],
+        dataset: str | None = None,
+        method: str | None = None,
+        **options: Any,
+    ) -> Path:
+        """As `skewtune export --to`, with its options. Gives the first data set's folder."""
+        options = {"method": method, "dataset": dataset} | options
+        exported = export_study(Path(self.directory), Path(folder), **options)
+        for note in exported.notes:
+            logging.getLogger("skewtune").warning(note)
+        return Path(exported.datasets[0].folder or folder)
+
+    def plot(
+        self,
+        kind: str = "scores",
+        dataset: str | None = None,
+        method: str | None = None,
+        *,
+        data: Any = None,
+    ) -> "Figure":
+        """`scores`, `roc`, `precision_recall`, `calibration`, `cost`, `curves` or `importance`.
+
+        `data` is the study's DataFrame, for an importance that its run did not store.
+        """
+        from skewtune.api.explain import importance_of
+        from skewtune.report import figures
+
+        if kind == "importance":
+            winner = self._winner(dataset, method)
+            return figures.importance_plot(importance_of(winner, _given(winner), data))
+        result = self._one(dataset)
+        return figures.plot(kind, self._directory, result, method and result.method(method).name)
+
+    def __repr__(self) -> str:
+        leaders = [
+            f"{dataset.name}: {dataset.selected.method if dataset.selected else 'no leader'}"
+            for dataset in self.datasets[:MOST_DATASETS_SHOWN]
+        ]
+        more = ["..."] * (len(self.datasets) > MOST_DATASETS_SHOWN)
+        return f"<Results of {self.name}, {phrases.progress(self)}; {', '.join(leaders + more)}>"
+
+    __str__ = __repr__
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
+
+    def _repr_html_(self) -> str:
+        table, title = self.leaderboard(), objective_title(self.objective)
+        shown = [name for name in table if name in _SHOWN or str(name).startswith("held_")]
+        parts = [f"<p><b>{escape(self.name)}</b>, by {escape(title)}: {phrases.progress(self)}</p>"]
+        for dataset in self.datasets[:MOST_DATASETS_SHOWN]:
+            rows = table.loc[table["dataset"] == dataset.name, shown]
+            parts.append(f"<p><b>{escape(dataset.name)}</b>: {escape(dataset.verdict)}</p>")
+            parts.append(rows.to_html(index=False, float_format="{:.3f}".format, na_rep=""))
+            warnings = (*phrases.leaks(dataset), *phrases.warnings(dataset))
+            parts += [f"<p>Warning: {escape(warning)}</p>" for warning in warnings]
+        return "".join([*parts, f"<p>{escape(self.ranking.verdict)}</p>" if self.ranking else ""])
+
+    @property
+    def _directory(self) -> StudyDirectory:
+        return StudyDirectory(self.directory)
+
+    def _one(self, dataset: str | None) -> DatasetResult:
+        if dataset is None and len(self.datasets) > 1:
+            names = listed(each.name for each in self.datasets)
+            raise InputError(f"The study has several data sets. Give dataset=: {names}.")
+        return self.dataset(self.datasets[0].name if dataset is None else dataset)
+
+    def _winner(self, dataset: str | None, method: str | None) -> Winner:
+        directory, result = self._directory, self._one(dataset)
+        known = (
+            self if directory.manifest.id == self.id and _is_current(result, directory) else None
+        )
+        (winner,) = finished_winners(directory, method, result.name, known).values()
+        assert winner
+        return winner
+
+
+def _is_current(result: DatasetResult, directory: StudyDirectory) -> bool:
+    """Not if the study has gone on since."""
+    plan, status = directory.manifest.dataset(result.name), directory.status()
+    entries = (Entry(directory, status, plan, method) for method in plan.methods)
+    stored = {
+        e.method.name: (e.state, e.trials_done, e.winner and e.winner[1].params) for e in entries
+    }
+    return stored == {m.name: (m.state, m.trials_done, m.best_params) for m in result.methods}
+
+
+def _given(winner: Winner) -> bool:
+    """Code that was handed over as an object in this very process needs no further trust."""
+    return winner.contents.own_network in GIVEN
+
+
+def load_results(directory: str | Path) -> Results:
+    """The results in a study directory, of an unfinished study too. It needs no data."""
+    return Results(**dict(build.load_results(directory)))

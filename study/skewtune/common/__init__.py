@@ -1,0 +1,1 @@
+"""What every layer uses: errors, paths, and care with credentials and terminals."""

@@ -1,0 +1,66 @@
+"""An objective that is known only as a function, on the test rows and on resamples of them."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from skewtune.results.resampling import Resampler
+from skewtune.results.scores import FoldPredictions
+from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.own_code import CodeError
+
+
+@dataclass(frozen=True)
+class Bootstrap:
+    """All that a comparison needs of it, so that stored results open without the function."""
+
+    value: Floats
+    """`[repeats]`, each of its pooled test rows."""
+    drawn: Floats
+    """`[repeats, draws]`, on the rows that the plain bootstrap takes."""
+    left_out: Floats
+    """`[repeats, draws]`, on the others."""
+    without_each_fold: Floats
+    """`[folds]`"""
+
+
+def bootstrap(
+    score: Callable[[Ints, Floats], float],
+    labels: Ints,
+    folds: Sequence[FoldPredictions],
+    resampler: Resampler,
+) -> Bootstrap:
+    """Where the function refuses a resample, as one that lacks a class, all rows stand in."""
+    counts = resampler.draw_counts().astype(np.int64)
+    repeats = sorted({fold.repeat for fold in folds})
+    by_repeat = [[fold for fold in folds if fold.repeat == repeat] for repeat in repeats]
+    values, drawn, left_out, without = [], [], [], []
+    for own in by_repeat:
+        rows = np.concatenate([fold.rows for fold in own])
+        truth, scores = labels[rows], np.concatenate([fold.scores for fold in own])
+        values.append(value := score(truth, scores))
+
+        def on(
+            times: Ints, truth: Ints = truth, scores: Floats = scores, value: float = value
+        ) -> float:
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    return (
+                        score(truth.repeat(times), scores.repeat(times, 0))
+                        if times.any()
+                        else value
+                    )
+            except CodeError:
+                return value
+
+        unit = resampler.unit_of_row[rows]
+        drawn.append([on(count[unit]) for count in counts])
+        left_out.append([on(1 * (count[unit] == 0)) for count in counts])
+        without.append([on(1 * ~np.isin(rows, fold.rows)) for fold in own])
+
+    sizes, total = np.array([len(own) for own in by_repeat]), len(folds)
+    others = sizes @ values - sizes * values
+    each_fold = (others[:, None] + (sizes[:, None] - 1) * np.array(without)) / max(total - 1, 1)
+    return Bootstrap(np.array(values), np.array(drawn), np.array(left_out), each_fold.ravel())

@@ -1,0 +1,143 @@
+"""95 % intervals of a score and of a difference. `benchmarks/coverage.py` measures them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from skewtune.results.resampling import DRAWS, Resampler
+from skewtune.results.scores import Interval
+from skewtune.results.tally import Tally, combine
+from skewtune_trainables.arrays import Floats
+from skewtune_trainables.decisions.metrics import Metric
+
+_TAIL = 0.025
+UNSEEN = 0.5
+"""Jeffreys' half a case: a miss for the lower end of an interval, a hit for the upper."""
+_TRAINING_NOISE = 0.4
+"""Variance that resampling test rows cannot see, as a share of what it sees in one repeat.
+
+Other training rows would give other models, and each fold's test rows train the other folds.
+"""
+
+
+@dataclass(frozen=True)
+class Draws:
+    """A resampled score. Every field may have a last axis of classes."""
+
+    value: Floats
+    low: Floats
+    """`[repeats, draws]`, with an unseen miss."""
+    high: Floats
+    """`[repeats, draws]`, with an unseen hit."""
+    without_each_fold: Floats
+    """`[folds]`"""
+
+    def of_class(self, position: int) -> "Draws":
+        return Draws(*(field[..., position] for field in vars(self).values()))
+
+    def __sub__(self, other: Self) -> "Draws":
+        return Draws(
+            self.value - other.value,
+            self.low - other.high,
+            self.high - other.low,
+            self.without_each_fold - other.without_each_fold,
+        )
+
+
+def class_draws(tally: Tally, resampler: Resampler, case_rows: Floats) -> Draws:
+    """Each class's own score."""
+    scores = tally.reweighted(resampler.weights)
+    unseen = _unseen(tally, resampler, case_rows, np.full(len(tally.classes), UNSEEN), 0)
+    return Draws(
+        tally.scores.mean(0),
+        scores / (1 + unseen),
+        (scores + unseen) / (1 + unseen),
+        tally.without_each_fold(),
+    )
+
+
+def score_draws(objective: Metric, tally: Tally, resampler: Resampler, case_rows: Floats) -> Draws:
+    """The classes share one unseen case, the smallest getting most: one each would add up."""
+    scores = tally.reweighted(resampler.weights)
+    need = (case_rows / np.maximum(resampler.rows, 1))[tally.classes] ** 2
+    share = need / need.sum()
+    unseen = _unseen(tally, resampler, case_rows, UNSEEN * share, 0)
+    # Noise in a class lowers a product or a minimum. Half a hit each offsets the resampling's own.
+    lift: Floats | float = 0.0
+    if objective in ("gmean", "min_recall"):
+        lift = _unseen(tally, resampler, case_rows, UNSEEN * (1 - share), 1)
+    # A class that was never found has no noise to offset, and its recall may well be 0.
+    low_lift = lift * (scores > 0)
+    return Draws(
+        combine(objective, tally.scores).mean(0),
+        combine(objective, (scores + low_lift) / (1 + lift + unseen)),
+        combine(objective, (scores + lift + unseen) / (1 + lift + unseen)),
+        tally.without_each_fold(objective),
+    )
+
+
+def rows_per_case(recall: Tally, resampler: Resampler) -> Floats:
+    """`[all classes]`: how many rows are right or wrong together, as copies of a row are.
+
+    It is the design effect, drawn towards the size of a group where there are few errors or
+    few groups to measure it on.
+    """
+    hits, actual = recall.by_unit
+    scores, size = recall.scores, resampler.group_size[recall.classes]
+    between_units = ((hits - scores[:, None] * actual) ** 2).sum(1).mean(0)
+    between_rows = (actual.sum(1) * scores * (1 - scores)).mean(0)
+    effect = (between_units + size) / (between_rows + 1) + size / resampler.cases[recall.classes]
+    rows = resampler.group_size.copy()
+    rows[recall.classes] = effect.clip(1, size)
+    return rows
+
+
+def score_interval(draws: Draws, claims: int = 1) -> tuple[Floats, Floats]:
+    """Widened on the arcsine scale, where a proportion's noise is the same everywhere."""
+    angles = _ends(draws, claims, lambda score: np.arcsin(np.sqrt(score.clip(0, 1))))
+    low, high = np.sin(angles.clip(0, np.pi / 2)) ** 2
+    return np.minimum(low, draws.value), np.maximum(high, draws.value)
+
+
+def plain_interval(draws: Draws, claims: int = 1, bound: float = np.inf) -> Interval:
+    """On the score's own scale: one of `claims` intervals that hold together, 95 times in 100."""
+    low, high = _ends(draws, claims, np.asarray).clip(-bound, bound)
+    return float(min(low, draws.value)), float(max(high, draws.value))
+
+
+def _unseen(
+    tally: Tally, resampler: Resampler, case_rows: Floats, cases: Floats, stream: int
+) -> Floats:
+    """`[draws, classes]`: the weight of so many unseen cases, beside that of the seen ones."""
+    random = resampler.random(3, stream)
+    seen = np.maximum(resampler.rows / case_rows, 1)[tally.classes]
+    shape = (DRAWS, len(cases))
+    return random.standard_gamma(cases, shape) / resampler.random(4).standard_gamma(seen, shape)
+
+
+def _ends(draws: Draws, claims: int, scale: Callable[[Floats], Floats]) -> Floats:
+    """Each widens from the median of its own draws: the unseen case's shift is no noise."""
+    ends = []
+    for own, tail in ((draws.low, _TAIL), (draws.high, 1 - _TAIL)):
+        median, end = scale(np.quantile(own.mean(0), [0.5, tail], axis=0))
+        ends.append(median + _widening(own, draws.without_each_fold, claims) * (end - median))
+    return np.array(ends)
+
+
+def _widening(resampled: Floats, without_each_fold: Floats, claims: int) -> Floats:
+    """For the noise of training, which is more where the folds disagree, and for many claims."""
+    from scipy.special import ndtri, stdtrit
+
+    of_mean = resampled.mean(0).var(0) + 1e-12
+    of_one_repeat = resampled.var(1).mean(0)
+    training = _TRAINING_NOISE * of_one_repeat
+    freedom = len(without_each_fold) - 1
+    between_folds = freedom * without_each_fold.var(0)
+    excess = np.maximum(between_folds - (of_one_repeat + training) / len(resampled), 0)
+    variance = of_mean + training + excess
+    # A few folds measure the excess poorly: Student's t, with Satterthwaite's degrees of freedom.
+    student = stdtrit(max(freedom, 1) / np.maximum(excess / variance, 0.01) ** 2, _TAIL)
+    bonferroni = ndtri(_TAIL / claims) / ndtri(_TAIL)
+    return np.asarray(np.sqrt(variance / of_mean) * student / ndtri(_TAIL) * bonferroni)

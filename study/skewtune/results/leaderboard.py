@@ -1,0 +1,114 @@
+"""The methods on one data set: who leads, who ties, and what to expect of the leader."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from math import comb
+
+import numpy as np
+
+from skewtune.results.bootstrap import Bootstrap
+from skewtune.results.intervals import plain_interval
+from skewtune.results.resampling import Resampler
+from skewtune.results.scores import Comparison, Difference, FoldPredictions, Selected
+from skewtune.results.scoring import Scored, score_folds
+from skewtune.results.wording import ONE_SPLIT_WARNING, TIE_MARGIN, class_warnings
+from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.decisions.metrics import METRICS
+from skewtune_trainables.decisions.objectives import Objective
+
+
+def compare(
+    labels: Ints,
+    groups: Ints,
+    predictions: Mapping[str, Sequence[FoldPredictions]],
+    objective: Objective,
+    seed: int,
+    own: Mapping[str, Bootstrap] | None = None,
+    out_of_reach: Collection[str] = (),
+    times: Floats | None = None,
+    favourite: str | None = None,
+    count: Callable[[int], None] = lambda done: None,
+) -> Comparison:
+    """Of one method or more, all on the same folds. The result lists them best first.
+
+    `labels`, `groups` and `times` cover all rows, tested or not. `own` is for a user's
+    objective. The methods whose floor was `out_of_reach`, or broke, rank after the others. The
+    `favourite` was chosen beforehand, and leads unless it is significantly worse. `count` is
+    told how many methods are scored.
+    """
+    classes = objective.classes
+    resampler = Resampler(
+        labels, groups, len(classes), next(iter(predictions.values())), seed, times
+    )
+    scored: dict[str, Scored] = {}
+    for name, folds in predictions.items():
+        count(len(scored))
+        scored[name] = score_folds(labels, folds, objective, resampler, (own or {}).get(name))
+    scores = {name: each.score for name, each in scored.items()}
+    off = {n: n in out_of_reach or bool(s.floor and s.floor.broken) for n, s in scores.items()}
+
+    def standing(name: str) -> tuple[bool, float, float, str]:
+        score = scores[name]
+        value = objective.sign * score.objective
+        if off[name] and score.floor:  # The nearest to the floor is the best that can be had.
+            value = -score.floor.value if score.floor.rate == "flagged" else score.floor.interval[0]
+        return off[name], -value, -score.balanced_accuracy, name
+
+    ranked = sorted(scored, key=standing)
+    # Any method could have led, so every pair counts as a comparison.
+    pairs = comb(len(ranked), 2)
+    rivals = [scored[name] for name in ranked if name == ranked[0] or not off[name]]
+    if favourite and favourite in scored:
+        behind = off[favourite] > off[ranked[0]]
+        if _difference(scored[favourite], rivals[0], objective, pairs, behind).tie:
+            ranked, rivals = sorted(ranked, key=lambda name: name != favourite), [scored[favourite]]
+    leader, *others = ranked
+    differences = {
+        name: _difference(scored[name], scored[leader], objective, pairs, off[name] > off[leader])
+        for name in others
+    }
+    warnings = class_warnings(classes, resampler.rows, resampler.cases)
+    if len(predictions[leader]) == 1 and not all(d.tie for d in differences.values()):
+        warnings.append(ONE_SPLIT_WARNING)
+    return Comparison(
+        scores={name: scores[name] for name in ranked},
+        differences=differences,
+        selected=Selected(method=leader, test=_expected_of_leader(rivals, objective, resampler)),
+        warnings=warnings,
+    )
+
+
+def _difference(
+    method: Scored, leader: Scored, objective: Objective, pairs: int, off_floor: bool
+) -> Difference:
+    draws = method.draws - leader.draws
+    low, high = plain_interval(draws, pairs, bound=1 if objective.name in METRICS else np.inf)
+    worst, best = sorted((objective.sign * low, objective.sign * high))
+    tie, wide = best >= 0 and not off_floor, -worst > TIE_MARGIN * abs(leader.score.objective)
+    return Difference(
+        mean=float(draws.value), interval=(low, high), tie=tie, inconclusive=tie and wide
+    )
+
+
+def _expected_of_leader(
+    ranked: Sequence[Scored], objective: Objective, resampler: Resampler
+) -> dict[str, float]:
+    """BBC-CV: pick the leader on the rows drawn, and score it on the rest."""
+    goals = {"gmean": Objective("gmean"), objective.text: objective}
+    values = {
+        "gmean": np.array([method.score.gmean for method in ranked]),
+        objective.text: np.array([method.score.objective for method in ranked]),
+    }
+    expected = {name: float(scores[0]) for name, scores in values.items()}
+    if len(ranked) > 1:
+        counts = resampler.draw_counts()
+        resampled = {n: np.array([m.resampled(goals[n], counts) for m in ranked]) for n in goals}
+        picks = (objective.sign * resampled[objective.text][:, 0]).argmax(0)
+        for name, scores in values.items():
+            # Few rows are left out, and that alone lowers a G-mean. Only the picking should count.
+            on_rest, sign = resampled[name][:, 1], goals[name].sign
+            luck = on_rest - on_rest.mean(1, keepdims=True)
+            estimate = (scores[picks] + luck[picks, np.arange(len(picks))]).mean()
+            estimate = sign * min(sign * estimate, (sign * scores).max())
+            is_share = name in METRICS or goals[name].floor
+            expected[name] = float(max(estimate, 0) if is_share else estimate)
+    return expected | {"objective": expected[objective.text]}

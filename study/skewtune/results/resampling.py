@@ -1,0 +1,119 @@
+"""Random weights for whole groups of rows. Every method meets the same ones, which pairs them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from skewtune.results.scores import FoldPredictions
+from skewtune_trainables.arrays import Floats, Ints
+
+DRAWS = 1000
+_UNITS_IN_ALL = 4000
+_UNITS_PER_CLASS = 50
+_TIME_BLOCKS = 8
+"""Few and long, so that neighbouring blocks are nearly independent."""
+_FEWEST_BLOCKS = 5
+
+
+class Resampler:
+    """Resamples units. A unit is one group or, in a large class, a random bundle of groups.
+
+    Bundles are as independent as their groups, so they give the same spread at a bounded cost.
+    With `times` a unit is a block of time, whose rows of all classes are resampled together.
+    """
+
+    def __init__(
+        self,
+        labels: Ints,
+        groups: Ints,
+        classes: int,
+        folds: Sequence[FoldPredictions],
+        seed: int,
+        times: Floats | None = None,
+    ) -> None:
+        self._seed = seed
+        tested = np.flatnonzero(np.bincount(np.concatenate([fold.rows for fold in folds])))
+        group = np.unique(groups[tested], return_inverse=True)[1]
+        cells, sizes = np.unique(group * classes + labels[tested], return_counts=True)
+        cell_class = cells % classes
+
+        self.rows: Floats = np.bincount(cell_class, sizes, classes).astype(float)
+        """`[classes]`: the rows that were tested at least once."""
+        self.group_size: Floats = np.maximum(
+            np.bincount(cell_class, sizes**2, classes) / np.maximum(self.rows, 1), 1
+        )
+        """`[classes]`: how many rows of its class the average row's group holds."""
+        self.cases: Floats = self.rows / self.group_size
+        """`[classes]`: how many equal groups would tell as much."""
+
+        if times is None:
+            rarest_first = np.argsort(self.rows, kind="stable")
+            stratum = np.full(group.max() + 1, classes)
+            np.minimum.at(stratum, group, np.argsort(rarest_first)[labels[tested]])
+            unit_of_group, self._units_by_stratum = self._bundle(stratum, classes)
+        else:
+            unit_of_group, self._units_by_stratum = self._blocks(group, times[tested])
+        self.unit_of_row: Ints = np.zeros(len(labels), np.int64)
+        self.unit_of_row[tested] = unit_of_group[group]
+        self.units = sum(self._units_by_stratum)
+
+        self.weights: Floats = self._draw_weights(
+            1 if times is None else _student_shape(self.units)
+        )
+        """`[draws, units]` of the Bayesian bootstrap, within class. It never loses a class."""
+
+    def random(self, *stream: int) -> np.random.Generator:
+        """The same numbers for the same stream, whatever else was drawn."""
+        return np.random.default_rng([self._seed % 2**64, *stream])
+
+    def draw_counts(self) -> Floats:
+        """`[draws, units]`: how often the plain bootstrap, within class, takes each unit."""
+        random = self.random(2)
+        counts = []
+        for units in self._units_by_stratum:
+            taken = random.integers(units, size=(DRAWS, units)) + units * np.arange(DRAWS)[:, None]
+            counts.append(np.bincount(taken.ravel(), minlength=taken.size).reshape(taken.shape))
+        return np.concatenate(counts, axis=1, dtype=np.float32)
+
+    def _draw_weights(self, shape: float) -> Floats:
+        weights = self.random(1).standard_gamma(shape, (DRAWS, self.units), np.float32)
+        for stratum in np.split(weights, np.cumsum(self._units_by_stratum)[:-1], axis=1):
+            # A float32 draw can be exactly 0.
+            stratum += 1e-6
+            stratum /= stratum.mean(1, keepdims=True)
+        return weights
+
+    def _blocks(self, group: Ints, times: Floats) -> tuple[Ints, list[int]]:
+        """Of about equally many groups, by their first rows.
+
+        Equal times share a block, unless that leaves too few blocks to measure a spread.
+        """
+        first = np.full(group.max() + 1, np.inf)
+        np.minimum.at(first, group, times)
+        together = np.searchsorted(np.sort(first), first)
+        apart = np.lexsort((self.random(0).random(len(first)), first)).argsort()
+        for rank in (together, apart):
+            block = np.unique(rank * _TIME_BLOCKS // len(first), return_inverse=True)[1]
+            if block.max() + 1 >= _FEWEST_BLOCKS:
+                break
+        return block, [int(block.max()) + 1]
+
+    def _bundle(self, stratum: Ints, classes: int) -> tuple[Ints, list[int]]:
+        random = self.random(0)
+        limit = max(_UNITS_IN_ALL // classes, _UNITS_PER_CLASS)
+        unit = np.empty_like(stratum)
+        units: list[int] = []
+        for value in np.unique(stratum):
+            members = np.flatnonzero(stratum == value)
+            unit[members] = sum(units) + random.permutation(len(members)) % limit
+            units.append(min(len(members), limit))
+        return unit, units
+
+
+def _student_shape(units: int) -> float:
+    """Of the Dirichlet weights that spread a mean of few units as widely as Student's t does."""
+    from scipy.special import ndtri, stdtrit
+
+    units = max(units, _FEWEST_BLOCKS)
+    widening = (stdtrit(units - 1, 0.025) / ndtri(0.025)) ** 2
+    return float(((units - 1) / widening - 1) / units)
