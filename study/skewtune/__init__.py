@@ -4,31 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from skewtune.api.classifier import SkewtuneClassifier
-    from skewtune.api.local import run
-    from skewtune.api.results import Results, load_results
-    from skewtune.cluster.submitting import submit
-    from skewtune.common.errors import SkewtuneError
-    from skewtune.export.loading import load_model
-    from skewtune.spec.study import StudySpec
-    from skewtune_trainables.api import Method, Setting
-    from skewtune_trainables.losses.module import CostSensitiveLoss
-    from skewtune_trainables.models.networks.settings import NETWORK_SETTINGS
-
-__all__ = [
-    "NETWORK_SETTINGS",
-    "CostSensitiveLoss",
-    "Method",
-    "Results",
-    "Setting",
-    "SkewtuneClassifier",
-    "SkewtuneError",
-    "StudySpec",
-    "load_model",
-    "load_results",
-    "run",
-    "submit",
-]
+    from skewtune.api.classifier import SkewtuneClassifier as SkewtuneClassifier
+    from skewtune.api.local import run as run
+    from skewtune.api.results import Results as Results
+    from skewtune.api.results import load_results as load_results
+    from skewtune.cluster.submitting import submit as submit
+    from skewtune.common.errors import SkewtuneError as SkewtuneError
+    from skewtune.export.loading import load_model as load_model
+    from skewtune.spec.study import StudySpec as StudySpec
+    from skewtune_trainables.api import Method as Method
+    from skewtune_trainables.api import Setting as Setting
+    from skewtune_trainables.losses.module import CostSensitiveLoss as CostSensitiveLoss
+    from skewtune_trainables.models.networks.settings import NETWORK_SETTINGS as NETWORK_SETTINGS
 
 # Imported on first use, so that `--help` and a worker's start stay quick.
 _HOMES = {
@@ -45,6 +32,7 @@ _HOMES = {
     "run": "skewtune.api.local",
     "submit": "skewtune.cluster.submitting",
 }
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

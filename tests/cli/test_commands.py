@@ -1,4 +1,5 @@
 import csv
+import inspect
 import json
 import signal
 import subprocess
@@ -6,9 +7,14 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+from typer.main import get_command
 
 from inline import InlineEngine, run_inline
+from skewtune import StudySpec, run, submit
+from skewtune.api.options import LocalKeys
 from skewtune.cli import main
+from skewtune.cli.app import app
+from skewtune.planning.source import DATASET_KEYS
 from skewtune.store.watcher import Watcher
 from toy import toy_study, toy_table
 
@@ -47,6 +53,31 @@ def test_help_imports_nothing_heavy():
     assert imported.isdisjoint(HEAVY)
 
 
+@pytest.mark.parametrize(
+    ("function", "command", "only_in_python", "only_flags"),
+    [
+        (run, "run", {"progress"}, {"as_json"}),
+        (run, "check", {"progress"}, {"as_json"}),
+        (submit, "submit", set(), {"as_json", "wait"}),
+    ],
+)
+def test_keywords_and_flags_agree(function, command, only_in_python, only_flags):
+    keywords = inspect.signature(function).parameters.keys()
+    flags = {parameter.name for parameter in get_command(app).commands[command].params}
+    assert keywords - only_in_python == flags - only_flags
+    assert all(f"\n    {keyword}: " in function.__doc__ for keyword in keywords)
+
+
+def test_each_option_is_a_key_of_a_study_or_of_a_data_set():
+    assert LocalKeys.__annotations__.keys() <= StudySpec.model_fields.keys() | DATASET_KEYS
+
+
+@pytest.mark.parametrize("function", [run, submit])
+def test_a_mistyped_keyword_is_refused(function):
+    with pytest.raises(TypeError, match=r"no keyword 'trails'\. Did you mean 'trials'"):
+        function("builtin:wdbc", trails=2)
+
+
 def test_run_prints_the_promised_json_and_results_repeats_it(skewtune):
     toy_table().to_csv("cases.csv", index=False)
     options = ["--target", "kind", "--methods", "cost_sensitive, plain", "--trials", 2, "--json"]
@@ -82,6 +113,12 @@ def test_bad_input_exits_2_and_writes_nothing(skewtune, tmp_path, command):
     assert "'smote'" in ran.err
     assert len(json.loads(ran.out)["errors"]) == 2
     assert [path.name for path in tmp_path.iterdir()] == ["cases.csv"]
+
+
+@pytest.mark.parametrize("methods", ["", " , "])
+def test_an_empty_list_of_methods_is_refused(skewtune, methods):
+    ran = skewtune("check", "builtin:wdbc", "--methods", methods)
+    assert (ran.code, ran.err) == (2, "methods: the list is empty.\n")
 
 
 @pytest.mark.parametrize("mistake", ["--trials=many", "--trails=2", "--cores=0"])

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -33,35 +34,56 @@ _SHOWN = ("method", "standing", "test", "test_low", "test_high", "validation", "
 
 
 class Results(StoredResults, frozen=True):
-    """`dataset` may be left out where the study has one, and `method` stands for the leader."""
+    """What `run` and `load_results` give. Its attributes are the keys of `results --json`.
+
+    Example:
+        >>> results = skewtune.run("builtin:pid")
+        >>> print(results.datasets[0].verdict)
+    """
 
     def leaderboard(self, dataset: str | None = None, metrics: str | None = None) -> pd.DataFrame:
-        """The rows of `skewtune results --format csv`. `metrics` are as for that command."""
+        """A row for each method, as `skewtune results --format csv` gives it.
+
+        Args:
+            dataset: By default, all.
+            metrics: Names between commas, or `"all"`, in place of the usual columns.
+
+        Example:
+            >>> results.leaderboard(metrics="sensitivity,precision")
+        """
         table = pd.DataFrame(table_rows(self, chosen_metrics(metrics) if metrics else None))
         if dataset is None:
             return table
         return table[table["dataset"] == self.dataset(dataset).name].reset_index(drop=True)
 
     def trials_frame(self, dataset: str | None = None, method: str | None = None) -> pd.DataFrame:
-        """A row for each config of each search, with its validation score and its settings."""
-        rows = []
+        """A row for each config of each search, with its validation score and its settings.
+
+        Args:
+            dataset: By default, all.
+            method: By default, all.
+
+        Example:
+            >>> results.trials_frame(method="cost_sensitive").plot.scatter("tau", "validation")
+        """
+        rows: list[dict[str, Any]] = []
         for result in self.datasets if dataset is None else [self.dataset(dataset)]:
             name = method and result.method(method).name
             for entry in build.ranked_entries(self._directory, result):
-                for search, rounds in (
-                    entry.rounds.items() if name in (None, entry.method.name) else ()
-                ):
-                    for trial in (trial for record in rounds for trial in record.trials):
-                        row = {**search._asdict(), "trial": trial.number, "state": trial.state}
-                        row |= {"validation": trial.score, "best_epoch": trial.best_epoch}
-                        rows.append(
-                            row
-                            | {f"param_{k}" if k in row else k: v for k, v in trial.params.items()}
-                        )
+                if name in (None, entry.method.name):
+                    rows += _trial_rows(entry)
         return pd.DataFrame(rows)
 
     def predictions(self, dataset: str | None = None, method: str | None = None) -> pd.DataFrame:
-        """A line for each test row. `row` counts the study's labelled rows from 0."""
+        """Each test row's `row` (from 0), `fold`, `label`, `prediction` and probabilities.
+
+        Args:
+            dataset: Its name, where the study has several.
+            method: By default, the leader.
+
+        Example:
+            >>> results.predictions().query("label != prediction")
+        """
         entry = self._winner(dataset, method).entry
         if not entry.predictions:
             raise InputError("The study has no test rows: its evaluation is 'none'.")
@@ -87,7 +109,20 @@ class Results(StoredResults, frozen=True):
         trust_code: bool = False,
         label_type: Any = str,
     ) -> ExportedModel:
-        """What `export` and `load_model` would give. `objective` moves its operating point."""
+        """The trained model, as `export` and then `load_model` would give it.
+
+        Args:
+            dataset: Its name, where the study has several.
+            method: By default, the leader.
+            objective: Moves the operating point, with no training. By default, the study's.
+            positive: The class that the objective flags.
+            confidence: The probability with which the objective's floor must hold.
+            trust_code: Whether to import the module of a network or estimator of your own.
+            label_type: What `predict` turns the classes into, such as `int`.
+
+        Example:
+            >>> results.model(objective="recall_at_precision=0.8").predict(new_rows)
+        """
         winner = moved(self._winner(dataset, method), objective, positive, confidence)
         if (point := winner.method.operating_point) and point.shortfall:
             logging.getLogger("skewtune").warning(point.shortfall)
@@ -101,8 +136,21 @@ class Results(StoredResults, frozen=True):
         method: str | None = None,
         **options: Any,
     ) -> Path:
-        """As `skewtune export --to`, with its options. Gives the first data set's folder."""
-        options = {"method": method, "dataset": dataset} | options
+        """Writes the best config, its model and a model card, as `skewtune export` does.
+
+        Args:
+            folder: Gets a subfolder for each data set.
+            dataset: By default, all.
+            method: By default, the leader.
+            **options: `objective`, `positive`, `confidence`, `register`, `optuna`, `trust_code`.
+
+        Returns:
+            The first data set's subfolder.
+
+        Example:
+            >>> model = skewtune.load_model(results.export("exports"))
+        """
+        options |= {"method": method, "dataset": dataset}
         exported = export_study(Path(self.directory), Path(folder), **options)
         for note in exported.notes:
             logging.getLogger("skewtune").warning(note)
@@ -116,9 +164,17 @@ class Results(StoredResults, frozen=True):
         *,
         data: Any = None,
     ) -> "Figure":
-        """`scores`, `roc`, `precision_recall`, `calibration`, `cost`, `curves` or `importance`.
+        """One of the report's plots, as a matplotlib figure.
 
-        `data` is the study's DataFrame, for an importance that its run did not store.
+        Args:
+            kind: `scores`, `roc`, `precision_recall`, `calibration`, `cost`, `curves` or
+                `importance`.
+            dataset: Its name, where the study has several.
+            method: By default, all; for `importance`, the leader.
+            data: The study's DataFrame, for an importance that its run did not store.
+
+        Example:
+            >>> results.plot("precision_recall").savefig("pr.pdf")
         """
         from skewtune.api.explain import importance_of
         from skewtune.report import figures
@@ -174,6 +230,14 @@ class Results(StoredResults, frozen=True):
         return winner
 
 
+def _trial_rows(entry: Entry) -> Iterator[dict[str, Any]]:
+    for search, rounds in entry.rounds.items():
+        for trial in (trial for record in rounds for trial in record.trials):
+            row = {**search._asdict(), "trial": trial.number, "state": trial.state}
+            row |= {"validation": trial.score, "best_epoch": trial.best_epoch}
+            yield row | {f"param_{k}" if k in row else k: v for k, v in trial.params.items()}
+
+
 def _is_current(result: DatasetResult, directory: StudyDirectory) -> bool:
     """Not if the study has gone on since."""
     plan, status = directory.manifest.dataset(result.name), directory.status()
@@ -190,5 +254,12 @@ def _given(winner: Winner) -> bool:
 
 
 def load_results(directory: str | Path) -> Results:
-    """The results in a study directory, of an unfinished study too. It needs no data."""
+    """Reads a study's results, finished or not. It needs no data.
+
+    Args:
+        directory: The study directory, as `run` or `skewtune fetch` wrote it.
+
+    Example:
+        >>> skewtune.load_results("studies/claims").leaderboard()
+    """
     return Results(**dict(build.load_results(directory)))

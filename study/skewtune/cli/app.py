@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from skewtune.cli import browsing, cluster, models, preparing, running
-from skewtune.cli.output import BAD_INPUT, FAILED, show, show_json, tell
-from skewtune.common.credentials import without_credentials
+from skewtune.cli import browsing, cluster, models, running
+from skewtune.cli.options import with_flags
+from skewtune.cli.output import BAD_INPUT, FAILED, fail, show
 from skewtune.common.errors import InputError, SkewtuneError, system_cause
 
 app = typer.Typer(
@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Run a study": (running.run, preparing.check, preparing.init, preparing.datasets),
+    "Run a study": (running.run, running.check, running.init, running.datasets),
     "Look at it": (browsing.results, browsing.explain, browsing.report, browsing.ui),
     "Use its models": (models.export, models.predict),
     "On a cluster": (
@@ -31,7 +31,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
-        app.command(rich_help_panel=_panel)(_command)
+        app.command(rich_help_panel=_panel)(with_flags(_command))
 
 
 def _show_version(asked: bool) -> None:
@@ -60,20 +60,12 @@ def run_command() -> None:
         # Standalone, Typer shows a mistake in the arguments by itself, and so not as JSON.
         sys.exit(app(prog_name="skewtune", standalone_mode="--json" not in sys.argv) or 0)
     except typer.TyperException as error:
-        _refuse((error.format_message(),), error.exit_code)
+        fail(error.exit_code, error.format_message())
     except InputError as error:
-        _refuse(error.problems, BAD_INPUT)
+        fail(BAD_INPUT, *error.problems)
     except SkewtuneError as error:
-        _refuse((str(error),), FAILED)
+        fail(FAILED, str(error))
     except OSError as error:
-        _refuse((system_cause(error),), FAILED)
+        fail(FAILED, system_cause(error))
     except MemoryError:
-        _refuse(("There is not enough memory.",), FAILED)
-
-
-def _refuse(problems: tuple[str, ...], code: int) -> None:
-    problems = tuple(map(without_credentials, problems))
-    tell("\n".join(problems))
-    if "--json" in sys.argv:
-        show_json({"errors": problems})
-    sys.exit(code)
+        fail(FAILED, "There is not enough memory.")

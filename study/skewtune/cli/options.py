@@ -1,107 +1,43 @@
 """Arguments and options that several commands share."""
 
 from collections.abc import Callable
-from functools import wraps
-from inspect import Parameter, Signature, signature
+from inspect import Signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
 
+from skewtune.api.options import keyword, unpacked
+
+_READ_BY_TYPER = (int | None, float | None, bool | None, list[str] | None)
+
+
+def option(metavar: str, description: str, *flags: str, **settings: Any) -> Any:
+    return Option(..., *flags, metavar=metavar, help=description, **settings)
+
+
+def argument(metavar: str, description: str) -> Any:
+    return Argument(metavar=metavar, help=description)
+
+
 Study = Annotated[
-    str,
-    Argument(metavar="STUDY", help="A study file, a data file with --target, or builtin:NAME."),
+    str, argument("STUDY", "A study file, a data file with --target, or builtin:NAME.")
 ]
-Directory = Annotated[Path, Argument(metavar="DIR", help="A study directory.")]
-Target = Annotated[
-    str | None,
-    Option("--target", metavar="COLUMN", help="A data file's class column: name or position."),
-]
-Methods = Annotated[
-    str | None, Option("--methods", metavar="A,B", help="Methods, or default, all or best.")
-]
-Objective = Annotated[
-    str | None,
-    Option(
-        "--objective",
-        metavar="NAME",
-        help="Such as gmean, recall_at_precision=0.8, cost=20:1 or module:function.",
-    ),
-]
-Positive = Annotated[
-    str | None,
-    Option("--positive", metavar="CLASS", help="The class to flag. By default, the rarest."),
-]
-Confidence = Annotated[
-    float | None,
-    Option("--confidence", metavar="P", help="With which the objective's floor must hold."),
-]
-Time = Annotated[
-    str | None,
-    Option("--time", metavar="COLUMN", help="Train on earlier rows, test on later ones."),
-]
-Encoder = Annotated[
-    str | None, Option("--encoder", metavar="NAME", help="A pretrained model for images or text.")
-]
-Sampler = Annotated[
-    str | None, Option("--sampler", metavar="NAME", help="tpe, random or module:function.")
-]
-Engine = Annotated[
-    str | None, Option("--engine", metavar="NAME", help="ray, or inline: this process, no Ray.")
-]
-Trials = Annotated[int | None, Option("--trials", metavar="N", help="Configs per search.")]
-Subsample = Annotated[
-    str | None,
-    Option("--subsample", metavar="N", help="The most training rows of a class; auto or false."),
-]
-Seed = Annotated[
-    int | None, Option("--seed", metavar="N", help="Seeds splits, search and training.")
-]
-TimeLimit = Annotated[
-    str | None,
-    Option("--time-limit", metavar="TIME", help="Such as 10m. The study can be resumed later."),
-]
-Cores = Annotated[
-    int | None, Option("--cores", metavar="N", min=1, help="Cores to use. By default, all.")
-]
-Method = Annotated[
-    str | None, Option("--method", metavar="NAME", help="By default, the leading method.")
-]
+Directory = Annotated[Path, argument("DIR", "A study directory.")]
+Cores = Annotated[int | None, option("N", "Cores to use. By default, all.", min=1)]
+Method = Annotated[str | None, option("NAME", "By default, the leading method.")]
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Import the module of a network or estimator of your own.")
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 
 
-_OVERRIDES: dict[str, Any] = {
-    "target": Target,
-    "positive": Positive,
-    "time": Time,
-    "encoder": Encoder,
-    "methods": Methods,
-    "objective": Objective,
-    "confidence": Confidence,
-    "sampler": Sampler,
-    "trials": Trials,
-    "subsample": Subsample,
-    "seed": Seed,
-    "time_limit": TimeLimit,
-}
-
-
-def takes_overrides(command: Callable[..., None]) -> Callable[..., None]:
-    """Gives a command's `**overrides` a flag for each key of a study that can be overridden."""
-
-    @wraps(command)
-    def with_flags(methods: str | None, **others: Any) -> None:
-        names = methods and [name.strip() for name in methods.split(",") if name.strip()]
-        command(methods=[] if names == "" else names, **others)
-
-    study, *own, _ = signature(command).parameters.values()
-    flags = [
-        Parameter(key, Parameter.POSITIONAL_OR_KEYWORD, default=None, annotation=flag)
-        for key, flag in _OVERRIDES.items()
-    ]
-    vars(with_flags)["__signature__"] = Signature([study, *flags, *own])
-    with_flags.__annotations__ = command.__annotations__ | _OVERRIDES
-    return with_flags
+def with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command a flag for each of its `**keys`. What Python takes in many forms is text."""
+    parameters, keys = unpacked(command)
+    for name, annotation in keys.items():
+        kind, flag = get_args(annotation)
+        typed = kind if kind in _READ_BY_TYPER else str | None
+        parameters.append(keyword(name, Annotated[typed, flag]))
+    vars(command)["__signature__"] = Signature(parameters)
+    return command

@@ -4,14 +4,10 @@ import json
 import sys
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, NoReturn
 
+from skewtune.common.credentials import without_credentials
 from skewtune.common.terminal import console, plain
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-
-    from skewtune.results.model import Results
 
 FAILED = 1
 BAD_INPUT = 2
@@ -19,16 +15,30 @@ INTERRUPTED = 130
 STEP_LINE_SECONDS = 5.0
 
 
-def show(content: "RenderableType") -> None:
-    """Text is never markup, and is not wrapped, so that paths and links can be copied."""
-    if isinstance(content, str):
-        console().print(plain(content), soft_wrap=True)
+def show(content: Any) -> None:
+    """A dict or a pydantic model as JSON, text as it is, and anything else through rich."""
+    if hasattr(content, "model_dump"):
+        content = content.model_dump(mode="json")
+    if isinstance(content, dict):
+        json.dump(content, sys.stdout, indent=2)
+        print()
+    elif isinstance(content, str):
+        console().print(plain(content), soft_wrap=True)  # Unwrapped, a path can be copied.
     else:
         console().print(content)
 
 
-def tell(message: str) -> None:
-    console(stderr=True).print(plain(message), soft_wrap=True)
+def tell(*messages: str) -> None:
+    for message in messages:
+        console(stderr=True).print(plain(message), soft_wrap=True)
+
+
+def fail(code: int, *problems: str) -> NoReturn:
+    problems = tuple(map(without_credentials, problems))
+    tell(*problems)
+    if "--json" in sys.argv:
+        show({"errors": problems})
+    sys.exit(code)
 
 
 def step_teller() -> Callable[[str], None]:
@@ -42,20 +52,3 @@ def step_teller() -> Callable[[str], None]:
             tell(step)
 
     return tell_step
-
-
-def show_json(content: Any) -> None:
-    """A pydantic model, or plain values."""
-    if hasattr(content, "model_dump"):
-        content = content.model_dump(mode="json")
-    json.dump(content, sys.stdout, indent=2)
-    print()
-
-
-def show_results(results: "Results", as_json: bool) -> None:
-    from skewtune.report.leaderboard import leaderboard
-
-    if as_json:
-        show_json(results)
-    else:
-        show(leaderboard(results))

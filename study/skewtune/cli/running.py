@@ -1,60 +1,122 @@
-"""The command `run`."""
+"""Commands that prepare and run a study: `run`, `check`, `init` and `datasets`."""
 
+import json
 import shlex
 import sys
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Unpack
 
-import typer
+from skewtune.api.options import LocalKeys
+from skewtune.cli.options import Cores, Json, Study, argument, option
+from skewtune.cli.output import FAILED, INTERRUPTED, fail, show, tell
+from skewtune.common.errors import InputError
 
-from skewtune.cli import options
-from skewtune.cli.output import FAILED, INTERRUPTED, show, show_json, tell
-
+SCHEMA_FILE = "study.schema.json"
 _KEPT = "Interrupted. Finished rounds are kept: the same command goes on from there."
 
 
-@options.takes_overrides
 def run(
-    study: options.Study,
+    study: Study,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The study directory. By default, studies/NAME."),
+        Path | None, option("DIR", "The study directory. By default, studies/NAME.")
     ] = None,
-    engine: options.Engine = None,
-    cores: options.Cores = None,
-    as_json: options.Json = False,
-    **overrides: Any,
+    cores: Cores = None,
+    as_json: Json = False,
+    **keys: Unpack[LocalKeys],
 ) -> None:
     """Run a study on this machine, or go on with it."""
     try:
         from skewtune.api import local
         from skewtune.report.leaderboard import summary
 
-        results = local.run(study, out, engine=engine, cores=cores, **overrides)
+        results = local.run(study, out, cores=cores, **keys)
     except KeyboardInterrupt:
-        tell(_KEPT)
-        if as_json:
-            show_json({"errors": [_KEPT]})
-        raise typer.Exit(INTERRUPTED) from None
-    show_json(results) if as_json else show(summary(results))
+        fail(INTERRUPTED, _KEPT)
+    show(results if as_json else summary(results))
     if results.error and (as_json or not sys.stdout.isatty()):  # Else the summary showed it.
         tell(results.error)
     if any(dataset.selected for dataset in results.datasets):
         tell(_next_steps(Path(results.directory)))
     if results.state != "finished":
-        raise typer.Exit(FAILED)
+        sys.exit(FAILED)
 
 
 def _next_steps(directory: Path) -> str:
     if directory.is_relative_to(Path.cwd()):
         directory = directory.relative_to(Path.cwd())
     typed = shlex.quote(str(directory))
-    steps = {
-        f"report {typed}": "all tables and plots",
-        f"ui {typed}": "every run, in MLflow",
-        f"export {typed} --to exports": "the best model",
-    }
-    width = max(map(len, steps))
-    return "\nNext: " + "\n      ".join(
-        f"skewtune {step:{width}}  # {gives}" for step, gives in steps.items()
+    return (
+        f"\nNext: skewtune report {typed}               # all tables and plots"
+        f"\n      skewtune ui {typed}                   # every run, in MLflow"
+        f"\n      skewtune export {typed} --to exports  # the best model"
     )
+
+
+def check(
+    study: Study,
+    out: Annotated[Path | None, option("DIR", "Also check that it can run in here.")] = None,
+    cores: Cores = None,
+    as_json: Json = False,
+    **keys: Unpack[LocalKeys],
+) -> None:
+    """Show how the data is read, what would run, and for how long."""
+    from skewtune.api.machine import plan_here, workers_here
+    from skewtune.cli.preview import preview_display
+    from skewtune.engine.speed import slowness
+    from skewtune.planning.preview import preview
+    from skewtune.planning.resuming import as_stored, continued
+    from skewtune.planning.source import read_study
+    from skewtune.running.dry_run import mistakes_in_code
+    from skewtune.running.heartbeat import PLANNING, announced
+    from skewtune.store.directory import StudyDirectory
+
+    spec = read_study(study, **keys)
+    with announced(PLANNING):
+        plan = plan_here(spec, cores)
+    with plan.code.loadable():
+        if mistakes := dict.fromkeys(mistakes_in_code(plan)):
+            raise InputError(*mistakes)
+    if out:
+        plan = as_stored(plan, StudyDirectory(out))
+        continued(plan.manifest, StudyDirectory(out))
+    checked = preview(plan, workers_here(spec, cores), slowness())
+    show(checked if as_json else preview_display(checked))
+
+
+def init(
+    file: Annotated[str, argument("FILE", "A data file, or builtin:NAME.")],
+    target: Annotated[str | None, option("COLUMN", "The class column: name or position.")] = None,
+    to: Annotated[Path, option("FILE", "Where to write.")] = Path("study.yaml"),
+    as_json: Json = False,
+) -> None:
+    """Write a commented study file for a data file, and its schema for editors."""
+    from skewtune.data import load_dataset, starter_study
+    from skewtune.planning.source import read_study
+    from skewtune.running.heartbeat import announced
+    from skewtune.spec.study import StudySpec
+    from skewtune.store.files import write_for_user
+
+    if to.exists():
+        raise InputError(f"{to} exists already. Choose another name with --to.")
+    entry = read_study(file, target).datasets[0]
+    with announced("Reading the data"):
+        dataset = load_dataset(entry)
+    write_for_user(to, starter_study(entry, dataset, to.resolve().parent))
+    schema = to.with_name(SCHEMA_FILE)
+    write_for_user(schema, json.dumps(StudySpec.model_json_schema(), indent=1))
+    written = {"path": str(to.resolve()), "schema": str(schema.resolve())}
+    show(written if as_json else f"Wrote {to}. Look it over, then: skewtune run {to}")
+
+
+def datasets(as_json: Json = False) -> None:
+    """List the built-in data sets."""
+    from rich.table import Table
+
+    from skewtune.data import builtin_datasets
+
+    listed = builtin_datasets()
+    table = Table("name", "kind", "what it is", box=None, pad_edge=False)
+    for dataset in listed:
+        table.add_row(dataset.name, dataset.kind, dataset.summary)
+    show({"datasets": list(map(asdict, listed))} if as_json else table)

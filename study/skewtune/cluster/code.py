@@ -5,7 +5,7 @@ import io
 import sys
 import zipfile
 from collections.abc import Iterator
-from importlib.metadata import requires, version
+from importlib.metadata import distribution
 from importlib.resources import files
 from pathlib import Path
 
@@ -22,9 +22,10 @@ def code_archive(plan: Plan) -> bytes:
     for folder in reversed(plan.code.folders):
         content |= own_modules(set(plan.code.modules), Path(folder))
     for package in OWN_PACKAGES:
-        root = Path(str(files(package)))
-        content |= {_name(path, root.parent): path.read_bytes() for path in _files_below(root)}
-    content[f"skewtune-{version('skewtune')}.dist-info/METADATA"] = _metadata()
+        content |= _sources(Path(str(files(package))).parent, package, "*")
+    installed = distribution("skewtune")
+    metadata = installed.read_text("METADATA") or ""
+    content[f"skewtune-{installed.version}.dist-info/METADATA"] = metadata.encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name in sorted(content):
@@ -39,9 +40,10 @@ def own_modules(wanted: set[str], folder: Path) -> dict[str, bytes]:
     while waiting := waiting - seen:
         seen.add(module := waiting.pop())
         single = folder / f"{module}.py"
-        for path in [single] if single.is_file() else _files_below(folder / module, "*.py"):
-            content[_name(path, folder)] = source = path.read_bytes()
-            waiting |= set(_imports(source, path))
+        found = {single.name: single.read_bytes()} if single.is_file() else {}
+        for name, source in (found or _sources(folder, module, "*.py")).items():
+            content[name] = source
+            waiting.update(_imports(source, folder / name))
     if sum(map(len, content.values())) > MOST_OWN_BYTES:
         raise InputError(
             f"The study's own code is larger than the limit of {MOST_OWN_BYTES // 2**20} MiB. "
@@ -62,15 +64,7 @@ def _imports(source: bytes, path: Path) -> Iterator[str]:
             yield node.module.partition(".")[0]
 
 
-def _files_below(root: Path, pattern: str = "*") -> list[Path]:
-    return [p for p in root.rglob(pattern) if p.is_file() and "__pycache__" not in p.parts]
-
-
-def _name(path: Path, root: Path) -> str:
-    return path.relative_to(root).as_posix()
-
-
-def _metadata() -> bytes:
-    lines = ["Metadata-Version: 2.1", "Name: skewtune", f"Version: {version('skewtune')}"]
-    lines += [f"Requires-Dist: {requirement}" for requirement in requires("skewtune") or ()]
-    return "\n".join(lines).encode()
+def _sources(folder: Path, package: str, pattern: str) -> dict[str, bytes]:
+    """The files of a package in the folder, by their names in the archive."""
+    found = (path for path in (folder / package).rglob(pattern) if "__pycache__" not in path.parts)
+    return {p.relative_to(folder).as_posix(): p.read_bytes() for p in found if p.is_file()}

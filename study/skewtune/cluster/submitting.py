@@ -3,13 +3,13 @@
 import hashlib
 import logging
 import secrets
-from collections.abc import Sequence
 from pathlib import Path
 from time import monotonic, sleep
-from typing import Any
+from typing import Unpack
 
 from pydantic import BaseModel
 
+from skewtune.api.options import StudyKeys, with_keywords
 from skewtune.cluster import entry
 from skewtune.cluster.code import code_archive
 from skewtune.cluster.connection import jobs_address
@@ -52,33 +52,28 @@ class Submission(BaseModel, frozen=True):
     """If so, nothing was sent, and the study goes on as it was submitted before."""
 
 
+@with_keywords
 def submit(
     study: StudySource,
     address: str | None = None,
     *,
-    target: str | int | None = None,
-    positive: Any = None,
-    time: str | None = None,
-    encoder: str | None = None,
-    methods: Sequence[Any] | str | None = None,
-    objective: Any = None,
-    confidence: float | None = None,
-    sampler: Any = None,
-    trials: int | None = None,
-    subsample: int | str | None = None,
-    seed: int | None = None,
-    time_limit: float | str | None = None,
     storage: str | None = None,
+    **keys: Unpack[StudyKeys],
 ) -> Submission:
-    """Starts or resumes a study on the Ray cluster at `address`, by default RAY_ADDRESS.
+    """Starts a study on a Ray cluster, or resumes it, and returns once the job has begun.
 
-    `study` is what `run` takes. It returns once the job has begun.
+    Args:
+        study: As for `run`. The keywords replace its keys.
+        address: The Jobs address, such as `http://head:8265`. By default, RAY_ADDRESS.
+        storage: A shared folder or S3 URI that keeps the study. By default, MLflow keeps it.
+
+    Returns:
+        The study's `id`, its `state`, and the `link` to its runs in MLflow.
+
+    Example:
+        >>> skewtune.submit("study.yaml", "http://head:8265", trials=200).id
     """
-    overrides: dict[str, Any] = {"trials": trials, "seed": seed, "time_limit": time_limit}
-    overrides |= {"positive": positive, "time": time, "encoder": encoder, "subsample": subsample}
-    overrides |= {"objective": objective, "confidence": confidence, "sampler": sampler}
-    overrides["storage"] = storage and checked_storage(storage, Path.cwd())
-    spec = read_study(study, target, methods=methods, **overrides)
+    spec = read_study(study, storage=storage and checked_storage(storage, Path.cwd()), **keys)
     url, storage = jobs_address(address), _storage(spec)
     with announced(PLANNING):
         plan = plan_study(spec)

@@ -8,7 +8,14 @@ MOST_NAMES_LISTED = 15
 
 
 class SkewtuneError(Exception):
-    """The base of every error that skewtune raises on purpose."""
+    """The base of every error that skewtune raises on purpose. Its text names the cause.
+
+    Example:
+        >>> try:
+        ...     skewtune.run("claims.csv", target="frad")
+        ... except skewtune.SkewtuneError as error:
+        ...     print(error)
+    """
 
 
 class InputError(SkewtuneError):

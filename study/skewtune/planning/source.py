@@ -21,7 +21,7 @@ StudySource: TypeAlias = (
 
 BUILTIN_PREFIX = "builtin:"
 STUDY_SUFFIXES = (".yaml", ".yml", ".json")
-DATASET_KEYS = ("positive", "time", "encoder")
+DATASET_KEYS = DatasetSpec.model_fields.keys() - StudySpec.model_fields.keys()
 """As overrides, these go to every data set."""
 
 
