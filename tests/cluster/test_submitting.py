@@ -19,7 +19,7 @@ from skewtune.cluster import connection, entry, payload, submitted, submitting
 from skewtune.cluster.code import own_modules
 from skewtune.cluster.driver import cluster_tracking_uri
 from skewtune.cluster.jobs import JobClient
-from skewtune.cluster.storage import Folder
+from skewtune.cluster.storage import Folder, checked_storage
 from skewtune.common.errors import InputError, SkewtuneError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
@@ -122,6 +122,14 @@ def test_a_study_is_checked_before_anything_is_sent(ray, tmp_path, keys, cause):
     with pytest.raises(InputError, match=cause):
         skewtune.submit(toy_study(tmp_path, **keys))
     assert not ray.requests
+
+
+def test_a_name_may_start_with_a_tilde(ray, monkeypatch, tmp_path):
+    assert checked_storage("~no-such-user", tmp_path) == str(tmp_path / "~no-such-user")
+    monkeypatch.delenv("RAY_AUTH_TOKEN")
+    monkeypatch.setenv("RAY_AUTH_TOKEN_PATH", "~no-such-user/token")
+    with pytest.raises(InputError, match="Cannot read Ray's token"):
+        JobClient(None)
 
 
 def test_the_job_gets_the_very_plan_and_code_that_needs_no_installing(ray, tmp_path):

@@ -2,7 +2,6 @@
 
 import os
 from http.client import HTTPException, RemoteDisconnected
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,6 +10,7 @@ import requests
 from skewtune.common.connections import error_chain, network_cause
 from skewtune.common.credentials import without_credentials
 from skewtune.common.errors import InputError, SkewtuneError
+from skewtune.common.paths import user_path
 
 CONNECT_SECONDS = 4
 ANSWER_SECONDS = 120
@@ -113,7 +113,7 @@ def _token() -> str | None:
     if os.environ.get("RAY_AUTH_MODE") == "disabled":
         return None
     token, named = os.environ.get("RAY_AUTH_TOKEN", ""), os.environ.get("RAY_AUTH_TOKEN_PATH")
-    path = Path(named or "~/.ray/auth_token").expanduser()
+    path = user_path(named or "~/.ray/auth_token")
     if not token and (named or path.exists()):
         try:
             token = path.read_text(encoding="latin-1")

@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from skewtune.common.credentials import without_credentials
 from skewtune.common.errors import InputError, SkewtuneError
+from skewtune.common.paths import user_path
 from skewtune.store.files import write_whole
 
 S3_OPTIONS = ("endpoint_override", "scheme", "region")
@@ -33,7 +34,7 @@ class Storage(Protocol):
 def checked_storage(storage: str, folder: Path) -> str:
     """An S3 URI, or an absolute path. Contacts nothing."""
     if "://" not in storage or storage.startswith("file://"):
-        return os.path.normpath(folder / Path(storage.removeprefix("file://")).expanduser())
+        return os.path.normpath(folder / user_path(storage.removeprefix("file://")))
     if without_credentials(storage) != storage or "@" in storage:
         raise InputError(
             "storage: it takes no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
