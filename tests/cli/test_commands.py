@@ -6,6 +6,7 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 from typer.main import get_command
 
@@ -208,6 +209,25 @@ def test_report_is_written_where_asked(skewtune, finished, tmp_path):
     assert skewtune("report", finished, "--to", "mail/report.html").code == 0
     assert "cost_sensitive" in (tmp_path / "mail/report.html").read_text()
     assert skewtune("report", finished, "--to", "mail").code == 2
+
+
+def test_predict_reads_a_file_as_its_flags_say(skewtune, finished, tmp_path):
+    exported = skewtune("export", finished, "--to", "exports", "--json")
+    folder, rows = json.loads(exported.out)["datasets"][0]["folder"], toy_table().round(3)
+    rows.loc[0, "a"] = None
+    rows.to_csv("plain.csv", index=False)
+    odd = rows.to_csv(index=False, sep=";", decimal=",", na_rep="-9")
+    (tmp_path / "odd.csv").write_text(f"Café\n{odd}", encoding="cp1252")
+    flags = ["--separator", ";", "--decimal", ",", "--encoding", "cp1252", "--header", 2]
+    flags += ["--missing", "-9", "--missing", "-99", "--month-first"]
+
+    def scores(file, *flags):
+        assert skewtune("predict", folder, file, "--to", "out.parquet", *flags).code == 0
+        return pd.read_parquet("out.parquet")["score_rare"].tolist()
+
+    assert scores("odd.csv", *flags) == scores("plain.csv")
+    refused = skewtune("predict", folder, "plain.csv", "--to", "out.csv", "--header", "top")
+    assert (refused.code, "line's number" in refused.err) == (2, True)
 
 
 def test_datasets_lists_the_built_ins(skewtune):
