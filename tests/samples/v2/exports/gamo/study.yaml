@@ -1,0 +1,30 @@
+# One config, with nothing left to search.
+version: 1
+name: patients-gamo
+datasets:
+- {name: patients, path: /data/v1/patients.csv, target: outcome}
+methods:
+- name: gamo
+  method: gamo
+  params: {}
+search_space: {}
+params:
+  lr: 0.05
+  network: mlp
+  hidden: [4]
+  batch_size: 32
+  epochs: 4
+  weight_decay: 0.0005
+  schedule: cosine
+  encoding: pooled
+  ensemble: true
+  decision: argmax
+  gamo_loss: least_squares
+  optimizer: adam
+  precision: mixed
+  pruner: asha
+trials: 1
+evaluation: {test: holdout, folds: 3, inner_folds: 2, repeats: 1}
+seed: 0
+subsample: false
+objective: gmean

@@ -1,0 +1,53 @@
+version: 1
+name: time
+datasets:
+- path: /data/v2/data/claims.csv
+  target: fraud
+  positive: yes
+  drop: [shop, note]
+  time: day
+  gap: 2d
+  params:
+    tau: {low: auto, high: auto, log: true}
+    lr: 0.05
+    loss:
+      choices: [l2, l2_sigmoid, hinge, hinge2, hinge3, cross_entropy, mfe, msfe]
+    network: mlp
+    hidden: [4]
+    optimizer: adam
+    batch_size: auto
+    epochs: 4
+    weight_decay: 0.0005
+    schedule: cosine
+    encoding: standard
+    ensemble: true
+    decision: argmax
+    adjustment: {low: 0.25, high: 2.0, log: false}
+    neighbours: {low: 2, high: 10, log: false}
+    gamo_loss:
+      choices: [least_squares, cross_entropy]
+    trees: 100
+    min_leaf: {low: 1, high: 20, log: true}
+    feature_share: {low: 0.1, high: 1.0, log: false}
+    leaves: {low: 4, high: 64, log: true}
+    shrinkage: {low: 0.02, high: 0.5, log: true}
+methods:
+- name: cost_sensitive
+  method: cost_sensitive
+  params: {precision: mixed, pruner: asha}
+  warm_start: false
+- name: linear
+  method: linear
+  params: {}
+  warm_start: true
+search_space: {}
+trials: 2
+objective: cost=5:1
+pruning: true
+wave: 2
+evaluation: {test: holdout, folds: 3, inner_folds: 2, repeats: 1}
+seed: 0
+sampler: tpe
+confidence: null
+subsample: 100
+tracking_uri: null
