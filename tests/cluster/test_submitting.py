@@ -13,8 +13,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
+from typer.testing import CliRunner
 
 import skewtune
+from inline import run_inline
+from skewtune.cli.app import app
 from skewtune.cluster import connection, entry, payload, submitted, submitting
 from skewtune.cluster.code import own_modules
 from skewtune.cluster.driver import cluster_tracking_uri
@@ -36,7 +39,7 @@ class JobsApi(BaseHTTPRequestHandler):
         if self.headers.get("Authorization") != ray.authorization:
             status = 403 if ray.authorization and "Authorization" in self.headers else 401
         elif (self.command, self.path) == ("GET", "/api/jobs/"):
-            answer = []
+            answer = [ray.job] if "submission_id" in ray.job else []
         elif self.command == "GET" and "packages" in self.path:
             status = 404
         self.send_response(status)
@@ -168,6 +171,32 @@ def test_what_the_job_refuses_is_said_by_submit(ray, tmp_path):
     ray.job = {"status": "FAILED", "driver_exit_code": 2, "message": message}
     with pytest.raises(InputError, match=r"^It holds other settings\.$"):
         skewtune.submit(toy_study(tmp_path, storage=str(tmp_path)))
+
+
+def test_the_commands_follow_a_study_to_its_end(ray, tmp_path):
+    def command(*words, code=0):
+        done = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+        assert done.exit_code == code
+        return json.loads(done.stdout) if "--json" in words else done.stdout
+
+    study, kept = tmp_path / "study.json", tmp_path / "kept"
+    study.write_text(json.dumps(toy_study(tmp_path, methods=["linear"], trials=1)))
+    assert (command("status"), command("status", "--json")) == ("", {"studies": []})
+    study_id = command("submit", study, "--storage", kept, "--json")["id"]
+    assert command("status").endswith(f"running   {study_id}\n")
+
+    run_inline(study, kept / study_id)
+    ray.job["status"] = "SUCCEEDED"
+    assert f"{study_id}: finished" in command("status", study_id)
+    assert entry.STARTED in command("logs", study_id, "--follow")
+    assert entry.STARTED in command("logs", study_id, "--follow", "--json")["log"]
+    assert command("stop", study_id) == f"{study_id}: finished\n"
+    assert command("fetch", study_id, "--out", tmp_path / "out", "--json")["state"] == "finished"
+
+    again = ("submit", study, "--storage", kept, "--wait", "--json")
+    assert command(*again)["state"] == "finished"
+    ray.job["status"] = "FAILED"
+    assert command(*again, code=1)["state"] == "failed"
 
 
 def test_text_and_images_travel_unchanged(tmp_path):
