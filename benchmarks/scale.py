@@ -21,7 +21,7 @@ import numpy as np
 import psutil
 import scale_workers
 
-from skewtune.engine.messages import Done, Started
+from skewtune.engine.messages import Report
 from skewtune.engine.process import EngineProcess
 
 TRIALS = 100
@@ -57,10 +57,12 @@ class MeteredEngine(EngineProcess):
         if self.began is not None and time.time() > self.began[0] + self._load.seconds:
             raise KeyboardInterrupt
         report = super().receive(timeout)
-        self._starts_seen += isinstance(report, Started)
+        if not isinstance(report, Report):
+            return report
+        self._starts_seen += report.state == "running" and not report.live
         if self.began is None and self._starts_seen >= self._load.workers:
             self.began = self._clocks()
-        if self.began is not None and isinstance(report, Done):
+        if self.began is not None and report.record:
             self.rounds += 1
             self.trials += len(report.record.trials)
         return report

@@ -12,13 +12,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from skewtune.engine.messages import Done, Job, Progressed, Rows
+from skewtune.engine.messages import Job, Report
 from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.round.records import (
     Artifacts,
     Curves,
     LiveRound,
-    Round,
     RoundRecord,
     TrialRecord,
 )
@@ -34,12 +33,13 @@ _training = threading.Lock()
 _worker = threading.local()
 
 
-def any_model(task: Round, rows: Rows) -> bytes | None:
+def any_model(job: Job) -> bytes | None:
     """A real one, since MLflow is given the leader's. Each process trains it once, for an epoch."""
     with _training:
         if not _models:
             from skewtune_trainables.round.training import run_round
 
+            task, rows = job.round, job.rows
             brief = replace(task.trials[0], params=task.trials[0].params | {"epochs": 1})
             first = replace(task, trials=(brief,))
             _, artifacts = run_round(first, rows.features, rows.labels)
@@ -47,7 +47,7 @@ def any_model(task: Round, rows: Rows) -> bytes | None:
         return _models[0]
 
 
-def sleep(job: Job, rows: Rows, gpu: float, report: Callable[[Progressed], None]) -> Done:
+def sleep(job: Job, progress: Callable[[Report], None]) -> Report:
     """A worker's first round is shorter, so that they do not all end together."""
     task, random = job.round, np.random.default_rng()
     share = random.uniform(0.5, 1.5) if vars(_worker) else random.random()
@@ -62,7 +62,8 @@ def sleep(job: Job, rows: Rows, gpu: float, report: Callable[[Progressed], None]
         time.sleep(max(0, began + seconds * epoch / EPOCHS - time.time()))
         so_far = {number: each[:, :epoch] for number, each in values.items()}
         curves = {n: Curves(*each[:4].tolist(), each[4:].T.tolist()) for n, each in so_far.items()}
-        report(Progressed(job.attempt, LiveRound(job.attempt, int(1000 * began), params, curves)))
+        live = LiveRound(job.attempt, int(1000 * began), params, curves)
+        progress(Report(job.attempt, "running", live=live))
 
     trials = tuple(TrialRecord(n, params[n], "complete", 1, curves[n]) for n in params)
     best = max(trials, key=lambda trial: trial.curves.best)
@@ -79,8 +80,8 @@ def sleep(job: Job, rows: Rows, gpu: float, report: Callable[[Progressed], None]
     )
     sizes = len(task.test_rows), sum(len(fold.validation) for fold in task.folds)
     scores = (random.random((size, 2), dtype=np.float32) for size in sizes)
-    model = any_model(task, rows) if task.keep_model else None
-    return Done(job.attempt, record, Artifacts(*scores, model))
+    model = any_model(job) if task.keep_model else None
+    return Report(job.attempt, "done", record=record, artifacts=Artifacts(*scores, model))
 
 
 def replace_training() -> None:

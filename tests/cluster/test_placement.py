@@ -7,7 +7,7 @@ import pytest
 
 from inline import InlineEngine, run_inline
 from skewtune.engine import placement, private_api, sharing
-from skewtune.engine.messages import Broken, Capacity, Lost, Needs
+from skewtune.engine.messages import Broken, Capacity, Needs, Report
 from toy import toy_study
 
 CPU = {"CPU": 1.0}
@@ -70,30 +70,30 @@ def test_the_fair_part_is_that_of_dealing_out_workers_one_by_one():
 
 
 @pytest.mark.parametrize(
-    ("launching", "seconds", "outlook"),
+    ("launching", "seconds", "why"),
     [
         (False, placement.UNMET_SECONDS, "no autoscaler is adding one"),
         (True, placement.LAUNCH_SECONDS, "brought none in 30 minutes"),
     ],
 )
-def test_a_round_that_fits_no_node_waits_only_so_long(cluster, launching, seconds, outlook):
+def test_a_round_that_fits_no_node_waits_only_so_long(cluster, launching, seconds, why):
     place, cluster.launching, cluster.now = placement.Placement(embedded=False), launching, seconds
     assert isinstance(place.capacity([{"CPU": 6}], 0), Capacity)
     cluster.now += 1
     report = place.capacity([{"CPU": 6}], 0)
     assert isinstance(report, Broken)
     assert report.cause.startswith("A round asks for 6 CPU, but nodes have at most 4 CPU")
-    assert outlook in report.cause
+    assert why in report.cause
 
 
-@pytest.mark.parametrize(("with_node", "state"), [(True, "finished"), (False, "failed")])
-def test_a_round_is_not_blamed_for_lost_nodes(tmp_path, with_node, state):
+@pytest.mark.parametrize(("lost", "state"), [("lost node", "finished"), ("lost worker", "failed")])
+def test_a_round_is_not_blamed_for_lost_nodes(tmp_path, lost, state):
     class Unlucky(InlineEngine):
         losses = 10
 
         def do(self, job):
             self.losses -= 1
-            return Lost(job.attempt, "gone", with_node) if self.losses >= 0 else super().do(job)
+            return Report(job.attempt, lost, "gone") if self.losses >= 0 else super().do(job)
 
     evaluation = {"test": "holdout", "inner_folds": 1}
     study = toy_study(tmp_path, methods=["plain"], trials=1, evaluation=evaluation)

@@ -9,7 +9,7 @@ from collections import deque
 import pytest
 
 from inline import InlineEngine, run_inline
-from skewtune.engine.messages import Capacity, Done, Job, Progressed, Started
+from skewtune.engine.messages import Capacity, Report
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
 from skewtune.running import display, heartbeat, scheduler
@@ -42,9 +42,8 @@ class Simulation(Watcher):
     def while_busy(self, listener):
         pass
 
-    def send(self, message):
-        if isinstance(message, Job):
-            self.waiting.append(message)
+    def send(self, job):
+        self.waiting.append(job)
 
     def receive(self, timeout):
         while self.waiting and self.running < self.workers:
@@ -53,22 +52,22 @@ class Simulation(Watcher):
             self.now += 10 * timeout
             return None
         self.now, _, report = heapq.heappop(self.events)
-        self.running -= isinstance(report, Done)
+        self.running -= isinstance(report, Report) and report.state == "done"
         return report
 
     def start(self, job):
         self.running += 1
         params = {trial.number: trial.params for trial in job.round.trials}
         seconds = len(params) * self.seconds[job.search.method] * self.luck.uniform(0.8, 1.2)
-        reports = [(0, Started(job.attempt))]
+        reports = [(0, Report(job.attempt, "running"))]
         for epoch in range(1, EPOCHS) if self.reports_epochs else ():
             live = LiveRound("", 0, params, dict.fromkeys(params, curves(epoch)))
-            reports.append((epoch / EPOCHS, Progressed(job.attempt, live)))
+            reports.append((epoch / EPOCHS, Report(job.attempt, "running", live=live)))
         trials = tuple(TrialRecord(n, p, "complete", 1, curves(EPOCHS)) for n, p in params.items())
         times = {"started_ms": 0, "ended_ms": 0, "seconds": seconds}
         rest = {"device": "cpu", "winner": min(params), "validation": {}, "notes": ()}
         record = RoundRecord(attempt="", trials=trials, **times, **rest)
-        for share, report in [*reports, (1, Done(job.attempt, record, None))]:
+        for share, report in [*reports, (1, Report(job.attempt, "done", record=record))]:
             began = max(self.now, self.import_seconds) if share else self.now
             heapq.heappush(self.events, (began + share * seconds, next(self.order), report))
 

@@ -2,12 +2,19 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
+import threading
+import tracemalloc
+from multiprocessing import Pipe
+from pathlib import Path
+from queue import SimpleQueue
 from types import SimpleNamespace
 
+import numpy as np
 import psutil
 import pytest
 import torch
@@ -15,9 +22,10 @@ import torch
 from inline import run_inline
 from skewtune.common.errors import SkewtuneError
 from skewtune.engine import environment, process
-from skewtune.engine.messages import TRIAL_LINE
+from skewtune.engine.messages import TRIAL_LINE, Job
 from skewtune.engine.process import EngineProcess
 from skewtune.store.directory import StudyDirectory
+from skewtune.store.search import Search
 from toy import outcome, toy_study
 
 SMALL = {"methods": ["plain"], "trials": 2, "evaluation": {"test": "holdout", "inner_folds": 1}}
@@ -65,13 +73,18 @@ objective = lambda labels, scores: (scores.argmax(1) == labels).mean()
 
 
 class Observed(EngineProcess):
+    module = "counting_engine"
+
     def close(self):
         family = psutil.Process(self._process.pid).children(recursive=True)
         self.programs = [each.name() for each in family if each.status() != psutil.STATUS_ZOMBIE]
         super().close()
 
 
-def test_a_notebooks_functions_give_on_a_lean_ray_what_they_give_inline(tmp_path, caplog):
+def test_a_notebooks_functions_give_on_a_lean_ray_what_they_give_inline(
+    tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
     notebook = {"__name__": "__main__"}
     exec(NOTEBOOK, notebook)
     study = toy_study(tmp_path, **SMALL | {key: notebook[key] for key in ("methods", "objective")})
@@ -82,7 +95,32 @@ def test_a_notebooks_functions_give_on_a_lean_ray_what_they_give_inline(tmp_path
     assert worker.startswith("ray::Round")
     assert sorted(services) == ["gcs_server", "raylet", "sleep", "sleep"]
     assert not caplog.messages
+    assert re.findall(r"Jobs held: (\d+)", (tmp_path / "log").read_text())[-1] == "0"
     assert outcome(on_ray) == outcome(run_inline(study, tmp_path / "inline"))
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+def test_rows_of_any_layout_reach_the_engine_once_and_with_no_copy_between(tmp_path, monkeypatch):
+    table, inbox, ended = np.random.default_rng(0).random((200_000, 8)), SimpleQueue(), []
+    rows = [table, table.T, table[:99:2, 1:], table[:, :0], np.arange(5, dtype=np.int32)]
+    monkeypatch.setattr(EngineProcess, "_start", lambda self: None)
+    monkeypatch.setattr(process, "_end_engine", ended.append)
+    engine = EngineProcess(tmp_path / "ray.log")
+    engine._connection, far_end = Pipe()
+    listener = threading.Thread(target=process._listen, args=(far_end, inbox, "scratch"))
+    listener.start()
+    tracemalloc.start()
+    for attempt in "ab":
+        engine.send(Job(attempt, Search("table", "plain", "final"), None, rows, None, None))
+    engine._connection.close()
+    listener.join()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    for sent, received in zip(rows, inbox.get_nowait().rows, strict=True):
+        np.testing.assert_array_equal(received, sent, strict=True)
+    assert (inbox.get_nowait().rows, ended) == (None, ["scratch"])
+    assert peak < 1.1 * sum(array.nbytes for array in rows)
 
 
 def test_a_ray_that_never_starts_points_to_the_inline_engine(tmp_path, monkeypatch, caplog):

@@ -18,36 +18,31 @@ import pytest
 
 from skewtune.engine import private_api, sharing
 from skewtune.engine.environment import engine_environment, offline
-from skewtune.engine.messages import Job, Rows
+from skewtune.engine.messages import Job
 from skewtune.engine.process import end_session, start_ray
 from skewtune.store.search import Search
 from skewtune_trainables.round.records import Fold, Round
-from skewtune_trainables.rows import Features
 
 FILES = {"settings.json": b"secret", "rows-0": b"rows"}
 
 
 def sharing_of_rows():
-    import ray
+    from skewtune.engine.trainable import ObjectStore
 
-    from skewtune.engine.object_store import ObjectStore
-
-    def job(rows):
+    def job(rows, table=None):
         fold = Fold(rows[::2].copy(), rows[1::2].copy())
         round_ = Round("plain", (), (fold,), rows[:9], 2, None, True, 0, False)
-        return Job("attempt", Search("table", "plain", "final"), round_, None, None)
+        return Job("attempt", Search("table", "plain", "final"), round_, table, None, None)
 
     store, rows = ObjectStore(), np.arange(50_000)
-    store.put(Rows("table", Features(np.ones((len(rows), 4)), np.zeros((len(rows), 0))), rows))
-    (bare, first), (_, again), (_, other) = (store.share(job(r)) for r in (rows, rows, rows + 1))
-    one, two = (ray.get(first.rows).features.numbers for _ in range(2))
-    lists = ray.get(first.row_lists)
+    first = store.put(job(rows, np.ones((len(rows), 4))))
+    again, other = store.put(job(rows)), store.put(job(rows + 1))
+    one, two = store.get(first).rows, store.get(other).rows
     return {
-        "features are views of the store": np.shares_memory(one, two) and not one.flags.writeable,
-        "equal lists are stored once": first is again and other.row_lists != first.row_lists,
-        "the job travels without them": len(pickle.dumps(bare)) < 1000,
-        "they come back": np.array_equal(lists["folds"][0].validation, rows[1::2]),
-        "short ones stay in the job": store.share(job(rows[:99]))[1].row_lists is None,
+        "rows are views of the store": np.shares_memory(one, two) and not one.flags.writeable,
+        "equal lists are stored once": first.rows == again.rows != other.rows,
+        "the job travels without them": len(pickle.dumps(first)) < 1000,
+        "they come back": np.array_equal(store.get(again).round.folds[0].validation, rows[1::2]),
     }
 
 
@@ -161,7 +156,7 @@ def test_studies_hear_of_each_others_demands(seen):
     assert seen["demands after its end"] == []
 
 
-def test_workers_share_one_copy_of_the_rows_and_of_long_row_lists(seen):
+def test_workers_share_one_copy_of_the_rows_and_of_row_lists(seen):
     assert seen["sharing"] == dict.fromkeys(seen["sharing"], True)
 
 

@@ -1,6 +1,6 @@
-"""Which round becomes a Tune trial next, and on whose actor.
+"""Which job becomes a Tune trial next, and on whose actor.
 
-Each step of Tune's loop takes longer with every trial that waits or polls. So rounds wait here
+Each step of Tune's loop takes longer with every trial that waits or polls. So jobs wait here
 until a worker is free. And since a new actor takes seconds to import torch, while Tune keeps just
 one spare, a finished trial is parked with its actor until another trial can take that over.
 """
@@ -10,19 +10,14 @@ import time
 from collections import deque
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import NamedTuple
+
+from skewtune.engine.messages import Job
 
 START_SECONDS = 60.0
 """A trial that has no actor by then is not about to get a new one."""
 SPARE_SECONDS = 1.0
 """Nor does it wait for one while another has had nothing to do for this long."""
-
-
-class Placed(Protocol):
-    bundle: dict[str, float]
-
-
-Round = TypeVar("Round", bound=Placed)
 
 
 class Handover(NamedTuple):
@@ -33,8 +28,8 @@ class Handover(NamedTuple):
 
 
 @dataclass
-class _Pending(Generic[Round]):
-    round: Round
+class _PendingTrial:
+    job: Job
     due: float
     """From when it takes a parked actor in place of a new one."""
     inherits: bool = False
@@ -42,22 +37,22 @@ class _Pending(Generic[Round]):
     """A worker is free for it, so its new actor is on the way."""
 
 
-class Dispatcher(Generic[Round]):
+class Dispatcher:
     def __init__(self) -> None:
         self.workers = 1
         self.surplus: float = 0
         """Trials beyond the workers, which ask the cluster for more."""
-        self.waiting: deque[Round] = deque()
-        self.running: dict[str, Round] = {}
+        self.waiting: deque[Job] = deque()
+        self.running: dict[str, Job] = {}
         """By trial id, as are the following."""
-        self._pending: dict[str, _Pending[Round]] = {}
+        self._pending: dict[str, _PendingTrial] = {}
         self._parked: dict[str, tuple[dict[str, float], float]] = {}
         self.evicted: list[str] = []
         self._handover: Handover | None = None
 
     @property
-    def unfinished(self) -> list[Round]:
-        pending = (each.round for each in self._pending.values())
+    def unfinished(self) -> list[Job]:
+        pending = (each.job for each in self._pending.values())
         return [*self.running.values(), *pending, *self.waiting]
 
     @property
@@ -69,7 +64,7 @@ class Dispatcher(Generic[Round]):
     def has_trials(self) -> bool:
         return bool(self.busy or self._parked or self.evicted)
 
-    def next_round(self, trial_id: str) -> Round | None:
+    def next_job(self, trial_id: str) -> Job | None:
         """The one that is to become this trial, if any."""
         if self._handover:  # Tune takes one in each of its steps.
             return None
@@ -79,9 +74,9 @@ class Dispatcher(Generic[Round]):
         if any(self._inherit(pending) for pending in overdue):
             return None
         if self.waiting:
-            round_, has_room = self.waiting[0], self.busy < max(1, self.workers) + self.surplus
-            if has_room or self._parked_like(round_):
-                self._pending[trial_id] = _Pending(round_, due=now)
+            job, has_room = self.waiting[0], self.busy < max(1, self.workers) + self.surplus
+            if has_room or self._parked_like(job):
+                self._pending[trial_id] = _PendingTrial(job, due=now)
                 self._inherit(trial_id)
                 return self.waiting.popleft()
         if overdue:
@@ -106,20 +101,20 @@ class Dispatcher(Generic[Round]):
         while self._parked and len(self.running) + len(self._parked) > beyond:
             self.evicted.append(self._parked.popitem()[0])
 
-    def start(self, trial_id: str) -> Round:
-        round_ = self.running[trial_id] = self._pending.pop(trial_id).round
-        return round_
+    def start(self, trial_id: str) -> Job:
+        job = self.running[trial_id] = self._pending.pop(trial_id).job
+        return job
 
     def park(self, trial_id: str) -> None:
         self._parked[trial_id] = self.running.pop(trial_id).bundle, time.monotonic()
 
-    def lose(self, trial_id: str) -> Round | None:
-        """The round that went with the trial's actor. Not so if the actor died while parked."""
+    def lose(self, trial_id: str) -> Job | None:
+        """The job that went with the trial's actor. Not so if the actor died while parked."""
         pending = self._pending.pop(trial_id, None)
         if pending and pending.inherits:
-            self.waiting.appendleft(pending.round)
+            self.waiting.appendleft(pending.job)
             return None
-        return pending.round if pending else self.running.pop(trial_id, None)
+        return pending.job if pending else self.running.pop(trial_id, None)
 
     def _fill_free_workers(self, now: float) -> None:
         """Ray serves the oldest first. Were they to inherit, their new actors would be killed."""
@@ -135,14 +130,14 @@ class Dispatcher(Generic[Round]):
         early = START_SECONDS - SPARE_SECONDS if now - since >= SPARE_SECONDS else 0
         return [trial_id for trial_id, each in self._pending.items() if each.due - early <= now]
 
-    def _parked_like(self, round_: Round) -> str | None:
+    def _parked_like(self, job: Job) -> str | None:
         """The latest, so that the others can run out of time."""
         parked = reversed(self._parked.items())
-        return next((key for key, (bundle, _) in parked if bundle == round_.bundle), None)
+        return next((key for key, (bundle, _) in parked if bundle == job.bundle), None)
 
     def _inherit(self, trial_id: str) -> bool:
         pending = self._pending[trial_id]
-        if parked := self._parked_like(pending.round):
+        if parked := self._parked_like(pending.job):
             pending.inherits = True
             self._hand_over(parked, trial_id, due=math.inf)
         return pending.inherits

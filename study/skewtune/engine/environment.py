@@ -1,5 +1,6 @@
-"""The variables that Ray and its workers run with."""
+"""How the processes of Ray and its workers are set up."""
 
+import gc
 import json
 import os
 import secrets
@@ -80,6 +81,17 @@ def undo_offline() -> None:
         os.environ.pop(name, None)
         if value is not None:
             os.environ[name] = value
+
+
+@contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """For large imports: modules live to the end, yet it would walk them again and again."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _names_other_ray(variable: str) -> bool:

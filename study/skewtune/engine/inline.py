@@ -6,20 +6,12 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from skewtune.engine.messages import (
-    Capacity,
-    Done,
-    Failed,
-    Job,
-    Lost,
-    Progressed,
-    Report,
-    Rows,
-    Started,
-)
+from skewtune.engine.messages import Capacity, Job, Message, Report
 from skewtune.engine.work import work
 
 
@@ -33,19 +25,17 @@ class InlineEngine:
     def __init__(self, log: Path | None = None, deadline: float = math.inf) -> None:
         self._log, self._deadline = log, deadline
         self._capacity: Capacity | None = Capacity(workers=1, window=1)
-        self.rows: dict[str, Rows] = {}
+        self.rows: dict[str, Any] = {}
         self.jobs: deque[Job] = deque()
-        self._listener: Callable[[Started | Progressed], None] = lambda report: None
+        self._listener: Callable[[Report], None] = lambda report: None
         if log:
             log.write_text("")
 
-    def send(self, message: Rows | Job) -> None:
-        if isinstance(message, Rows):
-            self.rows[message.dataset] = message
-        else:
-            self.jobs.append(message)
+    def send(self, job: Job) -> None:
+        self.rows[job.dataset] = job.rows
+        self.jobs.append(job)
 
-    def receive(self, timeout: float) -> Report | None:
+    def receive(self, timeout: float) -> Message | None:
         capacity, self._capacity = self._capacity, None
         if capacity:
             return capacity
@@ -53,12 +43,12 @@ class InlineEngine:
         try:
             return self.do(job)
         except _TimeIsUp:
-            return Lost(job.attempt, "The time was up.", with_node=True)
+            return Report(job.attempt, "lost node", "The time was up.")
 
-    def while_busy(self, listener: Callable[[Started | Progressed], None]) -> None:
+    def while_busy(self, listener: Callable[[Report], None]) -> None:
         self._listener = listener
 
-    def do(self, job: Job) -> Done | Failed:
+    def do(self, job: Job) -> Report:
         from threadpoolctl import threadpool_limits
 
         on_gpu = bool(job.needs.gpu) and (not job.needs.gpu_optional or self._has_gpu)
@@ -68,11 +58,11 @@ class InlineEngine:
                 import torch
 
                 restoring.callback(torch.set_num_threads, torch.get_num_threads())
-            self._listener(Started(job.attempt))
+            self._listener(Report(job.attempt, "running"))
             # As in a worker, since the order of a sum depends on its threads.
             with threadpool_limits(1):
-                report = work(job, self.rows[job.dataset], float(on_gpu), self._after_epoch)
-        if isinstance(report, Failed) and self._log:
+                report = work(replace(job, bundle={"GPU": float(on_gpu)}), self._after_epoch)
+        if report.traceback and self._log:
             with self._log.open("a", errors="replace") as log:
                 print(report.traceback, file=log)
         return report
@@ -90,7 +80,7 @@ class InlineEngine:
             logging.getLogger("skewtune").warning(f"The GPU is not used: {problem}.")
         return not problem
 
-    def _after_epoch(self, progress: Progressed) -> None:
+    def _after_epoch(self, progress: Report) -> None:
         self._listener(progress)
         if time.monotonic() >= self._deadline and not self._is_first:
             raise _TimeIsUp

@@ -1,26 +1,15 @@
-"""What the scheduler and an engine tell each other."""
+"""What the scheduler and an engine tell each other: a `Job` goes in, and its `Report` comes out."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol, Self
 
 from skewtune.store.search import Search
-from skewtune_trainables.arrays import Ints
 from skewtune_trainables.own_code import Code
 from skewtune_trainables.round.records import Artifacts, LiveRound, Round, RoundRecord
-from skewtune_trainables.rows import Features
 
 TRIAL_LINE = "Tune trial "
 """How the lines of the engine's log begin that give a round's params and metrics."""
-
-
-@dataclass(frozen=True)
-class Rows:
-    """Sent once per data set, before its first job."""
-
-    dataset: str
-    features: Features
-    labels: Ints
 
 
 @dataclass(frozen=True)
@@ -34,25 +23,40 @@ class Needs:
     """Its import takes seconds, which a first model under a time limit should not wait for."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Job:
-    """A round, and what it takes to run it."""
+    """A round, and what it takes to run it. It is also the config of the round's Tune trial."""
 
     attempt: str
     search: Search
     round: Round
+    rows: Any
+    """Those of the whole data set. An engine moves them once, and only `work` looks into them."""
     needs: Needs
     code: Code
+    bundle: dict[str, float] = field(default_factory=dict)
+    """The resources that the engine has granted it, by Ray's names."""
 
     @property
     def dataset(self) -> str:
         return self.search.dataset
 
-    @property
-    def description(self) -> dict[str, Any]:
-        """Plain values that say what the round trains, for Ray's dashboard and logs."""
-        trials = {str(trial.number): trial.params for trial in self.round.trials}
-        return {**self.search._asdict(), "trials": trials}
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # Tune copies a trial's config several times.
+
+
+@dataclass(frozen=True, repr=False)  # Tune formats every result for its debug log, on or not.
+class Report:
+    """What has come of a job so far. The first says that a worker has taken it."""
+
+    attempt: str
+    state: Literal["running", "done", "failed", "lost worker", "lost node"]
+    """One that has failed would fail again. One that was lost is worth another attempt."""
+    cause: str = ""
+    traceback: str = ""
+    live: LiveRound | None = None
+    record: RoundRecord | None = None
+    artifacts: Artifacts | None = None
 
 
 @dataclass(frozen=True)
@@ -64,68 +68,32 @@ class Capacity:
 
 
 @dataclass(frozen=True)
-class Started:
-    """A worker has taken the job."""
-
-    attempt: str
-
-
-@dataclass(frozen=True)
-class Progressed:
-    attempt: str
-    live: LiveRound = field(repr=False)
-
-
-@dataclass(frozen=True)
-class Done:
-    """Tune formats every result for its debug log, on or not, so the repr is short."""
-
-    attempt: str
-    record: RoundRecord = field(repr=False)
-    artifacts: Artifacts | None = field(repr=False)
-
-    @property
-    def metrics(self) -> dict[str, float]:
-        """The winner's validation scores."""
-        best = self.record.best_trial
-        return self.record.validation | ({"objective": best.score or 0.0} if best else {})
-
-
-@dataclass(frozen=True)
-class Failed:
-    """Training raised, and would do so again."""
-
-    attempt: str
-    cause: str
-    traceback: str = ""
-
-
-@dataclass(frozen=True)
-class Lost:
-    """The worker died."""
-
-    attempt: str
-    cause: str
-    with_node: bool = False
-    """If its whole node went, the round is seldom to blame."""
-
-
-@dataclass(frozen=True)
 class Broken:
     """The engine cannot go on."""
 
     cause: str
 
 
-Report = Capacity | Started | Progressed | Done | Failed | Lost | Broken
+Message = Report | Capacity | Broken
 
 
 class Engine(Protocol):
-    def send(self, message: Rows | Job) -> None: ...
+    def send(self, job: Job) -> None: ...
 
-    def receive(self, timeout: float) -> Report | None: ...
+    def receive(self, timeout: float) -> Message | None: ...
 
-    def while_busy(self, listener: Callable[[Started | Progressed], None]) -> None:
+    def while_busy(self, listener: Callable[[Report], None]) -> None:
         """If `receive` itself trains, and so outlasts its timeout, it calls this meanwhile."""
 
     def close(self) -> None: ...
+
+
+Done = Report
+
+
+def Failed(attempt: str, cause: str) -> Report:
+    return Report(attempt, "failed", cause)
+
+
+def Lost(attempt: str, cause: str) -> Report:
+    return Report(attempt, "lost worker", cause)

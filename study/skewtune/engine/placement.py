@@ -81,9 +81,9 @@ class Placement:
         if private_api.autoscaler_is_adding_nodes():
             self._last_launch = now
         if now - self._last_launch > UNMET_SECONDS:
-            outlook = "no autoscaler is adding one"
+            why = "no autoscaler is adding one"
         elif now - self._last_met > LAUNCH_SECONDS:
-            outlook = f"the autoscaler has brought none in {LAUNCH_SECONDS / 60:.0f} minutes"
+            why = f"the autoscaler has brought none in {LAUNCH_SECONDS / 60:.0f} minutes"
         else:
             return None
         asked = " and ".join(f"{amount:g} {name}" for name, amount in misfit.items())
@@ -91,7 +91,7 @@ class Placement:
             f"{max(node.get(name, 0) for node in self._nodes):g} {name}" for name in misfit
         )
         return (
-            f"A round asks for {asked}, but nodes have at most {most}, and {outlook}. "
+            f"A round asks for {asked}, but nodes have at most {most}, and {why}. "
             "Add a node or lower `resources`, then submit again."
         )
 

@@ -3,25 +3,26 @@
 import contextlib
 import logging
 import os
+import pickle
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import traceback
+from dataclasses import replace
+from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from queue import SimpleQueue
+from typing import IO
 
 import psutil
 
 from skewtune.common.errors import SkewtuneError
-from skewtune.engine.channel import Channel
 from skewtune.engine.cores import usable_cores
-from skewtune.engine.environment import engine_environment, offline
-from skewtune.engine.imports import without_garbage_collection
-from skewtune.engine.messages import Broken, Job, Report, Rows
+from skewtune.engine.environment import engine_environment, offline, without_garbage_collection
+from skewtune.engine.messages import Broken, Job, Message
 
 LONGEST_SCRATCH_PARENT = 20
 """Ray's sockets lie deep below it, and a socket's path may have 107 bytes."""
@@ -41,31 +42,35 @@ class EngineProcess:
         if sys.platform == "win32":
             raise SkewtuneError(f"On Windows, skewtune runs Ray only in WSL. {WITHOUT_RAY}")
         self._log, self._cores, self._address = log, cores, address
-        self._sent_while_starting: list[Rows | Job] = []
+        self._sent_datasets: set[str] = set()
+        self._sent_while_starting: list[Job] = []
         self._started, self._starts = False, 0
         log.unlink(missing_ok=True)
         self._start()
 
-    def send(self, message: Rows | Job) -> None:
+    def send(self, job: Job) -> None:
         if not self._started:
-            self._sent_while_starting.append(message)
-        with contextlib.suppress(OSError):  # `receive` reports a dead engine.
-            self._connection.send(message)
+            self._sent_while_starting.append(job)
+        if job.dataset in self._sent_datasets:
+            job = replace(job, rows=None)
+        self._sent_datasets.add(job.dataset)
+        # `receive` reports a dead engine.
+        with contextlib.suppress(OSError), _stream(self._connection, "wb") as stream:
+            pickle.dump(job, stream, protocol=5)
 
-    def receive(self, timeout: float) -> Report | None:
+    def receive(self, timeout: float) -> Message | None:
         try:
-            if not self._connection.poll(timeout):
-                return None
-            report: Report | str = self._connection.receive()
+            message = self._connection.recv() if self._connection.poll(timeout) else None
         except (EOFError, OSError):
-            report = Broken(f"Ray ended unexpectedly. Its output is in {self._log}.")
-        if isinstance(report, str):
-            logger.warning(report)
+            message = Broken(f"Ray ended unexpectedly. Its output is in {self._log}.")
+        if isinstance(message, str):
+            logger.warning(message)
+        if not isinstance(message, Message):
             return None
-        if isinstance(report, Broken) and not self._started:
-            return self._start_again(report)
+        if isinstance(message, Broken) and not self._started:
+            return self._start_again(message)
         self._started, self._sent_while_starting = True, []
-        return report
+        return message
 
     def while_busy(self, listener: object) -> None:
         """`receive` keeps to its timeout."""
@@ -79,8 +84,7 @@ class EngineProcess:
     def _start(self) -> None:
         short = len(tempfile.gettempdir()) <= LONGEST_SCRATCH_PARENT
         self._scratch = tempfile.mkdtemp(prefix="skew", dir=None if short else "/tmp")
-        near_end, far_end = socket.socketpair()
-        self._connection = Channel(near_end)
+        self._connection, far_end = Pipe()
         self._starts += 1
         arguments = [far_end.fileno(), self._scratch, self._cores or 0, self._address or ""]
         arguments.append("lean" if self._starts == 1 else "")
@@ -103,22 +107,22 @@ class EngineProcess:
         logger.warning("Ray did not start. Trying again.")
         self.close()
         self._start()
-        messages, self._sent_while_starting = self._sent_while_starting, []
-        for message in messages:
-            self.send(message)
+        jobs, self._sent_while_starting, self._sent_datasets = self._sent_while_starting, [], set()
+        for job in jobs:
+            self.send(job)
         return None
 
 
 def serve(descriptor: str, scratch: str, cores: str, address: str, lean: str) -> None:
     """The far end. It lives as long as its connection to the scheduler."""
     os.set_inheritable(int(descriptor), False)
-    connection = Channel(socket.socket(fileno=int(descriptor)))
-    inbox: SimpleQueue[Rows | Job] = SimpleQueue()
+    connection = Connection(int(descriptor))
+    inbox: SimpleQueue[Job] = SimpleQueue()
     listener = threading.Thread(target=_listen, args=(connection, inbox, scratch))
     listener.start()
     # Tune's loop must not wait while the scheduler is too busy to read.
-    outbox: SimpleQueue[Report | str] = SimpleQueue()
-    threading.Thread(target=_speak, args=(connection, outbox), daemon=True).start()
+    outbox: SimpleQueue[Message | str] = SimpleQueue()
+    threading.Thread(target=_speak, args=(connection, outbox, scratch), daemon=True).start()
     try:
         # Imported once the listener runs, so that a scheduler's death is never missed.
         with without_garbage_collection():
@@ -158,22 +162,32 @@ def start_ray(scratch: str, cores: int, address: str, lean: bool = False) -> Non
         )
 
 
-def _speak(connection: Channel, outbox: SimpleQueue[Report | str]) -> None:
+def _stream(connection: Connection, mode: str) -> IO[bytes]:
+    """Pickle writes arrays straight into this. `Connection.send` would copy a data set twice."""
+    return open(connection.fileno(), mode, closefd=False)
+
+
+def _speak(connection: Connection, outbox: SimpleQueue[Message | str], scratch: str) -> None:
     try:
         while True:
             connection.send(outbox.get())
     finally:
-        connection.hang_up()
+        _end_engine(scratch)
 
 
-def _listen(connection: Channel, inbox: SimpleQueue[Rows | Job], scratch: str) -> None:
+def _listen(connection: Connection, inbox: SimpleQueue[Job], scratch: str) -> None:
     try:
+        stream = _stream(connection, "rb")
         while True:
-            inbox.put(connection.receive())
+            inbox.put(pickle.load(stream))
     finally:
-        end_session(os.getpid())
-        shutil.rmtree(scratch, ignore_errors=True)
-        os.killpg(os.getpid(), signal.SIGKILL)  # Also what the main thread has started since.
+        _end_engine(scratch)
+
+
+def _end_engine(scratch: str) -> None:
+    end_session(os.getpid())
+    shutil.rmtree(scratch, ignore_errors=True)
+    os.killpg(os.getpid(), signal.SIGKILL)  # Also what the main thread has started since.
 
 
 def end_session(leader: int) -> None:

@@ -1,50 +1,53 @@
-"""A round as a Tune trainable."""
+"""A job as a Tune trainable, and how its large parts reach the worker."""
 
+import hashlib
 import json
+import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from importlib import import_module
-from typing import Any, Self
+from types import SimpleNamespace
+from typing import Any
+from weakref import WeakValueDictionary
 
-from skewtune.engine.imports import without_garbage_collection
+from skewtune.engine.environment import undo_offline, without_garbage_collection
 
 with without_garbage_collection():
     import ray
     from ray import tune
 
-    from skewtune.engine.environment import undo_offline
-    from skewtune.engine.messages import TRIAL_LINE, Done, Failed, Job, Progressed
+    from skewtune.engine.messages import TRIAL_LINE, Job, Report
     from skewtune.engine.work import work
 
 
-@dataclass(frozen=True)
-class Shared:
-    """References into Ray's object store, of which each node holds one copy for all its workers."""
-
-    rows: Any
-    row_lists: Any = None
-    """Those of the job's round, by field, if they are long."""
+class _References(list[Any]):
+    """A plain list cannot be held weakly."""
 
 
-@dataclass
-class RoundInput:
-    """Tune copies, stores and sends back a trial's config, so the job is taken out after use."""
+class ObjectStore:
+    """Keeps what jobs have in common in Ray's, of which a node has one for all its workers."""
 
-    attempt: str
-    bundle: dict[str, float]
-    job: Job | None
-    shared: Shared | None
-    report_seconds: float = 0.0
+    def __init__(self) -> None:
+        self._rows: dict[str, Any] = {}
+        self._in_use: WeakValueDictionary[bytes, _References] = WeakValueDictionary()
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
+    def put(self, job: Job) -> Job:
+        """The job with references in place of its rows and its lists of row numbers."""
+        dataset, round_, digest = job.dataset, job.round, hashlib.sha256()
+        if dataset not in self._rows:
+            self._rows[dataset] = ray.put(job.rows)
+        lists = {"folds": round_.folds, "test_rows": round_.test_rows}
+        pickle.dump((dataset, lists), SimpleNamespace(write=digest.update), protocol=5)
+        if not (references := self._in_use.get(key := digest.digest())):
+            references = self._in_use[key] = _References([self._rows[dataset], ray.put(lists)])
+        bare = replace(round_, folds=(), test_rows=round_.test_rows[:0].copy())
+        return replace(job, round=bare, rows=references)
 
-    def __repr__(self) -> str:
-        return "round"
-
-    def clear(self) -> None:
-        self.job = self.shared = None
+    @staticmethod
+    def get(job: Job) -> Job:
+        rows, lists = ray.get(job.rows)
+        return replace(job, round=replace(job.round, **lists), rows=rows)
 
 
 class RoundTrainable(tune.Trainable):
@@ -52,36 +55,29 @@ class RoundTrainable(tune.Trainable):
 
     @classmethod
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        return tune.PlacementGroupFactory([config["round"].bundle])
+        return tune.PlacementGroupFactory([config["job"].bundle])
 
     def setup(self, config: dict[str, Any]) -> None:
         undo_offline()
         self._thread = ThreadPoolExecutor(max_workers=1)
-        self.reset_config(config)
+        self.reset_config(self.config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        round_: RoundInput = new_config["round"]
-        job, shared = round_.job, round_.shared
-        assert job
-        assert shared
+        job = ObjectStore.get(new_config.pop("job"))  # Tune sends the config back with each result.
         log_trial(self.trial_name, new_config)
-        if shared.row_lists:
-            job = replace(job, round=replace(job.round, **ray.get(shared.row_lists)))
         if job.needs.torch and "torch" not in sys.modules:
             self._thread.submit(_import_torch)
-        self._progress: Progressed | None = None
-        self._report_seconds = round_.report_seconds
-        rows, gpu = ray.get(shared.rows), round_.bundle.get("GPU", 0)
-        self._outcome = [self._thread.submit(work, job, rows, gpu, self._keep)]
-        round_.clear()
+        self._progress: Report | None = None
+        self._outcome = [self._thread.submit(work, job, self._keep)]
         return True
 
     def step(self) -> dict[str, Any]:
-        if not wait(self._outcome, timeout=self._report_seconds).done:
+        if not wait(self._outcome, timeout=self.config["report_seconds"]).done:
             return {"metrics": {}, "ended": False, "report": self._progress}
-        report: Done | Failed = self._outcome.pop().result()
-        metrics = report.metrics if isinstance(report, Done) else {}
-        if isinstance(report, Done):
+        report, metrics = self._outcome.pop().result(), {}
+        if record := report.record:
+            best = record.best_trial
+            metrics = record.validation | ({"objective": best.score or 0.0} if best else {})
             log_trial(self.trial_name, self.config, metrics)
         return {"metrics": metrics, "ended": True, "report": report}
 
@@ -89,7 +85,7 @@ class RoundTrainable(tune.Trainable):
         """Tune would keep the actor of a stopped trial, but not that of one that fails to pause."""
         raise RuntimeError("This worker makes way for another study.")
 
-    def _keep(self, progress: Progressed) -> None:
+    def _keep(self, progress: Report) -> None:
         self._progress = progress
 
 

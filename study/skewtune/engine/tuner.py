@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -16,20 +17,9 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from skewtune.engine.dispatch import Dispatcher
-from skewtune.engine.messages import (
-    Broken,
-    Capacity,
-    Done,
-    Failed,
-    Job,
-    Lost,
-    Report,
-    Rows,
-    Started,
-)
-from skewtune.engine.object_store import ObjectStore
+from skewtune.engine.messages import Broken, Capacity, Job, Message, Report
 from skewtune.engine.placement import Placement
-from skewtune.engine.trainable import RoundInput, RoundTrainable, log_trial
+from skewtune.engine.trainable import ObjectStore, RoundTrainable, log_trial
 
 LONGEST_IDLE_SECONDS = 20.0
 """On a cluster, where others may want the worker."""
@@ -54,10 +44,10 @@ class RoundCallback(_NotRestorable, tune.Callback):
     """Turns the scheduler's jobs into trials, and the trials' results into reports."""
 
     def __init__(
-        self, inbox: SimpleQueue[Rows | Job], send: Callable[[Report], None], placement: Placement
+        self, inbox: SimpleQueue[Job], send: Callable[[Message], None], placement: Placement
     ) -> None:
         self._inbox, self._send, self._placement = inbox, send, placement
-        self.dispatcher: Dispatcher[RoundInput] = Dispatcher()
+        self.dispatcher = Dispatcher()
         self._store = ObjectStore()
         self._capacity: Capacity | Broken | None = None
         self._bundles: list[dict[str, float]] = []
@@ -69,42 +59,42 @@ class RoundCallback(_NotRestorable, tune.Callback):
             self._read_inbox()
             self._report_capacity()
             dispatcher.evict(beyond=self._placement.most_actors)
-            if (round_ := dispatcher.next_round(trial_id)) and round_.job:
-                round_.report_seconds = max(
-                    REPORT_SECONDS, dispatcher.workers / MOST_REPORTS_A_SECOND
-                )
-                return {**round_.job.description, "round": round_}
+            if job := dispatcher.next_job(trial_id):
+                trials = {str(trial.number): trial.params for trial in job.round.trials}
+                seconds = max(REPORT_SECONDS, dispatcher.workers / MOST_REPORTS_A_SECOND)
+                shown = {**job.search._asdict(), "trials": trials}  # In Ray's dashboard and logs.
+                return {**shown, "job": job, "report_seconds": seconds}
             # With no trial alive Tune sleeps a second between asks, so wait here instead.
             if dispatcher.has_trials:
                 return None
 
     def on_trial_start(self, iteration: int, trials: Any, trial: Trial, **info: Any) -> None:
-        round_ = self.dispatcher.start(trial.trial_id)
-        round_.clear()
-        self._send(Started(round_.attempt))
+        self._send(Report(self.dispatcher.start(trial.trial_id).attempt, "running"))
 
     def on_trial_result(
         self, iteration: int, trials: Any, trial: Trial, result: dict[str, Any], **info: Any
     ) -> None:
-        report = result.pop("report")  # Tune keeps every trial's last result.
-        if isinstance(report, Failed):
+        if not (report := result.pop("report")):  # Tune keeps every trial's last result.
+            return
+        if report.traceback:
             print(report.traceback, flush=True)  # The engine's output is the study's log.
-        if isinstance(report, Done):
+        if report.record:
             log_trial(str(trial), trial.config, result["metrics"])
-        if report:
-            self._send(report)
+        self._send(report)
         if result["ended"]:
             # The scheduler is about to answer with a job. Meanwhile other trials' news must wait.
             self._answer_due = time.monotonic() + ANSWER_SECONDS / self.dispatcher.busy
             self.dispatcher.park(trial.trial_id)
+            _release_job(trial)
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Trial, **info: Any) -> None:
-        if round_ := self.dispatcher.lose(trial.trial_id):
-            round_.clear()
+        _release_job(trial)
+        if job := self.dispatcher.lose(trial.trial_id):
             # `get_error` reads a copy that Tune makes only when it saves its state.
             error = Path(trial.error_file).read_text() if trial.error_file else "Its worker died."
             cause = error.strip().splitlines()[-1][:300]
-            self._send(Lost(round_.attempt, cause, with_node=bool(NODE_LOST.search(error))))
+            with_node = NODE_LOST.search(error)
+            self._send(Report(job.attempt, "lost node" if with_node else "lost worker", cause))
 
     def _read_inbox(self) -> None:
         dispatcher = self.dispatcher
@@ -114,21 +104,17 @@ class RoundCallback(_NotRestorable, tune.Callback):
                 patience = 0 if dispatcher.waiting else max(0, until - time.monotonic())
                 self._accept(self._inbox.get(timeout=patience))
 
-    def _accept(self, message: Rows | Job) -> None:
-        if isinstance(message, Rows):
-            self._store.put(message)
-            return
-        self._answer_due, bundle = 0.0, self._placement.bundle(message.needs)
+    def _accept(self, job: Job) -> None:
+        self._answer_due, bundle = 0.0, self._placement.bundle(job.needs)
         if bundle not in self._bundles:
             self._bundles.append(bundle)
             self._capacity_due = 0.0
-        round_ = RoundInput(message.attempt, bundle, *self._store.share(message))
-        self.dispatcher.waiting.append(round_)
+        self.dispatcher.waiting.append(replace(self._store.put(job), bundle=bundle))
 
     def _report_capacity(self) -> None:
         if time.monotonic() >= self._capacity_due:
             dispatcher = self.dispatcher
-            held = [round_.bundle for round_ in dispatcher.unfinished]
+            held = [job.bundle for job in dispatcher.unfinished]
             capacity = self._placement.capacity(held, running=len(dispatcher.running))
             self._capacity_due = time.monotonic() + CAPACITY_SECONDS
             if isinstance(capacity, Capacity):
@@ -160,7 +146,7 @@ class RoundSearcher(Searcher):
 class ActorScheduler(_NotRestorable, FIFOScheduler):
     """Parks finished trials, and stops them when the dispatcher has a use for their actors."""
 
-    def __init__(self, dispatcher: Dispatcher[RoundInput], idle_seconds: float) -> None:
+    def __init__(self, dispatcher: Dispatcher, idle_seconds: float) -> None:
         FIFOScheduler.__init__(self)
         self._dispatcher, self._idle_seconds = dispatcher, idle_seconds
         self._trials: dict[str, Trial] = {}
@@ -186,6 +172,12 @@ class ActorScheduler(_NotRestorable, FIFOScheduler):
         return None
 
 
+def _release_job(trial: Trial) -> None:
+    """Tune keeps every trial to the study's end, and with it what its job holds in Ray's store."""
+    for values in (trial.config, trial.evaluated_params):
+        values.pop("job", None)
+
+
 def _trial_name(trial: Trial) -> str:
     """Such as `pid smote r1f1 8-15`: the data set, the method, the fold and the configs."""
     numbers = list(trial.config["trials"])
@@ -194,8 +186,8 @@ def _trial_name(trial: Trial) -> str:
 
 
 def run_tuner(
-    inbox: SimpleQueue[Rows | Job],
-    send: Callable[[Report | str], None],
+    inbox: SimpleQueue[Job],
+    send: Callable[[Message | str], None],
     scratch: str,
     embedded: bool,
 ) -> None:

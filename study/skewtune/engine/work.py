@@ -6,12 +6,13 @@ from collections.abc import Callable
 from contextlib import redirect_stdout
 
 from skewtune.common.credentials import without_credentials
-from skewtune.engine.messages import Done, Failed, Job, Progressed, Rows
+from skewtune.engine.messages import Job, Report
 from skewtune_trainables.own_code import describe
 
 
-def work(job: Job, rows: Rows, gpu: float, report: Callable[[Progressed], None]) -> Done | Failed:
-    """`gpu` is the share of a card that the job holds."""
+def work(job: Job, progress: Callable[[Report], None]) -> Report:
+    """Calls `progress` after each epoch. What the training raises becomes a failure's cause."""
+    gpu = job.bundle.get("GPU", 0)
     try:
         from skewtune_trainables.round.training import run_round
 
@@ -21,8 +22,9 @@ def work(job: Job, rows: Rows, gpu: float, report: Callable[[Progressed], None])
             from skewtune_trainables.nn.devices import gpu_problem, limit_gpu_memory
 
             if gpu and (problem := gpu_problem()):
-                cause = f"The worker was given a GPU, but {problem}."
-                return Failed(job.attempt, f"{cause} Mend that, or set resources.gpu to 0.")
+                remedy = "Mend that, or set resources.gpu to 0."
+                cause = f"The worker was given a GPU, but {problem}. {remedy}"
+                return Report(job.attempt, "failed", cause)
             if 0 < gpu < 1:
                 limit_gpu_memory(gpu)
             torch.set_num_threads(job.needs.threads)
@@ -30,11 +32,12 @@ def work(job: Job, rows: Rows, gpu: float, report: Callable[[Progressed], None])
         with job.code.loadable(), redirect_stdout(sys.stderr):
             record, artifacts = run_round(
                 job.round,
-                rows.features,
-                rows.labels,
+                job.rows.features,
+                job.rows.labels,
                 "cuda" if gpu else "cpu",
-                lambda live: report(Progressed(job.attempt, live)),
+                lambda live: progress(Report(job.attempt, "running", live=live)),
             )
-        return Done(job.attempt, record, artifacts)
+        return Report(job.attempt, "done", record=record, artifacts=artifacts)
     except Exception as error:
-        return Failed(job.attempt, without_credentials(describe(error)), traceback.format_exc())
+        cause = without_credentials(describe(error))
+        return Report(job.attempt, "failed", cause, traceback.format_exc())

@@ -105,10 +105,10 @@ class Display(Watcher):
         if self._step:
             return plain(f"{self._step} ({so_far})")
         if left == 0 or status.trials_done == status.trials_total:
-            outlook = "scoring the winners"
+            phase = "scoring the winners"
         else:
-            outlook = "starting workers" if left is None else f"about {spoken(left)} left"
-        return plain(f"{status.trials_done}/{status.trials_total} trials, {outlook} ({so_far})")
+            phase = "starting workers" if left is None else f"about {spoken(left)} left"
+        return plain(f"{status.trials_done}/{status.trials_total} trials, {phase} ({so_far})")
 
     def _view(self, status: Status) -> Table:
         """A table, since a notebook can show one."""

@@ -5,11 +5,13 @@ import itertools
 import math
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from skewtune.running.search import SearchProgress
-from skewtune.running.time_left import Ratio, TimeLeft
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.schedule import HOPELESS_TRIALS
+from skewtune_trainables.methods import find_method
 from skewtune_trainables.round.records import RoundRecord
 
 EXPORTED_SHARE = 3
@@ -19,10 +21,30 @@ GAP_THAT_HALVES = 0.02
 ESTIMATE_MARGIN = 2
 
 Priority = tuple[float, ...]
+Key = tuple[str, str]
+"""A data set, and a method or a fold."""
+
+
+@dataclass
+class Ratio:
+    """What was measured, over what was planned."""
+
+    measured: float = 0.0
+    planned: float = 0.0
+
+    def add(self, measured: float, planned: float) -> None:
+        self.measured += measured
+        self.planned += planned
+
+    def value(self, prior: float = 1.0, weight: float = 0.0) -> float:
+        planned = self.planned + weight / prior
+        return (self.measured + weight) / planned if planned else prior
 
 
 @dataclass(eq=False)
 class Pending:
+    """A round that has no record yet."""
+
     search: SearchProgress
     numbers: range
     losses: int = 0
@@ -31,6 +53,15 @@ class Pending:
     """How often it has lost a whole node."""
     arrival: int = 0
     """Of rounds that are equally urgent, the earlier goes first."""
+    priority: Priority | None = None
+    """Its entries in the heap that have another one are out of date."""
+    started: float | None = None
+    projected: float | None = None
+    """Its seconds in all, at the pace of its epochs."""
+
+    @cached_property
+    def planned(self) -> float:
+        return self.search.estimated_seconds(self.numbers)
 
     @property
     def is_first(self) -> bool:
@@ -44,25 +75,23 @@ class RoundQueue:
 
     def __init__(self, directory: StudyDirectory, by_the_clock: bool) -> None:
         """`by_the_clock`, all searches get equal seconds. Else data sets finish one by one."""
-        self._manifest = manifest = directory.manifest
-        self._trials, self._by_the_clock = manifest.trials, by_the_clock
+        self.manifest = manifest = directory.manifest
+        self._by_the_clock = by_the_clock
         self._turn = {dataset.name: turn for turn, dataset in enumerate(manifest.datasets)}
-        self._ready: dict[SearchProgress, list[Pending]] = {}
+        self.unfinished: dict[SearchProgress, list[Pending]] = {}
+        """Of each search that goes on, the rounds of its current wave."""
+        self._waiting: set[Pending] = set()
         self._firsts: set[Pending] = set()
         self._heap: list[tuple[Priority, int, Pending]] = []
-        self._priorities: dict[Pending, Priority] = {}
-        """An entry of the heap that has another priority than this one is out of date."""
         self._counter = itertools.count()
-        self._given: dict[SearchProgress, float] = defaultdict(float)
-        """Seconds, by the estimate, of the rounds that are out."""
-        self._pace: dict[SearchProgress, Ratio] = defaultdict(Ratio)
-        self._counts: dict[SearchProgress, tuple[int, int]] = {}
+        self.seconds: dict[SearchProgress, Ratio] = defaultdict(Ratio)
+        self.epochs: dict[Key, Ratio] = defaultdict(Ratio)
+        """Both are of the recorded rounds, against their plan."""
         self._awaited: dict[str, bool] = {}
         """By data set, as far as it has been worked out: whether a first model may yet come."""
-        self.time_left = TimeLeft(manifest.settings.wave, manifest.settings.pruning)
         self.failures: dict[str, dict[str, str]] = defaultdict(dict)
-        self.entries: dict[tuple[str, str], list[SearchProgress]] = {}
-        self._by_fold: dict[tuple[str, str], list[SearchProgress]] = defaultdict(list)
+        self.entries: dict[Key, list[SearchProgress]] = {}
+        self._by_fold: dict[Key, list[SearchProgress]] = defaultdict(list)
         for dataset, method in manifest.entries():
             for search in () if method.is_blend else dataset.searches(method.name):
                 records, splits = directory.rounds(search), directory.splits(dataset.name)
@@ -84,7 +113,7 @@ class RoundQueue:
 
     @property
     def has_ready_round(self) -> bool:
-        return bool(self._ready)
+        return bool(self._waiting)
 
     @property
     def first_rounds(self) -> int:
@@ -102,35 +131,34 @@ class RoundQueue:
         """None if no round that waits would end in time."""
         while self._heap:
             priority, _, round_ = heapq.heappop(self._heap)
-            if self._priorities.get(round_) != priority:
+            if round_.priority != priority:
                 continue
-            # One that does not fit stays out of the heap until its search has news.
-            del self._priorities[round_]
+            round_.priority = None  # One that does not fit stays out until its search has news.
             if self._fits(round_, seconds_left):
-                progress = round_.search
-                self._firsts.discard(round_)
-                self._ready[progress].remove(round_)
-                if not self._ready[progress]:
-                    del self._ready[progress]
-                self._given[progress] += self._seconds(round_)
+                self._withdraw(round_)
                 if self._by_the_clock:
-                    self._rank(progress)
+                    self._rank(round_.search)
                 return round_
         return None
 
     def put_back(self, round_: Pending) -> None:
-        self._enqueue(round_)
-        self._rank(round_.search)
+        if not self.has_failed(round_.search):
+            round_.started = round_.projected = None
+            self._enqueue([round_])
 
-    def add(self, progress: SearchProgress, record: RoundRecord) -> bool:
+    def add(self, round_: Pending, record: RoundRecord) -> bool:
         """Returns whether that finishes the method."""
-        dataset, method, fold = progress.search
-        self._given[progress] = 0
+        progress, (dataset, method, fold) = round_.search, round_.search.search
         if progress.best_first is None:
             self._awaited.pop(dataset, None)
         progress.add(record)
         self._measure(progress, record)
-        self._queue_next_wave(progress)
+        if not self.has_failed(progress):
+            self.unfinished[progress].remove(round_)
+            self._rank(progress)
+            if not self.unfinished[progress]:
+                del self.unfinished[progress]
+                self._queue_next_wave(progress)
         if self._by_the_clock and progress.best_first == record.first:
             for rival in self._by_fold[dataset, fold]:
                 self._rank(rival)
@@ -138,25 +166,22 @@ class RoundQueue:
 
     def fail(self, dataset: str, method: str, cause: str) -> None:
         self.failures[dataset][method] = cause
-        searches = self.entries.get((dataset, method), [])
-        self.time_left.drop(searches)
         self._awaited.pop(dataset, None)
-        for progress in searches:
-            self._counts.pop(progress, None)
-            for round_ in self._ready.pop(progress, ()):
-                self._priorities.pop(round_, None)
-                self._firsts.discard(round_)
-        for progress in self._ready:  # A first round that did not fit may be urgent now.
+        for progress in self.entries.get((dataset, method), ()):
+            for round_ in self.unfinished.pop(progress, ()):
+                self._withdraw(round_)
+        for progress in self.unfinished:  # A first round that did not fit may be urgent now.
             self._rank(progress)
 
     def trial_counts(self) -> tuple[int, int]:
         """Done, and in all."""
-        counts = self._counts.values()
-        return sum(done for done, _ in counts), sum(total for _, total in counts)
+        done = sum(len(progress.observations) for progress in self.searches())
+        left = (self.manifest.trials - len(progress.observations) for progress in self.unfinished)
+        return done, done + sum(max(0, trials) for trials in left)
 
     def _awaits_a_model(self, dataset: str) -> bool:
         hopeful = False
-        for method in self._manifest.dataset(dataset).methods:
+        for method in self.manifest.dataset(dataset).methods:
             searches = self.entries.get((dataset, method.name))
             if not searches or self.has_failed(searches[0]):
                 continue
@@ -175,31 +200,36 @@ class RoundQueue:
 
     def _measure(self, progress: SearchProgress, record: RoundRecord) -> None:
         planned = progress.estimated_seconds(range(record.first, record.end))
-        self._pace[progress].add(record.seconds, planned)
-        self.time_left.recorded(progress, record)
+        self.seconds[progress].add(record.seconds, planned)
+        for trial in record.trials:
+            if trial.best_epoch:
+                epochs = planned_epochs(progress, trial.params)
+                self.epochs[progress.search[:2]].add(len(trial.curves.val_loss), epochs)
 
     def _queue_next_wave(self, progress: SearchProgress) -> None:
-        if self.has_failed(progress):
-            return
-        done = len(progress.observations)
-        self._counts[progress] = done, done if progress.finished else self._trials
-        for numbers in progress.next_wave():
-            self._enqueue(Pending(progress, numbers))
-        self._rank(progress)
+        if rounds := [Pending(progress, numbers) for numbers in progress.next_wave()]:
+            self.unfinished[progress] = rounds
+            self._enqueue(rounds)
 
-    def _enqueue(self, round_: Pending) -> None:
-        if not self.has_failed(round_.search):
+    def _enqueue(self, rounds: list[Pending]) -> None:
+        for round_ in rounds:
             round_.arrival = next(self._counter)
-            self._ready.setdefault(round_.search, []).append(round_)
-            self.time_left.queued(round_.search, round_.numbers)
+        self._waiting.update(rounds)
+        self._rank(rounds[0].search)
+
+    def _withdraw(self, round_: Pending) -> None:
+        round_.priority = None
+        self._waiting.discard(round_)
+        self._firsts.discard(round_)
 
     def _rank(self, progress: SearchProgress) -> None:
-        for round_ in self._ready.get(progress, ()):
+        rounds = self.unfinished.get(progress, ())
+        given = sum(self._seconds(round_) for round_ in rounds if round_ not in self._waiting)
+        for round_ in self._waiting.intersection(rounds):
             (self._firsts.add if round_.is_first else self._firsts.discard)(round_)
-            urgency = self._by_clock(round_) if self._by_the_clock else self._in_order(round_)
-            priority = *urgency, round_.arrival
-            if self._priorities.get(round_) != priority:
-                self._priorities[round_] = priority
+            order = self._by_clock(round_, given) if self._by_the_clock else self._in_order(round_)
+            if round_.priority != (priority := (*order, round_.arrival)):
+                round_.priority = priority
                 heapq.heappush(self._heap, (priority, next(self._counter), round_))
 
     def _in_order(self, round_: Pending) -> Priority:
@@ -211,21 +241,24 @@ class RoundQueue:
             -progress.plan.trial_seconds,
         )
 
-    def _by_clock(self, round_: Pending) -> Priority:
+    def _by_clock(self, round_: Pending, given: float) -> Priority:
         """First a result for each method, the cheapest first. Then whoever has had least."""
         progress, (dataset, method, fold) = round_.search, round_.search.search
         if round_.is_first:
             return 0, progress.plan.trial_seconds, self._turn[dataset]
-        spent = progress.seconds + self._given[progress] + self._seconds(round_) / 2
+        spent = progress.seconds + given + self._seconds(round_) / 2
         if progress.plan.patience and (own := progress.best_score) is not None:
             # Only searches of one fold are set against each other: the others saw its test rows.
             scores = (each.best_score for each in self._by_fold[dataset, fold])
             best = max(score for score in scores if score is not None)
             spent *= 1 + (best - own) / (GAP_THAT_HALVES * abs(best) + 1e-12)
-            exported = self._manifest.dataset(dataset).exported_search(method)
+            exported = self.manifest.dataset(dataset).exported_search(method)
             spent /= EXPORTED_SHARE if progress.search == exported else 1
         return 1, spent, round_.numbers.start
 
     def _seconds(self, round_: Pending) -> float:
-        progress = round_.search
-        return progress.estimated_seconds(round_.numbers) * self._pace[progress].value()
+        return round_.planned * self.seconds[round_.search].value()
+
+
+def planned_epochs(progress: SearchProgress, params: dict[str, Any]) -> int:
+    return int(params.get("epochs") or find_method(progress.plan.method).config(params).epochs)

@@ -6,17 +6,21 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from types import SimpleNamespace
 
 from skewtune.common.errors import SkewtuneError
-from skewtune.engine import messages
+from skewtune.engine.messages import Broken, Capacity, Engine, Job, Message, Needs, Report
 from skewtune.planning.plan import Plan
 from skewtune.results.entry import Entry
-from skewtune.running.needs import round_needs
+from skewtune.running import time_left
 from skewtune.running.queue import Pending, RoundQueue
+from skewtune.spec.study import Resources
 from skewtune.store.directory import StudyDirectory
+from skewtune.store.manifest import MethodPlan
 from skewtune.store.records import Status
 from skewtune.store.watcher import Watcher
 from skewtune_trainables.own_code import CodeError
+from skewtune_trainables.round.records import Artifacts, RoundRecord
 
 MOST_LOSSES = 3
 MOST_NODE_LOSSES = 30
@@ -27,6 +31,9 @@ LEAST_SECONDS_LEFT = 1.0
 FIRST_ROUND_SLACK = 1.5
 LARGEST_SHARE = 0.6
 """A first round may take that many times its even part of the time left, up to this share."""
+SMALL_TRIAL_SECONDS = 30
+SMALL_GPU_SHARE = 0.25
+LARGE_GPU_SHARE = 0.5
 
 
 class Scheduler:
@@ -36,14 +43,13 @@ class Scheduler:
         self._plan, self._directory, self._queue = plan, directory, queue
         self._watchers = watchers
         self._attempts: dict[str, Pending] = {}
-        self._sent_datasets: set[str] = set()
-        self._capacity = messages.Capacity(workers=0, window=1)
+        self._capacity = Capacity(workers=0, window=1)
         self._deadline, self._status_due = math.inf, 0.0
         self._has_begun = self._has_ended = self._is_behind = False
         self._caught_up = time.monotonic()
         self._settled_trials = directory.status().settled_trials
 
-    def run(self, engine: messages.Engine, deadline: float) -> None:
+    def run(self, engine: Engine, deadline: float) -> None:
         """Until all rounds are done, or `time.monotonic()` passes the deadline.
 
         It goes past the deadline for as long as it takes to have any model at all.
@@ -55,7 +61,7 @@ class Scheduler:
         self._mind_backlog(is_empty=True)
         self.publish_status()
 
-    def _train(self, engine: messages.Engine) -> None:
+    def _train(self, engine: Engine) -> None:
         queue = self._queue
         while queue.has_ready_round or self._awaits_any():
             left = self._deadline - time.monotonic()
@@ -67,15 +73,15 @@ class Scheduler:
                 self._start(pending, engine, left)
             if not self._attempts and queue.has_ready_round:
                 return
-            if self._attempts and (report := self._receive(engine)):
-                self._handle(report)
+            if self._attempts and (message := self._receive(engine)):
+                self._handle(message)
             if time.monotonic() >= self._status_due:
                 self.publish_status()
 
-    def _receive(self, engine: messages.Engine) -> messages.Report | None:
-        report = engine.receive(timeout=0)
-        self._mind_backlog(is_empty=report is None)
-        return report or engine.receive(timeout=STATUS_SECONDS / 4)
+    def _receive(self, engine: Engine) -> Message | None:
+        message = engine.receive(timeout=0)
+        self._mind_backlog(is_empty=message is None)
+        return message or engine.receive(timeout=STATUS_SECONDS / 4)
 
     def _mind_backlog(self, is_empty: bool) -> None:
         now = time.monotonic()
@@ -109,15 +115,15 @@ class Scheduler:
         if not (self._has_begun and self._capacity.workers):
             return None
         now = time.monotonic()
-        estimate = self._queue.time_left.seconds_left(self._capacity.workers, now)
+        estimate = time_left.seconds_left(self._queue, self._capacity.workers, now)
         # Past the limit, it goes on until there is a model, and is taken to be halfway there.
         return max(LEAST_SECONDS_LEFT, min(estimate, abs(self._deadline - now)))
 
-    def _keep_up(self, report: messages.Started | messages.Progressed) -> None:
+    def _keep_up(self, report: Report) -> None:
         """Called from within a round's training, which a full disk is not to be blamed on."""
         self._mind_backlog(is_empty=True)
         is_due = time.monotonic() >= self._status_due
-        if is_due or isinstance(report, messages.Started):
+        if is_due or not report.live:
             self._handle(report)
         if is_due:
             with suppress(OSError):
@@ -126,7 +132,7 @@ class Scheduler:
     def _awaits_any(self) -> bool:
         return any(not self._queue.has_failed(a.search) for a in self._attempts.values())
 
-    def _start(self, pending: Pending, engine: messages.Engine, seconds_left: float) -> None:
+    def _start(self, pending: Pending, engine: Engine, seconds_left: float) -> None:
         progress = pending.search
         try:
             round_ = progress.round(pending.numbers)
@@ -138,48 +144,44 @@ class Scheduler:
                 FIRST_ROUND_SLACK * max(1, self._capacity.workers) / (1 + self._queue.first_rounds)
             )
             round_ = replace(round_, seconds=seconds_left * min(share, LARGEST_SHARE))
-        if (name := progress.search.dataset) not in self._sent_datasets:
-            self._sent_datasets.add(name)
-            dataset = self._plan.datasets[name]
-            engine.send(messages.Rows(name, dataset.features, dataset.labels))
-        key = uuid.uuid4().hex
-        self._attempts[key] = pending
-        needs = round_needs(self._plan.spec.resources, progress.plan)
-        engine.send(messages.Job(key, progress.search, round_, needs, self._plan.code))
+        dataset = self._plan.datasets[progress.search.dataset]
+        rows = SimpleNamespace(features=dataset.features, labels=dataset.labels)
+        needs, attempt = _needs(self._plan.spec.resources, progress.plan), uuid.uuid4().hex
+        self._attempts[attempt] = pending
+        engine.send(Job(attempt, progress.search, round_, rows, needs, self._plan.code))
 
-    def _handle(self, report: messages.Report) -> None:
-        match report:
-            case messages.Capacity():
-                self._capacity = report
-            case messages.Broken(cause):
+    def _handle(self, message: Message) -> None:
+        match message:
+            case Capacity():
+                self._capacity = message
+            case Broken(cause):
                 raise SkewtuneError(cause)
-            case messages.Started(key):
-                pending, self._has_begun = self._attempts[key], True
-                self._queue.time_left.started(pending.search, pending.numbers, time.monotonic())
-            case messages.Progressed(key, live):
-                progress, numbers = self._attempts[key].search, self._attempts[key].numbers
-                self._queue.time_left.progressed(progress, numbers, live, time.monotonic())
+            case Report(attempt, "running", live=None):
+                self._attempts[attempt].started, self._has_begun = time.monotonic(), True
+            case Report(attempt, "running", live=live) if live:
+                pending, now = self._attempts[attempt], time.monotonic()
+                pending.projected = time_left.projected_seconds(self._queue, pending, live, now)
                 for watcher in self._watchers:
-                    watcher.round_progressed(progress.search, live)
-            case messages.Done(key):
-                self._record(self._attempts.pop(key), report)
-            case messages.Failed(key, cause):
-                self._fail(self._attempts.pop(key), cause)
-            case messages.Lost(key, cause, with_node):
-                pending = self._attempts.pop(key)
-                pending.losses += not with_node
-                pending.node_losses += with_node
+                    watcher.round_progressed(pending.search.search, live)
+            case Report(attempt, "done", record=record) if record:
+                self._record(self._attempts.pop(attempt), record, message.artifacts)
+            case Report(attempt, "failed", cause):
+                self._fail(self._attempts.pop(attempt), cause)
+            case Report(attempt, lost, cause):
+                pending = self._attempts.pop(attempt)
+                pending.losses += lost == "lost worker"
+                pending.node_losses += lost == "lost node"  # The round is seldom to blame.
                 if pending.losses > MOST_LOSSES or pending.node_losses > MOST_NODE_LOSSES:
                     times = pending.losses + pending.node_losses
                     self._fail(pending, f"A round lost its worker {times} times: {cause}")
                 else:
                     self._queue.put_back(pending)
 
-    def _record(self, pending: Pending, done: messages.Done) -> None:
-        progress, record = pending.search, done.record
-        artifacts = done.artifacts if progress.beats_earlier_rounds(record) else None
-        self._directory.write_round(progress.search, record, artifacts)
-        finishes_method = self._queue.add(progress, record)
+    def _record(self, pending: Pending, record: RoundRecord, artifacts: Artifacts | None) -> None:
+        progress = pending.search
+        kept = artifacts if progress.beats_earlier_rounds(record) else None
+        self._directory.write_round(progress.search, record, kept)
+        finishes_method = self._queue.add(pending, record)
         for watcher in self._watchers:
             watcher.round_recorded(progress.search, record)
         if finishes_method:
@@ -204,3 +206,17 @@ class Scheduler:
             entry.store_own_objective()
         except CodeError as error:
             self._queue.fail(entry.dataset.name, entry.method.name, str(error))
+
+
+def _needs(resources: Resources, plan: MethodPlan) -> Needs:
+    small = plan.trial_seconds <= SMALL_TRIAL_SECONDS
+    by_size = SMALL_GPU_SHARE if small else LARGE_GPU_SHARE
+    gpu = by_size if resources.gpu == "auto" else resources.gpu
+    return Needs(
+        cpu=resources.cpu,
+        # Threads slow a small network down, and change the order of its sums.
+        threads=1 if small else max(1, int(resources.cpu)),
+        gpu=gpu if plan.has_network else 0,
+        gpu_optional=resources.gpu == "auto",
+        torch=plan.has_network or bool(plan.code),
+    )
