@@ -17,7 +17,7 @@ from skewtune.results.entry import Entry
 from skewtune.results.intervals import Draws, plain_interval
 from skewtune.results.resampling import Resampler
 from skewtune.results.scores import FoldPredictions
-from skewtune.results.tally import combine, tally_folds
+from skewtune.results.statistics import ranking_statistics
 from skewtune.store.records import ColumnImportance, Importance
 from skewtune.store.watcher import Announce
 from skewtune_trainables.arrays import Ints
@@ -83,12 +83,11 @@ def measure_importance(
         if objective.floor
         else objective.focus_of(np.bincount(labels))
     )
+    focus = sampled if len(sampled := np.intersect1d(focus, truth)) else focus
 
     def auc(folds: list[FoldPredictions]) -> Draws:
-        tally = tally_folds(truth, folds, focus, resampler.unit_of_row, ["auc"])["auc"]
-        value, drawn = (
-            combine("auc", s) for s in (tally.scores, tally.reweighted(resampler.weights))
-        )
+        statistics = ranking_statistics(truth, folds, resampler.unit_of_row, focus)["auc"]
+        value, drawn = statistics.ratios().mean(-1), statistics.ratios(resampler.weights).mean(-1)
         # It is about these very models, so how far the folds disagree is no part of its noise.
         return Draws(value.mean(), drawn, drawn, np.zeros(1))
 

@@ -6,15 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from skewtune.results.resampling import DRAWS, Resampler
 from skewtune.results.scores import Interval
-from skewtune.results.tally import Tally, combine
 from skewtune_trainables.arrays import Floats
-from skewtune_trainables.decisions.metrics import Metric
 
 _TAIL = 0.025
-UNSEEN = 0.5
-"""Jeffreys' half a case: a miss for the lower end of an interval, a hit for the upper."""
 _TRAINING_NOISE = 0.4
 """Variance that resampling test rows cannot see, as a share of what it sees in one repeat.
 
@@ -46,54 +41,6 @@ class Draws:
         )
 
 
-def class_draws(tally: Tally, resampler: Resampler, case_rows: Floats) -> Draws:
-    """Each class's own score."""
-    scores = tally.reweighted(resampler.weights)
-    unseen = _unseen(tally, resampler, case_rows, np.full(len(tally.classes), UNSEEN), 0)
-    return Draws(
-        tally.scores.mean(0),
-        scores / (1 + unseen),
-        (scores + unseen) / (1 + unseen),
-        tally.without_each_fold(),
-    )
-
-
-def score_draws(objective: Metric, tally: Tally, resampler: Resampler, case_rows: Floats) -> Draws:
-    """The classes share one unseen case, the smallest getting most: one each would add up."""
-    scores = tally.reweighted(resampler.weights)
-    need = (case_rows / np.maximum(resampler.rows, 1))[tally.classes] ** 2
-    share = need / need.sum()
-    unseen = _unseen(tally, resampler, case_rows, UNSEEN * share, 0)
-    # Noise in a class lowers a product or a minimum. Half a hit each offsets the resampling's own.
-    lift: Floats | float = 0.0
-    if objective in ("gmean", "min_recall"):
-        lift = _unseen(tally, resampler, case_rows, UNSEEN * (1 - share), 1)
-    # A class that was never found has no noise to offset, and its recall may well be 0.
-    low_lift = lift * (scores > 0)
-    return Draws(
-        combine(objective, tally.scores).mean(0),
-        combine(objective, (scores + low_lift) / (1 + lift + unseen)),
-        combine(objective, (scores + lift + unseen) / (1 + lift + unseen)),
-        tally.without_each_fold(objective),
-    )
-
-
-def rows_per_case(recall: Tally, resampler: Resampler) -> Floats:
-    """`[all classes]`: how many rows are right or wrong together, as copies of a row are.
-
-    It is the design effect, drawn towards the size of a group where there are few errors or
-    few groups to measure it on.
-    """
-    hits, actual = recall.by_unit
-    scores, size = recall.scores, resampler.group_size[recall.classes]
-    between_units = ((hits - scores[:, None] * actual) ** 2).sum(1).mean(0)
-    between_rows = (actual.sum(1) * scores * (1 - scores)).mean(0)
-    effect = (between_units + size) / (between_rows + 1) + size / resampler.cases[recall.classes]
-    rows = resampler.group_size.copy()
-    rows[recall.classes] = effect.clip(1, size)
-    return rows
-
-
 def score_interval(draws: Draws, claims: int = 1) -> tuple[Floats, Floats]:
     """Widened on the arcsine scale, where a proportion's noise is the same everywhere."""
     angles = _ends(draws, claims, lambda score: np.arcsin(np.sqrt(score.clip(0, 1))))
@@ -105,16 +52,6 @@ def plain_interval(draws: Draws, claims: int = 1, bound: float = np.inf) -> Inte
     """On the score's own scale: one of `claims` intervals that hold together, 95 times in 100."""
     low, high = _ends(draws, claims, np.asarray).clip(-bound, bound)
     return float(min(low, draws.value)), float(max(high, draws.value))
-
-
-def _unseen(
-    tally: Tally, resampler: Resampler, case_rows: Floats, cases: Floats, stream: int
-) -> Floats:
-    """`[draws, classes]`: the weight of so many unseen cases, beside that of the seen ones."""
-    random = resampler.random(3, stream)
-    seen = np.maximum(resampler.rows / case_rows, 1)[tally.classes]
-    shape = (DRAWS, len(cases))
-    return random.standard_gamma(cases, shape) / resampler.random(4).standard_gamma(seen, shape)
 
 
 def _ends(draws: Draws, claims: int, scale: Callable[[Floats], Floats]) -> Floats:

@@ -6,7 +6,6 @@ from math import floor, log10
 from typing import Self
 
 from skewtune.results.scores import Comparison, HeldOutScore, Interval
-from skewtune.results.tally import RECALL_METRICS
 from skewtune_trainables.arrays import Floats
 from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.decisions.objectives import Objective, objective_title
@@ -177,7 +176,7 @@ def _classes(names: Sequence[str]) -> str:
 
 def _by_guessing(objective: str, classes: int) -> float | None:
     """None where it depends on the classes' shares, or is not known."""
-    if objective in RECALL_METRICS:
+    if objective in ("gmean", "balanced_accuracy", "min_recall"):
         return 1 / classes
     return 0.5 if objective == "auc" else None
 
