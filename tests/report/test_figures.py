@@ -1,7 +1,10 @@
 """The numbers behind the report's figures."""
 
 import base64
+import html
 import io
+import re
+import warnings
 from itertools import combinations
 from types import SimpleNamespace
 
@@ -10,10 +13,10 @@ import pytest
 from PIL import Image
 from scipy import stats
 
-from skewtune.report.canvas import Canvas
 from skewtune.report.charts import MOST_POINTS, learning_chart, sweep, tied_runs
 from skewtune.report.confusion import Confusion
 from skewtune.report.palette import method_styles
+from skewtune.report.plot import Plot
 from skewtune.report.searches import Learning, Searched, Tried, variance_share
 from skewtune.results.scores import PairTest, Ranking
 from skewtune_spaces import Range
@@ -77,7 +80,7 @@ def test_only_a_curve_that_stays_at_its_best_has_converged(curve, ending, rescal
 
 
 def y_labels(chart):
-    return [label.text for label in chart.labels if (label.anchor, label.role) == ("end", "tick")]
+    return [label.get_text() for label in chart.ax.get_yticklabels()]
 
 
 @pytest.mark.parametrize("zeros", [1, 8, 40])
@@ -86,7 +89,7 @@ def test_scores_of_0_share_a_strip_and_leave_the_scale_to_the_rest(zeros):
     chart = sweep([searched(({"tau": n}, s) for n, s in enumerate(scores))], "tau", "y").chart
     lower, *numbers = y_labels(chart)
     assert (lower, float(numbers[0]), float(numbers[-1])) == ("lower", 0.9, 0.95)
-    assert chart.shapes.count("<use") == len(scores)
+    assert chart.svg().count("<use") == len(scores)
 
 
 def test_a_curve_of_zeros_does_not_squash_the_others():
@@ -103,13 +106,13 @@ def test_a_sweep_marks_the_best_config_and_names_the_losses_without_the_setting(
     found = sweep([Searched("a", "a", DOMAINS, tried, None)], "tau", "y")
     assert (list(found.losses), found.absent) == (["own:poly"], ["mfe"])
     assert (found.ringed, found.levelled) == (ringed, not ringed)
-    assert found.chart.shapes.count("<use") == found.shown + ringed
-    assert ('class="level"' in found.chart.shapes) != ringed
+    assert found.chart.svg().count("<use") == found.shown + ringed
+    assert ('class="level"' in found.chart.svg()) != ringed
 
 
 def test_a_long_or_flat_curve_makes_a_small_chart():
     learnings = {"a": Learning(np.linspace(0, 1, 50_000).tolist(), 7), "b": Learning([0, 0], 1)}
-    assert len(learning_chart(learnings, method_styles("ab"), "score").shapes) < 20_000
+    assert len(learning_chart(learnings, method_styles("ab"), "score").svg()) < 20_000
 
 
 def test_a_sweep_joins_the_variants_of_one_method_and_thins_its_points():
@@ -121,7 +124,7 @@ def test_a_sweep_joins_the_variants_of_one_method_and_thins_its_points():
     ]
     found = sweep(searches, "tau", "score")
     assert (found.methods, found.configs) == (["wide", "paper"], 901)
-    assert found.chart.shapes.count("<use") == found.shown <= MOST_POINTS
+    assert found.chart.svg().count("<use") == found.shown <= MOST_POINTS
     assert sweep(searches, "lr", "score") is None
 
 
@@ -129,15 +132,31 @@ def test_a_sweep_joins_the_variants_of_one_method_and_thins_its_points():
     "limits", [(1e-4, 0.1), (0.011, 0.012), (2.1, 11), (2.1, 9), (2.1, 47), (1e-30, 1e6)]
 )
 def test_a_log_axis_has_a_few_numbers_each_in_its_place(limits):
-    canvas = Canvas(400, 100, (0, 0, 0, 0))
-    canvas.axes.set(xscale="log", xlim=limits)
-    canvas.frame("x", "y")
-    ticks = [label for label in canvas.chart().labels if label.anchor == "middle"]
+    plot = Plot(400, 100, (0, 0, 0, 0))
+    plot.ax.set(xscale="log", xlim=limits)
+    svg = plot.framed("x", "y").svg()
+    ticks = re.findall(r'translate\((\S+) \S+\)" text-anchor="middle">(\d[^<]*)', svg)
     assert 3 <= len(ticks) <= 9
-    assert "x (log scale)" in [label.text for label in canvas.chart().labels]
-    for tick in ticks:
-        across = np.log(float(tick.text) / limits[0]) / np.log(limits[1] / limits[0])
-        assert tick.x == pytest.approx(400 * across, abs=0.1)
+    assert ">x (log scale)<" in svg
+    for x, number in ticks:
+        across = np.log(float(number) / limits[0]) / np.log(limits[1] / limits[0])
+        assert float(x) == pytest.approx(400 * across, abs=0.1)
+
+
+@pytest.mark.parametrize("name", [r"$\nonsense{$", "<b>0.12345  #333333</b>", "_猫"])
+def test_a_name_stays_text_in_a_page_and_in_every_file(name):
+    learnings = {name: Learning([0.1, 0.2], 2)}
+    plot = learning_chart(learnings, method_styles([name]), name)
+    assert f">{html.escape(name)}</text>" in plot.svg()
+    assert [text.get_text() for text in plot.captioned(name).ax.get_legend().texts] == [name]
+    assert Image.open(io.BytesIO(plot._repr_png_())).size == (725, 400)
+    with warnings.catch_warnings(action="ignore"):
+        plot.savefig(pdf := io.BytesIO(), format="pdf")
+    assert pdf.getvalue().startswith(b"%PDF")
+
+
+def test_a_study_with_no_curve_has_an_empty_plot_of_them():
+    assert not learning_chart({}, {}, "score").captioned().ax.lines
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -20,8 +20,10 @@ OVERFLOWING = """() => [
     ...[document.documentElement, ...document.querySelectorAll(".card, .verdict")]
         .filter(box => box.scrollWidth > box.clientWidth + 1),
     ...[...document.querySelectorAll(".chart text")].filter(text => {
-        const own = text.getBoundingClientRect(), chart = text.parentNode.getBoundingClientRect()
+        const own = text.getBoundingClientRect()
+        const chart = text.closest("svg").getBoundingClientRect()
         return own.left < chart.left - 1 || own.right > chart.right + 1
+            || own.top < chart.top - 1 || own.bottom > chart.bottom + 1
     }),
 ].map(element => element.outerHTML.slice(0, 120))"""
 LIGHTNESS = """([selector, key]) => getComputedStyle(document.querySelector(selector))[key]
@@ -60,6 +62,11 @@ def test_the_verdict_comes_first_in_a_file_small_enough_to_mail(any_study, repor
     assert verdict in html.unescape(page.partition("<section")[0])
     assert len(page.encode()) < 1_500_000
     assert str(any_study.path) not in page
+
+
+def test_no_id_repeats_from_plot_to_plot(many_datasets, report_of):
+    ids = re.findall(r' id="([^"]+)"', report_of(many_datasets))
+    assert len(ids) == len(set(ids)) > 100
 
 
 def test_it_opens_offline_with_no_error_and_no_overflow(any_study, opened, tab):

@@ -6,19 +6,20 @@ from itertools import product
 from math import ceil
 
 import numpy as np
+from matplotlib.transforms import ScaledTranslation
+from rich.cells import cell_len
 from rich.text import Text
 
-from skewtune.report.canvas import Canvas, Chart
-from skewtune.report.operating import PANELS, Curve
-from skewtune.report.palette import INK, PAPER, Style, loss_styles
+from skewtune.report.palette import GRID, INK, Style, loss_styles
 from skewtune.report.phrases import visible
+from skewtune.report.plot import Plot
 from skewtune.report.searches import Learning, Searched, Tried
-from skewtune.results.scores import Ranking
+from skewtune.results.model import Period
+from skewtune.results.scores import Interval, Ranking
 from skewtune_trainables.arrays import Floats
 
 MOST_POINTS = 250
-_MARGINS = (26, 18, 40, 54)
-_NAME_CELLS = 24
+_CHARACTERS_ACROSS = 44
 _FEWEST_FOR_QUARTILES = 4
 
 
@@ -30,7 +31,7 @@ class Sweep:
     losses: dict[str, Style]
     configs: int
     shown: int
-    chart: Chart
+    chart: Plot
     absent: list[str]
     """Losses whose configs do not have the setting."""
     ringed: bool
@@ -40,56 +41,29 @@ class Sweep:
 
 def learning_chart(
     learnings: Mapping[str, Learning], styles: Mapping[str, Style], y_title: str
-) -> Chart | None:
+) -> Plot:
     """The first method lies on top. One that has no epochs, as a forest, is a level line."""
-    epochs = max((len(learning.curve) for learning in learnings.values()), default=0)
-    if epochs < 2:
-        return None
-    canvas = Canvas(580, max(320, min(440, 30 * len(learnings))), _MARGINS)
+    plot = Plot(580, max(320, min(440, 30 * len(learnings))))
+    if not learnings:
+        return plot.framed("epoch", y_title)
+    epochs = max(2, *(len(learning.curve) for learning in learnings.values()))
     curves = [np.array(learning.curve) for learning in learnings.values()]
     # The first epochs may lie far below the rest, where the methods differ.
     settled = np.concatenate([np.resize(curve[len(curve) // 5 :], epochs) for curve in curves])
     scores = np.concatenate(curves)
     lowest = min(_lowest_usual(settled), scores.max() - 0.1 * abs(scores.max()))
     lowest = lowest if next(iter(learnings.values())).sign > 0 else scores.min()
-    heights = canvas.fit_scores(scores, max(lowest, scores.min()))
+    heights = plot.fit_scores(scores, max(lowest, scores.min()))
     by_method = np.split(heights, np.cumsum([len(curve) for curve in curves]))
     for (name, learning), curve in reversed(list(zip(learnings.items(), by_method, strict=False))):
-        style = styles[name]
         if len(curve) == 1:
             xs, ys, width, dots = np.array([1, epochs]), curve[[0, 0]], 1.2, []
         else:
             some = np.linspace(1, len(curve), min(len(curve), MOST_POINTS)).round().astype(int)
             xs = np.union1d(some, [learning.kept])
             ys, width, dots = curve[xs - 1], 2.0, [int(np.searchsorted(xs, learning.kept))]
-        canvas.axes.plot(
-            xs,
-            ys,
-            color=style.colour,
-            linestyle=style.dash,
-            linewidth=width,
-            marker=style.marker,
-            markevery=dots,
-            markersize=9,
-            markerfacecolor=style.colour,
-            markeredgecolor=PAPER,
-            gid=style.key,
-        )
-    canvas.frame("epoch", y_title, whole_x=True)
-    return canvas.chart()
-
-
-def panel_charts(
-    curves: Mapping[str, Mapping[str, Curve]], styles: Mapping[str, Style]
-) -> dict[str, Chart]:
-    """By title."""
-    drawn = {}
-    for kind, shown in curves.items():
-        panel, canvas = PANELS[kind], Canvas(480, 320, _MARGINS)
-        panel.draw(canvas.axes, shown, styles)
-        canvas.frame(panel.x_title, panel.y_title)
-        drawn[panel.title] = canvas.chart()
-    return drawn
+        plot.ax.plot(xs, ys, linewidth=width, markevery=dots, **styles[name].line(name))
+    return plot.framed("epoch", y_title, whole_x=True)
 
 
 def sweep(searches: Sequence[Searched], key: str, y_title: str) -> Sweep | None:
@@ -109,75 +83,98 @@ def _sweep(variants: list[Searched], tried: list[Tried], key: str, y_title: str)
     styles = loss_styles(sorted({_loss(config) for s in variants for config in s.tried}))
     absent = sorted(styles.keys() - {_loss(config) for config in tried})
     losses = {loss: style for loss, style in styles.items() if loss not in absent}
-    canvas = Canvas(480, 300, _MARGINS)
+    plot = Plot(height=300)
     xs = np.array([config.params[key] for config in shown])
     if xs.min() > 0 and any(getattr(s.domains.get(key), "log", key == "lr") for s in variants):
-        canvas.axes.set_xscale("log")
+        plot.ax.set_xscale("log")
     levels = [c.score for s in variants for c in s.tried if c.best and not _has_number(c, key)]
     scores, best = np.array([c.score for c in shown]), np.array([c.best for c in shown])
     lowest = min([_lowest_usual(scores), *scores[best], *levels])
     if any(searched.learning and searched.learning.sign < 0 for searched in variants):
         lowest = min([*scores, *levels])
-    ys = canvas.fit_scores(np.append(scores, levels), lowest)[: len(shown)]
+    ys = plot.fit_scores(np.append(scores, levels), lowest)[: len(shown)]
     for level in levels:
-        canvas.axes.axhline(level, color=INK, linestyle="dashed", linewidth=1, gid="level")
+        plot.ax.axhline(level, color=INK, linestyle="dashed", linewidth=1, gid="level")
     for pruned, (loss, style) in product((True, False), losses.items()):
         own = [(_loss(config), config.pruned) == (loss, pruned) for config in shown]
-        canvas.axes.plot(
-            xs[own],
-            ys[own],
-            linestyle="none",
-            marker=style.marker,
-            markersize=6 if pruned else 9,
-            markerfacecolor="none" if pruned else style.colour,
-            markeredgecolor=style.colour if pruned else PAPER,
-            markeredgewidth=1.3 if pruned else 0.6,
-            gid=style.key,
-        )
-    canvas.axes.plot(xs[best], ys[best], "o", ms=19, mfc="none", mec=INK, gid="best")
-    canvas.frame(key, y_title)
+        hollow = {"markerfacecolor": "none", "markeredgecolor": style.colour, "markersize": 6}
+        look = style.line(None if pruned else loss, linestyle="none", **hollow if pruned else {})
+        plot.ax.plot(xs[own], ys[own], markeredgewidth=1.3 if pruned else 0.6, **look)
+    plot.ax.plot(xs[best], ys[best], "o", ms=19, mfc="none", mec=INK, gid="best")
     marked = bool(best.any()), bool(levels)
     names = [searched.name for searched in variants]
-    return Sweep(names, losses, len(tried), len(shown), canvas.chart(), absent, *marked)
+    return Sweep(names, losses, len(tried), len(shown), plot.framed(key, y_title), absent, *marked)
 
 
-def critical_difference_chart(ranking: Ranking, styles: Mapping[str, Style]) -> Chart:
+def interval_chart(
+    bars: Mapping[str, tuple[float, Interval]], styles: Mapping[str, Style], x_title: str
+) -> Plot:
+    """A row for each value, with its interval."""
+    names = {float(place): _short(name, 40) for place, name in enumerate(bars)}
+    left = 16 + 8 * max(map(cell_len, names.values()), default=0)
+    plot = Plot(384 + left, 56 + 24 * max(len(bars), 1), (12, 24, 44, left))
+    for place, (name, (value, interval)) in enumerate(bars.items()):
+        colour = styles[name].colour if name in styles else INK
+        plot.ax.plot(interval, (place, place), color=colour, linewidth=3, alpha=0.4)
+        plot.ax.plot(value, place, "o", color=colour)
+    plot.ax.set_ylim(len(bars) - 0.5, -0.5)
+    return plot.framed(f"{x_title}, with 95 % interval", "", y_names=names)
+
+
+def period_chart(
+    periods: Sequence[Period], styles: Mapping[str, Style], y_title: str
+) -> Plot | None:
+    """A period with no score breaks the line."""
+    if not (names := dict.fromkeys(name for period in periods for name in period.scores)):
+        return None
+    plot = Plot(height=280)
+    for name in reversed(names):
+        line = [period.scores.get(name, np.nan) for period in periods]
+        plot.ax.plot(line, linewidth=2, **styles[name].line(name))
+    scores = np.array([score for period in periods for score in period.scores.values()])
+    plot.fit_scores(scores, scores.min())
+    return _over_time(plot, periods, y_title)
+
+
+def share_chart(periods: Sequence[Period], positive: str) -> Plot:
+    """Periods that were scored are darker."""
+    plot, shares = Plot(height=280), [100 * period.positive_share for period in periods]
+    colours = [INK if period.scores else GRID for period in periods]
+    plot.ax.bar(range(len(periods)), shares, 0.6, color=colours, edgecolor=INK, linewidth=0.6)
+    return _over_time(plot, periods, f"% of rows in class {_short(positive, 16)}")
+
+
+def _over_time(plot: Plot, periods: Sequence[Period], y_title: str) -> Plot:
+    plot.ax.set_xlim(-0.6, len(periods) - 0.4)
+    step = ceil(len(periods) * (max(len(p.start) for p in periods) + 2) / _CHARACTERS_ACROSS)
+    names = {float(x): periods[x].start for x in range(0, len(periods), step)}
+    return plot.framed("start of the period", y_title, names)
+
+
+def critical_difference_chart(ranking: Ranking, styles: Mapping[str, Style]) -> Plot:
     """Demšar's diagram, with its bars from the pairwise tests."""
-    names, ranks = list(ranking.mean_ranks), list(ranking.mean_ranks.values())
-    count, on_left, runs = len(names), ceil(len(names) / 2), tied_runs(ranking)
-    first_name = 30 + 10 * len(runs)
-    depth = first_name + 24 * on_left - 10
-    canvas = Canvas(980, depth + 44, (44, 250, 0, 250))
-    axes, overhang = canvas.axes, (count - 1) * 0.04
-    axes.set(xlim=(1 - overhang, count + overhang), ylim=(depth, 0))
+    ranks, runs = list(ranking.mean_ranks.values()), tied_runs(ranking)
+    count, on_left, first_name = len(ranks), ceil(len(ranks) / 2), 30 + 10 * len(runs)
+    depth, overhang = first_name + 24 * on_left - 10, (count - 1) * 0.04
+    plot = Plot(980, depth + 44, (44, 250, 0, 250))
+    axes, ticks = plot.ax, range(1, count + 1, ceil(count / 20))
+    axes.set(xlim=(1 - overhang, count + overhang), ylim=(depth, 0), yticks=[])
+    axes.set_xticks(ticks, map(str, ticks))
+    axes.tick_params(bottom=False, labelbottom=False, top=True, labeltop=True, color=INK, length=6)
     axes.hlines(0, 1, count, INK, linewidth=1, clip_on=False)
-    ticks = range(1, count + 1, ceil(count / 20))
-    axes.vlines(ticks, -6, 0, INK, linewidth=1, clip_on=False)
-    for tick in ticks:
-        canvas.label((tick, 0), str(tick), (0, -16))
-    canvas.label((1, 0), "mean rank (1 is best)", (-4, -36), "start", "title")
-    for place, (name, rank) in enumerate(zip(names, ranks, strict=True)):
-        left, style = place < on_left, styles[name]
+    axes.text(1, -32, "mean rank (1 is best)", gid="title")
+    for place, (name, rank) in enumerate(ranking.mean_ranks.items()):
+        left, look = place < on_left, styles[name].line(name, linestyle="solid")
         y = first_name + 24 * (place if left else count - 1 - place)
-        end = 1 - overhang if left else count + overhang
-        axes.plot(
-            [rank, rank, end],
-            [0, y, y],
-            color=style.colour,
-            linestyle="solid",
-            linewidth=1.4,
-            marker=style.marker,
-            markevery=[0, 2],
-            markersize=7,
-            clip_on=False,
-        )
-        side = -1 if left else 1
-        canvas.label((end, y), f"{rank:.2f}", (10 * side, 0), "end" if left else "start")
-        canvas.label((end, y), _short(name), (50 * side, 0), "end" if left else "start", "name")
+        end, side, align = (1 - overhang, -1, "right") if left else (count + overhang, 1, "left")
+        axes.plot([rank, rank, end], [0, y, y], lw=1.4, markevery=[0, 2], clip_on=False, **look)
+        for text, shift, gid in ((f"{rank:.2f}", 10, None), (_short(name, 24), 50, "name")):
+            at = axes.transData + ScaledTranslation(side * shift / 72, 0, plot.dpi_scale_trans)
+            axes.text(end, y, text, transform=at, ha=align, va="center", gid=gid)
     for level, (first, last) in enumerate(runs):
         ends = ranks[first] - overhang / 12, ranks[last] + overhang / 12
         axes.hlines(16 + 10 * level, *ends, INK, linewidth=4, capstyle="round", zorder=3)
-    return canvas.chart()
+    return plot.literal()
 
 
 def tied_runs(ranking: Ranking) -> list[tuple[int, int]]:
@@ -211,7 +208,7 @@ def _loss(config: Tried) -> str:
     return str(config.params.get("loss", config.params.get("gamo_loss", "")))
 
 
-def _short(name: str) -> str:
+def _short(name: str, cells: int) -> str:
     text = Text(visible(name))
-    text.truncate(_NAME_CELLS, overflow="ellipsis")
+    text.truncate(cells, overflow="ellipsis")
     return text.plain

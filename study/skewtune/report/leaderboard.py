@@ -95,14 +95,12 @@ def _overview_table(datasets: Iterable[DatasetResult], ranking: Ranking, objecti
     cells = {name: [_text(name), _text(f"{rank:.2f}")] for name, rank in ranking.mean_ranks.items()}
     for dataset in datasets:
         table.add_column(_text(dataset.name), overflow="fold")
-        score = phrases.score_format(dataset, objective)
-        for name, row in cells.items():
-            method = dataset.method(name)
-            value, standing = method.test, phrases.standing(method)
-            words = f"{score(value.objective)} {standing}" if value else standing
-            row.append(_text(words, _STYLES.get(standing, "")))
-    for row in cells.values():
-        table.add_row(*row)
+        rows = {row.method.name: row for row in phrases.rows(dataset, objective)}
+        for name, line in cells.items():
+            test, standing = rows[name].test, rows[name].standing
+            line.append(_text(f"{test} {standing}".strip(), _STYLES.get(standing, "")))
+    for line in cells.values():
+        table.add_row(*line)
     return table
 
 
@@ -117,33 +115,19 @@ def _test_table(dataset: DatasetResult, objective: str) -> Table:
         *paired,
         "",
     )
-    score = phrases.score_format(dataset, objective)
-    for method in dataset.methods:
-        cells = ["", "", "", ""]
-        if test := method.test:
-            cells[:2] = score(test.objective), score.span(test.objective_interval)
-        if test and test.floor:
-            cells[2:] = score(test.floor.value), score.span(test.floor.interval)
-        elif difference := method.difference:
-            cells[2:] = score.signed(difference.mean), score.signed_span(difference.interval)
-        standing = phrases.standing(method)
-        style = _STYLES.get(standing, "")
-        table.add_row(_text(method.name, style), *map(_text, cells), _text(standing, style))
+    for row in phrases.rows(dataset, objective):
+        beside = (row.held, row.held_interval) if floor else (row.difference, row.paired_interval)
+        _add_standing(table, row.method.name, (row.test, row.interval, *beside), row.standing)
     return table
 
 
 def _search_table(dataset: DatasetResult, objective: str) -> Table:
     table = _table(f"validation {objective_title(objective)}", "score", "training")
     table.add_column("best settings", overflow="fold")
-    score = phrases.score_format(dataset, objective)
-    for method in dataset.methods:
-        settings = phrases.chosen_settings(method, dataset).items()
-        table.add_row(
-            _text(method.name),
-            _text(score(method.validation.objective) if method.validation else ""),
-            _text(phrases.cost(method.seconds)),
-            _text(" ".join(f"{key}={phrases.setting(value)}" for key, value in settings)),
-        )
+    for row in phrases.rows(dataset, objective):
+        chosen = phrases.chosen_settings(row.method, dataset).items()
+        settings = " ".join(f"{key}={phrases.setting(value)}" for key, value in chosen)
+        table.add_row(*map(_text, (row.method.name, row.validation, row.training, settings)))
     return table
 
 
@@ -165,8 +149,7 @@ def _ranking_table(ranking: Ranking) -> Group:
     table = _table("method", "mean rank", "p vs leader", "")
     for name, rank in ranking.mean_ranks.items():
         standing, p = phrases.rank_standing(name, ranking)
-        style = _STYLES.get(standing, "")
-        table.add_row(_text(name, style), _text(f"{rank:.2f}"), _text(p), _text(standing, style))
+        _add_standing(table, name, (f"{rank:.2f}", p), standing)
     tests = f"p is of Wilcoxon's signed-rank test, Holm-corrected. {phrases.friedman(ranking)}"
     title = _text(f"Across {len(ranking.datasets)} data sets", "bold cyan")
     return Group(title, Text(), table, Text(), _text(tests.strip()))
@@ -179,6 +162,11 @@ def _table(name: str, *numbers: str) -> Table:
     for header in numbers:
         table.add_column(header, justify="right" if header else "left", no_wrap=True)
     return table
+
+
+def _add_standing(table: Table, name: str, cells: Iterable[str], standing: str) -> None:
+    style = _STYLES.get(standing, "")
+    table.add_row(_text(name, style), *map(_text, cells), _text(standing, style))
 
 
 def _text(words: str, style: str = "") -> Text:

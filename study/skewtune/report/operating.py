@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from matplotlib.axes import Axes
 from scipy.special import expit
 
 from skewtune.report.palette import INK, PAPER, Style
+from skewtune.report.plot import Plot
 from skewtune.results.entry import Entry
 from skewtune.results.scores import FoldPredictions
 from skewtune_trainables.arrays import Floats, Ints
@@ -131,23 +131,28 @@ class Panel:
     curve: Callable[[Tested], Curve]
     needs_probabilities: bool = False
 
-    def draw(self, axes: Axes, curves: Mapping[str, Curve], styles: Mapping[str, Style]) -> None:
-        """The first method lies on top."""
-        highest = 0.0
+    def plot(
+        self, curves: Mapping[str, Curve], styles: Mapping[str, Style], positive: str | None = None
+    ) -> Plot:
+        """The first method lies on top. With the positive class's name, it has a caption."""
+        plot, highest = Plot(), 0.0
         for place, name in reversed(list(enumerate(curves))):
             style, (x, y, point) = styles[name], curves[name]
-            width, highest = 1.1 if place else 2.2, max(highest, x.max(), y.max())
-            axes.plot(x, y, color=style.colour, ls=style.dash, lw=width, gid=style.key, label=name)
+            highest = max(highest, x.max(), y.max())
+            plot.ax.plot(x, y, lw=1.1 if place else 2.2, **style.line(name, marker=""))
             if point:
-                axes.plot(*point, style.marker, ms=9, mfc=style.colour, mec=PAPER, zorder=3)
+                plot.ax.plot(*point, style.marker, ms=9, mfc=style.colour, mec=PAPER, zorder=3)
         if self.curve is _cost:
-            axes.set(xscale="log", ylim=(0, 1.15))
-            axes.axhline(1, color=INK, linestyle="dotted", linewidth=1)
-            return
-        top = min(1, 1.1 * highest) if self.curve is _calibration else 1
-        axes.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
-        if self.curve is not _precision_recall:
-            axes.plot([0, top], [0, top], color=INK, linestyle="dotted", linewidth=1)
+            plot.ax.set(xscale="log", ylim=(0, 1.15))
+            plot.ax.axhline(1, color=INK, linestyle="dotted", linewidth=1)
+        else:
+            top = min(1, 1.1 * highest) if self.curve is _calibration else 1
+            plot.ax.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
+            if self.curve is not _precision_recall:
+                plot.ax.plot([0, top], [0, top], color=INK, linestyle="dotted", linewidth=1)
+        plot.framed(self.x_title, self.y_title)
+        caption = f"{self.title} of {positive!r}, on test rows"
+        return plot if positive is None else plot.captioned(caption)
 
 
 PANELS = {

@@ -1,17 +1,15 @@
 """Gathers what the HTML report shows, and fills in its templates."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from itertools import islice
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from skewtune.report import charts, phrases, searches, timeline
-from skewtune.report.canvas import Chart, round_limits
+from skewtune.report import charts, phrases, searches
 from skewtune.report.confusion import Confusion
-from skewtune.report.operating import operating_curves
-from skewtune.report.palette import Style, method_styles
+from skewtune.report.figures import styles_of
+from skewtune.report.operating import PANELS, operating_curves
+from skewtune.report.plot import Plot, round_limits
 from skewtune.report.searches import Searched
 from skewtune.results import wording
 from skewtune.results.build import load_results, ranked_entries
@@ -20,41 +18,44 @@ from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.results.periods import period_objective
 from skewtune.results.wording import TIE_MARGIN
 from skewtune.store.directory import StudyDirectory
-from skewtune.store.records import Importance
 from skewtune_spaces import Range
-from skewtune_trainables.decisions.objectives import Objective, objective_title
+from skewtune_trainables.decisions.objectives import objective_title
 
 _MOST_SWEEPS = 4
 
 
-@dataclass(frozen=True)
-class Setting:
-    key: str
-    best: str
-    share: float | None
-
-
-@dataclass(frozen=True)
 class Section:
-    """One data set."""
+    """One data set. Its plots are drawn when the page asks, so that few are in memory at once."""
 
-    dataset: DatasetResult
-    searches: dict[str, Searched]
-    """By method, best first."""
-    learning_chart: Chart | None
-    sweeps: dict[str, charts.Sweep]
-    objective: Objective
-    panels: dict[str, Chart]
-    plotted: list[str]
-    """The methods in the panels."""
-    importance: Importance | None
-    """Of the leader."""
-    period_chart: Chart | None
-    share_chart: Chart | None
+    def __init__(self, directory: StudyDirectory, dataset: DatasetResult) -> None:
+        entries = ranked_entries(directory, dataset)
+        self.dataset, self.objective = dataset, entries[0].objective
+        self.tested = [method for method in dataset.methods if method.test]
+        self.searches = {entry.method.name: Searched.of(entry) for entry in entries}
+        """By method, best first."""
+        self.curves = operating_curves(entries)
+        self.importance = stored_importance(entries[0])
+        """Of the leader."""
+        self._styles, self._y_title = styles_of(directory), f"validation {self.objective.title}"
 
-    @property
-    def tested(self) -> list[MethodResult]:
-        return [method for method in self.dataset.methods if method.test]
+    def learning_chart(self) -> Plot | None:
+        learnings = {name: each.learning for name, each in self.searches.items() if each.learning}
+        if all(len(learning.curve) < 2 for learning in learnings.values()):
+            return None
+        return charts.learning_chart(learnings, self._styles, self._y_title)
+
+    def sweeps(self) -> dict[str, charts.Sweep]:
+        """They stand side by side, so they are of one method if that can be."""
+        ranked = list(self.searches.values())
+        tau_first = sorted(ranked, key=lambda searched: "tau" not in searched.domains)
+        ranges = [key for key, domain in ranked[0].domains.items() if isinstance(domain, Range)]
+        keys = dict.fromkeys(["tau", "lr", *ranges])
+        found = ((k, sweep) for k in keys if (sweep := charts.sweep(tau_first, k, self._y_title)))
+        return dict(islice(found, _MOST_SWEEPS))
+
+    def period_chart(self) -> Plot | None:
+        title = objective_title(period_objective(self.objective.text))
+        return charts.period_chart(self.dataset.periods, self._styles, f"test {title}")
 
     @property
     def axis(self) -> tuple[float, float]:
@@ -62,14 +63,14 @@ class Section:
         ends = [end for m in self.dataset.methods if m.test for end in m.test.objective_interval]
         return round_limits(min(ends), max(ends))
 
-    def settings(self, method: MethodResult) -> list[Setting]:
-        """The best config's searched settings, those that mattered most first."""
+    def settings(self, method: MethodResult) -> list[tuple[str, str, float | None]]:
+        """Each searched one's name, best value and share of the variance, the largest first."""
         searched, best = self.searches[method.name], method.best_params or {}
         settings = [
-            Setting(key, phrases.setting(best.get(key, "not used")), searched.share(key))
+            (key, phrases.setting(best.get(key, "not used")), searched.share(key))
             for key in method.searched
         ]
-        return sorted(settings, key=lambda setting: -(setting.share or 0))
+        return sorted(settings, key=lambda setting: -(setting[2] or 0))
 
     def constants(self, method: MethodResult) -> dict[str, str]:
         domains, best = method.searched, method.best_params or {}
@@ -77,9 +78,7 @@ class Section:
 
 
 def render_page(directory: StudyDirectory, results: Results | None = None) -> str:
-    results, manifest = results or load_results(directory), directory.manifest
-    styles = method_styles(method.name for _, method in manifest.entries())
-    ranking = results.ranking
+    results = results or load_results(directory)
     environment = Environment(
         loader=PackageLoader("skewtune.report"),
         autoescape=True,
@@ -94,43 +93,16 @@ def render_page(directory: StudyDirectory, results: Results | None = None) -> st
         searches=searches,
         TIE_MARGIN=TIE_MARGIN,
         Confusion=Confusion,
+        PANELS=PANELS,
+        charts=charts,
         results=results,
-        manifest=manifest,
-        styles=styles,
+        manifest=directory.manifest,
+        styles=styles_of(directory),
         objective=results.objective,
         metric=objective_title(results.objective),
     )
-    return environment.get_template("report.html").render(
-        sections=[_section(directory, dataset, styles) for dataset in results.datasets],
-        ranking_chart=charts.critical_difference_chart(ranking, styles) if ranking else None,
-    )
-
-
-def _section(
-    directory: StudyDirectory, dataset: DatasetResult, styles: Mapping[str, Style]
-) -> Section:
-    entries = ranked_entries(directory, dataset)
-    ranked, curves = list(map(Searched.of, entries)), operating_curves(entries)
-    y_title = f"validation {objective_title(directory.manifest.settings.objective)}"
-    learnings = {searched.name: searched.learning for searched in ranked if searched.learning}
-    # Sweeps stand side by side, so they are of one method if that can be.
-    tau_first = sorted(ranked, key=lambda searched: "tau" not in searched.domains)
-    ranges = [key for key, domain in ranked[0].domains.items() if isinstance(domain, Range)]
-    keys = list(dict.fromkeys(["tau", "lr", *ranges]))
-    sweeps = ((key, sweep) for key in keys if (sweep := charts.sweep(tau_first, key, y_title)))
-    period_title = objective_title(period_objective(directory.manifest.settings.objective))
-    return Section(
-        dataset,
-        {searched.name: searched for searched in ranked},
-        charts.learning_chart(learnings, styles, y_title),
-        dict(islice(sweeps, _MOST_SWEEPS)),
-        entries[0].objective,
-        charts.panel_charts(curves, styles),
-        list(curves.get("roc", ())),
-        stored_importance(entries[0]),
-        timeline.score_chart(dataset.periods, styles, f"test {period_title}"),
-        timeline.share_chart(dataset.periods, dataset.positive) if dataset.periods else None,
-    )
+    sections = [Section(directory, dataset) for dataset in results.datasets]
+    return environment.get_template("report.html").render(sections=sections)
 
 
 def _visible(value: object) -> object:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 _OKABE_ITO = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 _TOL_MUTED = (
@@ -48,6 +49,11 @@ class Style:
     @property
     def marker(self) -> str:
         return _SHAPES[self.shape]
+
+    def line(self, label: str | None, **changes: Any) -> dict[str, Any]:
+        """The options of `Axes.plot` for a line with markers."""
+        line = {"color": self.colour, "linestyle": self.dash, "gid": self.key, "label": label}
+        return line | {"marker": self.marker, "markeredgecolor": PAPER, "markersize": 9} | changes
 
 
 def themed(css: str) -> str:

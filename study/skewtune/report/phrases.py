@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from skewtune.data.wording import LEAK, counted, listed
@@ -33,7 +34,40 @@ def score_format(dataset: DatasetResult, objective: str) -> ScoreFormat:
     return ScoreFormat.of(objective, (scores.objective for scores in scored if scores))
 
 
-def cost(seconds: float) -> str:
+@dataclass(frozen=True)
+class Row:
+    """A method's line of the leaderboard, in any format. A figure that it lacks is empty."""
+
+    method: MethodResult
+    test: str
+    interval: str
+    held: str
+    held_interval: str
+    """These two are of the rate that has a floor."""
+    difference: str
+    paired_interval: str
+    standing: str
+    validation: str
+    training: str
+
+
+def rows(dataset: DatasetResult, objective: str) -> Iterator[Row]:
+    """Best first."""
+    score, none = score_format(dataset, objective), ("", "")
+    for method in dataset.methods:
+        test, gap, floor = method.test, method.difference, method.test and method.test.floor
+        yield Row(
+            method,
+            *((score(test.objective), score.span(test.objective_interval)) if test else none),
+            *((score(floor.value), score.span(floor.interval)) if floor else none),
+            *((score.signed(gap.mean), score.signed_span(gap.interval)) if gap else none),
+            standing(method),
+            score(method.validation.objective) if method.validation else "",
+            _duration(method.seconds),
+        )
+
+
+def _duration(seconds: float) -> str:
     if not seconds:
         return ""
     return f"{seconds:.1f} s" if seconds < 10 else spoken(seconds)

@@ -3,13 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, get_args
 
 from skewtune.common.errors import InputError, spelling_hint
 from skewtune.report import phrases
 from skewtune.report.metric_columns import TITLES, figure
 from skewtune.results.model import DatasetResult, MethodResult, Results
+from skewtune.results.scores import Interval
 from skewtune.results.wording import ScoreFormat
 from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.decisions.objectives import objective_title
@@ -72,27 +73,27 @@ def _csv(rows: list[Cells]) -> str:
 def _metric_cells(dataset: DatasetResult, method: MethodResult, metrics: Sequence[str]) -> Cells:
     cells: Cells = {"dataset": dataset.name, "method": method.name}
     for name in metrics:
-        value, (low, high) = figure(method.test, name, dataset.positive) or (None, (None, None))
-        cells |= {name: value, f"{name}_low": low, f"{name}_high": high}
+        cells |= _with_interval(name, figure(method.test, name, dataset.positive))
     return cells
+
+
+def _with_interval(name: str, found: tuple[float, Interval] | None) -> Cells:
+    value, (low, high) = found or (None, (None, None))
+    return {name: value, f"{name}_low": low, f"{name}_high": high}
 
 
 def _csv_parts(dataset: DatasetResult, method: MethodResult, objective: str) -> list[Cells]:
     """Figures, settings and recalls."""
-    test, difference = method.test, method.difference
-    selected = dataset.selected.test if dataset.selected and test and not difference else None
+    test, gap = method.test, method.difference
+    selected = dataset.selected.test if dataset.selected and test and not gap else None
     figures: Cells = {
         "dataset": dataset.name,
         "method": method.name,
         "state": method.state,
         "standing": phrases.standing(method) if test else None,
         "objective": objective,
-        "test": test.objective if test else None,
-        "test_low": test.objective_interval[0] if test else None,
-        "test_high": test.objective_interval[1] if test else None,
-        "difference": difference.mean if difference else None,
-        "difference_low": difference.interval[0] if difference else None,
-        "difference_high": difference.interval[1] if difference else None,
+        **_with_interval("test", figure(test, "objective", dataset.positive)),
+        **_with_interval("difference", (gap.mean, gap.interval) if gap else None),
         "selected": selected[objective] if selected else None,
         "validation": method.validation.objective if method.validation else None,
         "seconds": method.seconds,
@@ -128,33 +129,22 @@ def _markdown(results: Results, metrics: Sequence[str] | None) -> str:
         return _MARKDOWN_SPECIALS.sub(r"\\\g<0>", phrases.visible(text))
 
     header, alignment = _header(results.objective, metrics)
-    rule = [":--" if side == "l" else "--:" for side in alignment]
-    rows = [
-        _row(dataset, method, results.objective, escape, "**{}**", "{}", metrics)
-        for dataset in results.datasets
-        for method in dataset.methods
-    ]
-    return "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
+    rows = [header, [":--" if side == "l" else "--:" for side in alignment]]
+    for dataset in results.datasets:
+        rows += _rows(dataset, results.objective, metrics, escape, "**{}**", "{}")
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
 def _latex(results: Results, metrics: Sequence[str] | None) -> str:
     def escape(text: str) -> str:
         return phrases.visible(text).translate(_LATEX_ESCAPES)
 
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(cells) + r" \\"
-
     header, alignment = _header(results.objective, metrics)
     lines = [r"% Needs \usepackage{booktabs}", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
-    lines.append(line([escape(title) for title in header]))
+    lines.append(" & ".join(map(escape, header)) + r" \\")
     for dataset in results.datasets:
-        lines.append(r"\midrule")
-        lines += [
-            line(
-                _row(dataset, method, results.objective, escape, r"\textbf{{{}}}", "${}$", metrics)
-            )
-            for method in dataset.methods
-        ]
+        rows = _rows(dataset, results.objective, metrics, escape, r"\textbf{{{}}}", "${}$")
+        lines += [r"\midrule", *(" & ".join(row) + r" \\" for row in rows)]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
 
 
@@ -169,36 +159,23 @@ def _header(objective: str, metrics: Sequence[str] | None) -> tuple[list[str], s
     ], "llrrrrlrr"
 
 
-def _row(
+def _rows(
     dataset: DatasetResult,
-    method: MethodResult,
     objective: str,
+    metrics: Sequence[str] | None,
     escape: Callable[[str], str],
     bold: str,
     signed: str,
-    metrics: Sequence[str] | None,
-) -> list[str]:
+) -> Iterator[list[str]]:
     """`bold` and `signed` are format strings, for the leader's score and for a signed number."""
-    score = phrases.score_format(dataset, objective)
-    if metrics:
-        number, figures = ScoreFormat(), (figure(method.test, n, dataset.positive) for n in metrics)
-        cells = (f"{number(f[0])} ({number.span(f[1])})" if f else "" for f in figures)
-        return [escape(dataset.name), escape(method.name), *cells]
-    scores = differences = ["", ""]
-    if test := method.test:
-        value = score(test.objective)
-        scores = [
-            value if method.difference else bold.format(value),
-            score.span(test.objective_interval),
-        ]
-    if difference := method.difference:
-        mean, low, high = (
-            signed.format(score.signed(end)) for end in (difference.mean, *difference.interval)
-        )
-        differences = [mean, f"{low} to {high}"]
-    return [
-        *(escape(dataset.name), escape(method.name), *scores, *differences),
-        phrases.standing(method),
-        score(method.validation.objective) if method.validation else "",
-        phrases.cost(method.seconds),
-    ]
+    number = ScoreFormat()
+    for row in phrases.rows(dataset, objective):
+        if metrics:
+            figures = (figure(row.method.test, name, dataset.positive) for name in metrics)
+            cells = [f"{number(f[0])} ({number.span(f[1])})" if f else "" for f in figures]
+        else:
+            cells = [bold.format(row.test) if row.standing == "leader" else row.test, row.interval]
+            for text in (row.difference, row.paired_interval):
+                cells.append(text and " to ".join(map(signed.format, text.split(" to "))))
+            cells += [row.standing, row.validation, row.training]
+        yield [escape(dataset.name), escape(row.method.name), *cells]

@@ -2,7 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -32,7 +34,6 @@ def bootstrap(
     folds: Sequence[FoldPredictions],
     resampler: Resampler,
 ) -> Bootstrap:
-    """Where the function refuses a resample, as one that lacks a class, all rows stand in."""
     counts = resampler.draw_counts().astype(np.int64)
     repeats = sorted({fold.repeat for fold in folds})
     by_repeat = [[fold for fold in folds if fold.repeat == repeat] for repeat in repeats]
@@ -41,20 +42,7 @@ def bootstrap(
         rows = np.concatenate([fold.rows for fold in own])
         truth, scores = labels[rows], np.concatenate([fold.scores for fold in own])
         values.append(value := score(truth, scores))
-
-        def on(
-            times: Ints, truth: Ints = truth, scores: Floats = scores, value: float = value
-        ) -> float:
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    return (
-                        score(truth.repeat(times), scores.repeat(times, 0))
-                        if times.any()
-                        else value
-                    )
-            except CodeError:
-                return value
-
+        on = partial(_resampled, score, truth, scores, value)
         unit = resampler.unit_of_row[rows]
         drawn.append([on(count[unit]) for count in counts])
         left_out.append([on(1 * (count[unit] == 0)) for count in counts])
@@ -64,3 +52,13 @@ def bootstrap(
     others = sizes @ values - sizes * values
     each_fold = (others[:, None] + (sizes[:, None] - 1) * np.array(without)) / max(total - 1, 1)
     return Bootstrap(np.array(values), np.array(drawn), np.array(left_out), each_fold.ravel())
+
+
+def _resampled(
+    score: Callable[[Ints, Floats], float], truth: Ints, scores: Floats, of_all: float, times: Ints
+) -> float:
+    """Where the function refuses a resample, as one that lacks a class, all rows stand in."""
+    if times.any():
+        with suppress(CodeError), warnings.catch_warnings(action="ignore"):
+            return score(truth.repeat(times), scores.repeat(times, 0))
+    return of_all

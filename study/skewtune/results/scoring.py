@@ -62,7 +62,7 @@ class _Posterior:
     ) -> None:
         self._objective, self._resampler = objective, resampler
         self._shares, unit = np.bincount(labels) / len(labels), resampler.unit_of_row
-        self.tested = np.flatnonzero(resampler.rows)
+        self.tested: Ints = np.flatnonzero(resampler.rows)
         focus = objective.focus_of(np.bincount(labels, minlength=len(objective.classes)))
         self._focus = own if len(own := np.intersect1d(focus, self.tested)) else focus
         self.outcomes = outcome_statistics(labels, folds, unit, objective.costs)
@@ -180,9 +180,7 @@ def score_folds(
     # A class with no test rows could have any recall, and one never predicted any precision.
     by_class["precision"][confusion.sum(0) == 0] = 0, 0, 1
     by_class["recall"] = np.tile([0.0, 0.0, 1.0], (len(classes), 1))
-    by_class["recall"][tested] = np.column_stack(
-        [recalls.value, *score_interval(recalls)]
-    )
+    by_class["recall"][tested] = np.column_stack([recalls.value, *score_interval(recalls)])
 
     definition, positive, floor = objective.definition, objective.positive, None
     if definition.rates:

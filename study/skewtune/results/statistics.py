@@ -116,7 +116,7 @@ def f1_statistics(outcomes: SufficientStatistics, classes: Ints) -> SufficientSt
 
 def ranking_statistics(
     labels: Ints, folds: Sequence[FoldPredictions], unit_of_row: Ints, classes: Ints
-) -> dict[Metric, SufficientStatistics]:
+) -> dict[str, SufficientStatistics]:
     """Of AUC and average precision, each of the classes against the rest. A fold weighs 1."""
     units = int(unit_of_row.max()) + 1
 

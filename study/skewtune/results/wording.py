@@ -65,8 +65,7 @@ def verdict(
     """
     scores, objective, metric = comparison.scores, goal.text, goal.title
     leader, expected = comparison.selected.method, comparison.selected.test
-    if expected is None:
-        return f"{leader} has the best validation {metric}. With no test rows, that is unproven."
+    assert expected
     score, missed = scores[leader], misses(scores[leader])
     if score.floor and (shortfall or score.floor.broken):
         target = f"{RATE_TITLES[score.floor.rate]} of {score.floor.limit:g}"
