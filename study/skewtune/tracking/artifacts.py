@@ -10,10 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from skewtune.tracking.connection import cause_of, mlflow_settings, server_client
+from skewtune.tracking.connection import LANES, cause_of, mlflow_settings, server_client
 
 FOLDER = "study"
-LANES = 4
 USERNAME, PASSWORD = "MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD"
 CREDENTIALS = (USERNAME, PASSWORD, "MLFLOW_TRACKING_TOKEN")
 

@@ -19,6 +19,8 @@ DATABASES = ("sqlite", "postgresql", "mysql", "mssql")
 CONNECT_SECONDS = 4
 REQUEST_SECONDS = 20
 LONGEST_CAUSE = 200
+LANES = 4
+"""Requests to a server that are under way at once."""
 
 _SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -105,10 +107,14 @@ def failure(tracking_uri: str, error: Exception) -> SkewtuneError:
 def cause_of(error: BaseException) -> str:
     if cause := network_cause(error, "MLFLOW_TRACKING_SERVER_CERT_PATH"):
         return cause
-    chain = list(error_chain(error))
-    if (status := _http_status(error)) in _HTTP_CAUSES:
+    status = getattr(getattr(error, "response", None), "status_code", 0)
+    if hasattr(error, "get_http_status_code"):
+        status = error.get_http_status_code()
+    is_missing_run = getattr(error, "error_code", None) == "RESOURCE_DOES_NOT_EXIST"
+    if status in _HTTP_CAUSES and not is_missing_run:
         return _HTTP_CAUSES[status]
-    words = without_credentials(str(chain[-1]) or repr(chain[-1])).split()
+    *_, first = error_chain(error)
+    words = without_credentials(str(first) or repr(first)).split()
     return " ".join(words)[:LONGEST_CAUSE].rstrip(".")
 
 
@@ -121,11 +127,3 @@ def _has_clear_host(uri: str) -> bool:
         return named and parts.port != 0 and "@" not in rest and len(uri.split()) == 1
     except ValueError:
         return False
-
-
-def _http_status(error: BaseException) -> int:
-    if getattr(error, "error_code", None) == "RESOURCE_DOES_NOT_EXIST":
-        return 0  # A missing run is a 404 too.
-    if hasattr(error, "get_http_status_code"):
-        return int(error.get_http_status_code())
-    return getattr(getattr(error, "response", None), "status_code", 0)

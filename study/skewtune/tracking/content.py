@@ -35,6 +35,8 @@ LONGEST_NAME = 230
 LONGEST_PARAM = 6000
 LONGEST_ERROR = 2000
 
+RunState = Literal["RUNNING", "FINISHED", "FAILED"]
+
 
 class Point(NamedTuple):
     key: str
@@ -45,19 +47,29 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True)
 class RunContent:
-    name: str
-    started_ms: int
-    tags: dict[str, str]
+    """A whole run, or what is to be added to one."""
+
+    name: str = ""
+    started_ms: int = 0
+    tags: dict[str, str] = field(default_factory=dict)
     params: dict[str, str] = field(default_factory=dict)
     points: list[Point] = field(default_factory=list)
-    state: Literal["RUNNING", "FINISHED", "FAILED"] = "RUNNING"
+    state: RunState = "RUNNING"
     seconds: float = 0
     """Of training. Time in the queue, and between two runs of the study, is no part of it."""
-    files: dict[str, str] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    @property
+    def ended(self) -> bool:
+        return self.state != "RUNNING"
 
     @property
     def ended_ms(self) -> int | None:
-        return None if self.state == "RUNNING" else self.started_ms + round(1000 * self.seconds)
+        return self.started_ms + round(1000 * self.seconds) if self.ended else None
+
+    @property
+    def epochs(self) -> int:
+        return max((point.step for point in self.points), default=0)
 
 
 class SyncReport(BaseModel):
@@ -98,8 +110,7 @@ class MethodContent:
     def __init__(self, manifest: Manifest, dataset: DatasetPlan, method: MethodPlan) -> None:
         self.dataset, self.method = dataset, method
         self.id = digest(dataset.name, method.name)
-        self._name = f"{method.name} on {dataset.name}"[:LONGEST_NAME]
-        self.superseded_name = f"{self._name} (superseded)"
+        self.name = f"{method.name} on {dataset.name}"[:LONGEST_NAME]
         self.colour = COLOURS[dataset.methods.index(method) % len(COLOURS)]
         self._objective = objective_key(manifest.settings.objective)
         classes = dataset.data_schema.classes
@@ -122,7 +133,7 @@ class MethodContent:
 
     def parent(self, started_ms: int) -> RunContent:
         """As it starts."""
-        return RunContent(self._name, started_ms, {**self._tags, ROLE: "method"})
+        return RunContent(self.name, started_ms, {**self._tags, ROLE: "method"})
 
     def ended_parent(self, entry: Entry, started_ms: int) -> RunContent:
         seconds = sum(record.seconds for rounds in entry.rounds.values() for record in rounds)
@@ -141,7 +152,7 @@ class MethodContent:
         if self.dataset.subsample:
             run.tags["subsample"] = str(self.dataset.subsample)
         run.tags[ATTEMPT] = record.attempt
-        run.files[CONFIG] = json.dumps(trial.params, indent=2)
+        run.files[CONFIG] = json.dumps(trial.params, indent=2).encode()
         scores = {f"best_val_{k}": v for k, v in record.validation.items() if k in METRICS}
         if "objective" in record.validation:
             scores[f"best_val_{self._objective}"] = record.validation["objective"]
@@ -152,47 +163,30 @@ class MethodContent:
         params = self.absent_params | as_params(trial.params)
         return replace(run, params=params, points=self._points(trial, scores), state="FINISHED")
 
-    def running_children(self, fold: str, live: LiveRound) -> list[RunContent]:
-        """One point is no curve yet, and may be all that a trial which fits in one go has."""
-        return [
-            replace(
-                self._child(fold, live, number, live.params[number]),
-                points=self._curves(curves) if len(curves.val_objective) > 1 else [],
-            )
-            for number, curves in live.curves.items()
-        ]
+    def children(self, fold: str, round_: LiveRound | RoundRecord) -> list[RunContent]:
+        if isinstance(round_, RoundRecord):
+            return [self._child(fold, round_, trial) for trial in round_.trials]
+        so_far = (
+            TrialRecord(n, round_.params[n], "complete", None, c) for n, c in round_.curves.items()
+        )
+        return [self._child(fold, round_, trial) for trial in so_far]
 
-    def ended_children(self, fold: str, record: RoundRecord) -> list[RunContent]:
-        return [
-            replace(
-                self._child(fold, record, trial.number, trial.params, state=trial.state),
-                points=self._points(trial, {}),
-                state="FAILED" if trial.state == "diverged" else "FINISHED",
-                seconds=record.seconds,
-            )
-            for trial in record.trials
-        ]
-
-    def _child(
-        self,
-        fold: str,
-        round_: LiveRound | RoundRecord,
-        number: int,
-        params: Mapping[str, Any],
-        **tags: str,
-    ) -> RunContent:
-        searched = [key for key in self._searched if key in params][:MOST_SETTINGS_IN_NAME]
-        settings = [f"{key}={_brief(params[key])}" for key in searched]
-        name = " ".join([self._name, fold, f"#{number}", *settings])[:LONGEST_NAME]
-        tags |= {
-            **self._tags,
-            ROLE: "config",
-            "fold": fold,
-            "trial": str(number),
-            KEY: f"{fold}/{number}",
-            ATTEMPT: round_.attempt,
-        }
-        return RunContent(name, round_.started_ms, tags, self.absent_params | as_params(params))
+    def _child(self, fold: str, round_: LiveRound | RoundRecord, trial: TrialRecord) -> RunContent:
+        searched = [key for key in self._searched if key in trial.params][:MOST_SETTINGS_IN_NAME]
+        settings = [f"{key}={_brief(trial.params[key])}" for key in searched]
+        name = " ".join([self.name, fold, f"#{trial.number}", *settings])[:LONGEST_NAME]
+        tags = {**self._tags, ROLE: "config", "fold": fold, "trial": str(trial.number)}
+        tags |= {KEY: f"{fold}/{trial.number}", ATTEMPT: round_.attempt}
+        run = RunContent(
+            name, round_.started_ms, tags, self.absent_params | as_params(trial.params)
+        )
+        if isinstance(round_, LiveRound):
+            # One point is no curve yet, and may be all that a trial which fits in one go has.
+            is_curve = len(trial.curves.val_objective) > 1
+            return replace(run, points=self._curves(trial.curves) if is_curve else [])
+        run.tags["state"] = trial.state
+        state: RunState = "FAILED" if trial.state == "diverged" else "FINISHED"
+        return replace(run, points=self._points(trial, {}), state=state, seconds=round_.seconds)
 
     def _points(self, trial: TrialRecord, scores: dict[str, float]) -> list[Point]:
         """Its curves and its scores. What fits in one go has no curve."""
@@ -227,10 +221,8 @@ class MethodContent:
         scores[self._objective] = test.objective
         intervals = {"gmean": test.gmean_interval, self._objective: test.objective_interval}
         if floor := test.floor:
-            scores[f"held_{floor.rate}"], intervals[f"held_{floor.rate}"] = (
-                floor.value,
-                floor.interval,
-            )
+            scores[f"held_{floor.rate}"] = floor.value
+            intervals[f"held_{floor.rate}"] = floor.interval
         for name, interval in intervals.items():
             scores[f"{name}_low"], scores[f"{name}_high"] = interval
         for rate in ("recall", "precision"):
@@ -238,11 +230,11 @@ class MethodContent:
             scores |= {f"{rate}/{key}": values[name] for key, name in self._classes.items()}
         return {f"test_{name}": value for name, value in scores.items()}
 
-    def _confusion_table(self, test: HeldOutScore) -> str:
+    def _confusion_table(self, test: HeldOutScore) -> bytes:
         classes = self._classes.values()
         columns = ["true class", *(f"predicted {name}" for name in classes)]
         rows = [[name, *row] for name, row in zip(classes, test.confusion, strict=True)]
-        return json.dumps({"columns": columns, "data": rows}, indent=2)
+        return json.dumps({"columns": columns, "data": rows}, indent=2).encode()
 
 
 def _is_searched_number(domain: object) -> bool:

@@ -27,6 +27,7 @@ LONGEST_PAUSE_SECONDS = 15.0
 STOP_WRITING_SECONDS = 1.5
 """After Ctrl-C, the time for rounds that wait. What remains of `STOP_SECONDS` is for tidying."""
 STOP_SECONDS = 5.0
+BEHIND = "MLflow lacks the latest rounds."
 
 
 class _OutOfTimeError(Exception):
@@ -55,7 +56,7 @@ class Mirror(Watcher):
         self._connected = False
         self._final_status = Status()
         self._write_until = float("inf")
-        self._warning: str | None = self._behind("MLflow lacks the latest rounds.")
+        self._shortfall: str | None = BEHIND
 
     def started(self) -> None:
         # On this thread, as it may be reading the environment to start Ray.
@@ -64,19 +65,23 @@ class Mirror(Watcher):
 
     def round_progressed(self, search: Search, live: LiveRound) -> None:
         def write(runs: "MethodRuns") -> None:
-            if latest := self._live.pop(live.attempt, None):
-                runs.write_live(search.fold, latest)
+            if (latest := self._live.pop(attempt, None)) and not runs.ended:
+                runs.write_round(search, latest)
 
-        now = time.monotonic()
-        if now >= self._live_due.setdefault(live.attempt, now + LIVE_SECONDS):
-            self._live[live.attempt], self._live_due[live.attempt] = live, now + LIVE_SECONDS
+        attempt, now = live.attempt, time.monotonic()
+        if now >= self._live_due.setdefault(attempt, now + LIVE_SECONDS):
+            self._live[attempt], self._live_due[attempt] = live, now + LIVE_SECONDS
             self._tasks.put((search.dataset, search.method, write))
 
     def round_recorded(self, search: Search, record: RoundRecord) -> None:
+        def write(runs: "MethodRuns") -> None:
+            if not runs.ended:
+                runs.write_round(search, self._directory.round(search, first))
+
         first = record.first
         self._live.pop(record.attempt, None)
         self._live_due.pop(record.attempt, None)
-        self._tasks.put((*search[:2], lambda runs: runs.write_round(search, first)))
+        self._tasks.put((search.dataset, search.method, write))
 
     def method_ended(self, dataset: str, method: str) -> None:
         self._tasks.put((dataset, method, lambda runs: runs.catch_up(self._status())))
@@ -104,7 +109,11 @@ class Mirror(Watcher):
         finally:
             self._write_until = time.monotonic() + STOP_WRITING_SECONDS
             self._thread.join(STOP_SECONDS)
-        return "\n".join(filter(None, [self._written.warning, self._warning])) or None
+        if cause := self._shortfall:
+            self._written.warn(
+                f"{cause} Nothing is lost: `{self._remedy}` brings MLflow up to date."
+            )
+        return self._written.warning
 
     def _progress_line(self) -> str:
         written = f"{self._written.configs:,} runs and {self._written.methods} results written"
@@ -124,7 +133,7 @@ class Mirror(Watcher):
                     self._follow()
                     return
                 except Exception as error:
-                    self._warning = self._behind(str(failure(self._tracking_uri, error)))
+                    self._shortfall = str(failure(self._tracking_uri, error))
                 if self._progress() > before:
                     pause = FIRST_PAUSE_SECONDS
                 elif last_try or (self._ending.is_set() and not self._connected):
@@ -136,27 +145,26 @@ class Mirror(Watcher):
         return self._written.configs + self._written.methods
 
     def _follow(self) -> None:
-        from skewtune.tracking.study_runs import open_runs
+        from skewtune.tracking.study_runs import StudyRuns
 
         self._connected = False
-        with open_runs(self._directory, self._tracking_uri, self._written) as runs:
-            self._connected = True
-            self._warning = self._behind("MLflow lacks the latest rounds.")
-            runs.experiment.checkpoint = self._checkpoint
-            try:
-                runs.show()
-                runs.catch_up(self._status())
-                self._prepare_report()
-                while not (self._ending.is_set() and self._tasks.empty()):
-                    if task := self._tasks.get():
-                        self._checkpoint()
-                        dataset, method, write = task
-                        write(runs.methods[dataset, method])
-                runs.finish(self._final_status)
-                self._warning = None
-            except _OutOfTimeError:
-                runs.experiment.checkpoint = lambda: None
-                runs.stop()
+        runs = StudyRuns(self._directory, self._tracking_uri, self._written)
+        self._connected, self._shortfall = True, BEHIND
+        runs.experiment.checkpoint = self._checkpoint
+        try:
+            runs.show()
+            runs.catch_up(self._status())
+            self._prepare_report()
+            while not (self._ending.is_set() and self._tasks.empty()):
+                if task := self._tasks.get():
+                    self._checkpoint()
+                    dataset, method, write = task
+                    write(runs.methods[dataset, method])
+            runs.finish(self._final_status)
+            self._shortfall = None
+        except _OutOfTimeError:
+            runs.experiment.checkpoint = lambda: None
+            runs.stop()
 
     def _prepare_report(self) -> None:
         """While the workers train, rather than at the end. A failure shows again there."""
@@ -171,6 +179,3 @@ class Mirror(Watcher):
         self._has_way.wait(FIRST_PAUSE_SECONDS)
         if time.monotonic() > self._write_until:
             raise _OutOfTimeError
-
-    def _behind(self, cause: str) -> str:
-        return f"{cause} Nothing is lost: `{self._remedy}` brings MLflow up to date."

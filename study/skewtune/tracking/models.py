@@ -6,12 +6,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
-import mlflow.artifacts
 import mlflow.pyfunc
 import numpy as np
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, LoggedModelOutput
-from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
 
@@ -19,7 +17,7 @@ from skewtune.export.folder import ExportFolder
 from skewtune.export.loading import PREDICTION, probability_column, score_column
 from skewtune.export.winner import Winner
 from skewtune.tracking.content import as_params, digest
-from skewtune.tracking.experiment import MODEL, Experiment
+from skewtune.tracking.experiment import MODEL, Experiment, unless_it_exists
 from skewtune.tracking.internals import unchecked_requirements
 
 LOADER = "skewtune.tracking.model_loader"
@@ -55,7 +53,7 @@ def log_model(experiment: Experiment, run_id: str, winner: Winner) -> LoggedMode
                 mlflow_model=described,
                 pip_requirements=_requirements(winner),
             )
-        experiment.upload(model, saved)
+        experiment.artifacts(model.artifact_location).log_artifacts(str(saved))
     experiment.written.models += 1
     outputs = client.get_run(run_id).outputs
     if not outputs or model.model_id not in [output.model_id for output in outputs.model_outputs]:
@@ -65,15 +63,10 @@ def log_model(experiment: Experiment, run_id: str, winner: Winner) -> LoggedMode
 
 def is_whole(experiment: Experiment, model: LoggedModel) -> bool:
     """By the checksums that its export holds."""
-    uri = experiment.client.tracking_uri
-    if not mlflow.artifacts.list_artifacts(model.artifact_location, tracking_uri=uri):
+    if not experiment.file_names(model.artifact_location):
         return False
     with TemporaryDirectory() as scratch:
-        folder = Path(
-            mlflow.artifacts.download_artifacts(
-                model.artifact_location, dst_path=scratch, tracking_uri=uri
-            )
-        )
+        folder = Path(experiment.artifacts(model.artifact_location).download_artifacts("", scratch))
         if not all((folder / name).is_file() for name in DESCRIPTION):
             return False
         try:
@@ -86,11 +79,8 @@ def is_whole(experiment: Experiment, model: LoggedModel) -> bool:
 
 def register_model(client: MlflowClient, name: str, model: LoggedModel) -> str:
     """Its URI. The version is a new one unless this very model has one under the name."""
-    try:
+    with unless_it_exists():
         client.create_registered_model(name)
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
     run_id, source = model.source_run_id, f"models:/{model.model_id}"
     versions = client.search_model_versions(f"run_id = '{run_id}'")
     found = next((each for each in versions if (each.name, each.source) == (name, source)), None)

@@ -1,8 +1,6 @@
 """All the runs of a study, and what they get at its end: the leaders, models and the report."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 
 from mlflow.entities import LoggedModel, ViewType
 
@@ -12,7 +10,7 @@ from skewtune.results.build import build_results
 from skewtune.results.model import Results
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import Status
-from skewtune.tracking.content import METHOD_ID, ROLE, MethodContent, SyncReport, digest
+from skewtune.tracking.content import METHOD_ID, ROLE, MethodContent, RunContent, SyncReport, digest
 from skewtune.tracking.experiment import Experiment
 from skewtune.tracking.method_runs import MethodRuns
 from skewtune.tracking.models import is_whole, log_model, register_model
@@ -22,18 +20,12 @@ REPORT = "report.html"
 REPORT_VERSION = "skewtune.report"
 
 
-@contextmanager
-def open_runs(directory: StudyDirectory, uri: str, written: SyncReport) -> Iterator["StudyRuns"]:
-    with closing(Experiment(directory, uri, written)) as experiment:
-        yield StudyRuns(experiment, directory)
-
-
 class StudyRuns:
     """After an error nobody knows what MLflow holds, so make a new one."""
 
-    def __init__(self, experiment: Experiment, directory: StudyDirectory) -> None:
-        self.experiment, self._directory = experiment, directory
-        self._warn = experiment.written.warn
+    def __init__(self, directory: StudyDirectory, tracking_uri: str, written: SyncReport) -> None:
+        self.experiment = experiment = Experiment(directory, tracking_uri, written)
+        self._directory, self._warn = directory, written.warn
         parents = defaultdict(list)
         for run in experiment.search(f"tags.{ROLE} = 'method'", ViewType.ALL):
             parents[run.data.tags.get(METHOD_ID)].append(run)
@@ -41,7 +33,7 @@ class StudyRuns:
         """By data set and method. Runs of methods that the study has dropped stay as they are."""
         for dataset, method in directory.manifest.entries():
             content = MethodContent(directory.manifest, dataset, method)
-            runs = MethodRuns(experiment, directory, content, parents[content.id])
+            runs = MethodRuns(experiment, content, parents[content.id])
             self.methods[dataset.name, method.name] = runs
 
     def catch_up(self, status: Status) -> None:
@@ -96,7 +88,7 @@ class StudyRuns:
             selected = results.dataset(dataset).selected
             leads = selected is not None and selected.method == method
             if runs.parent.data.tags.get("leader") != (tag := str(leads).lower()):
-                experiment.log(runs.parent.info.run_id, tags={"leader": tag})
+                experiment.write(runs.parent.info.run_id, RunContent(tags={"leader": tag}))
             try:
                 wanted = leads or experiment.models(runs.parent.info.run_id)
                 if wanted and (winner := find_winners(self._directory, results, method)[dataset]):
@@ -116,7 +108,7 @@ class StudyRuns:
             (dataset, runs.parent.info)
             for (dataset, _), runs in self._ended_methods().items()
             if runs.parent.data.tags.get(REPORT_VERSION) != version
-            or REPORT not in experiment.file_names(runs.parent.info)
+            or REPORT not in experiment.file_names(runs.parent.info.artifact_uri)
         ]
         if not lacking:
             return
@@ -124,17 +116,19 @@ class StudyRuns:
             from skewtune.report import render_report
             from skewtune.report.figures import pictures
 
-            report = {REPORT: render_report(self._directory, results)}
-            files: dict[str, dict[str, str | bytes]] = {
+            report = {REPORT: render_report(self._directory, results).encode()}
+            files = {
                 name: {**report, **pictures(self._directory, results.dataset(name))}
                 for name in dict(lacking)
             }
         except Exception as error:
             self._warn(f"The MLflow runs have no report, since it could not be made: {error}")
             return
-        tags = {REPORT_VERSION: version}
-        experiment.each(lambda pair: experiment.upload_files(pair[1], files[pair[0]]), lacking)
-        experiment.each(lambda pair: experiment.log(pair[1].run_id, tags=tags), lacking)
+        attached = RunContent(tags={REPORT_VERSION: version})
+        experiment.each(
+            experiment.upload, [(run.artifact_uri, files[name]) for name, run in lacking]
+        )
+        experiment.each(experiment.write, [(run.run_id, attached) for _, run in lacking])
         experiment.written.reports += len(lacking)
 
     def _ended_methods(self) -> dict[tuple[str, str], MethodRuns]:

@@ -58,10 +58,10 @@ def _synced(directory: StudyDirectory, uri: str) -> Iterator["StudyRuns"]:
     written = SyncReport(tracking_uri=without_credentials(uri), experiment=directory.manifest.id)
     try:
         with directory.locked(), mlflow_settings():
-            from skewtune.tracking.study_runs import open_runs
+            from skewtune.tracking.study_runs import StudyRuns
 
-            with open_runs(directory, uri, written) as runs:
-                runs.finish(directory.status())
-                yield runs
+            runs = StudyRuns(directory, uri, written)
+            runs.finish(directory.status())
+            yield runs
     except Exception as error:
         raise failure(uri, error) from None

@@ -5,7 +5,8 @@ import logging
 import signal
 import socket
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from skewtune.common.credentials import without_credentials
@@ -62,8 +63,14 @@ def serve_ui(
         ):
             if not running and (warning := sync(directory, tracking_uri).warning):
                 logger.warning(warning)
-            page = runs_page(f"http://{authority}", _experiment_id(directory, tracking_uri))
-            _serve(directory, tracking_uri, listener, lambda: on_ready(page))
+            from skewtune.tracking.experiment import Experiment
+
+            try:
+                experiment = Experiment(directory, tracking_uri, SyncReport())
+            except Exception as error:
+                raise failure(tracking_uri, error) from None
+            page = runs_page(f"http://{authority}", experiment.id)
+            _serve(experiment.artifact_root, tracking_uri, listener, lambda: on_ready(page))
 
 
 def _link_on_server(tracking_uri: str, study_id: str, create: bool) -> str | None:
@@ -74,11 +81,8 @@ def _link_on_server(tracking_uri: str, study_id: str, create: bool) -> str | Non
 
         try:
             client = server_client(tracking_uri)
-            found = (
-                find_or_create(client, study_id)
-                if create
-                else client.get_experiment_by_name(study_id)
-            )
+            find = partial(find_or_create, client) if create else client.get_experiment_by_name
+            found = find(study_id)
         except (MlflowException, OSError):
             return None
     if not found or found.lifecycle_stage != "active":
@@ -100,26 +104,13 @@ def _listen(host: str, port: int | None) -> socket.socket:
     return _listen(host, 0)
 
 
-def _experiment_id(directory: StudyDirectory, tracking_uri: str) -> str:
-    from skewtune.tracking.experiment import Experiment
-
-    try:
-        with closing(Experiment(directory, tracking_uri, SyncReport())) as experiment:
-            return experiment.id
-    except Exception as error:
-        raise failure(tracking_uri, error) from None
-
-
-def _serve(
-    directory: StudyDirectory, tracking_uri: str, listener: socket.socket, ready: Callable[[], None]
-) -> None:
+def _serve(artifacts: str, uri: str, listener: socket.socket, ready: Callable[[], None]) -> None:
     import uvicorn
     from starlette.responses import Response
 
-    from skewtune.tracking.experiment import artifact_root
     from skewtune.tracking.internals import web_app
 
-    app = web_app(tracking_uri, artifact_root(directory))
+    app = web_app(uri, artifacts)
 
     async def without_assistant(scope: Any, receive: Any, send: Any) -> None:
         """MLflow's chat assistant starts programs on this machine and talks to language models."""

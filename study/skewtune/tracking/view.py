@@ -11,7 +11,11 @@ from skewtune_trainables.decisions.objectives import Objective
 
 VIEW_KEY = "skewtune"
 VIEW_TAG = f"mlflow.sharedViewState.{VIEW_KEY}"
-FIRST_TAGS = {"mlflow.experimentKind": "custom_model_development", VIEW_TAG: "{}"}
+FIRST_TAGS = {
+    "mlflow.experimentKind": "custom_model_development",
+    "skewtune.format_version": "1",
+    VIEW_TAG: "{}",
+}
 """Of a new experiment, so that its link works before the study has begun."""
 
 
