@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 from urllib.request import urlopen
@@ -47,7 +47,20 @@ def is_server(tracking_uri: str) -> bool:
 
 
 def check_tracking_uri(tracking_uri: str) -> None:
-    """Refuses one that can never work. It contacts nothing, and repeats nothing of the URI."""
+    """Refuses one that can never work, and a database of another version of MLflow."""
+    check_address(tracking_uri)
+    if not is_server(tracking_uri):
+        from sqlalchemy.exc import SQLAlchemyError
+
+        from skewtune.tracking.database import check_schema
+
+        # One that cannot be reached now stops no study, and is checked again before any write.
+        with mlflow_settings(), suppress(SQLAlchemyError, ImportError, OSError, ValueError):
+            check_schema(tracking_uri)
+
+
+def check_address(tracking_uri: str) -> None:
+    """It contacts nothing, and repeats nothing of the URI."""
     scheme, _, rest = tracking_uri.partition("://")
     kind = scheme.partition("+")[0]
     if not (rest and (is_server(tracking_uri) or kind in DATABASES)):

@@ -1,28 +1,72 @@
-"""Opens an MLflow database."""
+"""Opens an MLflow database. MLflow's client migrates any that it is given, so we look first."""
 
-from contextlib import suppress
+import shlex
+import shutil
+import sqlite3
+from contextlib import closing, suppress
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import mlflow.db
 import sqlalchemy
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from skewtune.common.credentials import without_credentials
+from skewtune.common.errors import InputError
+from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import write_whole
-from skewtune.tracking.connection import REQUEST_SECONDS
+
+REVISION = "SELECT version_num FROM alembic_version"
+USED_EXPERIMENTS = (
+    "SELECT name FROM experiments "
+    "WHERE experiment_id != 0 OR experiment_id IN (SELECT experiment_id FROM runs)"
+)
+BUSY_SECONDS = 20
 
 
 def open_database(tracking_uri: str) -> tuple[str, sqlalchemy.Engine]:
     """The URI to give MLflow, and an engine of our own."""
-    url = sqlalchemy.make_url(tracking_uri)
-    if url.get_backend_name() == "sqlite" and url.database:
-        _create_if_missing(Path(url.database))
-        # MLflow keeps one engine for each URI, so this also keeps ours apart from the caller's.
-        url = url.update_query_dict({"timeout": str(REQUEST_SECONDS)})
+    url, path = _locate(tracking_uri)
+    if path:
+        _create_if_missing(path)
+    # This also finds a dead host, which MLflow would try for minutes.
+    if check_schema(tracking_uri) and path:
+        _upgrade_own_file(path)
     engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
-    sqlalchemy.inspect(engine).get_table_names()  # MLflow would try a dead host for minutes.
     return url.render_as_string(hide_password=False), engine
+
+
+def check_schema(tracking_uri: str) -> bool:
+    """Refuses another version's database, unless it is a study's own file: then returns True."""
+    url, path = _locate(tracking_uri)
+    if path and not _exists(path):
+        return False
+    with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect() as connection:
+        tables = sqlalchemy.inspect(connection).get_table_names()
+
+        def values(query: str, *needed: str) -> set[str]:
+            can_ask = set(needed) <= set(tables)
+            return set(connection.scalars(sqlalchemy.text(query))) if can_ask else set()
+
+        revision = values(REVISION, "alembic_version")
+        if revision and revision == {_installed_revision()}:
+            return False
+        experiments = values(USED_EXPERIMENTS, "experiments", "runs")
+    if not (revision or experiments):
+        return False
+    # The name alone says little: it is MLflow's default too.
+    study = StudyDirectory(path.parent) if path and path.name == "mlflow.db" else None
+    if study and study.holds_study and experiments == {study.manifest.id}:
+        return True
+    uri = without_credentials(tracking_uri)
+    raise InputError(
+        f"The database {uri} does not have the schema of MLflow {version('mlflow')}, which is "
+        "installed here, so it was left as it is. Name another database or an MLflow server as "
+        "the tracking URI. Or, if an older MLflow made it and need not open it again, back it up "
+        f"and run: mlflow db upgrade {shlex.quote(uri)}"
+    )
 
 
 def _create_if_missing(path: Path) -> None:
@@ -36,17 +80,50 @@ def _create_if_missing(path: Path) -> None:
             write_whole(path, _empty_database())
 
 
+def _upgrade_own_file(path: Path) -> None:
+    """A copy takes its place, since a migration that is cut off cannot go on."""
+    with _lock(path), TemporaryDirectory(prefix=".upgrade-", dir=path.parent) as folder:
+        if check_schema(_uri(path)):
+            _upgrade(Path(shutil.copy(path, folder))).replace(path)
+
+
+def _upgrade(path: Path) -> Path:
+    import mlflow.db
+
+    mlflow.db.commands(["upgrade", _uri(path)], standalone_mode=False)
+    return path
+
+
 def _empty_database() -> bytes:
     """Cached, since MLflow makes its schema by replaying some seventy migrations."""
-    cached = user_cache_path("skewtune") / f"mlflow-{mlflow.__version__}.db"
+    cached = user_cache_path("skewtune") / f"mlflow-{version('mlflow')}.db"
     with suppress(OSError):
         return cached.read_bytes()
     with TemporaryDirectory() as folder:
-        mlflow.db.commands(["upgrade", f"sqlite:///{folder}/empty.db"], standalone_mode=False)
-        content = Path(folder, "empty.db").read_bytes()
+        content = _upgrade(Path(folder, "empty.db")).read_bytes()
     with suppress(OSError), _lock(cached):
         write_whole(cached, content)
     return content
+
+
+@cache
+def _installed_revision() -> str:
+    with closing(sqlite3.connect(":memory:")) as empty:
+        empty.deserialize(_empty_database())
+        return str(empty.execute(REVISION).fetchone()[0])
+
+
+def _locate(tracking_uri: str) -> tuple[sqlalchemy.URL, Path | None]:
+    """With the file, if it is SQLite's."""
+    url = sqlalchemy.make_url(tracking_uri)
+    if url.get_backend_name() != "sqlite" or not url.database:
+        return url, None
+    # MLflow keeps one engine for each URI, so this also keeps ours apart from the caller's.
+    return url.update_query_dict({"timeout": str(BUSY_SECONDS)}), Path(url.database)
+
+
+def _uri(path: Path) -> str:
+    return sqlalchemy.URL.create("sqlite", database=str(path)).render_as_string()
 
 
 def _exists(path: Path) -> bool:

@@ -13,7 +13,7 @@ from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import Search
 from skewtune.store.records import Status
 from skewtune.store.watcher import Announce, Watcher, quietly
-from skewtune.tracking.connection import check_tracking_uri, failure, mlflow_settings
+from skewtune.tracking.connection import check_address, failure, mlflow_settings
 from skewtune.tracking.content import SyncReport
 from skewtune_trainables.round.records import LiveRound, RoundRecord
 
@@ -40,7 +40,7 @@ class Mirror(Watcher):
     def __init__(self, directory: StudyDirectory, tracking_uri: str, remedy: str = "") -> None:
         """`remedy` is the command that catches up, where the user has no access to `directory`."""
         self._remedy = remedy or f"skewtune sync {shlex.quote(str(directory.path))}"
-        check_tracking_uri(tracking_uri)
+        check_address(tracking_uri)
         self._directory, self._tracking_uri = directory, tracking_uri
         self._tasks: SimpleQueue[tuple[str, str, Callable[[MethodRuns], None]] | None]
         self._tasks = SimpleQueue()

@@ -9,7 +9,7 @@ from skewtune.common.credentials import without_credentials
 from skewtune.common.errors import InputError
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import folder_name
-from skewtune.tracking.connection import check_tracking_uri, failure, mlflow_settings
+from skewtune.tracking.connection import check_address, failure, mlflow_settings
 from skewtune.tracking.content import SyncReport
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def register_winners(
 @contextmanager
 def _synced(directory: StudyDirectory, uri: str) -> Iterator["StudyRuns"]:
     """Takes the directory's lock, since two mirrors at once would double runs."""
-    check_tracking_uri(uri)
+    check_address(uri)
     written = SyncReport(tracking_uri=without_credentials(uri), experiment=directory.manifest.id)
     try:
         with directory.locked(), mlflow_settings():
