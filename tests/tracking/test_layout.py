@@ -13,7 +13,7 @@ from mlflow_runs import MlflowClient, artifact, runs_of
 from skewtune.results.build import load_results
 from skewtune.store.records import Status
 from skewtune.tracking import internals, sync
-from skewtune.tracking.metric_keys import class_keys, objective_key
+from skewtune.tracking.metric_keys import class_keys, objective_key, param_key
 from tracking.playing import conclude, mirroring, seen, show_live, small_study
 
 ODD_CLASSES = ("<=50K", ">50K", "a/b", "A/B", "..", "", "e\u0301 [%]", "猫", "x" * 300, "a_b")
@@ -157,6 +157,18 @@ def test_class_keys_are_distinct_and_pass_mlflows_check(classes):
     assert len({key.casefold() for key in keys}) == len(classes)
     for key in keys:
         _validate_metric_name(f"test_recall/{key}")
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(st.text() | st.text("a./: (") | st.text("a", min_size=249, max_size=252))
+def test_a_param_key_passes_mlflows_check_and_changes_only_if_it_must(name):
+    from mlflow.exceptions import MlflowException
+    from mlflow.utils.validation import _validate_param
+
+    _validate_param(param_key(name), "")
+    if param_key(name) != name:
+        with pytest.raises(MlflowException):
+            _validate_param(name, "")
 
 
 def test_a_users_objective_gets_a_key_of_its_own():

@@ -1,5 +1,6 @@
 """Real models, registered and loaded: in the study's own database, and on a real server."""
 
+import json
 import shutil
 from collections import Counter
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import pandas as pd
 import pytest
 
 from inline import run_inline
-from mlflow_runs import MlflowClient, mlflow, runs_of
+from mlflow_runs import MlflowClient, artifact, mlflow, runs_of
 from skewtune import load_model, load_results
 from skewtune.api.export import export_study
 from skewtune.store.directory import StudyDirectory
@@ -37,7 +38,7 @@ class Study:
     def uri(self):
         return self.server or self.directory.own_tracking_uri
 
-    def run(self, trials):
+    def run(self, trials, **more):
         """More trials find a better winner."""
         keys = {
             "name": self.name,
@@ -47,7 +48,7 @@ class Study:
             "evaluation": {"test": "holdout", "inner_folds": 2},
             "trials": trials,
         }
-        results = run_inline(keys, self.path)
+        results = run_inline(keys | more, self.path)
         directory = self.directory
         directory.write_manifest(
             directory.manifest.model_copy(update={"tracking_uri": self.server})
@@ -97,6 +98,27 @@ def test_a_model_that_the_first_release_logged_still_loads(tmp_path):
     known = pd.read_csv(SAMPLES / "cost_sensitive.csv")[answers.columns]
     assert answers["prediction"].tolist() == known["prediction"].tolist()
     np.testing.assert_allclose(answers.iloc[:, 1:], known.iloc[:, 1:], atol=1e-5)
+
+
+def test_a_blend_of_members_with_odd_names_is_tracked(study):
+    study.path, study.name = study.path.with_name("blended"), f"{study.name}-blend"
+    members = [{"method": "plain", "name": name} for name in ("net (k=3)", "net [k=3]")]
+    blend = study.run(trials=1, methods=[*members, "blend"]).datasets[0].method("blend")
+    assert study.sync().warning is None
+
+    runs = runs_of(study.uri, study.directory.manifest.id, "tags.method = 'blend'")
+    assert len(runs) == 2
+    for run in runs:
+        weights = [
+            float(v) for k, v in run.data.params.items() if k.startswith("weight_net _k_eq_3-")
+        ]
+        assert (run.info.status, sorted(weights)) == (
+            "FINISHED",
+            sorted(blend.best_params.values()),
+        )
+    [parent] = [run for run in runs if run.data.tags["role"] == "method"]
+    assert json.loads(artifact(study.uri, parent, "config.json")) == blend.best_params
+    assert export_study(study.path, method="blend", register=study.name).datasets[0].model_uri
 
 
 def test_register_move_load(study):

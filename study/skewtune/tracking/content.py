@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from skewtune.results.entry import Entry
 from skewtune.results.scores import HeldOutScore, Metrics
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
-from skewtune.tracking.metric_keys import class_keys, objective_key
+from skewtune.tracking.metric_keys import class_keys, objective_key, param_key
 from skewtune_spaces import Choices, Range
 from skewtune_trainables.round.records import Curves, LiveRound, RoundRecord, TrialRecord
 
@@ -99,7 +99,7 @@ def digest(*parts: object) -> str:
 
 def as_params(params: Mapping[str, Any]) -> dict[str, str]:
     return {
-        key: (value if isinstance(value, str) else json.dumps(value))[:LONGEST_PARAM]
+        param_key(key): (value if isinstance(value, str) else json.dumps(value))[:LONGEST_PARAM]
         for key, value in params.items()
     }
 
@@ -118,7 +118,7 @@ class MethodContent:
         domains = method.space.domains()
         self._searched = [key for key in domains if isinstance(domains[key], Choices | Range)]
         self.absent_params = {
-            key: "NaN"
+            param_key(key): "NaN"
             for other in dataset.methods
             for key, domain in other.space.domains().items()
             if _is_searched_number(domain)

@@ -1,7 +1,9 @@
-"""Classes and objectives as parts of metric keys, where MLflow refuses most punctuation."""
+"""Users' names as keys of metrics, params and tags, where MLflow refuses most punctuation."""
 
+import posixpath
 import re
 import unicodedata
+import zlib
 from collections.abc import Sequence
 from itertools import chain, count
 
@@ -13,6 +15,14 @@ _SPELLED = {"<": "lt", ">": "gt", "=": "eq", "+": "plus", "%": "percent", "&": "
 def objective_key(objective: str) -> str:
     """A user's `module:function` keeps its module, so that `mine:loss` is not `val_loss`."""
     return _likeness(objective.partition("=")[0].replace(":", "."))
+
+
+def param_key(name: str) -> str:
+    """A name that MLflow takes stays as it is. A checksum keeps the others apart, in every run."""
+    is_plain_path = posixpath.normpath(name) == name != "." and not name.startswith(("..", "/"))
+    if is_plain_path and re.fullmatch(r"[\w.\- :/]{1,250}", name):
+        return name
+    return f"{_likeness(name).lstrip('.')}-{zlib.crc32(name.encode(errors='replace')):08x}"
 
 
 def class_keys(classes: Sequence[str]) -> list[str]:
