@@ -11,7 +11,7 @@ import pytest
 from skewtune.common.errors import InputError
 from skewtune.data import columns, dates, groups
 from skewtune.data.cells import Cells, as_text
-from skewtune.data.formats import delimited, grid
+from skewtune.data.formats import delimited, grid, lines, read_table
 from skewtune.spec.dataset import ReadOptions
 from skewtune_trainables.rows import Features
 
@@ -70,9 +70,8 @@ def outcome(load, text, keys):
 
 def test_untidy_files_read_alike_in_blocks_and_cell_by_cell(load, monkeypatch):
     monkeypatch.setattr(grid, "HEAD_ROWS", 12)
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 300)
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS_PER_COLUMN", 0)
-    shortcuts = [(delimited, "cut_block"), (columns, "plain_numbers"), (dates, "_are_iso")]
+    monkeypatch.setattr(lines, "BLOCK_CHARACTERS", 300)
+    shortcuts = [(delimited, "_is_strict"), (columns, "plain_numbers"), (dates, "_are_iso")]
     taken = Counter()
 
     def counting(shortcut):
@@ -96,7 +95,7 @@ def test_untidy_files_read_alike_in_blocks_and_cell_by_cell(load, monkeypatch):
 
 
 def test_a_long_file_gives_back_the_very_numbers_that_were_saved(load, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 2**16)
+    monkeypatch.setattr(grid, "BATCH_CHARACTERS", 2**16)
     rng = np.random.default_rng(0)
     values = rng.normal(size=(2100, 40)) * 10.0 ** rng.integers(-20, 20, 40)
     values[rng.random(values.shape) < 0.01] = np.nan
@@ -105,10 +104,27 @@ def test_a_long_file_gives_back_the_very_numbers_that_were_saved(load, monkeypat
 
 
 def test_a_short_row_far_down_is_refused_with_its_line(refusal, monkeypatch):
-    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 0)
-    lines = ["x,y,outcome", *(f"{n},{n % 7},{'ab'[n % 2]}" for n in range(5000))]
-    lines[1000], lines[4000] = "", "1,2"
-    assert "line 4001 has 2 cells" in refusal("\n".join(lines))
+    monkeypatch.setattr(grid, "BATCH_CHARACTERS", 0)
+    rows = ["x,y,outcome", *(f"{n},{n % 7},{'ab'[n % 2]}" for n in range(5000))]
+    rows[1000], rows[4000] = "", "1,2"
+    assert "line 4001 has 2 cells" in refusal("\n".join(rows))
+    rows[4000] = "Total"
+    assert "line 4001 has 1 cell" in refusal("\n".join(rows))
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " ", "§", "\\"])
+def test_cells_and_lines_are_kept_across_blocks_and_batches(separator, monkeypatch, tmp_path):
+    monkeypatch.setattr(lines, "BLOCK_CHARACTERS", 40)
+    monkeypatch.setattr(grid, "HEAD_ROWS", 5)
+    monkeypatch.setattr(grid, "BATCH_CHARACTERS", 200)
+    monkeypatch.setattr(grid, "BATCH_CHARACTERS_PER_COLUMN", 0)
+    texts = ["a", f"b{separator}c", "two\n\nmore", 'say "so"', "\ufeffd", *"efghijklmnop"] * 9
+    frame = pd.DataFrame({"text": texts, "row": [f"r{n}" for n in range(len(texts))]})
+    frame.to_csv(tmp_path / "a.csv", sep=separator, index=False)
+    cells = read_table(tmp_path / "a.csv", ReadOptions(separator=separator, header=True)).cells
+    assert cells.to_numpy().tolist() == frame.to_numpy().tolist()
+    heights = frame.text.str.count("\n") + 1
+    assert list(cells.index) == list(2 + heights.cumsum() - heights)
 
 
 @pytest.mark.parametrize("unit", ["s", "us", "ns"])

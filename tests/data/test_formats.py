@@ -26,6 +26,9 @@ SAVED_AS = {
     "tabs": lambda f: csv(f, sep="\t"),
     "pipes": lambda f: csv(f, sep="|"),
     "spaces": lambda f: csv(f, sep=" ", na_rep="?"),
+    "aligned quotes": lambda f: (
+        csv(f, sep="\t", na_rep="?").replace("New York", '"New York"').replace("\t", "   ")
+    ),
     "byte order mark": lambda f: "\ufeff" + csv(f, quoting=1),
     "crlf": lambda f: csv(f, lineterminator="\r\n"),
     "cr": lambda f: csv(f, lineterminator="\r"),
@@ -145,6 +148,11 @@ def test_quotation_marks_in_unquoted_text_are_text(separator, odd, load, tmp_pat
     assert f"(first in line {min(odd) + 2})" in dataset.notes[0]
     assert list(read_new_rows(tmp_path / "data.csv", dataset.schema).table.text) == texts
     assert dataset.fingerprint == load(frame).fingerprint
+
+
+def test_a_line_of_spaces_above_a_stray_quote_changes_nothing(load):
+    dataset = load('x,outcome\nc,a\n  \n"d" e,b\n')
+    assert dataset.schema.columns[0].categories == ('"d" e', "c")
 
 
 def test_a_tsv_may_start_with_a_quotation_mark_that_never_closes(load):

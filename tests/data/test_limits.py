@@ -60,7 +60,7 @@ def test_rows_are_counted_exactly_before_any_is_parsed(line, load, refusal, monk
     monkeypatch.setattr(limits, "MOST_CELLS", 200)
     content = "x,outcome\n2,b\n" + line * 99
     assert len(load(content).labels) == 100
-    monkeypatch.setattr("skewtune.data.formats.lines.Lines", None)
+    monkeypatch.setattr("skewtune.data.formats.lines._blocks", None)
     assert "100 rows" in refusal(content + line)
     monkeypatch.setattr(limits, "MOST_CELLS", 199)
     assert "199 cells" in refusal(content)

@@ -68,12 +68,12 @@ def _read_file(path: Path, options: ReadOptions, expected: Collection[str]) -> T
         raise InputError(
             f"{suffix} files are not read. Save it as CSV, TSV, xlsx, Parquet, ARFF or npz."
         )
-    with lines.opened(path, options.encoding) as text:
-        if arff.is_arff(text.head):
-            return arff.read_arff(text)
-        if options.separator in (None, " ") and libsvm.is_libsvm(text.head):
-            return libsvm.read_libsvm(text, expected)
-        return delimited.read_delimited(text, options, expected)
+    with lines.opened(path, options.encoding) as (head, blocks):
+        if arff.is_arff(head):
+            return arff.read_arff(blocks)
+        if options.separator in (None, " ") and libsvm.is_libsvm(head):
+            return libsvm.read_libsvm(blocks, expected)
+        return delimited.read_delimited(head, blocks, options, expected)
 
 
 def _absence(path: Path) -> str:

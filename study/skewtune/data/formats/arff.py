@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from skewtune.common.errors import InputError
 from skewtune.data import limits
-from skewtune.data.formats.grid import Row, columns_of
+from skewtune.data.formats.grid import Record, as_record, read_cells
+from skewtune.data.formats.lines import lines_of
 from skewtune.data.table import Table, distinct_names
 from skewtune.data.wording import counted, quoted
 from skewtune.spec.dataset import ColumnType
@@ -29,8 +30,8 @@ def is_arff(head: list[str]) -> bool:
     return first.lower().startswith(("@relation", "@attribute"))
 
 
-def read_arff(lines: Iterable[str]) -> Table:
-    content = _content(lines)
+def read_arff(blocks: Iterable[str]) -> Table:
+    content = _content(line for block in blocks for line in lines_of(block))
     attributes: list[_Attribute] = []
     output = None
     for number, line in content:
@@ -49,7 +50,7 @@ def read_arff(lines: Iterable[str]) -> Table:
 
     header = tuple(attribute.name for attribute in attributes)
     names = distinct_names(header)
-    cells = columns_of(_rows(content, attributes), len(names)).set_axis(names, axis=1)
+    cells = read_cells(_records(content, attributes), len(names), []).set_axis(names, axis=1)
     types = {name: a.type for name, a in zip(names, attributes, strict=True) if a.type}
     target = Table(cells).find(output or "class") or names[-1]
     return Table(cells, header, row_word="line", target=target, types=types)
@@ -76,7 +77,7 @@ def _attribute(number: int, line: str) -> _Attribute:
     )
 
 
-def _rows(content: Iterable[tuple[int, str]], attributes: list[_Attribute]) -> Iterator[Row]:
+def _records(content: Iterable[tuple[int, str]], attributes: list[_Attribute]) -> Iterator[Record]:
     defaults = [attribute.default for attribute in attributes]
     for number, line in content:
         if line.startswith("{") and line.endswith("}"):
@@ -93,7 +94,7 @@ def _rows(content: Iterable[tuple[int, str]], attributes: list[_Attribute]) -> I
                 f"line {number} has {counted(len(cells), 'value')}, but the header declares "
                 f"{counted(len(attributes), 'attribute')}."
             )
-        yield number, cells
+        yield number, as_record(cells)
 
 
 def _split(line: str) -> list[str]:

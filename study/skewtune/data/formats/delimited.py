@@ -1,18 +1,19 @@
-"""CSV, TSV and their like."""
+"""CSV, TSV and their like: finds the separator, and mends careless quoting and padding."""
 
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from operator import itemgetter
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from skewtune.common.errors import InputError
-from skewtune.data import limits
-from skewtune.data.formats.blocks import Block, cut_block
-from skewtune.data.formats.grid import Row, read_grid
-from skewtune.data.formats.lines import Lines
+from skewtune.data.formats.grid import Record, as_record, cells_of, read_grid
+from skewtune.data.formats.lines import lines_of
 from skewtune.data.numbers import is_number
 from skewtune.data.table import Table
 from skewtune.data.wording import counted
@@ -21,17 +22,17 @@ from skewtune.spec.dataset import ReadOptions
 SEPARATORS = ("\t", ";", "|", ",")
 ROWS_COMPARED = 200
 SHARE_LIKE_ROWS = 0.8
-BLOCK_CHARACTERS = 2**21
-BLOCK_CHARACTERS_PER_COLUMN = 2**12
-"""Each column of each block has a cost of its own, so a wide table needs larger ones."""
 
 
-def read_delimited(lines: Lines, options: ReadOptions, expected: Collection[str]) -> Table:
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MOST_LINE_CHARACTERS))
-    separator = options.separator or _separator(lines.head, expected)
-    rows = _Rows(lines, separator)
-    table = read_grid(rows, options.header, expected, "line", rows.in_blocks)
-    strays = rows.strays
+def read_delimited(
+    head: list[str], blocks: Iterator[str], options: ReadOptions, expected: Collection[str]
+) -> Table:
+    separator = delimiter = options.separator or _separator(head, expected)
+    strays: list[int] = []
+    records = _records(blocks, separator, strays)
+    if not separator.isascii():  # Arrow takes no other.
+        records, delimiter = ((n, as_record(cells_of(r, separator))) for n, r in records), ","
+    table = read_grid(records, options.header, expected, "line", delimiter)
     notes = [
         f"Read quotation marks that enclose no cell as text, in {counted(len(strays), 'line')} "
         f"(first in line {first})."
@@ -40,106 +41,107 @@ def read_delimited(lines: Lines, options: ReadOptions, expected: Collection[str]
     return replace(table, separator=separator, notes=(*table.notes, *notes))
 
 
-class _Rows:
+def _records(blocks: Iterator[str], separator: str, strays: list[int]) -> Iterator[Record]:
     """Many programs write texts unquoted, though they may start with a quotation mark.
 
     Such a line is cut at its separators alone, and is added to `strays`. Once a cell has needed its
     quotes, the writer is known to quote, and no well-formed cell is doubted.
     """
+    if separator == " ":
+        blocks = (
+            "\n".join(line.strip(" ") for line in block.replace("\t", " ").split("\n"))
+            for block in blocks
+        )
+    edge = re.escape(separator)
+    padded_quote = re.compile(rf'((?:^|{edge}) *""|(?<!")") +(?={edge}|$)')
+    pending, recent = deque[str](), deque[str](maxlen=ROWS_COMPARED)
+    number, needs_quotes = 0, False
 
-    def __init__(self, lines: Iterable[str], separator: str) -> None:
-        if separator == " ":
-            lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
-        self.strays: list[int] = []
-        self._separator, self._source, self._again = separator, iter(lines), deque[str]()
-        self._recent: deque[list[str]] = deque(maxlen=ROWS_COMPARED)
-        self._start, self._needs_quotes = 1, False
-
-    def in_blocks(self, width: int, header: list[str]) -> Iterator[Row | Block]:
-        """The rest of the rows. Those of a block with any irregular line come one by one."""
-        passed: deque[str] = deque(maxlen=ROWS_COMPARED)
-        while lines := self._take(max(BLOCK_CHARACTERS, BLOCK_CHARACTERS_PER_COLUMN * width)):
-            end = self._start + len(lines)
-            if block := cut_block(lines, self._start, self._separator, width, header):
-                self._start = end
-                self._needs_quotes |= block.has_quoted_separator
-                passed.extend(
-                    reversed([*islice(filter("\n".__ne__, reversed(lines)), ROWS_COMPARED)])
-                )
-                yield block
-                continue
-            self._recent.extend(self._reader(passed))
-            passed.clear()
-            self._again.extendleft(reversed(lines))
-            for row in self:
-                yield row
-                if self._start >= end:
-                    break
-
-    def __iter__(self) -> Iterator[Row]:
-        """From the first line that has not been given yet."""
-        separator, recent, again = self._separator, self._recent, self._again
-        edge = re.escape(separator)
-        padded_quote = re.compile(rf'((?:^|{edge}) *""|(?<!")") +(?={edge}|$)')
-        taken: list[str] = []
-
-        def feed() -> Iterator[str]:
-            while line := again.popleft() if again else next(self._source, ""):
-                taken.append(line)
-                yield padded_quote.sub(r"\1", line) if '" ' in line and separator != " " else line
-            taken.append("")
-
+    def spanned(taken: list[str]) -> Iterator[str]:
+        """The line in `taken`, and as many more as `csv` asks for, which are added to it."""
         while True:
-            try:
-                for cells in self._reader(feed()):
-                    if not self._needs_quotes and '"' in taken[0]:
-                        if len(taken) > 1 and _are_rows(taken, separator, recent):
-                            break
-                        self._needs_quotes = len(taken) > 1 or any(separator in c for c in cells)
-                    if cells:
-                        recent.append(cells)
-                    start, self._start = self._start, self._start + len(taken)
-                    taken.clear()
-                    yield start, cells
-                else:
+            is_padded = '" ' in taken[-1] and separator != " "
+            yield (padded_quote.sub(r"\1", taken[-1]) if is_padded else taken[-1]) + "\n"
+            if not pending and (block := next(blocks, None)):
+                pending.extend(lines_of(block))
+            if not pending:
+                if separator == "\t":
                     return
-            except csv.Error:
-                # Outside TSV, a quote that is open at the end more likely means a file cut short.
-                is_cut_short = not taken[-1] and separator != "\t"
-                if is_cut_short or (recent and len(_cut(taken[0], separator)) != len(recent[-1])):
-                    raise InputError(
-                        f"line {self._start} has a quotation mark that does not close its cell. "
-                        "Put the whole cell in quotes and double those inside it, or set "
-                        "'separator'."
-                    ) from None
-            self.strays.append(self._start)
-            self._start += 1
-            again.extendleft(filter(None, reversed(taken[1:])))
-            yield self.strays[-1], _cut(taken[0], separator)
-            taken.clear()
+                raise _unclosed(number)  # Outside TSV, this more likely is a file cut short.
+            taken.append(pending.popleft())
 
-    def _reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
-        return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
+    def next_row() -> list[str] | None:
+        """None for a stray line."""
+        nonlocal number, needs_quotes
+        taken = [pending.popleft()]
+        reader = csv.reader(spanned(taken), delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            cells = next(reader)
+            if needs_quotes or len(taken) == 1 or not _are_rows(taken, separator, recent):
+                needs_quotes = needs_quotes or len(taken) > 1 or separator in "".join(cells)
+                number += len(taken) - 1
+                return cells
+        except csv.Error:
+            if recent and len(_cut(taken[0], separator)) != len(cells_of(recent[-1], separator)):
+                raise _unclosed(number) from None
+        pending.extendleft(reversed(taken[1:]))
+        return None
 
-    def _take(self, characters: int) -> list[str]:
-        lines = []
-        while self._again and characters > 0:
-            lines.append(self._again.popleft())
-            characters -= len(lines[-1])
-        for line in () if self._again else self._source:
-            lines.append(line)
-            if (characters := characters - len(line)) <= 0:
-                break
-        return lines
+    for block in blocks:
+        if '"' not in block or _is_strict(block, separator, needs_quotes):
+            lines = lines_of(block if '"' in block else _unpadded(block, separator))
+            yield from filter(itemgetter(1), enumerate(lines, number + 1))
+            recent.extend(filter(None, lines[-ROWS_COMPARED:]))
+            number += len(lines)
+            continue
+        pending.extend(lines_of(block))
+        while pending:
+            place = number = number + 1
+            if '"' not in (line := pending[0]):
+                record = _unpadded(pending.popleft(), separator)
+            elif cells := next_row():
+                record = as_record(cells, separator)
+            else:
+                strays.append(place)
+                yield place, as_record(_cut(line, separator), separator)
+                continue
+            if record:
+                recent.append(record)
+                yield place, record
+
+
+def _is_strict(block: str, separator: str, may_quote_separators: bool) -> bool:
+    """Whether quotes enclose whole cells, each on one line, and no cell starts with a space."""
+    edge = rf"\x{{{ord(separator):x}}}"
+    in_quotes = r'[^"\n]' if may_quote_separators else rf'[^"\n{edge}]'
+    cell = rf'(?:"(?:{in_quotes}|"")*"|[^ "\n{edge}][^"\n{edge}]*|)'
+    matches = pc.match_substring_regex(pa.scalar(block), rf"^{cell}(?:[\n{edge}]{cell})*$")
+    return bool(matches.as_py()) and not (separator == " " and "  " in block)
+
+
+def _unpadded(text: str, separator: str) -> str:
+    """Without the spaces that cells start with. The common case spares the regular expression."""
+    if " " not in text:
+        return text
+    text = text.replace(f"{separator} ", separator).lstrip(" ")
+    is_padded = f"{separator} " in text or "\n " in text
+    return re.sub(rf"(?<=[\n{re.escape(separator)}]) +", "", text) if is_padded else text
+
+
+def _unclosed(line: int) -> InputError:
+    return InputError(
+        f"line {line} has a quotation mark that does not close its cell. Put the whole cell in "
+        "quotes and double those inside it, or set 'separator'."
+    )
 
 
 def _cut(line: str, separator: str) -> list[str]:
-    return [re.sub(r'^ *"(.*)" *$', r"\1", cell) for cell in line.rstrip("\n").split(separator)]
+    return [re.sub(r'^ *"(.*)" *$', r"\1", cell) for cell in line.split(separator)]
 
 
-def _are_rows(lines: list[str], separator: str, recent: Sequence[list[str]]) -> bool:
+def _are_rows(lines: list[str], separator: str, recent: Sequence[str]) -> bool:
     """Whether the lines that one pair of quotes spans are rows in their own right."""
-    width = len(recent[-1]) if recent else lines[0].count(separator) + 1
+    width = len(cells_of(recent[-1], separator)) if recent else lines[0].count(separator) + 1
     filled = [line for line in lines if line.strip()]
     whole = [line for line in filled if line.count(separator) + 1 == width]
     if width == 1 or whole[:1] != lines[:1] or len(whole) <= SHARE_LIKE_ROWS * len(filled):
@@ -148,7 +150,8 @@ def _are_rows(lines: list[str], separator: str, recent: Sequence[list[str]]) -> 
         return True
     # Prose has commas too, so some column must hold the like of its other cells.
     rows = [_cut(line, separator) for line in whole]
-    for column in zip(*rows, *(row for row in recent if len(row) == width), strict=True):
+    above = (cells_of(record, separator) for record in recent)
+    for column in zip(*rows, *(row for row in above if len(row) == width), strict=True):
         shapes = [re.sub(r"\d+", "0", cell.strip()) for cell in column]
         counts = Counter(filter(None, shapes))
         if sum(counts[shape] > 1 for shape in shapes[: len(rows)]) > SHARE_LIKE_ROWS * len(rows):
@@ -177,10 +180,10 @@ def _separator(head: list[str], expected: Collection[str]) -> str:
 
 def _sample(head: list[str], separator: str) -> list[list[str]]:
     """Without the lines with stray quotes, which a wrong separator makes of quoted cells."""
-    rows, parsed = [], _Rows(head, separator)
+    rows, strays = [], list[int]()
     with suppress(InputError):
-        for line, cells in parsed:
-            if "".join(cells).strip() and parsed.strays[-1:] != [line]:
+        for line, record in _records(iter(["\n".join(head)]), separator, strays):
+            if "".join(cells := cells_of(record, separator)).strip() and strays[-1:] != [line]:
                 rows.append(cells)
     return rows
 

@@ -70,8 +70,8 @@ def read_files(folder: Path, paths: list[Path], options: ReadOptions) -> Table:
 
 
 def _text(path: Path, encoding: str) -> str:
-    with about(path.name), lines.opened(path, encoding) as text:
-        return "".join(text)
+    with about(path.name), lines.opened(path, encoding) as (_, blocks):
+        return "".join(blocks)
 
 
 def _images(paths: list[Path], size: tuple[int, int] | None) -> NDArray[np.uint8]:

@@ -1,85 +1,94 @@
 """From rows of text, as a CSV file or a sheet has them, to a table."""
 
+import csv
 from array import array
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from functools import partial
-from itertools import chain
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice, repeat
 from statistics import median_low
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from skewtune.common.errors import InputError
 from skewtune.data import limits
 from skewtune.data.cells import MISSING, PLACEHOLDERS
-from skewtune.data.formats.blocks import Block
 from skewtune.data.numbers import is_number
 from skewtune.data.table import Table, distinct_names, loose_name, renamings
 from skewtune.data.wording import counted, quoted
 
-Row = tuple[int, list[str]]
-"""Where it stands, from 1, and its cells."""
+Record = tuple[int, str]
+"""A row's place, from 1, and its cells as strict CSV. Arrow cuts the records of every format."""
 
 HEAD_ROWS = 300
-CELLS_AT_ONCE = 250_000
+HEAD_CELLS = 250_000
 MOST_TITLE_ROWS = 50
 MOST_FOOTER_ROWS = 10
+BATCH_CHARACTERS = 2**21
+BATCH_CHARACTERS_PER_COLUMN = 2**12
+"""Each column of each batch has a cost of its own, so a wide table needs larger ones."""
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+
+csv.field_size_limit(max(csv.field_size_limit(), limits.MOST_LINE_CHARACTERS))
+
+
+def as_record(cells: Iterable[str], separator: str = ",") -> str:
+    return '"' + f'"{separator}"'.join([cell.replace('"', '""') for cell in cells]) + '"'
+
+
+def cells_of(record: str, separator: str) -> list[str]:
+    return next(csv.reader([record], delimiter=separator))
 
 
 def read_grid(
-    rows: Iterable[Row],
+    records: Iterator[Record],
     header: bool | int | None,
     expected: Collection[str],
     row_word: str,
-    in_blocks: Callable[[int, list[str]], Iterable[Row | Block]] | None = None,
+    separator: str = ",",
 ) -> Table:
-    """`in_blocks` is a quicker way to the rest of `rows`, given the table's width and header."""
+    """Finds the header, and skips titles, footers, empty rows and empty columns."""
     first_line = 1 if header is None or isinstance(header, bool) else header
-    filled = (row for row in rows if row[0] >= first_line and _is_filled(row))
-    head = _head(filled)
+    head, rows = _head((record for record in records if record[0] >= first_line), separator)
     if not head:
         raise InputError("it is empty." if first_line == 1 else "header: nothing stands there.")
-    start, has_header = _find_start([cells for _, cells in head], expected)
+    start, has_header = _find_start(rows, expected)
     if header is not None:
         start, has_header = start if isinstance(header, bool) else 0, bool(header)
 
-    notes = []
+    notes, top = [], f"{row_word} {head[start][0]}"
     if start:
-        notes.append(f"Skipped the title above {row_word} {head[start][0]}.")
+        notes.append(f"Skipped the title above {top}.")
     if header is None and not has_header:
+        notes.append(f"Read {top} as data. If it names columns, set 'header: true'.")
+    spelled, body = rows[start] if has_header else [], rows[start + has_header :]
+    if second_header := has_header and _is_second_header(body):
         notes.append(
-            f"Read {row_word} {head[start][0]} as data. If it names columns, set 'header: true'."
+            f"Read {row_word} {head[start + 1][0]} as data, but it looks like a second header row. "
+            f"If it names the columns, set 'header: {head[start + 1][0]}'."
         )
-    spelled = head[start][1] if has_header else []
-    body = head[start + has_header :]
-    second_header = has_header and _is_second_header([cells for _, cells in body])
-    if second_header:
-        notes.append(
-            f"Read {row_word} {body[0][0]} as data, but it looks like a second header row. "
-            f"If it names the columns, set 'header: {body[0][0]}'."
-        )
-    usual = Counter(len(cells) for _, cells in body or head).most_common(1)[0][0]
+    usual = Counter(map(len, body or rows)).most_common(1)[0][0]
     named = max((at for at, name in enumerate(spelled, 1) if name.strip()), default=0)
-    is_unnamed = usual == len(spelled) + 1 and all(cells[-1].strip() for _, cells in body)
-    if has_header and is_unnamed and row_word == "line":
-        raise InputError(
-            f"{row_word} {head[start][0]} names {len(spelled)} columns, but the rows below have "
-            f"{usual} cells. Add the missing name, or set 'separator' or 'header'."
-        )
     width = max(named, min(usual, len(spelled))) if has_header else usual
     if row_word == "row":
-        width = max(len(cells) for _, cells in head)
-    rest = filter(_is_filled, in_blocks(width, spelled)) if in_blocks else filled
-    checked = _even_rows(chain(body, rest), width, spelled, row_word, notes)
-    cells = columns_of(checked, width)
+        width = max(map(len, rows))
+    elif has_header and usual == len(spelled) + 1 and all(cells[-1].strip() for cells in body):
+        raise InputError(
+            f"{top} names {len(spelled)} columns, but the rows below have {usual} cells. "
+            "Add the missing name, or set 'separator' or 'header'."
+        )
+    below = chain(head[start + has_header :], records)
+    names = head[start][1] if has_header else ""
+    cells = read_cells(below, width, notes, names, separator, row_word)
 
     spelled = (spelled + [""] * width)[:width]
-    used = [at for at in range(width) if spelled[at].strip() or _has_content(cells[at])]
+    used = [at for at in range(width) if spelled[at].strip() or _has_content(cells.iloc[:, at])]
     spelled = [spelled[at] for at in used]
-    cells = cells[used] if len(used) < width else cells
+    cells = cells.iloc[:, used] if len(used) < width else cells
     cells.columns = pd.Index(distinct_names(spelled))
     return Table(
         cells,
@@ -90,94 +99,102 @@ def read_grid(
     )
 
 
-def columns_of(rows: Iterable[Row | Block], width: int) -> pd.DataFrame:
-    """Moves cells to Arrow a block at a time: as Python strings they take ten times the memory."""
-    places = array("q")
-    block: list[str] = []
-    columns: list[list[pa.Array]] = [[] for _ in range(width)]
+def read_cells(
+    records: Iterator[Record],
+    width: int,
+    notes: list[str],
+    header: str = "",
+    separator: str = ",",
+    row_word: str = "line",
+) -> pd.DataFrame:
+    """Texts, indexed by place. Skips blank rows, a footer, and repetitions of the `header`."""
+    names = cells_of(header, separator)
+    headers = {header, as_record(names, separator), separator.join(names)}
+    blanks = repeat(f'{_SPACES}{separator}"')
+    footer: list[tuple[int, list[str]]] = []
+    repetitions: list[int] = []
 
-    def flush() -> None:
-        limits.check_shape(len(places), width)
-        if not (count := len(block) // width):
-            return
-        by_column = np.arange(len(block)).reshape(count, width).T.ravel()
-        flat = pa.array(block, pa.large_string()).take(by_column)
-        for position, chunks in enumerate(columns):
-            chunks.append(flat.slice(position * count, count))
-        block.clear()
-
-    limits.check_shape(columns=width)
-    at_once = max(CELLS_AT_ONCE, 100 * width)
-    for row in rows:
-        if isinstance(row, Block):
-            places.frombytes(row.places.astype(np.int64).tobytes())
-            flush()
-            for chunks, column in zip(columns, row.columns, strict=True):
-                chunks.append(column)
-            continue
-        places.append(row[0])
-        block += row[1]
-        if len(block) >= at_once:
-            flush()
-    flush()
-    as_texts = partial(pd.arrays.ArrowStringArray, dtype=pd.StringDtype(na_value=np.nan))  # type: ignore[call-arg]
-    arrays = dict(enumerate(as_texts(pa.chunked_array(c, pa.large_string())) for c in columns))
-    return pd.DataFrame(arrays, index=np.array(places), copy=False)
-
-
-def _is_filled(row: Row | Block) -> bool:
-    return len(row.places) > 0 if isinstance(row, Block) else any(map(str.strip, row[1]))
-
-
-def _head(rows: Iterator[Row]) -> list[Row]:
-    head, cells = [], 0
-    for row in rows:
-        limits.check_shape(columns=len(row[1]))
-        head.append(row)
-        cells += len(row[1])
-        if len(head) >= HEAD_ROWS or cells > CELLS_AT_ONCE:
-            break
-    return head
-
-
-def _even_rows(
-    rows: Iterable[Row | Block], width: int, header: list[str], row_word: str, notes: list[str]
-) -> Iterator[Row | Block]:
-    """A sheet leaves out a row's last empty cells. In a text file, that is a row cut short."""
-    footer: list[Row] = []
-    repeated_headers = 0
-
-    def uneven(row: Row) -> InputError:
+    def uneven(place: int, cells: list[str]) -> InputError:
         return InputError(
-            f"{row_word} {row[0]} has {counted(len(row[1]), 'cell')}, and the table "
-            f"{counted(width, 'column')}. It starts with {quoted(row[1][0])}. Mend it, or set "
+            f"{row_word} {place} has {counted(len(cells), 'cell')}, and the table "
+            f"{counted(width, 'column')}. It starts with {quoted(cells[0])}. Mend it, or set "
             "'separator' or 'header'."
         )
 
-    for row in rows:
-        if isinstance(row, Block):
-            if footer:
-                raise uneven(footer[0])
-            yield row
-            continue
-        place, cells = row
-        if cells == header:
-            repeated_headers += 1
-            continue
-        if len(cells) != width:
-            if row_word == "row" or len(cells) > width:
-                if not any(map(str.strip, cells[width:])):
-                    cells = (cells + [""] * width)[:width]
-            elif len(cells) <= width / 2 and len(footer) < MOST_FOOTER_ROWS:
-                footer.append(row)
+    def evened(batch: dict[int, str]) -> Iterator[Record]:
+        """A sheet leaves out a row's last empty cells. In a text file, that is a row cut short."""
+        for place, record in batch.items():
+            cells = cells_of(record, separator)
+            if not _is_filled(cells):
                 continue
-        if footer or len(cells) != width:
-            raise uneven(footer[0] if footer else row)
-        yield place, cells
-    if footer:
-        notes.append(f"Skipped the end, from {row_word} {footer[0][0]}: {quoted(footer[0][1][0])}.")
-    if repeated_headers:
-        notes.append(f"Skipped {counted(repeated_headers, 'repetition')} of the header.")
+            if cells == names:
+                repetitions.append(place)
+            elif (row_word == "row" or len(cells) >= width) and not _is_filled(cells[width:]):
+                if footer:
+                    raise uneven(*footer[0])
+                is_even = len(cells) == width
+                yield place, record if is_even else as_record((cells + empty)[:width], separator)
+            else:
+                footer.append((place, cells))
+                if len(cells) > width / 2 or len(footer) > MOST_FOOTER_ROWS:
+                    raise uneven(*footer[0])
+
+    places, tables, empty = array("q"), [], [""] * width
+    for batch in _batches(records, max(BATCH_CHARACTERS, BATCH_CHARACTERS_PER_COLUMN * width)):
+        table, texts = None, batch.values()
+        may_skip = any(row in texts for row in headers) or not all(map(str.lstrip, texts, blanks))
+        if not (may_skip or footer):
+            with suppress(pa.ArrowInvalid):
+                table = _cut(texts, width, separator)
+        if table is None:
+            batch = dict(evened(batch))
+            table = _cut(batch.values(), width, separator)
+        tables.append(table)
+        places.fromlist(list(batch))
+        limits.check_shape(len(places), width)
+    for place, cells in footer[:1]:
+        notes.append(f"Skipped the end, from {row_word} {place}: {quoted(cells[0])}.")
+    if repetitions:
+        notes.append(f"Skipped {counted(len(repetitions), 'repetition')} of the header.")
+    whole = pa.concat_tables(tables or [_cut([], width, separator)])
+    frame: pd.DataFrame = whole.to_pandas(use_threads=False)
+    return frame.set_axis(np.array(places))
+
+
+def _batches(records: Iterator[Record], characters: int) -> Iterator[dict[int, str]]:
+    """Of about so many characters. As Python's strings, a file takes several times its size."""
+    count = HEAD_ROWS
+    while batch := dict(islice(records, count)):
+        yield batch
+        count = 1 + characters * len(batch) // (sum(map(len, batch.values())) + 50 * len(batch))
+
+
+def _cut(records: Iterable[str], width: int, separator: str) -> pa.Table:
+    """Raises ArrowInvalid if a record has another width."""
+    names = list(map(str, range(width)))
+    return read_csv(
+        pa.py_buffer("\n".join([as_record(names, separator), *records, ""]).encode()),
+        ReadOptions(use_threads=False, block_size=2**30),
+        ParseOptions(delimiter=separator, newlines_in_values=True),
+        ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+    )
+
+
+def _is_filled(cells: list[str]) -> bool:
+    return any(map(str.strip, cells))
+
+
+def _head(records: Iterator[Record], separator: str) -> tuple[list[Record], list[list[str]]]:
+    """The first records that are not blank, and their cells."""
+    head, rows = [], []
+    for record in records:
+        if _is_filled(cells := cells_of(record[1], separator)):
+            limits.check_shape(columns=len(cells))
+            head.append(record)
+            rows.append(cells)
+            if len(head) >= HEAD_ROWS or sum(map(len, rows)) > HEAD_CELLS:
+                break
+    return head, rows
 
 
 def _has_content(column: "pd.Series[str]") -> bool:

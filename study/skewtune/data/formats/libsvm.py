@@ -21,12 +21,12 @@ def is_libsvm(head: list[str]) -> bool:
     return all(map(_LINE.fullmatch, lines)) and any(":" in line for line in lines)
 
 
-def read_libsvm(lines: Iterable[str], expected: Collection[str]) -> Table:
+def read_libsvm(blocks: Iterable[str], expected: Collection[str]) -> Table:
     """An `expected` feature that no line has is 0 throughout."""
     from sklearn.datasets import load_svmlight_file
 
     content = io.BytesIO()
-    content.writelines(line.encode() for line in lines)
+    content.writelines(block.encode() for block in blocks)
     content.seek(0)
     try:
         inputs, labels = load_svmlight_file(content, zero_based=True)

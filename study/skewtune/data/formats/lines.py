@@ -1,11 +1,10 @@
 """The lines of a text file, which may be gzipped."""
 
 import gzip
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 
@@ -13,35 +12,34 @@ from skewtune.common.errors import InputError
 from skewtune.data import limits
 
 HEAD_LINES = 1000
-HEAD_CHARACTERS = 2**20
-
-
-class Lines:
-    """To be gone through once. `head` shows the first lines beforehand."""
-
-    def __init__(self, stream: IO[str]) -> None:
-        self._rest = _checked(stream)
-        self.head: list[str] = []
-        size = 0
-        for line in self._rest:
-            self.head.append(line if self.head else line.removeprefix("\ufeff"))
-            size += len(line)
-            if len(self.head) >= HEAD_LINES or size > HEAD_CHARACTERS:
-                break
-
-    def __iter__(self) -> Iterator[str]:
-        return chain(self.head, self._rest)
+BLOCK_CHARACTERS = 2**20
 
 
 @contextmanager
-def opened(path: Path, encoding: str) -> Iterator[Lines]:
-    is_packed = path.suffix.lower() == ".gz"
-    _check_size(path, is_packed)
+def opened(path: Path, encoding: str) -> Iterator[tuple[list[str], Iterator[str]]]:
+    """The first lines, by which to tell the format, and the whole text in blocks of lines."""
+    _check_size(path)
+    with closing(_blocks(path, encoding)) as blocks:
+        first = next(blocks, "").removeprefix("\ufeff")
+        yield lines_of(first)[:HEAD_LINES], chain([first], blocks)
+
+
+def lines_of(block: str) -> list[str]:
+    return block.removesuffix("\n").split("\n")
+
+
+def _blocks(path: Path, encoding: str) -> Generator[str]:
+    longest = limits.MOST_LINE_CHARACTERS
     try:
-        with (
-            gzip.open(path, "rt", encoding=encoding) if is_packed else path.open(encoding=encoding)
-        ) as stream:
-            yield Lines(stream)
+        with (gzip.open if _is_packed(path) else open)(path, "rt", encoding=encoding) as stream:
+            while block := stream.read(BLOCK_CHARACTERS) + stream.readline(longest + 1):
+                if len(block) - block.rfind("\n", 0, -1) - 1 > longest:
+                    raise InputError(f"a line is longer than the limit of {longest:,} characters.")
+                if "\0" in block:
+                    raise InputError(
+                        "it holds NUL bytes. If it is UTF-16 text, set 'encoding: utf-16-le'."
+                    )
+                yield block
     except UnicodeError:
         raise InputError(
             f"it is not {encoding} text. Set 'encoding' to the one that it was saved in, such as "
@@ -49,10 +47,14 @@ def opened(path: Path, encoding: str) -> Iterator[Lines]:
         ) from None
 
 
-def _check_size(path: Path, is_packed: bool) -> None:
+def _is_packed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _check_size(path: Path) -> None:
     """In constant memory, and far sooner than parsing would tell. One line may be the header."""
     size, lines, separators, is_open, was_end = 0, 0, np.zeros(3, np.int64), False, True
-    with gzip.open(path) if is_packed else path.open("rb") as stream:
+    with gzip.open(path) if _is_packed(path) else path.open("rb") as stream:
         while block := stream.read(2**17):
             size += len(block)
             limits.check_bytes(size)
@@ -67,14 +69,3 @@ def _check_size(path: Path, is_packed: bool) -> None:
             separators += [int(b in block and np.count_nonzero(codes == b)) for b in b",;\t"]
             rows, cells = max(lines - 1, 0), int(separators.max()) + lines
             limits.check_shape(rows, cells=cells - cells // max(lines, 2))
-
-
-def _checked(stream: IO[str]) -> Iterator[str]:
-    while line := stream.readline(limits.MOST_LINE_CHARACTERS + 1):
-        if len(line) > limits.MOST_LINE_CHARACTERS:
-            raise InputError(
-                f"a line is longer than the limit of {limits.MOST_LINE_CHARACTERS:,} characters."
-            )
-        if "\0" in line:
-            raise InputError("it holds NUL bytes. If it is UTF-16 text, set 'encoding: utf-16-le'.")
-        yield line

@@ -1,15 +1,17 @@
 """Excel's xlsx."""
 
+import csv
 import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from skewtune.common.errors import InputError
 from skewtune.data import limits
 from skewtune.data.cells import as_text, folded
-from skewtune.data.formats.grid import Row, read_grid
+from skewtune.data.formats.grid import as_record, read_grid
 from skewtune.data.table import Table
 from skewtune.data.wording import hint, listed, printable, quoted
 from skewtune.spec.dataset import ReadOptions
@@ -38,10 +40,10 @@ def read_workbook(path: Path, options: ReadOptions, expected: Collection[str]) -
             sheet = _sheet(book.worksheets, options.sheet, expected)
             floats: set[str] = set()
             rows = _rows(sheet, options.decimal or ".", floats)
-            return replace(
-                read_grid(rows, options.header, expected, "row"), floats=frozenset(floats)
-            )
-    except (KeyError, IndexError, ValueError, TypeError, SyntaxError) as error:
+            records = ((number, as_record(cells)) for number, cells in rows)
+            table = read_grid(records, options.header, expected, "row")
+            return replace(table, floats=frozenset(floats))
+    except (KeyError, IndexError, ValueError, TypeError, SyntaxError, csv.Error) as error:
         raise InputError(f"it is no readable workbook: {printable(str(error))}") from None
 
 
@@ -65,15 +67,11 @@ def _sheet(sheets: list[Any], wanted: str | int | None, expected: Collection[str
 
 
 def _top_cells(sheet: Any) -> set[str]:
-    cells: set[str] = set()
-    for number, row in _rows(sheet, ".", set()):
-        if number > ROWS_SEARCHED:
-            break
-        cells.update(map(folded, row))
-    return cells - {""}
+    top = islice(_rows(sheet, ".", set()), ROWS_SEARCHED)
+    return {folded(cell) for _, cells in top for cell in cells} - {""}
 
 
-def _rows(sheet: Any, mark: str, floats: set[str]) -> Iterator[Row]:
+def _rows(sheet: Any, mark: str, floats: set[str]) -> Iterator[tuple[int, list[str]]]:
     """Adds to `floats` the stored numbers whose decimals could pass for thousands."""
     # Some programs state a wrong extent, which would cut the sheet or pad it a millionfold.
     sheet.reset_dimensions()
