@@ -7,8 +7,8 @@ from imblearn.metrics import geometric_mean_score
 from scipy.special import logsumexp, softmax
 from sklearn import metrics as reference
 
+from skewtune.results import statistics
 from skewtune.results.scores import FoldPredictions
-from skewtune.results.tally import combine, tally_folds
 from skewtune_trainables.decisions import metrics
 
 
@@ -47,8 +47,12 @@ def test_every_metric_matches_scikit_learn_and_imbalanced_learn(counts, kind):
     ours = metrics.focus_classes(np.array(counts))
     assert scored_by_training(labels, scores, ours) == pytest.approx(expected)
     fold = FoldPredictions(0, np.arange(len(labels)), scores)
-    tallies = tally_folds(labels, [fold], ours, np.zeros(len(labels), np.int64))
-    tested = {name: combine(name, tallies[name].scores).item() for name in expected}
+    unit = np.zeros(len(labels), np.int64)
+    outcomes = statistics.outcome_statistics(labels, [fold], unit)
+    sums = dict.fromkeys(expected, statistics.recall_statistics(outcomes, np.unique(labels)))
+    sums |= statistics.ranking_statistics(labels, [fold], unit, ours)
+    sums["f1"] = statistics.f1_statistics(outcomes, ours)
+    tested = {name: statistics.combine(name, sums[name].ratios()).item() for name in expected}
     assert tested == pytest.approx(expected)
     np.testing.assert_array_equal(
         metrics.confusion_matrix(labels, predicted, len(counts)),

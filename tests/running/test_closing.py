@@ -22,7 +22,7 @@ from skewtune.planning.source import read_study
 from skewtune.report import operating, render_report
 from skewtune.report.figures import pictures
 from skewtune.results import build
-from skewtune.results.tally import tally_folds
+from skewtune.results.statistics import ranking_statistics
 from skewtune.running.study import closing_seconds
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.watcher import Watcher
@@ -160,12 +160,12 @@ def test_greedy_weights_are_those_of_the_plain_rule(seed):
     np.testing.assert_array_equal(blend.greedy_weights(labels, iter(logs)), expected)
 
 
-def test_a_tally_of_one_class_among_many_is_small_and_the_same():
+def test_the_statistics_of_one_class_among_many_are_small_and_the_same():
     labels = labels_of(*[20] * 100)
     folds, units = in_folds(noisy(labels, 2, 0), 2), np.arange(len(labels))
-    whole = tally_folds(labels, folds, np.arange(100), units)["auc"]
+    whole = ranking_statistics(labels, folds, units, np.arange(100))["auc"]
     tracemalloc.start()
-    (one,) = tally_folds(labels, folds, np.array([7]), units, ["auc"]).values()
+    one = ranking_statistics(labels, folds, units, np.array([7]))["auc"]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     np.testing.assert_allclose(one.by_unit[..., 0], whole.by_unit[..., 7])
