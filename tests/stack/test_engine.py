@@ -22,7 +22,7 @@ import torch
 from inline import run_inline
 from skewtune.common.errors import SkewtuneError
 from skewtune.engine import environment, process
-from skewtune.engine.messages import TRIAL_LINE, Job
+from skewtune.engine.messages import TRIAL_LINE, Job, Report
 from skewtune.engine.process import EngineProcess
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.search import Search
@@ -96,6 +96,25 @@ def test_a_notebooks_functions_give_on_a_lean_ray_what_they_give_inline(
     assert sorted(services) == ["gcs_server", "raylet", "sleep", "sleep"]
     assert not caplog.messages
     assert re.findall(r"Jobs held: (\d+)", (tmp_path / "log").read_text())[-1] == "0"
+    assert outcome(on_ray) == outcome(run_inline(study, tmp_path / "inline"))
+
+
+class KillsFirstWorker(EngineProcess):
+    states = ()
+
+    def receive(self, timeout):
+        if isinstance(message := super().receive(timeout), Report):
+            if not self.states:
+                family = psutil.Process(self._process.pid).children(recursive=True)
+                next(each for each in family if each.name().startswith("ray::Round")).kill()
+            self.states += (message.state,)
+        return message
+
+
+def test_a_round_whose_worker_is_killed_runs_again(tmp_path):
+    study, engine = toy_study(tmp_path, **SMALL), KillsFirstWorker(tmp_path / "log", cores=1)
+    on_ray = run_inline(study, tmp_path / "ray", engine=engine)
+    assert engine.states.count("lost worker") == 1
     assert outcome(on_ray) == outcome(run_inline(study, tmp_path / "inline"))
 
 
