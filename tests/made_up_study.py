@@ -61,6 +61,9 @@ class MadeUpStudy:
             wave=2,
             evaluation=Evaluation(test=evaluation),
             seed=seed,
+            sampler="tpe",
+            confidence=None,
+            subsample="auto",
         )
         self.manifest = Manifest(
             id=f"{name}-{zlib.crc32(repr((datasets, classes, seed)).encode()):08x}",

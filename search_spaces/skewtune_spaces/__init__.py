@@ -12,7 +12,7 @@ from skewtune_spaces.domains import (
     Section,
     Span,
 )
-from skewtune_spaces.space import PRESETS, Params, Space
+from skewtune_spaces.space import PRESETS, Params, Space, overlaid
 
 BEST = Path(__file__).with_name("best.yaml")
 """The entries of `methods: best`."""
@@ -33,4 +33,5 @@ __all__ = [
     "Section",
     "Space",
     "Span",
+    "overlaid",
 ]

@@ -1,10 +1,10 @@
 """Settings with their domains, a search space file, and the presets that ship as such files."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Generic, Literal, Self, TypeVar
 
-from pydantic import Field
+from pydantic import Field, StrictBool
 
 from skewtune_spaces.domains import AnyDomain, Domain, Section
 
@@ -27,8 +27,12 @@ class Params(Section, extra="allow", use_attribute_docstrings=False):
         """The settings that are given."""
         return {k: d for k, d in self if d is not None or k not in type(self).model_fields}
 
+    def searched(self) -> list[str]:
+        """The settings that are not constant."""
+        return [key for key, domain in self.domains().items() if isinstance(domain, Section)]
+
     def written(self) -> dict[str, Any]:
-        """The same, as a file holds them."""
+        """The settings that are given, as a file holds them."""
         content = self.model_dump(mode="json")
         return {key: content[key] for key in self.domains()}
 
@@ -40,6 +44,7 @@ Kind = Literal["table", "text", "image", "embedding"]
 class Space(Section, Generic[Checked], use_attribute_docstrings=False):
     version: Literal[1] = 1
     extends: str | None = Field(None, description="A preset, which gives what this leaves out.")
+    subsample: StrictBool | None = Field(None, description="If false, `auto` keeps all rows.")
     params: Checked = Field({}, validate_default=True, description="Settings for all data.")
     kinds: dict[Kind, Checked] = Field({}, description="Overrides for a kind of data.")
     builtins: dict[str, Checked] = Field({}, description="Overrides for a built-in data set.")
@@ -53,3 +58,18 @@ class Space(Section, Generic[Checked], use_attribute_docstrings=False):
             self.methods.get(method or ""),
         )
         return [self.params, *filter(None, overrides)]
+
+    def written(self) -> dict[str, Any]:
+        """As a file holds it, with no empty section."""
+        sections = {
+            section: {name: params.written() for name, params in getattr(self, section).items()}
+            for section in ("kinds", "builtins", "methods")
+        }
+        content: dict[str, Any] = {"extends": self.extends, "subsample": self.subsample}
+        content |= {"params": self.params.written(), **sections}
+        return {key: value for key, value in content.items() if value not in (None, {})}
+
+
+def overlaid(layers: Iterable[Params]) -> dict[str, Domain]:
+    """Each layer overrides the ones before."""
+    return {key: domain for layer in layers for key, domain in layer.domains().items()}

@@ -9,7 +9,7 @@ import pytest
 
 from skewtune.common.errors import InputError
 from skewtune.data import load_dataset
-from skewtune.data.schema import RULES
+from skewtune.data.schema import CONVENTIONS
 from skewtune.spec.dataset import DatasetSpec
 
 
@@ -33,7 +33,7 @@ def patients():
 def load(tmp_path):
     """Loads text, bytes or a DataFrame as a file of the given name, or else a path as it is."""
 
-    def load(content, file="data.csv", rules=RULES, **keys):
+    def load(content, file="data.csv", conventions=CONVENTIONS, **keys):
         path = tmp_path / file
         if isinstance(content, pd.DataFrame):
             content = content.to_csv(index=False)
@@ -41,7 +41,9 @@ def load(tmp_path):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         else:
             path = content
-        return load_dataset(DatasetSpec(**{"path": str(path), "target": "outcome", **keys}), rules)
+        return load_dataset(
+            DatasetSpec(**{"path": str(path), "target": "outcome", **keys}), conventions
+        )
 
     return load
 

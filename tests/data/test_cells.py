@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
+from release.samples import FIRST_CONVENTIONS
 from skewtune.data.numbers import is_number, parse_numbers
 from skewtune.data.terms import split_terms
 
@@ -88,12 +89,12 @@ def test_a_few_numbers_among_placeholders_are_numbers(gap, patients, load):
     *_, faults, region = load(patients).schema.columns
     assert (faults.type, faults.missing_share) == ("number", 56 / 60)
     assert set(region.categories) == {gap, "eu"}
-    assert load(patients, rules=1).schema.columns[-2].type == "category"
+    assert load(patients, conventions=FIRST_CONVENTIONS).schema.columns[-2].type == "category"
 
 
 def test_single_quotes_are_no_part_of_a_name(load):
     content = "'x',outcome\n1,'very low'\n2,high\n3,'high'\n4,o'clock\n5,'?'\n"
-    schema, old = load(content).schema, load(content, rules=1).schema
+    schema, old = load(content).schema, load(content, conventions=FIRST_CONVENTIONS).schema
     assert (schema.columns[0].name, schema.classes) == ("x", ("high", "o'clock", "very low"))
     assert (old.columns[0].name, old.classes[:2]) == ("'x'", ("'?'", "'high'"))
 
@@ -132,7 +133,7 @@ def test_term_counts_agree_with_scikit_learn(patients, load):
     ],
 )
 def test_terms_in_any_script(text, terms):
-    assert split_terms(text, rules=2) == terms.split()
+    assert split_terms(text, by_script=True) == terms.split()
 
 
 @pytest.mark.parametrize(
@@ -149,7 +150,7 @@ def test_text_with_no_spaces_is_text(words, load):
     cities = [f"{words[:2]}{row % 20}" for row in range(60)]
     dataset = load(pd.DataFrame({"text": texts, "city": cities, "outcome": ["a", "b"] * 30}))
     assert [column.type for column in dataset.schema.columns] == ["text", "category"]
-    pair = split_terms(words.split()[3], rules=2)[-1]
+    pair = split_terms(words.split()[3], by_script=True)[-1]
     counts = dataset.features.term_counts[:, [dataset.schema.terms.index(pair)]].toarray()
     assert counts.ravel().tolist() == [text.count(pair) for text in texts]
 

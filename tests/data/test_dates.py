@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from release.samples import FIRST_CONVENTIONS
 from skewtune.common.errors import InputError
 from skewtune.data import read_new_rows, starter_study
 from skewtune.data.dates import parse_dates
@@ -105,7 +106,7 @@ def test_the_order_is_stored_with_the_model(load):
 
 def test_what_is_no_date(load):
     assert load(table(["1.2.10", "1.13.11"] * 5)).schema.columns[0].type == "category"
-    assert load(table(MOMENTS), rules=1).schema.columns[0].type == "category"
+    assert load(table(MOMENTS), conventions=FIRST_CONVENTIONS).schema.columns[0].type == "category"
     dataset = load(table([*MOMENTS[:57], "soon", "unknown", ""]))
     assert dataset.schema.columns[0].missing_share == 3 / 60
     assert "2 cells read as missing: 'soon', 'unknown' (first in line 59)" in dataset.notes[0]

@@ -131,7 +131,7 @@ def test_cells_and_lines_are_kept_across_blocks_and_batches(separator, monkeypat
 def test_stored_times_are_spelled_as_one_by_one(unit):
     texts = ["2021-03-05", "1969-12-31 23:59:59", "2021-03-05 00:00:00.25", "2021-03-05 10:00"]
     times = pd.Series(pd.to_datetime(texts, format="mixed").as_unit(unit))
-    cells = Cells(times, ReadOptions(), 2)
+    cells = Cells(times, ReadOptions(), True)
     assert cells.texts.take(pa.array(cells.codes)).to_pylist() == list(map(as_text, times))
 
 

@@ -1,4 +1,4 @@
-"""The values are those of the first release. Studies' ids are made of them."""
+"""A stored study knows its data by these, so new values would need a migration."""
 
 import numpy as np
 import pandas as pd

@@ -3,6 +3,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from release.samples import FIRST_CONVENTIONS
 from skewtune.common.errors import InputError
 from skewtune.data import read_new_rows, write_table
 from skewtune.data.schema import Schema
@@ -96,7 +97,7 @@ def test_a_header_of_numbers_is_known_by_the_models_names(content, load, read):
 
 def test_a_stored_model_keeps_its_rule_for_words(load, read):
     content, keys = "note,outcome\nनमस्ते समय,a\nनमस्ते कल,b\n", {"types": {"note": "text"}}
-    released = load(content, rules=1, **keys).schema.model_dump(exclude={"rules"})
+    released = load(content, conventions=FIRST_CONVENTIONS, **keys).schema.model_dump()
     for schema, term in ((Schema(**released), "नमस"), (load(content, **keys).schema, "नमस्ते")):
         assert schema.terms == (term,)
         assert read("note\nनमस्ते नमस्ते\n", schema).features.term_counts.toarray() == [[2]]

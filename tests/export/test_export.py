@@ -51,7 +51,7 @@ def test_the_leader_is_exported_by_default(study, skewtune_json, tmp_path):
 def test_the_config_and_the_card_say_what_the_results_say(study, exported):
     result = study.dataset("patients").method("net")
     config = json.loads((exported / "config.json").read_text())
-    assert config.items() >= {**result.best_params, "format_version": 1}.items()
+    assert config.items() >= {**result.best_params, "format_version": EXPORT_VERSION}.items()
     assert {"tau", "lr", "loss"} <= config.keys()
     card = (exported / "model_card.md").read_text()
     low, high = result.test.gmean_interval

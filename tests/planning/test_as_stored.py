@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from inline import InlineEngine, run_inline
-from release.samples import recorded_trials
+from release.samples import FIRST_CONVENTIONS, recorded_trials
 from skewtune.common.errors import InputError
 from skewtune.planning import splitting
 from skewtune.planning.plan import plan_study
@@ -19,8 +19,10 @@ ROUND = SCOUTING_ROUND_SIZE
 """A round that is cut short and topped up is pruned otherwise than a whole one."""
 
 
-def run_under_the_first_rules(study, out):
-    return run_study(plan_study(read_study(study), {"toy": 1}), StudyDirectory(out), InlineEngine)
+def run_by_the_first_conventions(study, out):
+    return run_study(
+        plan_study(read_study(study), {"toy": FIRST_CONVENTIONS}), StudyDirectory(out), InlineEngine
+    )
 
 
 def test_it_keeps_its_rules_for_words(tmp_path):
@@ -29,16 +31,16 @@ def test_it_keeps_its_rules_for_words(tmp_path):
     study = toy_study(
         tmp_path, table, methods=["plain"], evaluation={"test": "holdout"}, trials=ROUND
     )
-    first = run_under_the_first_rules(study, tmp_path / "study")
+    first = run_by_the_first_conventions(study, tmp_path / "study")
     assert first.id != plan_study(read_study(study)).manifest.id
     extended = run_inline(study, tmp_path / "study", trials=ROUND + 1)
-    in_one_go = run_under_the_first_rules({**study, "trials": ROUND + 1}, tmp_path / "other")
+    in_one_go = run_by_the_first_conventions({**study, "trials": ROUND + 1}, tmp_path / "other")
     assert (extended.id, outcome(extended)) == (first.id, outcome(in_one_go))
 
 
 def test_another_reading_of_the_file_is_named(tmp_path):
     study = toy_study(tmp_path, methods=["plain"], evaluation={"test": "holdout"}, trials=1)
-    run_under_the_first_rules(study, tmp_path / "study")
+    run_by_the_first_conventions(study, tmp_path / "study")
     toy_study(tmp_path, toy_table((100, 30)))
     with pytest.raises(InputError, match="read it otherwise: the number of rows was 120, is 130"):
         run_inline(study, tmp_path / "study")
@@ -73,9 +75,9 @@ def test_it_keeps_its_encoders(columns, tmp_path):
         tmp_path, table, methods=["plain"], evaluation={"test": "holdout"}, trials=ROUND
     )
     study["datasets"][0]["equal_rows"] = "separate"
-    first = run_under_the_first_rules(study, tmp_path / "study")
+    first = run_by_the_first_conventions(study, tmp_path / "study")
     extended = run_inline(study, tmp_path / "study", trials=ROUND + 1)
-    in_one_go = run_under_the_first_rules({**study, "trials": ROUND + 1}, tmp_path / "other")
+    in_one_go = run_by_the_first_conventions({**study, "trials": ROUND + 1}, tmp_path / "other")
     assert (extended.id, outcome(extended)) == (first.id, outcome(in_one_go))
     resumed, whole = (
         [t["curves"] for trials in recorded_trials(tmp_path / name).values() for t in trials]

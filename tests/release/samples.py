@@ -1,4 +1,7 @@
-"""The samples of the first release, and how they are read. `make_samples.py` made them."""
+"""The samples of the first release, and how they are read.
+
+Commit 511c538 made them from made-up data. Users hold files like these, so none is made again.
+"""
 
 import json
 import os
@@ -9,12 +12,15 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 from skewtune.cli.app import app
+from skewtune.data.schema import Conventions
 
 # Before an export imports it: it would report its use to its maker.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "v1"
 STUDY_FILES = SAMPLES / "study_files"
+
+FIRST_CONVENTIONS = Conventions(**dict.fromkeys(Conventions.model_fields, False))
 
 STORED = ("nested", "interrupted", "text")
 """Kept as study directories."""
@@ -38,8 +44,8 @@ EXPORTS = {
     "own_network": ("networks", "own", "patients.csv"),
 }
 """Each export's study, method and data file."""
-CHECKED = ("default", "paper", "sadouk", "sadouk_adam", "wang", "integer_tau", "every_key")
-"""Study files of which only the id and the plan are kept."""
+CHECKED = ("paper", "sadouk", "sadouk_adam", "wang", "every_key")
+"""Study files of which only the plan is kept."""
 
 
 def known(name):

@@ -1,17 +1,5 @@
-"""A holdout study with tuned offsets, and its two exports, in format version 1.
-
-They were made in tests/samples/v1, from patients.csv and keys.yaml. The data goes in as a
-DataFrame, so that no path is stored:
-
-    rm -rf study cost_sensitive* balanced_forest*
-    PYTHONPATH=../.. python -c "import inline, pandas; inline.run_inline('keys.yaml', 'study',
-        datasets=[{'name': 'patients', 'data': pandas.read_csv('patients.csv'), 'target': 4}])"
-    for method in cost_sensitive balanced_forest; do
-        skewtune export study --method $method --to $method
-        skewtune predict $method/patients patients.csv --to $method.csv
-    done
-    rm -f study/.lock
-"""
+"""A holdout study with tuned offsets, and its two exports, in format version 1. It was made from
+patients.csv, as a DataFrame, and keys.yaml."""
 
 import json
 import shutil

@@ -1,9 +1,8 @@
-"""A study directory and an export of format version 2. `python THIS_FILE` makes them anew."""
+"""A study directory and an export of format version 2."""
 
 import json
 import shutil
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,12 @@ import skewtune
 from inline import InlineEngine, run_inline
 from release.comparing import assert_kept
 from release.samples import command
-from skewtune.common.errors import InputError
-from skewtune.planning.spaces import SHORTCUTS
+from skewtune.planning.plan import plan_study
+from skewtune.planning.resuming import as_stored
+from skewtune.planning.source import read_study
+from skewtune.store.directory import StudyDirectory
+from skewtune.store.resolved import resolved_study_file
+from skewtune_spaces import PRESETS
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "v2"
 
@@ -54,49 +57,19 @@ def test_the_export_and_the_stored_model_predict_the_same(tmp_path):
         )
 
 
-def test_a_study_that_began_without_the_shortcuts_goes_on_without_them(tmp_path):
-    default = study() | {"search_space": "default", "methods": ["balanced_forest"]}
-    with patch.dict(SHORTCUTS, clear=True):
-        run_inline(default, tmp_path)
-    (method,) = run_inline(default, tmp_path, trials=2).datasets[0].methods
-    assert (method.trials, method.best_params.get("pruner")) == (2, None)
-
-    def stating(pruner):
-        return default | {"methods": [{"name": "balanced_forest", "params": {"pruner": pruner}}]}
-
-    assert run_inline(stating("halving"), tmp_path).state == "finished"
-    with pytest.raises(InputError, match="pruner was halving, is asha"):
-        run_inline(stating("asha"), tmp_path)
-
-
-def make_samples():
-    shutil.rmtree(SAMPLES, ignore_errors=True)
-    SAMPLES.mkdir()
-    random, rows = np.random.default_rng(0), 360
-    fraud = random.random(rows) < 0.25
-    table = {
-        "day": np.arange(rows) // 3,
-        "joined": np.datetime64("2020-01-01") + random.integers(900, size=rows),
-        "amount": (random.normal(size=rows) + fraud).round(2),
-        "shop": [f"s{number}" for number in random.integers(130, size=rows)],
-        "note": [
-            " ".join(random.choice(["late", "new", "card", "gift"][: 3 + f], 5)) for f in fraud
-        ],
-        "fraud": np.where(fraud, "yes", "no"),
-    }
-    pd.DataFrame(table).to_csv(SAMPLES / "orders.csv", index=False)
-    directory = run_inline(study(), SAMPLES / "study").directory
-    skewtune.load_results(directory).export(SAMPLES, method="blend")
-    known = {name: command(name, directory) for name in ("results", "explain")}
-    known["results"] |= {"directory": "", "tracking_uri": ""}
-    (SAMPLES / "known.json").write_text(json.dumps(known))
-    command(
-        "predict", SAMPLES / "orders", SAMPLES / "orders.csv", "--to", SAMPLES / "predicted.csv"
-    )
-    pd.read_csv(SAMPLES / "predicted.csv")[:40].to_csv(SAMPLES / "predicted.csv", index=False)
-    for path in (SAMPLES / "study" / ".lock", *SAMPLES.glob("orders/*.onnx")):
-        path.unlink()
-
-
-if __name__ == "__main__":
-    make_samples()
+@pytest.mark.parametrize("name", ["default", "best", "text", "own", "time", "groups", "extended"])
+def test_a_study_keeps_its_plan_by_any_of_its_study_files_after_a_preset_has_changed(
+    name, tmp_path, monkeypatch
+):
+    changed = PRESETS["default"].read_text().replace("low: 5e-4", "low: 1e-3")
+    (tmp_path / "preset.yaml").write_text(changed.replace("high: 128", "high: 99"))
+    monkeypatch.setitem(PRESETS, "default", tmp_path / "preset.yaml")
+    directory = StudyDirectory(SAMPLES / "studies" / name)
+    (stored,) = directory.manifest.datasets
+    files = shutil.copytree(SAMPLES / "study_files", tmp_path / "files")
+    texts = (directory.path / "study.yaml").read_text(), resolved_study_file(directory.manifest)
+    for number, text in enumerate(texts):
+        (files / f"{number}.yaml").write_text(text.replace("/data/v", f"{SAMPLES.parent}/v"))
+    for file in (SAMPLES / "study_files" / f"{name}.yaml", files / "0.yaml", files / "1.yaml"):
+        (dataset,) = as_stored(plan_study(read_study(file)), directory).manifest.datasets
+        assert [m.space for m in dataset.methods] == [m.space for m in stored.methods]

@@ -4,15 +4,25 @@ import pytest
 
 from inline import run_inline
 from release import samples
-from release.comparing import Rerun, assert_kept
+from release.comparing import assert_kept, assert_trained_as_released
 from release.samples import SAMPLES, STUDY_FILES, command, copy_of, known, recorded_trials
+from toy import files_in
 
 each_study = pytest.mark.parametrize("study", samples.STORED)
 
 
+def assert_as_released(directory, released):
+    results = released["results"]
+    assert_kept(command("results", directory), {k: results[k] for k in ("id", "state", "trials")})
+    for method in results["datasets"][0]["methods"]:
+        assert_trained_as_released(directory, released, method["name"])
+
+
 @each_study
-def test_it_gives_the_same_results(study, tmp_path):
-    assert_kept(command("results", copy_of(study, tmp_path)), known(f"{study}.results"))
+def test_it_gives_the_same_results_and_is_not_written_to(study, tmp_path):
+    before = files_in(directory := copy_of(study, tmp_path))
+    assert_kept(command("results", directory), known(f"{study}.results"))
+    assert files_in(directory) == before
 
 
 @each_study
@@ -35,16 +45,16 @@ def test_a_finished_study_stays_as_it_is_when_its_own_study_file_is_run(study, t
 def test_an_interrupted_study_resumes_and_is_then_extended(tmp_path):
     directory = copy_of("interrupted", tmp_path)
     run_inline(STUDY_FILES / "interrupted.yaml", directory)
-    Rerun(directory, known("interrupted.resumed")).assert_as_released()
+    assert_as_released(directory, known("interrupted.resumed"))
     run_inline(STUDY_FILES / "interrupted.yaml", directory, **samples.EXTENSIONS["interrupted"])
-    Rerun(directory, known("interrupted.extended")).assert_as_released()
+    assert_as_released(directory, known("interrupted.extended"))
 
 
 @pytest.mark.parametrize("study", ["nested", "text"])
 def test_a_finished_study_is_extended_and_keeps_its_trials(study, tmp_path):
     directory = copy_of(study, tmp_path)
     run_inline(STUDY_FILES / f"{study}.yaml", directory, **samples.EXTENSIONS[study])
-    Rerun(directory, known(f"{study}.extended")).assert_as_released()
+    assert_as_released(directory, known(f"{study}.extended"))
     extended = recorded_trials(directory)
     for search, trials in recorded_trials(SAMPLES / "studies" / study).items():
         assert [t["curves"]["val_loss"] for t in extended[search][: len(trials)]] == [
@@ -53,9 +63,11 @@ def test_a_finished_study_is_extended_and_keeps_its_trials(study, tmp_path):
 
 
 @pytest.mark.parametrize("study", samples.CHECKED)
-def test_a_study_file_has_the_same_id_and_plan(study):
+def test_a_papers_preset_plans_what_it_did(study):
     checked = command("check", STUDY_FILES / f"{study}.yaml", "--cores", 1)
-    assert_kept(checked, known(f"{study}.check"))
+    released = known(f"{study}.check")
+    del released["id"]
+    assert_kept(checked, released)
 
 
 def test_every_command_keeps_its_flags():

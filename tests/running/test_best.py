@@ -157,18 +157,19 @@ def test_a_search_starts_with_its_portfolio_within_its_own_space(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("counts", "keys", "adapted"),
+    ("counts", "keys", "decision"),
     [
-        ((3000, 1500, 9), {}, {"decision": "tuned"}),
-        ((3000, 1500, 9), {"decision": "argmax"}, {}),
-        ((3000, 1500, 9), {"search_space": "paper"}, {}),
-        ((3000, 9), {}, {}),
+        ((3000, 1500, 9), {}, "tuned"),
+        ((3000, 1500, 9), {"search_space": {"extends": "default"}}, "tuned"),
+        ((3000, 1500, 9), {"decision": "argmax"}, "argmax"),
+        ((3000, 1500, 9), {"search_space": "paper"}, "argmax"),
+        ((3000, 9), {}, "argmax"),
     ],
 )
-def test_a_class_that_costs_cannot_weigh_up_gets_offsets(tmp_path, counts, keys, adapted):
+def test_a_class_that_costs_cannot_weigh_up_gets_offsets(tmp_path, counts, keys, decision):
     study = toy_study(tmp_path, toy_table(counts), methods=["cost_sensitive"], **keys)
-    found = plan_study(read_study(study)).manifest.datasets[0].methods[0].adapted
-    assert found.get("decision") == adapted.get("decision")
+    found = plan_study(read_study(study)).manifest.datasets[0].methods[0].space
+    assert found.decision == decision
 
 
 @pytest.mark.parametrize(("space", "encoding"), [("default", "scores"), ("paper", "minmax")])

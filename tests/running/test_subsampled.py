@@ -6,9 +6,10 @@ import pytest
 import skewtune
 from inline import InlineEngine, run_inline
 from skewtune.common.errors import InputError
+from skewtune.planning import subsampling
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
-from skewtune.planning.subsampling import asked_for, most_of_a_class
+from skewtune.planning.subsampling import most_of_a_class
 from skewtune.results.entry import Entry
 from skewtune.store.directory import StudyDirectory
 from skewtune.tracking.content import MethodContent
@@ -49,11 +50,19 @@ def test_auto_keeps_every_rare_row(counts, most):
 
 
 @pytest.mark.parametrize(
-    ("space", "given", "asked"),
-    [("default", "auto", "auto"), ("paper", "auto", False), ("wang", 150, 150)],
+    ("space", "given", "most"),
+    [
+        ("default", "auto", 1000),
+        ("paper", "auto", None),
+        ({"extends": "sadouk"}, "auto", None),
+        ({"extends": "paper", "subsample": True}, "auto", 1000),
+        ("wang", 150, 150),
+    ],
 )
-def test_the_papers_presets_keep_all_rows_unless_told(study, space, given, asked):
-    assert asked_for(read_study(study | {"search_space": space, "subsample": given})) == asked
+def test_the_papers_presets_keep_all_rows_unless_told(study, space, given, most, monkeypatch):
+    monkeypatch.setattr(subsampling, "FOLD_ROWS", 500)
+    study |= {"search_space": space, "subsample": given, "evaluation": {"test": "none"}}
+    assert plan_study(read_study(study)).manifest.datasets[0].subsample == most
 
 
 @pytest.mark.parametrize(("given", "most"), [("150", 150), ("False", None), ("1,000", 1000)])
@@ -83,17 +92,6 @@ def test_the_results_say_so_and_an_interruption_changes_nothing(study, tmp_path)
     assert [m.test for m in resumed.methods] == [m.test for m in dataset.methods]
     with pytest.raises(InputError, match="subsample was 150, is False"):
         run_inline(study, out, subsample=False)
-
-
-def test_a_directorys_own_study_file_resumes_data_sets_that_were_adapted_differently(
-    study, tmp_path
-):
-    np.savez(tmp_path / "images.npz", X=np.random.default_rng(0).random((60, 4, 4)), y=[0, 1] * 30)
-    study["datasets"].append({"path": str(tmp_path / "images.npz"), "params": {"network": "mlp"}})
-    run_inline(study, tmp_path / "out", methods=["plain"], trials=1)
-    run_inline(tmp_path / "out" / "study.yaml", tmp_path / "out", trials=2)
-    plans = [method for _, method in StudyDirectory(tmp_path / "out").manifest.entries()]
-    assert [plan.adapted.get("pruner") for plan in plans] == ["asha", None]
 
 
 @pytest.mark.parametrize(("given", "tag"), [(150, "150"), (False, None)])

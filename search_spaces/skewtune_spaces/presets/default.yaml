@@ -14,7 +14,7 @@ params:
   encoding:
     choices: [cuts, kernel]
   ensemble: true
-  decision: argmax
+  decision: auto
 
   neighbours: {low: 2, high: 10}
   gamo_loss:
@@ -28,12 +28,15 @@ params:
   shrinkage: {low: 0.02, high: 0.5, log: true}
 
 kinds:
+  table:
+    precision: mixed
+    pruner: asha
   text:
     lr: {low: 3e-4, high: 1e-2, log: true}
     hidden: [64]
     weight_decay: 1e-4
     epochs: auto
-    encoding: minmax
+    encoding: scores # few rare rows overfit a network on words, but not on a linear model's scores
   image:
     lr: {low: 1e-4, high: 3e-3, log: true}
     network: cnn
@@ -47,10 +50,17 @@ kinds:
     encoding: standard
 
 methods:
+  # asha pays for networks and for forests alone.
+  boosted_trees: {pruner: halving}
+  easy_ensemble: {pruner: halving}
+  rusboost: {pruner: halving}
+  estimator: {pruner: halving}
   linear:
+    pruner: halving
     encoding:
       choices: [standard, bins, cuts, kernel]
   lightgbm:
+    pruner: halving
     min_leaf: {low: 2, high: 60, log: true}
     feature_share: {low: 0.2, high: 1}
     leaves: {low: 3, high: 128, log: true}

@@ -1,11 +1,13 @@
 # The procedure of Sadouk et al., with no extras: one network, SGD with
 # momentum, inputs scaled to [0, 1]. Only tau, lr and the loss form are searched.
 version: 1
+subsample: false
 params:
   tau: {low: 1, high: 50, log: true}
   lr: {low: 1e-4, high: 1e-1, log: true}
   loss:
     choices: [l2, l2_sigmoid, hinge, hinge2, hinge3, cross_entropy]
+  loss_scale: 1
   network: mlp
   hidden: [200, 20]
   init: small_normal
@@ -17,6 +19,8 @@ params:
   encoding: minmax
   ensemble: false
   decision: argmax
+  precision: float32
+  pruner: halving
 
   neighbours: 5
   gamo_loss:

@@ -1,6 +1,7 @@
 # The networks of Wang et al. Their paper gives the layers alone.
 # The rest is our choice, and lr is searched.
 version: 1
+subsample: false
 params:
   lr: {low: 1e-5, high: 1e-2, log: true}
   loss: l2_sigmoid
@@ -11,10 +12,13 @@ params:
   optimizer: adam
   batch_size: 32
   epochs: 30
+  weight_decay: 0
   schedule: constant
   encoding: standard
   ensemble: false
   decision: argmax
+  precision: float32
+  pruner: halving
 
 builtins:
   household: {hidden: [1000, 300, 100]}

@@ -29,8 +29,8 @@ from skewtune.spec.dataset import ReadOptions
 from skewtune.spec.settings import objective_for
 from skewtune.spec.study import MethodSpec
 from skewtune.spec.validation import validated
+from skewtune.store import migrate
 from skewtune.store.files import read_stored
-from skewtune_spaces import Choices, Range
 from skewtune_trainables.api import DataShape
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.cost import expected_width
@@ -161,12 +161,12 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def _read_config(config: Mapping[str, Any] | str | os.PathLike[str] | None) -> ExportedConfig:
     if config is None or isinstance(config, Mapping):
-        return validated(ExportedConfig, dict(config or {}), "config")
+        return validated(ExportedConfig, migrate.config(dict(config or {})), "config")
     path = user_path(config)
     path = path / CONFIG if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"config: there is no file {path}.")
-    return read_stored(path, ExportedConfig)
+    return read_stored(path, ExportedConfig, migration=migrate.config)
 
 
 def _exported_encoder(config: Mapping[str, Any] | str | os.PathLike[str] | None) -> dict[str, Any]:
@@ -187,11 +187,10 @@ def _round(
     entry = validated(MethodSpec, {**chosen, **own, "params": params}, "config")
     counts = np.bincount(labels)
     shape = DataShape(features.kind, tuple(counts), expected_width(features, len(counts)))
-    params = entry.params.domains()
-    if searched := [key for key, value in params.items() if isinstance(value, Choices | Range)]:
+    if searched := entry.params.searched():
         raise InputError(f"config: {', '.join(searched)} must have one value. A study searches.")
-    plan, _ = plan_method(entry, {}, {}, Sizes(shape, exported.inner_folds))
-    params = {k: d for k, d in plan.space.domains().items() if not isinstance(d, Choices | Range)}
+    plan, _ = plan_method(entry, Sizes(shape, exported.inner_folds))
+    params = {k: d for k, d in plan.space.domains().items() if k not in plan.space.searched()}
     return Round(
         method=entry.method,
         trials=(Trial(0, params, seed),),

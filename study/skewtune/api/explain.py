@@ -65,7 +65,7 @@ def importance_of(
         )
     source = plan.source | ({"data": rows} if in_memory else {})
     try:
-        data = load_dataset(DatasetSpec(**source), plan.data_schema.rules)
+        data = load_dataset(DatasetSpec(**source), plan.data_schema.conventions)
     except InputError as error:
         raise InputError(f"{lacking}, so it needs the data.", *error.problems) from None
     if data.fingerprint != plan.fingerprint:

@@ -65,7 +65,7 @@ def check(
     from skewtune.cli.preview import preview_display
     from skewtune.engine.speed import slowness
     from skewtune.planning.preview import preview
-    from skewtune.planning.resuming import as_stored, continued
+    from skewtune.planning.resuming import as_stored
     from skewtune.planning.source import read_study
     from skewtune.running.dry_run import mistakes_in_code
     from skewtune.running.heartbeat import PLANNING, announced
@@ -79,7 +79,6 @@ def check(
             raise InputError(*mistakes)
     if out:
         plan = as_stored(plan, StudyDirectory(out))
-        continued(plan.manifest, StudyDirectory(out))
     checked = preview(plan, workers_here(spec, cores), slowness())
     show(checked if as_json else preview_display(checked))
 

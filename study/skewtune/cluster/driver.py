@@ -19,6 +19,7 @@ from platformdirs import user_state_path
 
 from skewtune.cluster.backup import Backup
 from skewtune.cluster.entry import EXIT_CODES, FAILED
+from skewtune.cluster.finding import under_stored_id
 from skewtune.cluster.payload import SETTINGS, JobSettings, unpack_plan
 from skewtune.cluster.storage import failing_as, name_of, open_storage
 from skewtune.common.credentials import without_credentials
@@ -27,7 +28,7 @@ from skewtune.engine.messages import TRIAL_LINE
 from skewtune.engine.private_api import take_package
 from skewtune.engine.process import EngineProcess
 from skewtune.planning.plan import Plan
-from skewtune.planning.resuming import continued
+from skewtune.planning.resuming import OtherStudyError, as_stored
 from skewtune.results.model import Results
 from skewtune.running.display import Display
 from skewtune.running.study import run_study
@@ -75,16 +76,23 @@ def cluster_tracking_uri(settings: JobSettings, own: str) -> str | None:
 
 def _run(payload: dict[str, bytes], started: float) -> Results:
     settings = JobSettings.model_validate_json(payload[SETTINGS])
-    study_id = settings.manifest.id
     tracking_uri = cluster_tracking_uri(settings, os.environ.get("MLFLOW_TRACKING_URI", ""))
     if settings.credentials:
         for name in CREDENTIALS:
             os.environ.pop(name, None)
         os.environ.update(settings.credentials)
     target = settings.storage or tracking_uri or ""
+    where = name_of(target)
+    with (
+        open_storage(target, settings.manifest.id) as sent,
+        failing_as(f"The cluster cannot read {where}"),
+    ):
+        plan = _as_run_here(unpack_plan(settings, payload, sent), tracking_uri)
+    plan = under_stored_id(plan, target)  # The submitting machine may not see the storage.
+    if (study_id := plan.manifest.id) != settings.manifest.id:
+        logger.warning(f"{where} holds this study as {study_id}, and it goes on under that id.")
     if not settings.storage:
         experiment_link(target, study_id)  # Creates it, if this is another server.
-    where = name_of(target)
     folder = f"{study_id}-{hashlib.sha256(where.encode()).hexdigest()[:8]}"
     directory = StudyDirectory(user_state_path("skewtune") / "running" / folder)
     log = directory.path / "ray.log"
@@ -93,8 +101,7 @@ def _run(payload: dict[str, bytes], started: float) -> Results:
         backup = Backup(directory.path, storage, where)
         with failing_as(f"The cluster cannot read {where}"):
             backup.restore()
-            plan = _as_run_here(unpack_plan(settings, payload, storage), tracking_uri)
-        _check_resumable(plan, directory, where)
+        plan = _resumed(plan, directory, where)
         watchers: list[Watcher] = [backup, Display(directory)]
         if tracking_uri:
             remedy = f"skewtune fetch {study_id} && skewtune sync studies/{study_id}"
@@ -115,14 +122,14 @@ def _run(payload: dict[str, bytes], started: float) -> Results:
     return results
 
 
-def _check_resumable(plan: Plan, directory: StudyDirectory, where: str) -> None:
+def _resumed(plan: Plan, directory: StudyDirectory, where: str) -> Plan:
     """`run_study` would refuse too, but in the words of a local run."""
     try:
-        continued(plan.manifest, StudyDirectory(directory.path))
-    except InputError as error:
+        return as_stored(plan, StudyDirectory(directory.path))
+    except OtherStudyError as error:
         raise InputError(
             f"{where} holds {plan.manifest.id} with other settings:",
-            *error.problems[1:-1],
+            *error.changes,
             "Undo the change to go on with it, or give the study another name.",
         ) from None
 

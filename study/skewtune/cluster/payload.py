@@ -68,9 +68,9 @@ def unpack_plan(settings: JobSettings, files: Mapping[str, bytes], storage: Stor
     datasets, splits = {}, {}
     for position, planned in enumerate(settings.manifest.datasets):
         rows, entry = read(f"rows-{position}"), settings.spec.datasets[position]
-        rules = planned.data_schema.rules
+        conventions = planned.data_schema.conventions
         datasets[planned.name] = (
-            rows_from_bytes(rows, planned) if rows else load_dataset(entry, rules)
+            rows_from_bytes(rows, planned) if rows else load_dataset(entry, conventions)
         )
         if datasets[planned.name].fingerprint != planned.fingerprint:
             raise InputError(f"{planned.name}: the cluster reads other data than was checked.")

@@ -62,6 +62,19 @@ def open_storage(location: str, study_id: str) -> Iterator[Storage]:
         yield Folder(Path(location, study_id))
 
 
+def study_ids(location: str, prefix: str) -> list[str]:
+    """Those that start with it, and under which a study may lie. Every failure is an OSError."""
+    if location.startswith("s3://"):
+        names = Bucket(location, "").folders()
+    elif "://" in location:
+        from skewtune.tracking.artifacts import experiment_names
+
+        names = experiment_names(location, prefix)
+    else:
+        names = [path.name for path in Path(location).iterdir()]
+    return [name for name in names if name.startswith(prefix)]
+
+
 def name_of(location: str) -> str:
     """As messages give it."""
     in_mlflow = "://" in location and not location.startswith("s3://")
@@ -134,6 +147,12 @@ class Bucket:
     def names(self) -> list[str]:
         found = self._s3.get_file_info(self._everything)
         return [entry.path.removeprefix(f"{self._root}/") for entry in found if entry.is_file]
+
+    def folders(self) -> list[str]:
+        from pyarrow import fs
+
+        selector = fs.FileSelector(self._root.rstrip("/"), allow_not_found=True)
+        return [entry.base_name for entry in self._s3.get_file_info(selector)]
 
     def read(self, name: str) -> bytes:
         with self._s3.open_input_file(f"{self._root}/{name}") as file:

@@ -13,6 +13,7 @@ from skewtune.api.options import StudyKeys, with_keywords
 from skewtune.cluster import entry
 from skewtune.cluster.code import code_archive
 from skewtune.cluster.connection import jobs_address
+from skewtune.cluster.finding import under_stored_id
 from skewtune.cluster.jobs import POLL_SECONDS, STOP_SECONDS, JobClient, StudyJob, StudyLocation
 from skewtune.cluster.payload import JobSettings, pack
 from skewtune.cluster.storage import checked_storage, failing_as, name_of, open_storage
@@ -77,8 +78,11 @@ def submit(
     url, storage = jobs_address(address), _storage(spec)
     with announced(PLANNING):
         plan = plan_study(spec)
-    client, study_id = JobClient(url), plan.manifest.id
-    earlier = client.latest_jobs().get(study_id)
+    client = JobClient(url)
+    plan = under_stored_id(
+        plan, storage or first_answering(spec.tracking_uri, own_server())[0] or ""
+    )
+    earlier = client.latest_jobs().get(study_id := plan.manifest.id)
     if earlier and earlier.active:
         return _submission(earlier, already_running=True)
 

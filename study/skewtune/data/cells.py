@@ -36,12 +36,12 @@ class Cells:
         self,
         column: "pd.Series[Any]",
         options: ReadOptions,
-        rules: int,
+        strips_quotes: bool,
         missing: Collection[str] = MISSING,
     ) -> None:
         texts = pc.utf8_trim_whitespace(_as_texts(column))
         gaps = pa.array([*missing, *options.missing], texts.type)
-        if rules > 1 and pc.any(pc.starts_with(texts, "'")).as_py():
+        if strips_quotes and pc.any(pc.starts_with(texts, "'")).as_py():
             texts, gaps = (
                 pc.replace_substring_regex(part, IN_SINGLE_QUOTES, r"\1") for part in (texts, gaps)
             )

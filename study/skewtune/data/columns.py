@@ -17,7 +17,7 @@ from skewtune.data import dates, limits, terms
 from skewtune.data.cells import PLACEHOLDERS, Cells, as_text
 from skewtune.data.numbers import decimal_marks, parse_numbers
 from skewtune.data.plain_numbers import PlainNumbers, plain_numbers
-from skewtune.data.schema import CALENDAR, RULES, Column, InputSchema, Mark
+from skewtune.data.schema import CALENDAR, CONVENTIONS, Column, Conventions, InputSchema, Mark
 from skewtune.data.table import Table
 from skewtune.data.wording import counted, listed, quoted
 from skewtune.spec.dataset import ColumnType, ReadOptions
@@ -48,11 +48,12 @@ class ColumnReader:
         table: Table,
         types: Types,
         options: ReadOptions,
-        rules: int = RULES,
+        conventions: Conventions = CONVENTIONS,
         trained: Sequence[Column] = (),
     ) -> None:
         self.notes: list[str] = []
-        self._table, self._types, self._rules = table, types, rules
+        self._table, self._types, self._conventions = table, types, conventions
+        self._by_script, strips_quotes = conventions.splits_by_script, conventions.strips_quotes
         known = {column.name: column for column in trained if column.decimal}
         self._stored: dict[str, pd.Series[Any]] = {}
         """Columns that hold numbers as numbers."""
@@ -66,13 +67,13 @@ class ColumnReader:
             elif may_be_number and name not in known and (plain := plain_numbers(column, options)):
                 self._plain[name], numeric[name] = plain, plain.evidence
             else:
-                cells = self._cells[name] = Cells(column, options, rules)
+                cells = self._cells[name] = Cells(column, options, strips_quotes)
                 if may_be_number:
                     numeric[name] = self._unambiguous(name) if name in known else cells.texts
         self._marks = decimal_marks(numeric, options.decimal, table.separator, known, self.notes)
         for name, plain in list(self._plain.items()):
             if plain.marks and self._marks.get(name, ".") not in plain.marks:  # It groups digits.
-                self._cells[name] = Cells(table.cells[name], options, rules)
+                self._cells[name] = Cells(table.cells[name], options, strips_quotes)
                 numeric[name] = self._cells[name].texts
                 del self._plain[name]
         self._values = {
@@ -89,7 +90,9 @@ class ColumnReader:
         """Text columns that are to be `embedded` give no terms."""
         if (images := self._table.images) is not None:
             pixels = Column(name="pixels", type="number")
-            schema = InputSchema(columns=(pixels,), image_shape=images.shape[1:], rules=self._rules)
+            schema = InputSchema(
+                columns=(pixels,), image_shape=images.shape[1:], conventions=self._conventions
+            )
             return schema, as_features(images)
         if not self._types:
             raise InputError("no column is left to predict from. Is 'separator' or 'drop' wrong?")
@@ -103,7 +106,7 @@ class ColumnReader:
             raise InputError(*problems)
         names = {n: self._cells[n].categories(self.notes) for n in _of_type(kinds, "category")}
         texts = {name: self._cells[name] for name in _of_type(kinds, "text") if not embedded}
-        vocabulary, counts = terms.learn_terms(texts, self._rules) if texts else ((), None)
+        vocabulary, counts = terms.learn_terms(texts, self._by_script) if texts else ((), None)
         features = self._features(kinds, names, counts)
         shares = {name: (cells.codes < 0).mean() for name, cells in self._cells.items()}
         empty = np.count_nonzero(np.isnan(features.numbers), axis=0) / len(features)
@@ -122,14 +125,14 @@ class ColumnReader:
             )
             for name, kind in kinds.items()
         )
-        schema = InputSchema(columns=columns, terms=vocabulary, rules=self._rules)
-        return schema, _with_encodings(features, schema)
+        schema = InputSchema(columns=columns, terms=vocabulary, conventions=self._conventions)
+        return schema, with_encodings(features, schema)
 
     def apply(self, schema: InputSchema, learnt: Sequence[Ints] | None = None) -> Features:
         """`learnt` has, for each category column, the positions of those that a model knows."""
         names = {c.name: c.categories for c in schema.columns if c.type == "category"}
         texts = {name: self._cells[name] for name in _of_type(self._types, "text")}
-        counts = terms.count_terms(texts, schema.terms, self._rules) if schema.terms else None
+        counts = terms.count_terms(texts, schema.terms, self._by_script) if schema.terms else None
         features = self._features(self._types, names, counts)
         for at, (name, codes) in enumerate(zip(names, features.categories.T, strict=True)):
             unseen = codes != MISSING_CATEGORY
@@ -173,7 +176,7 @@ class ColumnReader:
             return "number"
         cells, is_number = self._cells[name], ~np.isnan(self._values[name])
         numbers, is_word = int(is_number.sum()), ~is_number
-        if self._rules > 1 and numbers > 1:
+        if self._conventions.skips_placeholders and numbers > 1:
             gaps = pa.array(PLACEHOLDERS, cells.texts.type)
             is_word &= ~np.array(pc.is_in(pc.utf8_lower(cells.texts), gaps))
         words, strays = int(is_word.sum()), cells.counts[is_word].sum()
@@ -181,16 +184,16 @@ class ColumnReader:
         is_measure = numbers > FEW_VALUES and (words <= FEW_WORDS or stray_share <= 4 * FEW_STRAYS)
         if stray_share <= FEW_STRAYS or is_measure:
             return "number"
-        if self._rules > 1 and _are_dates(cells):
+        if self._conventions.finds_dates and _are_dates(cells):
             try:
                 if self._stated_order is None:
                     dates.is_day_first(name, cells.texts, None)
             except InputError as doubt:
-                # A refusal would stop stored studies too, which are first read by these rules.
+                # A refusal would stop stored studies too, which are first read in this way.
                 self.notes.append(f"C{str(doubt)[1:]} Until then, it is read as categories.")
                 return "category"
             return "date"
-        if _reads_like_text(cells, self._rules):
+        if _reads_like_text(cells, self._by_script):
             return "text"
         if stray_share <= 0.5:
             self.notes.append(
@@ -256,9 +259,10 @@ class ColumnReader:
         return f"{listed(cells.texts.take(words).to_pylist())} (first in {place})"
 
 
-def _with_encodings(features: Features, schema: InputSchema) -> Features:
-    if schema.rules == 1:
-        return features
+def with_encodings(features: Features, schema: InputSchema) -> Features:
+    """Marks the columns that encoders may learn from the labels."""
+    if not schema.conventions.encodes_by_label:
+        return replace(features, term_owners=None, many_valued=None)
     sizes = np.array([len(c.categories) for c in schema.columns if c.type == "category"])
     many_valued = np.flatnonzero(sizes > MOST_PER_COLUMN)
     return replace(
@@ -302,7 +306,7 @@ def _has_units(cells: Cells) -> bool:
     return not found.null_count and len(found.field("unit").unique()) <= FEW_WORDS
 
 
-def _reads_like_text(cells: Cells, rules: int) -> bool:
-    words = [terms.count_words(text, rules) for text in cells.texts[:SAMPLED_TEXTS].to_pylist()]
+def _reads_like_text(cells: Cells, by_script: bool) -> bool:
+    words = [terms.count_words(text, by_script) for text in cells.texts[:SAMPLED_TEXTS].to_pylist()]
     is_varied = len(cells.texts) > min(cells.counts.sum() / 4, 200)
     return bool(is_varied and np.mean(words) >= WORDS_OF_A_TEXT)

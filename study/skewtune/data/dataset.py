@@ -1,9 +1,8 @@
 """A data set that has been read."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from pydantic_core import to_json
@@ -12,7 +11,7 @@ from skewtune.data.schema import Schema
 from skewtune_trainables.arrays import Bools, Floats, Ints
 from skewtune_trainables.rows import Features
 
-# Studies' ids depend on these and on their order. A field that only says how cells were read
+# Stored studies know their data by these, in this order. A field that only says how cells were read
 # does not belong here, and any other new one must be left out while it has its default.
 _HASHED = ("target", "classes", "columns", "terms", "image_shape")
 _HASHED_OF_A_COLUMN = ("name", "type", "categories", "missing_share")
@@ -43,12 +42,6 @@ class Dataset:
     def class_counts(self) -> dict[str, int]:
         return dict(zip(self.schema.classes, np.bincount(self.labels).tolist(), strict=True))
 
-    def under(self, rules: int) -> Self:
-        """To be encoded as by a study that was stored with these rules, and read the same cells."""
-        if rules > 1:
-            return self
-        return replace(self, features=replace(self.features, term_owners=None, many_valued=None))
-
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the content, so the same however the file was saved."""
@@ -61,7 +54,7 @@ class Dataset:
         if self.times is not None:
             listed |= {"time_is_date": self.time_is_date, "gap": self.gap}
         if counts is not None and features.kind == "table":
-            listed["kind"] = "table"  # Under the first rules it is text, with other settings.
+            listed["kind"] = "table"  # It is text without `encodes_by_label`.
         if self.schema.encoder:
             listed |= {"encoder": self.schema.encoder.identity, "embedded": self.embedded}
         digest = hashlib.sha256(to_json(listed))

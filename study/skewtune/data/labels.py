@@ -15,10 +15,10 @@ MANY_NUMERIC_CLASSES = 20
 
 
 def read_labels(
-    table: Table, target: str, options: ReadOptions, rules: int, notes: list[str]
+    table: Table, target: str, options: ReadOptions, strips_quotes: bool, notes: list[str]
 ) -> tuple[tuple[str, ...], Ints]:
     """The classes, and `[rows]` positions among them, negative for a row with no label."""
-    cells = Cells(table.cells[target], options, rules, NO_LABEL)
+    cells = Cells(table.cells[target], options, strips_quotes, NO_LABEL)
     # A test file may have such a row too.
     if table.second_header and cells.codes[0] >= 0 and cells.counts[cells.codes[0]] <= 2:
         name = quoted(cells.texts[0].as_py())
@@ -88,7 +88,7 @@ def subsample(
     for side, has, keeps in zip(sides, counts, wanted, strict=True):
         for label in np.flatnonzero(keeps < has):
             rows = np.flatnonzero(side & (labels == label))
-            # NumPy promises that RandomState's numbers never change, and Generator's may.
+            # RandomState gives the same numbers in every version of NumPy; Generator may not.
             kept[np.random.RandomState(label).permutation(rows)[keeps[label] :]] = False
     return np.flatnonzero(kept)
 

@@ -17,7 +17,7 @@ from skewtune.data.groups import equal_row_groups, joined_groups
 from skewtune.data.labels import read_labels, subsample
 from skewtune.data.pretrained import describe_encoder, embed
 from skewtune.data.pretrained.files import ModelFiles, find_model
-from skewtune.data.schema import RULES, Schema
+from skewtune.data.schema import CONVENTIONS, Conventions, Schema
 from skewtune.data.suspicions import column_notes
 from skewtune.data.table import Table, distinct_names, unquoted, with_test_rows
 from skewtune.data.times import read_times
@@ -28,16 +28,16 @@ MOST_COLUMN_NOTES = 20
 WHOLE_NOTE = "Both classes are whole. Wang et al. subsample one: 'rare_share' of 0.2, 0.1 or 0.05."
 
 
-def load_dataset(spec: DatasetSpec, rules: int = RULES) -> Dataset:
+def load_dataset(spec: DatasetSpec, conventions: Conventions = CONVENTIONS) -> Dataset:
     """Raises one InputError for all that is wrong, as far as it can be told."""
     try:
-        return _load(spec, rules)
+        return _load(spec, conventions)
     finally:
         # Arrow would keep the cells' memory for its next use, all through the study.
         pa.default_memory_pool().release_unused()
 
 
-def _load(spec: DatasetSpec, rules: int) -> Dataset:
+def _load(spec: DatasetSpec, conventions: Conventions) -> Dataset:
     with about(spec.label):
         with about("encoder"):
             model = find_model(spec.encoder) if spec.encoder else None
@@ -48,24 +48,25 @@ def _load(spec: DatasetSpec, rules: int) -> Dataset:
             is_name = isinstance(spec.target, str) and not spec.target.isdecimal()
             # Unnamed, so that the file's cells are freed once rows are left out of them.
             return _interpret(
-                read_table(source, spec, [str(spec.target)] * is_name), spec, rules, model
+                read_table(source, spec, [str(spec.target)] * is_name), spec, conventions, model
             )
         builtin = find_builtin(spec.builtin)
         table, counts = builtin.read(), {**builtin.rows_per_class, **spec.rows_per_class}
         if builtin.rare_class and spec.rare_share is None and not spec.rows_per_class:
             table = replace(table, notes=(WHOLE_NOTE, *table.notes))
         spec = spec.model_copy(update={"rows_per_class": counts})
-        return _interpret(table, spec, rules, model, builtin.rare_class)
+        return _interpret(table, spec, conventions, model, builtin.rare_class)
 
 
 def _interpret(
     table: Table,
     spec: DatasetSpec,
-    rules: int,
+    conventions: Conventions,
     model: ModelFiles | None,
     rare_class: str | None = None,
 ) -> Dataset:
-    if rules > 1 and table.separator and any("'" in name for name in table.names):
+    strips_quotes = conventions.strips_quotes
+    if strips_quotes and table.separator and any("'" in name for name in table.names):
         names = distinct_names(map(unquoted, table.names))
         table = replace(table, cells=table.cells.set_axis(names, axis=1))
     problems: list[str] = []
@@ -76,15 +77,15 @@ def _interpret(
             table = _with_test_file(table, spec.test_path, spec, needed)
     notes = list(table.notes)
     with collecting(problems):
-        classes, labels = read_labels(table, target, spec, rules, notes)
+        classes, labels = read_labels(table, target, spec, strips_quotes, notes)
         rows = subsample(classes, labels, table.is_test, spec, rare_class)
         table, labels = table.take(rows), labels[rows]
     with collecting(problems):
-        reader = ColumnReader(table, types, spec, rules)
+        reader = ColumnReader(table, types, spec, conventions)
         inputs, features = reader.learn(embedded=model is not None)
     timing: dict[str, Any] = {}
     with collecting(problems):
-        timing = {} if time is None else read_times(table, time, spec, rules)
+        timing = {} if time is None else read_times(table, time, spec, strips_quotes)
     if problems:
         raise InputError(*problems)
 
@@ -109,7 +110,9 @@ def _interpret(
     else:
         groups = np.arange(len(labels))
     if group is not None:
-        groups = joined_groups(groups, group, Cells(table.cells[group], spec, rules), group_notes)
+        groups = joined_groups(
+            groups, group, Cells(table.cells[group], spec, strips_quotes), group_notes
+        )
     schema = Schema(target=target, classes=classes, **dict(inputs))
     dataset = Dataset(
         spec.label, schema, features, labels, groups, table.is_test, embedded=embedded, **timing

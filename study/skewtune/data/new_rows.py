@@ -77,7 +77,7 @@ def read_new_rows(
             raise InputError("it holds images, but the model was trained on a table.")
         else:
             inputs = table.select(list(types))
-            reader = ColumnReader(inputs, types, options, schema.rules, schema.columns)
+            reader = ColumnReader(inputs, types, options, schema.conventions, schema.columns)
             features, decimal = reader.apply(schema, learnt), reader.decimal
             notes, texts = notes + reader.notes, reader.texts(schema)
     if schema.encoder:

@@ -7,16 +7,26 @@ from pydantic import BaseModel
 
 Mark = Literal[".", ","]
 
-RULES = 2
-"""The version of the rules by which cells are read. What was stored keeps its own.
-
-Under 1, single quotes are part of a cell, a placeholder such as `na` counts as a word, terms are
-scikit-learn's words in every script, dates are categories, and no encoder uses a linear model or
-target encoding.
-"""
-
 CALENDAR = ("days", "month", "day", "weekday", "hour", "year_sin", "year_cos")
 """The numbers that a date gives."""
+
+
+class Conventions(BaseModel, frozen=True):
+    """How cells become features. A study or a model keeps those that it was trained with."""
+
+    strips_quotes: bool = True
+    """Of single quotes around a cell or a column's name."""
+    skips_placeholders: bool = True
+    """Whether words such as `na` count for nothing when a column's type is found."""
+    finds_dates: bool = True
+    """Else they are categories."""
+    splits_by_script: bool = True
+    """Else terms are scikit-learn's words, also in a script with marks or with no spaces."""
+    encodes_by_label: bool = True
+    """Whether text may become a linear model's scores, and many categories their class shares."""
+
+
+CONVENTIONS = Conventions()
 
 
 class Column(BaseModel, frozen=True):
@@ -69,7 +79,7 @@ class InputSchema(BaseModel, frozen=True):
     image_shape: tuple[int, int, int] | None = None
     """Channels, height and width."""
     encoder: Pretrained | None = None
-    rules: int = 1
+    conventions: Conventions = CONVENTIONS
 
     def number_places(self) -> dict[str, range]:
         """By column, its places in `Features.numbers`."""

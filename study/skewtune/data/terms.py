@@ -34,9 +34,9 @@ _UNSPACED = (
 _JOINERS = re.compile("[\u200c\u200d\ufe00-\ufe0f\U000e0100-\U000e01ef]")
 
 
-def split_terms(text: str, rules: int) -> list[str]:
+def split_terms(text: str, by_script: bool) -> list[str]:
     """Words in lower case. Of a script with no spaces, characters and pairs of neighbours."""
-    if rules == 1 or text.isascii():
+    if not by_script or text.isascii():
         return _WORD.findall(text.lower())
     word, character, run = _patterns()
     text = unicodedata.normalize("NFC", _JOINERS.sub("", text).lower())
@@ -46,10 +46,10 @@ def split_terms(text: str, rules: int) -> list[str]:
     return terms
 
 
-def count_words(text: str, rules: int) -> float:
+def count_words(text: str, by_script: bool) -> float:
     """At its start. It tells a text from a name or a code."""
     spaced, characters = text, 0
-    if rules > 1 and not text.isascii():
+    if by_script and not text.isascii():
         spaced, characters = _patterns()[1].subn("", text[:200])
     words = sum(any(map(str.isalpha, word)) for word in spaced.split(None, 20)[:20])
     return words + min(characters / CHARACTERS_OF_A_WORD, 20)
@@ -65,10 +65,10 @@ def _patterns() -> tuple[re.Pattern[str], ...]:
     return tuple(map(re.compile, (f"{letter}(?:{letter}|{mark})+", character, f"(?:{character})+")))
 
 
-def learn_terms(columns: Mapping[str, Cells], rules: int) -> tuple[tuple[str, ...], csr_array]:
+def learn_terms(columns: Mapping[str, Cells], by_script: bool) -> tuple[tuple[str, ...], csr_array]:
     """Leaves out the words of a single row, which no set of training rows would keep."""
     known: dict[str, int] = {}
-    counts = _count(columns, known, rules, grow=True)
+    counts = _count(columns, known, by_script, grow=True)
     rows_with = np.bincount(counts.indices, minlength=len(known))
     terms = sorted(term for term, position in known.items() if rows_with[position] > 1)
     if not terms:
@@ -79,14 +79,14 @@ def learn_terms(columns: Mapping[str, Cells], rules: int) -> tuple[tuple[str, ..
     return tuple(terms), counts[:, [known[term] for term in terms]].sorted_indices()
 
 
-def count_terms(columns: Mapping[str, Cells], terms: Sequence[str], rules: int) -> csr_array:
+def count_terms(columns: Mapping[str, Cells], terms: Sequence[str], by_script: bool) -> csr_array:
     """`[rows, terms]` float32."""
     known = {term: position for position, term in enumerate(terms)}
-    return _count(columns, known, rules, grow=False).sorted_indices()
+    return _count(columns, known, by_script, grow=False).sorted_indices()
 
 
 def _count(
-    columns: Mapping[str, Cells], known: dict[str, int], rules: int, grow: bool
+    columns: Mapping[str, Cells], known: dict[str, int], by_script: bool, grow: bool
 ) -> csr_array:
     from scipy.sparse import csr_array
 
@@ -95,7 +95,7 @@ def _count(
     texts = [(cells.texts.to_pylist(), cells.codes) for cells in columns.values()]
     for row in range(len(texts[0][1])):
         for prefix, (spelled, codes) in zip(prefixes, texts, strict=True):
-            words = split_terms(spelled[codes[row]], rules) if codes[row] >= 0 else ()
+            words = split_terms(spelled[codes[row]], by_script) if codes[row] >= 0 else ()
             for word, count in Counter(words).items():
                 term = prefix + word
                 position = known.setdefault(term, len(known)) if grow else known.get(term)

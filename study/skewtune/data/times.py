@@ -13,9 +13,9 @@ from skewtune.data.wording import counted, quoted
 from skewtune.spec.dataset import DatasetSpec, gap_seconds
 
 
-def read_times(table: Table, name: str, spec: DatasetSpec, rules: int) -> dict[str, Any]:
+def read_times(table: Table, name: str, spec: DatasetSpec, strips_quotes: bool) -> dict[str, Any]:
     """The fields of a `Dataset` that are about time."""
-    cells = Cells(table.cells[name], spec, rules)
+    cells = Cells(table.cells[name], spec, strips_quotes)
     stated = {table.find(column): kind for column, kind in spec.types.items()}.get(name)
     marks = decimal_marks({name: cells.texts}, spec.decimal, table.separator, {}, [])
     values = parse_numbers(cells.texts, marks.get(name, "."))

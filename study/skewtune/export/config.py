@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from skewtune.spec.dataset import ClassName
 from skewtune.spec.study import Confidence, ObjectiveName
-from skewtune.store.files import FORMAT_VERSION
+from skewtune.store.files import EXPORT_VERSION
 
 CONFIG = "config.json"
 
@@ -14,7 +14,7 @@ CONFIG = "config.json"
 class ExportedConfig(BaseModel, frozen=True, extra="allow"):
     """The settings, such as `tau`, `lr` and `loss`, stand beside these keys."""
 
-    format_version: int = FORMAT_VERSION
+    format_version: int = EXPORT_VERSION
     dataset: str | None = None
     method: str = "cost_sensitive"
     objective: ObjectiveName = "gmean"

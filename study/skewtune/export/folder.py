@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from skewtune.common.errors import InputError
 from skewtune.common.paths import user_path
 from skewtune.data.schema import Schema
+from skewtune.store import migrate
 from skewtune.store.files import EXPORT_VERSION, read_stored, write_whole
 
 CONTENTS = "export.json"
@@ -42,7 +43,7 @@ class ExportFolder:
 
     def contents(self) -> Contents:
         if (self.path / CONTENTS).is_file():
-            return read_stored(self.path / CONTENTS, Contents)
+            return read_stored(self.path / CONTENTS, Contents, migration=migrate.export)
         inner = sorted(found.parent for found in self.path.glob(f"*/{CONTENTS}"))
         way_out = f"Did you mean {inner[0]}?" if inner else "`skewtune export` makes one."
         raise InputError(f"{self.path} is no exported model: it has no {CONTENTS}. {way_out}")

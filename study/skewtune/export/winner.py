@@ -15,16 +15,14 @@ from skewtune.store.manifest import DatasetPlan, Manifest
 from skewtune.store.resolved import resolved_study_file
 from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.decisions.objectives import Objective
-from skewtune_trainables.methods import METHODS
+from skewtune_trainables.methods import METHODS, SETTINGS
 from skewtune_trainables.model import code_in, unzipped
 from skewtune_trainables.predictor import ModelError
-from skewtune_trainables.round.records import RoundRecord
 
 
 @dataclass(frozen=True)
 class Winner:
     entry: Entry
-    record: RoundRecord
     dataset: DatasetResult
     method: MethodResult
 
@@ -45,6 +43,10 @@ class Winner:
     @cached_property
     def config(self) -> ExportedConfig:
         settings, objective = self.manifest.settings, self.entry.objective
+        space = self.entry.method.space
+        # A record may leave out the settings that were at their defaults.
+        constant = SETTINGS.keys() - space.searched()
+        params = {key: value for key, value in space.written().items() if key in constant}
         return ExportedConfig(
             dataset=self.dataset.name,
             method=self.method.method,
@@ -53,7 +55,7 @@ class Winner:
             confidence=objective.confidence,
             inner_folds=settings.evaluation.inner_folds,
             seed=settings.seed,
-            **(self.method.best_params or {}),
+            **params | (self.method.best_params or {}),
         )
 
     @property
@@ -139,4 +141,4 @@ def _winner(directory: StudyDirectory, dataset: DatasetResult, name: str | None)
     entry = Entry(directory, directory.status(), plan, method_plan)
     if method.state != "finished" or entry.winner is None:
         return None
-    return Winner(entry, entry.winner[0], dataset, method)
+    return Winner(entry, dataset, method)

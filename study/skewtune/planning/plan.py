@@ -15,16 +15,17 @@ from skewtune.common.credentials import without_credentials
 from skewtune.common.errors import InputError
 from skewtune.data import load_dataset
 from skewtune.data.dataset import Dataset
-from skewtune.data.schema import RULES
-from skewtune.data.wording import about
+from skewtune.data.schema import CONVENTIONS, Conventions
+from skewtune.data.wording import about, collecting
 from skewtune.planning import spaces, splitting, subsampling
+from skewtune.planning.layers import Layers, own_space
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.spec.settings import SearchSpace, objective_for
 from skewtune.spec.study import StudySpec
 from skewtune.store.files import folder_name
-from skewtune.store.manifest import DatasetPlan, Manifest, Settings
+from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan, Settings
 from skewtune.store.splits import Splits
-from skewtune_spaces import Params
+from skewtune_spaces import Params, overlaid
 from skewtune_trainables.api import DataShape
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.cost import expected_width
@@ -37,16 +38,6 @@ RECORDED_VERSIONS = (
 )
 
 
-HASHED_SETTINGS: dict[str, Any] = {
-    "objective": True,
-    "pruning": True,
-    "wave": True,
-    "evaluation": {"test", "folds", "inner_folds", "repeats"},
-    "seed": True,
-}
-"""These go into every id. Any other does only where it is not at its default."""
-
-
 @dataclass(frozen=True)
 class Plan:
     spec: StudySpec
@@ -56,16 +47,16 @@ class Plan:
     code: Code
 
 
-def plan_study(spec: StudySpec, rules: Mapping[str, int] | None = None) -> Plan:
+def plan_study(spec: StudySpec, conventions: Mapping[str, Conventions] | None = None) -> Plan:
     """Writes nothing. Raises one InputError for all that is wrong.
 
-    `rules` names, by data set, another version of the rules for reading cells than the latest.
+    `conventions` are those of a stored study, by data set.
     """
     with importable(spec.folder):
-        return _plan_study(spec, rules or {})
+        return _plan_study(spec, conventions or {})
 
 
-def _plan_study(spec: StudySpec, rules: Mapping[str, int]) -> Plan:
+def _plan_study(spec: StudySpec, conventions: Mapping[str, Conventions]) -> Plan:
     problems: list[str] = []
     code: dict[str, str] = {}
     for key, name in (("objective", spec.objective), ("sampler", spec.sampler)):
@@ -73,29 +64,30 @@ def _plan_study(spec: StudySpec, rules: Mapping[str, int]) -> Plan:
             code |= {name: digest(name)} if is_code(name) and load_function(name) else {}
         except CodeError as error:
             problems.append(f"{key}: {error}")
-    search_spaces: list[SearchSpace] = []
-    try:
-        search_spaces = spaces.read_spaces(spec.search_space)
-    except InputError as error:
-        problems += error.problems
+    space = SearchSpace()
+    with collecting(problems):
+        space = own_space(spec.search_space)
+    spec = spec.model_copy(update={"search_space": space})  # A cluster cannot read its file.
 
     plans, datasets, splits = [], {}, {}
     for entry in spec.datasets:
-        try:
-            dataset = datasets[entry.label] = load_dataset(entry, rules.get(entry.label, RULES))
-            plan, splits[entry.label] = _plan_dataset(spec, entry, dataset, search_spaces)
+        with collecting(problems):
+            name = entry.label
+            datasets[name] = load_dataset(entry, conventions.get(name, CONVENTIONS))
+            plan, splits[name] = plan_dataset(spec, entry, datasets[name])
             plans.append(plan)
-        except InputError as error:
-            problems += error.problems
     if problems:
         raise InputError(*dict.fromkeys(problems))
 
-    settings = Settings(**{key: getattr(spec, key) for key in Settings.model_fields})
+    stated = [key for key in Settings.model_fields if key in spec.model_fields_set]
+    stated += sorted(f"evaluation.{key}" for key in spec.evaluation.model_fields_set)
     embeds = any(plan.data_schema.encoder for plan in plans)
     manifest = Manifest(
-        id=study_id(spec.label, settings, plans),
+        id=study_id(spec, space, plans),
         name=spec.label,
-        settings=settings,
+        settings=Settings(**{key: getattr(spec, key) for key in Settings.model_fields}),
+        stated=stated,
+        search_space=space.written(),
         trials=spec.trials,
         datasets=tuple(plans),
         tracking_uri=None,
@@ -111,80 +103,43 @@ def _plan_study(spec: StudySpec, rules: Mapping[str, int]) -> Plan:
         raise InputError(str(error)) from None
 
 
-def study_id(name: str, settings: Settings, datasets: list[DatasetPlan]) -> str:
-    listed = settings.model_dump(mode="json", include=HASHED_SETTINGS)
-    for key, value in settings.model_dump(mode="json", exclude_defaults=True).items():
-        listed[key] = listed.get(key, {}) | value if isinstance(value, dict) else value
-    shaping = {
-        "settings": listed,
-        "datasets": {
-            plan.name: [plan.fingerprint, plan.space.written(), *filter(None, [plan.positive])]
-            for plan in datasets
-        },
-    }
-    hashed = hashlib.sha256(json.dumps(shaping, sort_keys=True).encode()).hexdigest()
-    return f"{folder_name(name)}-{hashed[:10]}"
+def study_id(spec: StudySpec, space: SearchSpace, datasets: list[DatasetPlan]) -> str:
+    """A hash of the data and of what the study asks for: no default or preset's value is in it."""
+    asked = [
+        spec.model_dump(mode="json", include=set(Settings.model_fields), exclude_defaults=True),
+        space.written(),
+        {plan.name: [plan.fingerprint, plan.positive, plan.params.written()] for plan in datasets},
+    ]
+    hashed = hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
+    return f"{folder_name(spec.label)}-{hashed[:10]}"
 
 
-def _plan_dataset(
-    spec: StudySpec, entry: DatasetSpec, dataset: Dataset, search_spaces: list[SearchSpace]
+def plan_dataset(
+    spec: StudySpec, entry: DatasetSpec, dataset: Dataset, shared: Params | None = None
 ) -> tuple[DatasetPlan, Splits]:
+    """`shared` is a stored study's space for the data set, which stands in for the preset's."""
     with about(entry.label):
         objective = objective_for(
             spec.objective, dataset.class_counts, entry.positive, spec.confidence
         )
-    mode = splitting.evaluation_mode(dataset, spec.evaluation)
-    splits = splitting.make_splits(dataset, mode, spec.evaluation, spec.seed)
-    folds = splitting.outer_folds(mode, spec.evaluation, by_time=bool(splits.times))
+    evaluation = spec.evaluation
+    if evaluation.test == "auto" and entry.planned.test:
+        evaluation = evaluation.model_copy(update={"test": entry.planned.test})
+    mode = splitting.evaluation_mode(dataset, evaluation)
+    splits = splitting.make_splits(dataset, mode, evaluation, spec.seed)
+    folds = splitting.outer_folds(mode, evaluation, by_time=bool(splits.times))
     training_rows, inner_folds = splitting.typical_training(splits)
     shape = _shape(dataset, dataset.labels[training_rows])
 
-    most = subsampling.most_of_a_class(subsampling.asked_for(spec), shape)
-    sizes = spaces.Sizes(shape, inner_folds, most, _scored_rows(splits))
-
-    decision = Params.of({"decision": spec.decision} if spec.decision else {})
-
-    def domains(method: str | None) -> spaces.Domains:
-        kind, builtin = dataset.features.kind, entry.builtin
-        preset = [layer for space in search_spaces for layer in space.layers(kind, builtin, method)]
-        return spaces.overlaid([*preset, decision, spec.params, entry.params])
-
-    shared = domains(None)
-    methods, problems, notes = [], [], list(dataset.notes)
-    round_seconds = spaces.round_seconds(spec, len(folds))
-    adapts = spec.search_space == "default" and dataset.schema.rules == RULES
-    for chosen in spec.methods:
-        try:
-            inherited = domains(chosen.method)
-            stated = spaces.overlaid([decision, spec.params, entry.params, chosen.params])
-            adaptable = (inherited.keys() | spaces.SHORTCUTS) - stated.keys() if adapts else set()
-            planned, unread = spaces.plan_method(
-                chosen, inherited, shared, sizes, round_seconds, adaptable, spec.pruning
-            )
-            methods.append(planned)
-            if unread:
-                notes.append(f"{chosen.label} does not read its own params: {', '.join(unread)}.")
-        except (InputError, CodeError) as error:
-            problems += [
-                f"{dataset.name}: {chosen.label}: {line}" for line in str(error).splitlines()
-            ]
-    names = Counter(method.name for method in methods)
-    problems += [
-        f"methods: several are called '{n}': give each its own 'name'."
-        for n in names
-        if names[n] > 1
-    ]
-    if problems:
-        raise InputError(*problems)
-    if tuned := [method.name for method in methods if "decision" in method.adapted]:
-        notes.append(
-            f"Class costs alone cannot weigh up the rarest class, so {', '.join(tuned)} will use "
-            "'decision: tuned'. Set 'decision' to choose for yourself."
-        )
-    taken = {key for method in methods for key in method.space.domains()}
-    if untaken := [key for key in shared if key.startswith("loss__") and key not in taken]:
-        notes.append(f"No loss of the study has a parameter for: {', '.join(untaken)}.")
-
+    layers = Layers.of(spec, entry, dataset.features.kind, shared)
+    asked = entry.planned.subsample if spec.subsample == "auto" else spec.subsample
+    most = subsampling.most_of_a_class(layers.subsample(asked), shape)
+    counts = splits.class_counts(folds[0].name)
+    sizes = spaces.Sizes(shape, inner_folds, most, _scored_rows(splits), counts)
+    notes = list(dataset.notes)
+    methods = _plan_methods(
+        spec, entry, layers, sizes, spaces.round_seconds(spec, len(folds)), notes
+    )
     if most:
         notes.append(subsampling.subsampling_note(most, shape, dataset.schema.classes))
     notes += splits.notes
@@ -196,17 +151,61 @@ def _plan_dataset(
         class_counts=dataset.class_counts,
         positive=entry.positive and objective.classes[objective.positive],
         notes=tuple(notes),
-        space=Params.of(shared),
+        kind=layers.kind,
+        params=layers.params,
+        space=layers.shared(),
         evaluation=mode,
         folds=folds,
         subsample=most,
-        methods=tuple(methods),
+        methods=methods,
     )
     return plan, splits
 
 
+def _plan_methods(
+    spec: StudySpec,
+    entry: DatasetSpec,
+    layers: Layers,
+    sizes: spaces.Sizes,
+    round_seconds: float,
+    notes: list[str],
+) -> tuple[MethodPlan, ...]:
+    methods, tuned, problems = [], [], []
+    for chosen in spec.methods:
+        preset, stated = layers.preset(chosen.method), layers.stated(chosen.method)
+        earlier = entry.planned.methods.get(chosen.label, Params())
+        try:
+            planned, unread = spaces.plan_method(
+                chosen, sizes, preset, earlier, stated, round_seconds, spec.pruning
+            )
+        except (InputError, CodeError) as error:
+            lines = str(error).splitlines()
+            problems += [f"{entry.label}: {chosen.label}: {line}" for line in lines]
+            continue
+        methods.append(planned)
+        if unread:
+            notes.append(f"{chosen.label} does not read its own params: {', '.join(unread)}.")
+        rule = overlaid([preset, stated, chosen.params]).get("decision")
+        if rule == "auto" and planned.space.domains().get("decision") == "tuned":
+            tuned.append(planned.name)
+    names = Counter(method.name for method in methods)
+    twice = [name for name, count in names.items() if count > 1]
+    problems += [f"methods: several are called '{n}': give each its own 'name'." for n in twice]
+    if problems:
+        raise InputError(*problems)
+    if tuned:
+        notes.append(
+            f"Class costs alone cannot weigh up the rarest class, so {', '.join(tuned)} will use "
+            "'decision: tuned'. Set 'decision' to choose for yourself."
+        )
+    taken = {key for method in methods for key in method.space.domains()}
+    if untaken := [k for k, _ in layers.shared() if k.startswith("loss__") and k not in taken]:
+        notes.append(f"No loss of the study has a parameter for: {', '.join(untaken)}.")
+    return tuple(methods)
+
+
 def _source(entry: DatasetSpec) -> dict[str, Any]:
-    given = entry.model_dump(mode="json", exclude_defaults=True, exclude={"params"})
+    given = entry.model_dump(mode="json", exclude_defaults=True, exclude={"params", "planned"})
     return {k: without_credentials(v) if k.endswith("path") else v for k, v in given.items()}
 
 

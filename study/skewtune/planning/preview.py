@@ -12,7 +12,6 @@ from skewtune.results.wording import class_warnings
 from skewtune.store.files import FORMAT_VERSION
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
 from skewtune.store.schedule import waves
-from skewtune_spaces import Choices, Range
 
 START_SECONDS = 15.0
 TRACKING_SECONDS_PER_TRIAL = 0.03
@@ -97,8 +96,7 @@ def _method(
     planned = waves(manifest.trials, method.round_size, manifest.settings.wave)
     search = sum(method.estimated_seconds(numbers) for wave in planned for numbers in wave)
     search += manifest.trials * TRACKING_SECONDS_PER_TRIAL
-    written = method.space.written()
-    searched = [key for key, d in method.space.domains().items() if isinstance(d, Choices | Range)]
+    written, searched = method.space.written(), method.space.searched()
     return MethodPreview(
         name=method.name,
         method=method.method,

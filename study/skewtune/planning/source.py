@@ -44,10 +44,13 @@ def read_study(source: StudySource, target: str | int | None = None, **overrides
 
 
 def _content(source: StudySource, target: str | int | None) -> tuple[dict[str, Any], Path, str]:
-    if isinstance(source, StudySpec | Mapping):
+    if isinstance(source, StudySpec):
         _refuse_target(target)
-        folder = source.folder if isinstance(source, StudySpec) else None
-        return dict(source), folder or Path.cwd(), ""
+        stated = {key: getattr(source, key) for key in source.model_fields_set}
+        return stated, source.folder or Path.cwd(), ""
+    if isinstance(source, Mapping):
+        _refuse_target(target)
+        return dict(source), Path.cwd(), ""
     if dataset := _lone_dataset(source):
         if "builtin" in dataset and target is not None:
             raise InputError("A built-in data set has its own target. Leave --target out.")

@@ -3,8 +3,7 @@
 import inspect
 import json
 import math
-from collections.abc import Container, Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -12,12 +11,11 @@ import numpy as np
 
 from skewtune.common.errors import InputError, spelling_hint
 from skewtune.planning.subsampling import subsampled
-from skewtune.spec.settings import SearchSpace, params_model
+from skewtune.spec.settings import StudyParams, params_model, plain_range
 from skewtune.spec.study import MethodSpec, StudySpec
 from skewtune.spec.validation import validated
-from skewtune.spec.yaml_file import read_yaml
 from skewtune.store.manifest import MethodPlan
-from skewtune_spaces import PORTFOLIOS, PRESETS, Choices, Domain, Params, Range
+from skewtune_spaces import PORTFOLIOS, Choices, Domain, Params, Range
 from skewtune_trainables.api import Config, DataShape, Method
 from skewtune_trainables.cost import row_seconds, trial_seconds, why_infeasible
 from skewtune_trainables.losses.class_weights import balancing_tau, cost_weights
@@ -33,9 +31,7 @@ LONGEST_ROUND_SECONDS = 240
 """By the estimate. Shorter rounds lose less to an interruption, and spread over more workers."""
 TURNS = 8
 DROWNED_SHARE = 0.05
-
-SHORTCUTS = {"precision": "mixed", "pruner": "asha"}
-"""What the default space takes on tables. In the preset, they would change stored studies' ids."""
+NO_PARAMS = Params()
 
 Domains = dict[str, Domain]
 
@@ -46,55 +42,37 @@ class Sizes(NamedTuple):
     inner_folds: int
     subsample: int | None = None
     scored_rows: int = 0
-
-
-def read_spaces(named: str | SearchSpace) -> list[SearchSpace]:
-    """The space, after the presets that it extends."""
-    space = named if isinstance(named, SearchSpace) else _read_space(named)
-    if space.extends is None:
-        return [space]
-    if space.extends not in PRESETS:
-        hint = spelling_hint(space.extends, PRESETS)
-        raise InputError(f"search_space.extends: '{space.extends}' is no preset. {hint}")
-    return [*read_spaces(space.extends), space]
-
-
-def _read_space(named: str) -> SearchSpace:
-    path = PRESETS.get(named, Path(named))
-    if not path.exists():
-        hint = "" if path.suffix else f" {spelling_hint(path.name, PRESETS)}"
-        raise InputError(f"search_space: '{path.name}' is no preset, and {path} is no file.{hint}")
-    content = read_yaml(path)
-    if isinstance(content, dict) and content.keys() & SETTINGS.keys():
-        heading = {key: content.pop(key) for key in ("version", "extends") if key in content}
-        content = {**heading, "params": content}
-    return validated(SearchSpace, content, path.name)
-
-
-def overlaid(layers: Iterable[Params]) -> Domains:
-    return {key: domain for layer in layers for key, domain in layer.domains().items()}
+    search_counts: Sequence[int] = ()
+    """By class, the training and validation rows of the first search."""
 
 
 def plan_method(
     entry: MethodSpec,
-    inherited: Domains,
-    shared: Domains,
     sizes: Sizes,
+    preset: Params = NO_PARAMS,
+    planned: Params = NO_PARAMS,
+    stated: Params = NO_PARAMS,
     round_seconds: float = LONGEST_ROUND_SECONDS,
-    adaptable: Container[str] = (),
     pruning: bool = False,
 ) -> tuple[MethodPlan, list[str]]:
     """Also the entry's own params that nothing reads.
 
-    `shared` are the data set's settings, and `inherited` the same with the space's overrides for
-    this method. The `adaptable` ones may give way to what the data calls for.
+    Each of these overrides the ones before: the method's defaults, the `preset`, what was
+    `planned` in an earlier run, what the study has `stated` for the data set, the entry's params.
     """
     method, shape = find_method(entry.method), sizes.shape
-    own = _own_params(entry, method)
-    given = {k: d for k, d in inherited.items() if k in method.settings or _for_loss(k, method)}
+    own = _checked(entry, method, entry.params)
+    earlier = _checked(entry, method, planned) if planned.domains() else {}
+    given = {key: d for key, d in preset.domains().items() if _follows_presets(method, key)}
+    given |= earlier
+    given |= {k: d for k, d in stated if k in method.settings or _for_loss(k, method)}
     given |= {key: domain for key, domain in own.items() if method.reads(key)}
-    domains = _declared_domains(method, given, shape)
+    given = {k: _filled(d, earlier.get(k)) for k, d in given.items() if method.reads(k)}
+    domains = _declared_domains(method, given, sizes)
     domains |= _passed_on(method, domains, given, own)
+    if domains.get("decision") == "auto":
+        is_tuned = isinstance(domains.get("tau"), Range) and _outweighs_costs(shape)
+        domains["decision"] = "tuned" if is_tuned else "argmax"
 
     if isinstance(rule := domains.get("decision"), Choices) and "calibrated" in rule.choices:
         raise InputError(
@@ -102,8 +80,7 @@ def plan_method(
         )
     if isinstance(domains.get("pruner"), Choices):
         raise InputError("params.pruner: a round has one pruner, so it is no choice.")
-    adapted = {k: value for k, value in _adaptations(method, domains, shape) if k in adaptable}
-    configs = list(_telling_configs(method, domains | adapted))
+    configs = list(_telling_configs(method, domains))
     trained = subsampled(shape, sizes.subsample)
     if reason := next(filter(None, (why_infeasible(method, c, trained) for c in configs)), None):
         raise InputError(f"cannot run: {reason}")
@@ -117,7 +94,7 @@ def plan_method(
         name=entry.name or (method.name if is_code(entry.method) else entry.label),
         method=entry.method,
         space=Params.of(domains),
-        overrides=Params.of({k: d for k, d in inherited.items() if d != shared.get(k)} | own),
+        params=Params.of(own),
         code={name: digest(name) for name in filter(None, code)},
         round_size=size,
         trial_seconds=seconds,
@@ -126,7 +103,6 @@ def plan_method(
         has_network=method.has_network,
         portfolio=_portfolio(entry, method, domains),
         patience=entry.patience,
-        adapted=adapted,
     )
     return plan, [
         key for key in own if key not in domains or own[key] != method.fixed.get(key, own[key])
@@ -148,26 +124,31 @@ def _pruned_share(method: Method, config: Config, shape: DataShape, round_size: 
     return share_of_epochs(config.epochs, config.pruner) if method.has_network and not alone else 1
 
 
-def _adaptations(method: Method, domains: Domains, shape: DataShape) -> Iterator[tuple[str, Any]]:
-    """Class costs are nearly equal for all small classes, so a tiny one needs offsets too.
-
-    And few rare rows overfit a network on words, but not on a linear model's scores.
-    """
+def _outweighs_costs(shape: DataShape) -> bool:
+    """Class costs are nearly equal for all small classes, so a tiny one needs offsets too."""
     counts = np.array(shape.class_counts)
     weighted = counts * cost_weights(counts, balancing_tau(shape.class_counts))
-    if weighted.min() < DROWNED_SHARE * weighted.max() and isinstance(domains.get("tau"), Range):
-        yield "decision", "tuned"
-    if shape.kind == "text" and domains.get("encoding") == "minmax":
-        yield "encoding", "scores"
-    if shape.kind == "table" and (method.has_network or method.low_fidelity):
-        yield from ((key, value) for key, value in SHORTCUTS.items() if key in method.settings)
+    return bool(weighted.min() < DROWNED_SHARE * weighted.max())
+
+
+def _follows_presets(method: Method, key: str) -> bool:
+    """Presets are written for the built-in settings, and a user's own may only share a name."""
+    setting = method.settings.get(key)
+    return bool(setting) and any(setting == each.settings.get(key) for each in METHODS.values())
+
+
+def _filled(domain: Domain, planned: Domain) -> Domain:
+    """Each `auto` becomes what it was planned as."""
+    if isinstance(domain, Range) and isinstance(planned, Range):
+        return domain.model_copy(update={k: v for k, v in planned if getattr(domain, k) == "auto"})
+    return planned if domain == "auto" and planned is not None else domain
 
 
 def _portfolio(entry: MethodSpec, method: Method, domains: Domains) -> list[dict[str, Any]]:
     """Of each learnt config, the values that this search could have drawn."""
 
     def holds(domain: Domain, value: Any) -> bool:
-        if isinstance(domain, Range) and "auto" not in (domain.low, domain.high):
+        if isinstance(domain, Range):
             return bool(domain.low <= value <= domain.high)
         return isinstance(domain, Choices) and value in domain.choices
 
@@ -179,11 +160,10 @@ def _portfolio(entry: MethodSpec, method: Method, domains: Domains) -> list[dict
     return list(filter(None, fitting))
 
 
-def _own_params(entry: MethodSpec, method: Method) -> Domains:
-    """Those of a built-in method were checked as the study was read."""
+def _checked(entry: MethodSpec, method: Method, params: Params) -> Domains:
     if entry.method in METHODS:
-        return entry.params.domains()
-    written = entry.params.written() | ({"estimator": entry.estimator} if entry.estimator else {})
+        return validated(StudyParams, params.written(), "params").domains()
+    written = params.written() | ({"estimator": entry.estimator} if entry.estimator else {})
     if method is OWN_ESTIMATOR and "estimator" not in written:
         raise InputError("estimator: this key is required.")
     if unknown := [key for key in written if not method.reads(key) and key not in method.fixed]:
@@ -192,12 +172,11 @@ def _own_params(entry: MethodSpec, method: Method) -> Domains:
     return validated(params_model(method.settings), written, "params").domains()
 
 
-def _declared_domains(method: Method, given: Domains, shape: DataShape) -> Domains:
+def _declared_domains(method: Method, given: Domains, sizes: Sizes) -> Domains:
     """In the order of their declaration, which is the order in which they are drawn."""
     searched = {key: each.search for key, each in method.settings.items() if each.search}
-    defaults = validated(
-        params_model({k: method.settings[k] for k in searched}), searched
-    ).domains()
+    defaults = {key: s.default for key, s in method.settings.items() if _is_plain(s.default)}
+    defaults |= validated(params_model({k: method.settings[k] for k in searched}), searched)
     domains: Domains = {}
     for key, setting in method.settings.items():
         if key not in given and key not in defaults:
@@ -206,10 +185,20 @@ def _declared_domains(method: Method, given: Domains, shape: DataShape) -> Domai
         if isinstance(domain, Choices):
             kept = tuple(choice for choice in domain.choices if choice not in setting.skips)
             domain = domain.model_copy(update={"choices": kept or domain.choices})
+        elif isinstance(domain, Range):
+            domain = plain_range(domain, setting, sizes.search_counts or sizes.shape.class_counts)
         elif domain == "auto" and setting.auto:
-            domain = setting.auto(method.config(middle(domains)), shape)
+            domain = setting.auto(method.config(middle(domains)), sizes.shape)
         domains[key] = domain
     return domains | dict(method.fixed)
+
+
+def _is_plain(default: object) -> bool:
+    """Whether JSON gives it back as it is. Any other default stays in the method's code."""
+    parts = default if isinstance(default, tuple) else (default,)
+    return all(
+        type(p) in (bool, int, str) or (type(p) is float and math.isfinite(p)) for p in parts
+    )
 
 
 def _passed_on(method: Method, declared: Domains, given: Domains, own: Domains) -> Domains:
@@ -282,8 +271,6 @@ def middle(domains: Mapping[str, Domain]) -> dict[str, Any]:
         if not isinstance(domain, Range):
             return domain.choices[0] if isinstance(domain, Choices) else domain
         low, high = domain.low, domain.high
-        if "auto" in (low, high):
-            return 1.0
         return type(low)(math.sqrt(low * high) if domain.log else (low + high) / 2)
 
     return {key: of(domain) for key, domain in domains.items()}

@@ -7,8 +7,6 @@ from typing import Literal
 import numpy as np
 
 from skewtune.data.wording import listed
-from skewtune.spec.study import StudySpec
-from skewtune_spaces import PRESETS
 from skewtune_trainables.api import DataShape
 
 FOLD_ROWS = 24_000
@@ -17,12 +15,6 @@ FEWEST_OF_A_CLASS = 1000
 MOST_OF_A_CLASS = 50_000
 LARGEST_SHARE = 0.75
 """To keep more of the rows than this would save too little."""
-
-
-def asked_for(spec: StudySpec) -> int | Literal["auto", False]:
-    """The papers' presets never change, so `auto` leaves their rows whole."""
-    is_papers = spec.search_space in [name for name in PRESETS if name != "default"]
-    return False if is_papers and spec.subsample == "auto" else spec.subsample
 
 
 def most_of_a_class(asked: int | Literal["auto", False], shape: DataShape) -> int | None:

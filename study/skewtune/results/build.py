@@ -127,7 +127,7 @@ def _dataset_result(
     budget = "unequal" if any(method.patience for method in plan.methods) else budget
     favourite = blends[0] if blends and budget == "unequal" else None
     warnings = [BUDGET_WARNINGS[budget]] if budget in BUDGET_WARNINGS else []
-    if counted := status.counted_trials.get(plan.name):
+    if counted := status.equal_trials.get(plan.name):
         asked = directory.manifest.trials
         warnings.append(f"The time limit allowed {counted} of {asked} trials for every method.")
     points = {name: method.operating_point for name, method in methods.items()}

@@ -11,11 +11,10 @@ from skewtune.results.model import MethodResult, Point
 from skewtune.results.resampling import Resampler
 from skewtune.results.scores import FoldPredictions, HeldOutScore, Metrics
 from skewtune.results.scoring import score_folds
-from skewtune.store.directory import StudyDirectory
+from skewtune.store.directory import StudyDirectory, has_out_of_fold
 from skewtune.store.manifest import DatasetPlan, MethodPlan, Search
 from skewtune.store.records import State, Status, best_round
 from skewtune.store.schedule import HOPELESS_TRIALS, is_stale
-from skewtune_spaces import Choices, Range
 from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.own_code import is_code
@@ -41,7 +40,7 @@ class Entry:
     def wanted_trials(self) -> int:
         if self.method.is_blend:
             return 1
-        return self.status.counted_trials.get(self.dataset.name, self.directory.manifest.trials)
+        return self.status.equal_trials.get(self.dataset.name, self.directory.manifest.trials)
 
     @property
     def exported_search(self) -> Search:
@@ -85,7 +84,7 @@ class Entry:
     @property
     def has_out_of_fold(self) -> bool:
         winners = filter(None, map(best_round, self.rounds.values()))
-        return all(record.format_version > 1 for record, _ in winners)
+        return all(has_out_of_fold(record) for record, _ in winners)
 
     @property
     def error(self) -> str | None:
@@ -113,15 +112,15 @@ class Entry:
         return self.directory.model(self.exported_search, self.winner[0])
 
     def require_probabilities(self) -> None:
-        """Raises, with what to run, if a winner is older than out-of-fold scores."""
+        """Raises, with what to run, if a winner has no out-of-fold scores."""
         for search, rounds in self.rounds.items():
             if best := best_round(rounds):
                 self.directory.out_of_fold(search, best[0])
 
     def decision(self, search: Search) -> Decision | None:
-        """Of a search's winner. None if that is older than out-of-fold scores, and needs none."""
+        """Of a search's winner. None if that has no out-of-fold scores, and needs none."""
         best = best_round(self.rounds[search])
-        if not best or (best[0].format_version == 1 and not self._is_moved):
+        if not best or not (has_out_of_fold(best[0]) or self._is_moved):
             return None
         goal, configs, known = self.objective, self._configs(search), self.directory.derived
         key = search, best[0].attempt, configs, goal.text, goal.named_positive, goal.confidence
@@ -235,8 +234,7 @@ class Entry:
         records = [record for rounds in self.rounds.values() for record in rounds]
         states = [trial.state for record in records for trial in record.trials]
         record, trial = self.winner or (None, None)
-        domains = self.method.space.domains()
-        searched = [key for key, domain in domains.items() if isinstance(domain, Choices | Range)]
+        searched = self.method.space.searched()
         return MethodResult(
             name=self.method.name,
             method=self.method.method,

@@ -18,6 +18,7 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState
 
+from skewtune.spec.settings import plain_range
 from skewtune_spaces import Choices, Domain, Params, Range
 from skewtune_trainables.api import Setting
 from skewtune_trainables.losses.loss import takes
@@ -144,11 +145,8 @@ def _distribution(
     domain: Domain, setting: Setting | None, class_counts: Sequence[int]
 ) -> BaseDistribution:
     if isinstance(domain, Range):
-        low, high = domain.low, domain.high
-        if setting and setting.auto_range:
-            least, most = setting.auto_range(class_counts)
-            high = max(most, 0 if low == "auto" else low) if high == "auto" else high
-            low = min(least, high) if low == "auto" else low
+        plain = plain_range(domain, setting, class_counts)
+        low, high = plain.low, plain.high
         kind = IntDistribution if isinstance(low, int) else FloatDistribution
         return kind(low, high, log=domain.log and low > 0)
     choices = domain.choices if isinstance(domain, Choices) else (domain,)

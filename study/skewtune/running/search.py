@@ -129,11 +129,7 @@ class SearchProgress:
         return Round(
             method=self.plan.method,
             trials=tuple(
-                Trial(
-                    number,
-                    self._proposals[number - start] | self.plan.adapted,
-                    self._seed("trial", number),
-                )
+                Trial(number, self._proposals[number - start], self._seed("trial", number))
                 for number in numbers
             ),
             folds=self._splits.inner_folds(fold),

@@ -53,8 +53,7 @@ def run_study(
     started = started or time.monotonic()
     deadline = training_deadline(plan, started)
 
-    plan = as_stored(plan, StudyDirectory(directory.path))
-    continued(plan.manifest, StudyDirectory(directory.path))  # Refuses before anything is touched.
+    plan = as_stored(plan, StudyDirectory(directory.path))  # Refuses before anything is touched.
     try:
         directory.path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -62,7 +61,7 @@ def run_study(
     with directory.locked(), plan.code.loadable():
         _prepare(plan, directory)
         # If this run does not end either, what had finished at an earlier time limit stays so.
-        earlier = directory.status().model_dump(include={"out_of_time", "counted_trials"})
+        earlier = directory.status().model_dump(include={"out_of_time", "equal_trials"})
         queue = RoundQueue(directory, by_the_clock=plan.spec.time_limit is not None)
         scheduler = Scheduler(plan, directory, queue, watchers)
         directory.write_status(scheduler.status())
@@ -119,7 +118,7 @@ def _announce(watchers: Sequence[Watcher], step: str) -> None:
 
 def _prepare(plan: Plan, directory: StudyDirectory) -> None:
     stored = StudyDirectory(directory.path)
-    manifest = continued(plan.manifest, stored)
+    manifest = continued(as_stored(plan, stored).manifest, stored)
     for dataset, method in mended_methods(plan.manifest, stored):
         directory.drop_method(dataset, method)
     directory.write_manifest(manifest)

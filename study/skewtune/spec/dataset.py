@@ -13,8 +13,8 @@ from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_
 from pydantic.json_schema import SkipJsonSchema
 
 from skewtune.spec.duration import parse_seconds
-from skewtune.spec.settings import StudyParams
-from skewtune_spaces import ANY_INTEGER, Section
+from skewtune.spec.settings import Mode, StudyParams, Subsample
+from skewtune_spaces import ANY_INTEGER, Params, Section
 
 ColumnType = Literal["number", "category", "date", "text"]
 Positive = Annotated[int, Field(ge=1, strict=True), ANY_INTEGER]
@@ -73,6 +73,15 @@ class ReadOptions(Section, coerce_numbers_to_str=True):
             raise ValueError("unknown encoding. Common ones are utf-8, cp1252 and utf-16") from None
 
 
+class Planned(Section):
+    """What planning chose for a data set. It stands in for the preset and for `auto`."""
+
+    test: Mode | None = None
+    subsample: Subsample = "auto"
+    methods: dict[str, Params] = Field(default_factory=dict)
+    """Each entry's whole search space, by its name."""
+
+
 class DatasetSpec(ReadOptions):
     """A data set: where it is, and which column is to be predicted."""
 
@@ -106,6 +115,8 @@ class DatasetSpec(ReadOptions):
     """Subsample the named classes to this many rows each. A given test set stays whole."""
     params: StudyParams = StudyParams()
     """Overrides for this data set."""
+    planned: Planned = Planned()
+    """In a study directory's study.yaml: what ran."""
 
     @field_validator("path", "test_path", "encoder", mode="before")
     @classmethod

@@ -1,7 +1,7 @@
-"""From the settings that methods declare, the checks of a study file's `params`."""
+"""The types of a study file's values. Those of `params` come from what methods declare."""
 
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import (
@@ -9,12 +9,13 @@ from pydantic import (
     BeforeValidator,
     Discriminator,
     Field,
+    PlainValidator,
     Tag,
     create_model,
 )
 
 from skewtune.common.errors import InputError, spelling_hint
-from skewtune_spaces import ANY_INTEGER, Params, Pick, Space, Span
+from skewtune_spaces import ANY_INTEGER, Params, Pick, Range, Space, Span
 from skewtune_spaces.domains import AnyDomain
 from skewtune_trainables.api import Setting
 from skewtune_trainables.decisions.objectives import OBJECTIVES, Objective
@@ -23,6 +24,27 @@ from skewtune_trainables.own_code import is_code
 from skewtune_trainables.own_code.naming import name_of
 
 MOST_ITEMS = 100
+FEWEST_OF_A_SUBSAMPLE = 100
+
+
+def _subsample(given: Any) -> int | Literal["auto", False]:
+    text = str(given).strip().lower().replace("_", "").replace(",", "")
+    if text in ("auto", "true"):
+        return "auto"
+    if text == "false":
+        return False
+    if not text.isdecimal() or len(text) > 10 or not FEWEST_OF_A_SUBSAMPLE <= int(text) <= 10**9:
+        raise ValueError(
+            f"should be auto, false, or a number of rows from {FEWEST_OF_A_SUBSAMPLE} to a billion"
+        )
+    return int(text)
+
+
+Mode = Literal["nested", "holdout", "given", "none"]
+MostOfAClass = Annotated[int, Field(ge=FEWEST_OF_A_SUBSAMPLE, le=10**9)] | Literal["auto", False]
+Subsample = Annotated[
+    int | Literal["auto", False], PlainValidator(_subsample, json_schema_input_type=MostOfAClass)
+]
 
 
 def name_or_code(known: tuple[str, ...], what: str = "value") -> Any:
@@ -78,12 +100,34 @@ def with_names(given: Any) -> Any:
     return name_of(given) if callable(given) else given
 
 
+def plain_range(domain: Range[Any], setting: Setting | None, counts: Sequence[int]) -> Range[Any]:
+    """With numbers for the ends that are `auto`, by these class counts."""
+    if not (setting and setting.auto_range):
+        return domain
+    (least, most), low, high = setting.auto_range(counts), domain.low, domain.high
+    high = max(most, 0.0 if low == "auto" else low) if high == "auto" else high
+    low = min(least, high) if low == "auto" else low
+    return domain.model_copy(update={"low": low, "high": high})
+
+
 def params_model(settings: Mapping[str, Setting], base: type[Params] = Params) -> type[Params]:
     fields: dict[str, Any] = {
-        key: (_domain_type(setting) | None, Field(None, description=setting.description))
+        key: (_domain_or_auto(key, setting) | None, Field(None, description=setting.description))
         for key, setting in settings.items()
     }
     return create_model("Params", __base__=base, __module__=__name__, **fields)
+
+
+def _domain_or_auto(key: str, setting: Setting) -> Any:
+    if not setting.auto and key != "decision":
+        return _domain_type(setting)
+
+    def shape(given: Any) -> str:
+        is_word = isinstance(given, str) and not isinstance(setting.default, str)
+        return "<auto>" if is_word or (isinstance(given, str) and given == "auto") else "<given>"
+
+    auto, other = Annotated[Literal["auto"], Tag("<auto>")], _domain_type(setting)
+    return Annotated[auto | Annotated[other, Tag("<given>")], Discriminator(shape)]
 
 
 def _domain_type(setting: Setting) -> Any:
@@ -102,13 +146,7 @@ def _domain_type(setting: Setting) -> Any:
     if kind is tuple:
         return pick[Annotated[tuple[whole, ...], Field(max_length=MOST_ITEMS)]]
     number: Any = whole if kind is int else Annotated[float, bounds]
-    domain = span[number, number | Literal["auto"] if setting.auto_range else number]
-    if not setting.auto:
-        return domain
-    return Annotated[
-        Annotated[Literal["auto"], Tag("<auto>")] | Annotated[domain, Tag("<given>")],
-        Discriminator(lambda given: "<auto>" if isinstance(given, str) else "<given>"),
-    ]
+    return span[number, number | Literal["auto"] if setting.auto_range else number]
 
 
 def _for_a_loss(key: str) -> str:

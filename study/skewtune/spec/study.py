@@ -11,7 +11,6 @@ from pydantic import (
     BeforeValidator,
     Discriminator,
     Field,
-    PlainValidator,
     PrivateAttr,
     SerializeAsAny,
     Tag,
@@ -24,9 +23,11 @@ from skewtune.common.errors import spelling_hint
 from skewtune.common.paths import user_path
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.spec.duration import Duration
+from skewtune.spec.settings import Mode as Mode
 from skewtune.spec.settings import (
     SearchSpace,
     StudyParams,
+    Subsample,
     name_or_code,
     objective_text,
     with_names,
@@ -46,34 +47,13 @@ from skewtune_trainables.methods import (
 from skewtune_trainables.models.estimator import OWN_ESTIMATOR
 from skewtune_trainables.own_code.naming import name_of
 
-FEWEST_OF_A_SUBSAMPLE = 100
-
-
-def _subsample(given: Any) -> int | Literal["auto", False]:
-    text = str(given).strip().lower().replace("_", "").replace(",", "")
-    if text in ("auto", "true"):
-        return "auto"
-    if text == "false":
-        return False
-    if not text.isdecimal() or len(text) > 10 or not FEWEST_OF_A_SUBSAMPLE <= int(text) <= 10**9:
-        raise ValueError(
-            f"should be auto, false, or a number of rows from {FEWEST_OF_A_SUBSAMPLE} to a billion"
-        )
-    return int(text)
-
-
 Name = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
-Mode = Literal["nested", "holdout", "given", "none"]
 ObjectiveName = Annotated[
     str,
     BeforeValidator(objective_text, json_schema_input_type=str | dict[str, Any]),
     Field(examples=list(OBJECTIVES)),
 ]
 Confidence = Annotated[float, Field(ge=0.5, lt=1)]
-MostOfAClass = Annotated[int, Field(ge=FEWEST_OF_A_SUBSAMPLE, le=10**9)] | Literal["auto", False]
-Subsample = Annotated[
-    int | Literal["auto", False], PlainValidator(_subsample, json_schema_input_type=MostOfAClass)
-]
 SETS: dict[str, Callable[[], Sequence[Any]]] = {
     "default": lambda: DEFAULT_METHODS,
     "all": lambda: (*METHODS, BLEND.name),
@@ -211,7 +191,7 @@ class StudySpec(Section):
     """A preset's name, a file, or what such a file holds."""
     params: StudyParams = StudyParams()
     """Overrides of the search space."""
-    decision: Literal["argmax", "tuned"] | None = None
+    decision: Literal["argmax", "tuned", "auto"] | None = None
     """Short for the same key under `params`."""
     objective: ObjectiveName = "gmean"
     """What searches optimise: a name, such as `{recall_at_precision: 0.8}`, or your own."""

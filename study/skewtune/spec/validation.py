@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from skewtune.common.credentials import without_credentials
 from skewtune.common.errors import InputError, spelling_hint
-from skewtune.spec.dataset import DatasetSpec
+from skewtune.spec.dataset import DatasetSpec, Planned
 from skewtune.spec.settings import SearchSpace
 from skewtune.spec.study import Evaluation, MethodSpec, Resources
 from skewtune_spaces import UNION_TAGS, Choices, Params, Range
@@ -19,6 +19,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _MODEL_UNDER: dict[str, type[BaseModel]] = {
     "datasets": DatasetSpec,
+    "planned": Planned,
     "methods": MethodSpec,
     "evaluation": Evaluation,
     "resources": Resources,

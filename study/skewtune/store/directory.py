@@ -6,7 +6,7 @@
                                                                     .model.zip
     datasets/<data set>/methods/<method>/objective.npz, importance.json
 
-A round's JSON is written after its other files, and never changes.
+A round's JSON is written after its other files, and only once.
 """
 
 import hashlib
@@ -28,6 +28,7 @@ from filelock import FileLock, Timeout
 
 from skewtune.common.errors import InputError
 from skewtune.common.paths import user_path
+from skewtune.store import migrate
 from skewtune.store.files import (
     STUDY_VERSION,
     DamagedError,
@@ -87,7 +88,7 @@ class StudyDirectory:
     def manifest(self) -> Manifest:
         if not self.holds_study:
             raise InputError(f"{self.path} is no study directory: it has no {MANIFEST}.")
-        return read_stored(self.path / MANIFEST, Manifest)
+        return read_stored(self.path / MANIFEST, Manifest, migration=migrate.manifest)
 
     def write_manifest(self, manifest: Manifest) -> None:
         write_whole(self.path / MANIFEST, manifest.model_dump_json(indent=1))
@@ -127,7 +128,7 @@ class StudyDirectory:
     def status(self) -> Status:
         """As last written. A study that was killed still says `running`."""
         path = self.path / STATUS
-        return read_stored(path, Status, RUN_AGAIN) if path.exists() else Status()
+        return read_stored(path, Status, RUN_AGAIN, migrate.status) if path.exists() else Status()
 
     def write_status(self, status: Status) -> None:
         path, content = self.path / STATUS, status.model_dump_json(indent=1).encode()
@@ -197,7 +198,7 @@ class StudyDirectory:
 
     def out_of_fold(self, search: Search, record: RoundRecord) -> Floats:
         """`[validation rows, classes]` of the same."""
-        if record.format_version == 1:
+        if not has_out_of_fold(record):
             raise InputError(
                 f"{self.path} was trained before skewtune kept out-of-fold scores. To get them, "
                 f"run: skewtune run {self.path / 'study.yaml'} --out NEW_DIRECTORY"
@@ -208,7 +209,6 @@ class StudyDirectory:
     def model(self, search: Search, record: RoundRecord) -> bytes:
         """That of an exported search's best round."""
         with self._artifact(search, record, MODEL) as content:
-            # Version 1 has no checksums but the archive's own.
             if not record.checksums and zipfile.ZipFile(io.BytesIO(content)).testzip():
                 raise ValueError("a file in it fails its checksum")
             return content
@@ -275,6 +275,11 @@ class StudyDirectory:
 
     def _round_file(self, search: Search, first: int, suffix: str) -> Path:
         return self._search_folder(search) / f"{first:06}{suffix}"
+
+
+def has_out_of_fold(record: RoundRecord) -> bool:
+    """Of a search's best round."""
+    return OUT_OF_FOLD in record.checksums
 
 
 @contextmanager

@@ -15,11 +15,12 @@ from pydantic import TypeAdapter, ValidationError
 from skewtune.common.errors import InputError
 
 FORMAT_VERSION = 1
-"""Of what commands print as JSON, and of the small files that have never changed."""
-STUDY_VERSION = EXPORT_VERSION = 2
+"""Of what commands print as JSON, and of the small files that need no migration."""
+STUDY_VERSION = EXPORT_VERSION = 3
 PARTIAL_SUFFIX = ".partial"
 
 Stored = TypeVar("Stored")
+Migration = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 class DamagedError(InputError):
@@ -46,20 +47,25 @@ def write_whole(path: Path, content: bytes | str) -> None:
             partial.unlink()
 
 
-def read_stored(path: Path, model: type[Stored], remedy: str = "") -> Stored:
+def read_stored(
+    path: Path, model: type[Stored], remedy: str = "", migration: Migration = dict
+) -> Stored:
     """A versioned JSON file, as a pydantic model or a dataclass that knows its newest version."""
-    return parse_stored(path.read_bytes(), path, model, remedy)
+    return parse_stored(path.read_bytes(), path, model, remedy, migration)
 
 
-def parse_stored(text: bytes, path: Path, model: type[Stored], remedy: str = "") -> Stored:
+def parse_stored(
+    text: bytes, path: Path, model: type[Stored], remedy: str = "", migration: Migration = dict
+) -> Stored:
     fields = getattr(model, "model_fields", None) or getattr(model, "__dataclass_fields__", {})
     try:
         content = json.loads(text)
         version = content.get("format_version", 0) if isinstance(content, dict) else 0
-        if version > fields["format_version"].default:
+        if version > (newest := fields["format_version"].default):
             raise InputError(f"{path} was written by a newer skewtune. Upgrade to open it.")
+        content = migration(content) if 0 < version < newest else content
         stored: Stored = adapter(model).validate_python(content)
-    except (ValueError, TypeError, RecursionError) as error:
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
         raise DamagedError(path, cause, remedy) from error
     return stored

@@ -1,16 +1,17 @@
 """`study.json`: the study with everything resolved, so that reading it needs no data."""
 
 from collections.abc import Iterator
-from itertools import product
 from typing import Any
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel
 
 from skewtune.data.schema import Schema
-from skewtune.spec.study import Evaluation, Mode, Subsample
+from skewtune.spec.settings import Mode, Subsample
+from skewtune.spec.study import Evaluation
 from skewtune.store.files import STUDY_VERSION
 from skewtune.store.search import Search as Search
-from skewtune_spaces import Params
+from skewtune_spaces import Params, Space
+from skewtune_spaces.space import Kind
 from skewtune_trainables.decisions.objectives import Objective
 
 FINAL_FOLD = "final"
@@ -27,9 +28,9 @@ class MethodPlan(BaseModel, frozen=True):
     name: str
     method: str
     space: Params
-    """Just the settings that the method reads."""
-    overrides: Params = Params()
-    """Where the study gave it other settings than the data set's."""
+    """Every setting that the method reads."""
+    params: Params = Params()
+    """As its entry in the study states them."""
     code: dict[str, str] = {}
     """The digest of each `module:name` of the user's that it runs."""
     has_network: bool = True
@@ -44,8 +45,6 @@ class MethodPlan(BaseModel, frozen=True):
     portfolio: tuple[dict[str, Any], ...] = ()
     """The params that each search tries first."""
     patience: int | None = None
-    adapted: dict[str, Any] = {}
-    """What every trial gets in place of the space's value, since the data calls for it."""
 
     @property
     def is_blend(self) -> bool:
@@ -69,8 +68,11 @@ class DatasetPlan(BaseModel, frozen=True):
     positive: str | None = None
     """Where the study named it."""
     notes: tuple[str, ...]
+    kind: Kind = "table"
+    params: Params = Params()
+    """As the study and this data set's entry state them."""
     space: Params
-    """What all methods share."""
+    """The same over the search space's: what any method starts from, one that joins later too."""
     evaluation: Mode
     folds: tuple[OuterFold, ...]
     subsample: int | None = None
@@ -100,9 +102,9 @@ class Settings(BaseModel, frozen=True):
     wave: int
     evaluation: Evaluation
     seed: int
-    sampler: str = "tpe"
-    confidence: float | None = None
-    subsample: Subsample = "auto"
+    sampler: str
+    confidence: float | None
+    subsample: Subsample
 
 
 class Manifest(BaseModel, frozen=True):
@@ -111,6 +113,10 @@ class Manifest(BaseModel, frozen=True):
     """Safe in a path or a URL."""
     name: str
     settings: Settings
+    stated: tuple[str, ...] = ()
+    """The settings that the study names, such as `seed` and `evaluation.folds`."""
+    search_space: Space[Params] = Space[Params]()
+    """The study's own. A preset is one that `extends` it, and states nothing."""
     trials: int
     datasets: tuple[DatasetPlan, ...]
     tracking_uri: str | None
@@ -118,13 +124,6 @@ class Manifest(BaseModel, frozen=True):
     versions: dict[str, str]
     code: dict[str, str] = {}
     """The digests of the user's own objective and sampler."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _migrated(cls, content: Any) -> Any:
-        if isinstance(content, dict) and content.get("format_version") == 1:
-            return _from_version_1(content)
-        return content
 
     def dataset(self, name: str) -> DatasetPlan:
         return next(dataset for dataset in self.datasets if dataset.name == name)
@@ -142,16 +141,3 @@ class Manifest(BaseModel, frozen=True):
     def code_names(self) -> list[str]:
         """All of the user's code that the study runs."""
         return [*self.code, *(name for _, method in self.entries() for name in method.code)]
-
-
-def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    """It lists every setting, most as null, and gives a forest four epochs."""
-    for dataset in content.get("datasets", ()):
-        methods = [*dataset.get("methods", ()), *dataset.get("shelved", ())]
-        for plan, key in product([dataset, *methods], ("space", "overrides")):
-            plan[key] = {k: d for k, d in plan.get(key, {}).items() if d is not None}
-        for method in methods:
-            method["has_network"] = method.get("method") not in ("balanced_forest", "boosted_trees")
-            if method.get("method") == "balanced_forest":
-                method["space"].pop("epochs", None)
-    return {**content, "format_version": STUDY_VERSION}

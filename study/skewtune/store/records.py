@@ -5,22 +5,22 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from skewtune.store.files import FORMAT_VERSION
+from skewtune.store.files import FORMAT_VERSION, STUDY_VERSION
 from skewtune_trainables.round.records import RoundRecord, TrialRecord
 
 State = Literal["queued", "running", "finished", "failed", "stopped"]
 
 
 class Status(BaseModel, frozen=True):
-    format_version: int = FORMAT_VERSION
+    format_version: int = STUDY_VERSION
     state: State = "queued"
     trials_done: int = 0
     trials_total: int = 0
     seconds_left: float | None = None
     failures: dict[str, dict[str, str]] = {}
     """The cause, by data set and method."""
-    counted_trials: dict[str, int] = {}
-    """Of the first release, by data set: the trials that all searches had at the time limit."""
+    equal_trials: dict[str, int] = {}
+    """By data set, where only so many trials count: those that all searches had at a time limit."""
     out_of_time: bool = False
     """The time limit came first. Each search then counts with the rounds that it has."""
     settled_trials: int = 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from skewtune.store.directory import STATUS, StudyDirectory
+from skewtune.store.directory import STATUS, StudyDirectory, has_out_of_fold
 from skewtune.store.files import PARTIAL_SUFFIX, DamagedError
 from skewtune.store.manifest import DatasetPlan, Search
 from skewtune.store.records import best_round
@@ -38,7 +38,7 @@ def _drop_damaged_rounds(
     try:
         if len(directory.splits(dataset.name).test_rows(search.fold)):
             directory.test_scores(search, record)
-        if record.format_version > 1:
+        if has_out_of_fold(record):
             directory.out_of_fold(search, record)
         if search == dataset.exported_search(search.method):
             directory.model(search, record)

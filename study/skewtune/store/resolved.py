@@ -1,29 +1,25 @@
-"""A stored study as a study file that depends on no preset."""
+"""A stored study as a study file: what it stated, and what planning made of the rest."""
 
 from typing import Any
 
 from skewtune.spec.yaml_file import to_yaml
-from skewtune.store.manifest import Manifest, MethodPlan
+from skewtune.store.manifest import DatasetPlan, Manifest
 
 
 def resolved_study_file(manifest: Manifest) -> str:
-    """Running it goes on with the same study."""
+    """Running it gives the same study, whatever the presets and defaults are by then."""
     return to_yaml(
         {
             "version": 1,
             "name": manifest.name,
-            "datasets": [{**d.source, "params": d.space.written()} for d in manifest.datasets],
+            "datasets": list(map(_dataset_entry, manifest.datasets)),
             "methods": [
-                {
-                    "name": method.name,
-                    "method": method.method,
-                    "params": method.overrides.written() | _adapted_everywhere(manifest, method),
-                }
+                {"name": method.name, "method": method.method, "params": method.params.written()}
                 | ({"patience": method.patience} if method.patience else {})
                 | {"warm_start": bool(method.portfolio)}
                 for method in manifest.datasets[0].methods
             ],
-            "search_space": {},
+            "search_space": manifest.search_space.written(),
             "trials": manifest.trials,
             **manifest.settings.model_dump(mode="json"),
             "tracking_uri": manifest.tracking_uri,
@@ -31,7 +27,10 @@ def resolved_study_file(manifest: Manifest) -> str:
     )
 
 
-def _adapted_everywhere(manifest: Manifest, method: MethodPlan) -> dict[str, Any]:
-    """A study file cannot say what one method takes on one data set. The directory knows."""
-    alike = [plan.adapted for _, plan in manifest.entries() if plan.name == method.name]
-    return {k: v for k, v in method.adapted.items() if all(each.get(k) == v for each in alike)}
+def _dataset_entry(dataset: DatasetPlan) -> dict[str, Any]:
+    planned = {
+        "test": dataset.evaluation,
+        "subsample": dataset.subsample or False,
+        "methods": {method.name: method.space.written() for method in dataset.methods},
+    }
+    return {**dataset.source, "params": dataset.params.written(), "planned": planned}

@@ -7,8 +7,8 @@ from typing import Any, Self
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
-from numpy.lib.npyio import NpzFile
 
+from skewtune.store import migrate
 from skewtune.store.files import STUDY_VERSION
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.round.records import Fold
@@ -95,33 +95,15 @@ class Splits:
 
     @classmethod
     def read(cls, path: Path | io.BytesIO) -> Self:
-        with np.load(path) as stored:
-            read = _from_roles if stored["format_version"] == 1 else _from_lists
-            splits = dict(zip(stored["folds"].tolist(), read(stored), strict=True))
-            timed = "times" in stored
-            times = Times(stored["times"], bool(stored["time_is_date"])) if timed else None
-            return cls(stored["labels"], stored["groups"], splits, times)
+        with np.load(path) as file:
+            stored = migrate.splits(dict(file))
 
+        def split(name: str, inner_folds: int) -> Split:
+            keys = (f"{name}.{index}" for index in range(inner_folds))
+            inner = (Fold(stored[f"{key}.train"], stored[f"{key}.validation"]) for key in keys)
+            return Split(tuple(inner), stored[f"{name}.test"])
 
-def _from_lists(stored: NpzFile) -> list[Split]:
-    def fold(key: str) -> Fold:
-        return Fold(stored[f"{key}.train"], stored[f"{key}.validation"])
-
-    return [
-        Split(tuple(fold(f"{name}.{index}") for index in range(inner)), stored[f"{name}.test"])
-        for name, inner in zip(stored["folds"], stored["inner_folds"], strict=True)
-    ]
-
-
-def _from_roles(stored: NpzFile) -> list[Split]:
-    """Version 1 has, for each row, the inner fold that it validates, or one of these."""
-    test, unused = -1, -2
-
-    def fold(roles: Ints, inner: int) -> Fold:
-        trains = ~np.isin(roles, (test, unused, inner))
-        return Fold(np.flatnonzero(trains), np.flatnonzero(roles == inner))
-
-    return [
-        Split(tuple(fold(roles, i) for i in range(roles.max() + 1)), np.flatnonzero(roles == test))
-        for roles in stored["roles"]
-    ]
+        sizes = zip(stored["folds"].tolist(), stored["inner_folds"], strict=True)
+        splits = {name: split(name, inner_folds) for name, inner_folds in sizes}
+        times = Times(stored["times"], bool(stored["time_is_date"])) if "times" in stored else None
+        return cls(stored["labels"], stored["groups"], splits, times)

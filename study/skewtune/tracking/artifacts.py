@@ -35,6 +35,15 @@ def server_problem(tracking_uri: str) -> str | None:
     return None
 
 
+def experiment_names(tracking_uri: str, prefix: str) -> list[str]:
+    """Those that start with a prefix that is safe in a path. Every failure is an OSError."""
+    with mlflow_settings(), _as_os_error():
+        found = server_client(tracking_uri).search_experiments(
+            filter_string=f"name LIKE '{prefix}%'"
+        )
+    return [experiment.name for experiment in found]
+
+
 @contextmanager
 def study_artifacts(tracking_uri: str, study_id: str) -> Iterator["StudyArtifacts"]:
     with mlflow_settings():

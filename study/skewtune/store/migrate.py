@@ -1,0 +1,232 @@
+"""Turns what format versions 1 and 2 stored into today's form, in memory.
+
+No other module knows an earlier format, or what a default used to be. Round records need nothing:
+their checksums say which files they have.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from skewtune.store.files import EXPORT_VERSION, STUDY_VERSION
+from skewtune_trainables.methods import BUILT_IN
+
+Content = dict[str, Any]
+
+_CONVENTIONS = (
+    *("strips_quotes", "skips_placeholders", "finds_dates"),
+    *("splits_by_script", "encodes_by_label"),
+)
+_STUDY_DEFAULTS: Content = {
+    "objective": "gmean",
+    "pruning": True,
+    "wave": 2,
+    "seed": 0,
+    "sampler": "tpe",
+    "confidence": None,
+    "subsample": "auto",
+}
+_EVALUATION_DEFAULTS = {"test": "auto", "folds": 3, "inner_folds": 3, "repeats": 1}
+_SETTING_DEFAULTS: Content = {
+    "tau": 0.0,
+    "lr": 1e-3,
+    "loss": "cross_entropy",
+    "loss_scale": 1.0,
+    "network": "mlp",
+    "hidden": [128, 64],
+    "init": "uniform",
+    "optimizer": "adam",
+    "batch_size": 32,
+    "epochs": 30,
+    "weight_decay": 0.0,
+    "schedule": "constant",
+    "precision": "float32",
+    "encoding": "standard",
+    "ensemble": True,
+    "decision": "argmax",
+    "pruner": "halving",
+    "adjustment": 1.0,
+    "gamma": 2.0,
+    "margin": 4.0,
+    "beta": 0.999,
+    "penalty": 1.0,
+    "neighbours": 5,
+    "gamo_loss": "least_squares",
+    "trees": 100,
+    "min_leaf": 1,
+    "feature_share": 0.5,
+    "leaves": 31,
+    "shrinkage": 0.1,
+    "depth": 1,
+    "leaf_penalty": 1.0,
+    "row_share": 1.0,
+    "random_cuts": False,
+    "native_categories": True,
+}
+
+
+def _range(low: float | str, high: float | str, log: bool = True) -> Content:
+    return {"low": low, "high": high, "log": log}
+
+
+_LOSSES = ["l2", "l2_sigmoid", "hinge", "hinge2", "hinge3", "cross_entropy", "mfe", "msfe"]
+_DEFAULT_PRESET: Content = {
+    "tau": _range("auto", "auto"),
+    "lr": _range(5e-4, 2e-2),
+    "loss": {"choices": _LOSSES},
+    "network": "mlp",
+    "hidden": [96, 48],
+    "optimizer": "adam",
+    "batch_size": "auto",
+    "epochs": 30,
+    "weight_decay": 5e-4,
+    "schedule": "cosine",
+    "ensemble": True,
+    "encoding": {"choices": ["cuts", "kernel"]},
+    "decision": "argmax",
+    "neighbours": _range(2, 10, log=False),
+    "adjustment": _range(0.25, 2, log=False),
+    "gamo_loss": {"choices": ["least_squares", "cross_entropy"]},
+    "trees": 100,
+    "min_leaf": _range(1, 20),
+    "feature_share": _range(0.1, 1, log=False),
+    "leaves": _range(4, 64),
+    "shrinkage": _range(0.02, 0.5),
+}
+_TEXT_AND_IMAGE = {"weight_decay": 1e-4, "epochs": "auto", "encoding": "minmax"}
+_PRESET_BY_KIND: dict[str, Content] = {
+    "table": {},
+    "text": {"lr": _range(3e-4, 1e-2), "hidden": [64], **_TEXT_AND_IMAGE},
+    "image": {"lr": _range(1e-4, 3e-3), "network": "cnn", **_TEXT_AND_IMAGE},
+    "embedding": {
+        "lr": _range(5e-4, 1e-2),
+        "hidden": [32],
+        "weight_decay": _range(1e-3, 1e-1),
+        "encoding": "standard",
+    },
+}
+_PRESET_BY_METHOD: dict[str, Content] = {
+    "linear": {"encoding": {"choices": ["standard", "bins", "cuts", "kernel"]}},
+    "lightgbm": {
+        "min_leaf": _range(2, 60),
+        "feature_share": _range(0.2, 1, log=False),
+        "leaves": _range(3, 128),
+        "shrinkage": _range(0.03, 0.2),
+    },
+}
+
+
+def manifest(content: Content) -> Content:
+    """`study.json`. It did not say what the study stated, so that is all but the defaults."""
+    settings, datasets = _STUDY_DEFAULTS | content["settings"], content["datasets"]
+    stated = [key for key, default in _STUDY_DEFAULTS.items() if settings[key] != default]
+    stated += [
+        f"evaluation.{key}"
+        for key, default in _EVALUATION_DEFAULTS.items()
+        if settings["evaluation"][key] != default
+    ]
+    if content["format_version"] == 1:
+        datasets = list(map(_dataset_of_version_1, datasets))
+    is_default = all(_DEFAULT_PRESET.keys() <= dataset["space"].keys() for dataset in datasets)
+    return content | {
+        "format_version": STUDY_VERSION,
+        "settings": settings,
+        "stated": stated,
+        "search_space": {"extends": "default"} if is_default else {},
+        "datasets": [_dataset(each, is_default) for each in datasets],
+    }
+
+
+def status(content: Content) -> Content:
+    """`status.json`."""
+    equal_trials = content.get("counted_trials", {})
+    return content | {"format_version": STUDY_VERSION, "equal_trials": equal_trials}
+
+
+def splits(arrays: Content) -> Content:
+    """`splits.npz`. Version 1 has each row's role: the inner fold that it validates, or these."""
+    test, unused = -1, -2
+    if arrays["format_version"] != 1:
+        return arrays
+    lists = {"inner_folds": arrays["roles"].max(axis=1) + 1}
+    for name, roles in zip(arrays["folds"], arrays["roles"], strict=True):
+        lists[f"{name}.test"] = np.flatnonzero(roles == test)
+        for inner in range(roles.max() + 1):
+            lists[f"{name}.{inner}.train"] = np.flatnonzero(~np.isin(roles, (test, unused, inner)))
+            lists[f"{name}.{inner}.validation"] = np.flatnonzero(roles == inner)
+    return arrays | lists
+
+
+def export(content: Content) -> Content:
+    """`export.json`."""
+    schema = _schema(content["data_schema"])
+    return content | {"format_version": EXPORT_VERSION, "data_schema": schema}
+
+
+def config(content: Content) -> Content:
+    """`config.json`, from a file or as a dict. It left out the settings at their defaults."""
+    if content.get("format_version") != 1:
+        return content
+    method = "estimator" if "estimator" in content else content.get("method", "cost_sensitive")
+    return _defaults_of(str(method)) | content | {"format_version": EXPORT_VERSION}
+
+
+def _dataset_of_version_1(dataset: Content) -> Content:
+    """It lists every setting, most as null, and gives a forest four epochs."""
+
+    def without_nulls(plan: Content) -> Content:
+        return plan | {
+            key: {k: d for k, d in plan.get(key, {}).items() if d is not None}
+            for key in ("space", "overrides")
+        }
+
+    def method(plan: Content) -> Content:
+        plan = without_nulls(plan)
+        if plan["method"] == "balanced_forest":
+            plan["space"].pop("epochs", None)
+        return plan | {"has_network": plan["method"] not in ("balanced_forest", "boosted_trees")}
+
+    methods = {key: list(map(method, dataset.get(key, ()))) for key in ("methods", "shelved")}
+    return without_nulls(dataset) | methods
+
+
+def _dataset(dataset: Content, is_default: bool) -> Content:
+    schema = _schema(dataset["data_schema"])
+    preset = _DEFAULT_PRESET | _PRESET_BY_KIND[_kind(schema)] if is_default else {}
+    params = _without(dataset["space"], preset)
+
+    def method(plan: Content) -> Content:
+        """`adapted` overrode the space in every trial. A space's order is that of its draws."""
+        space = plan["space"] | plan.get("adapted", {})
+        defaults = {k: d for k, d in _defaults_of(plan["method"]).items() if k not in space}
+        inherited = _PRESET_BY_METHOD.get(plan["method"], {}) if is_default else {}
+        inherited = {k: d for k, d in inherited.items() if k not in params}
+        own = _without(plan.get("overrides", {}), inherited)
+        return plan | {"space": space | defaults, "params": own}
+
+    methods = {key: list(map(method, dataset.get(key, ()))) for key in ("methods", "shelved")}
+    return dataset | methods | {"data_schema": schema, "kind": _kind(schema), "params": params}
+
+
+def _kind(schema: Content) -> str:
+    is_alone = len(schema["columns"]) == 1
+    if schema.get("encoder"):
+        return "embedding" if is_alone else "table"
+    if schema.get("terms") and (is_alone or not schema["conventions"]["encodes_by_label"]):
+        return "text"
+    return "image" if schema.get("image_shape") else "table"
+
+
+def _without(domains: Content, known: Content) -> Content:
+    return {key: domain for key, domain in domains.items() if known.get(key, ()) != domain}
+
+
+def _defaults_of(method: str) -> Content:
+    """A user's own method has its defaults in its code."""
+    settings = BUILT_IN[method].settings if method in BUILT_IN else {}
+    return {key: _SETTING_DEFAULTS[key] for key in settings if key in _SETTING_DEFAULTS}
+
+
+def _schema(schema: Content) -> Content:
+    is_first = schema.get("rules", 1) == 1
+    return schema | {"conventions": dict.fromkeys(_CONVENTIONS, not is_first)}
