@@ -71,7 +71,7 @@ def outcome(load, text, keys):
 def test_untidy_files_read_alike_in_blocks_and_cell_by_cell(load, monkeypatch):
     monkeypatch.setattr(grid, "HEAD_ROWS", 12)
     monkeypatch.setattr(lines, "BLOCK_CHARACTERS", 300)
-    shortcuts = [(delimited, "_is_strict"), (columns, "plain_numbers"), (dates, "_are_iso")]
+    shortcuts = [(delimited, "_strict"), (columns, "plain_numbers"), (dates, "_are_iso")]
     taken = Counter()
 
     def counting(shortcut):
@@ -87,7 +87,7 @@ def test_untidy_files_read_alike_in_blocks_and_cell_by_cell(load, monkeypatch):
     files = [untidy_file(seed) for seed in range(80)]
     quick = [outcome(load, *file) for file in files]
     for module, name in shortcuts:
-        monkeypatch.setattr(module, name, lambda *_: None)
+        monkeypatch.setattr(module, name, lambda *_: ())
     for file, result in zip(files, quick, strict=True):
         assert result == outcome(load, *file), file
     assert len(taken) == 2 * len(shortcuts)

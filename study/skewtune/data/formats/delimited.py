@@ -6,6 +6,7 @@ from collections import Counter, deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from operator import itemgetter
 
 import pyarrow as pa
@@ -88,16 +89,19 @@ def _records(blocks: Iterator[str], separator: str, strays: list[int]) -> Iterat
         return None
 
     for block in blocks:
-        if '"' not in block or _is_strict(block, separator, needs_quotes):
+        if '"' not in block or _strict([block], separator, needs_quotes):
             lines = lines_of(block if '"' in block else _unpadded(block, separator))
             yield from filter(itemgetter(1), enumerate(lines, number + 1))
             recent.extend(filter(None, lines[-ROWS_COMPARED:]))
             number += len(lines)
             continue
         pending.extend(lines_of(block))
+        strict = _strict(pending, separator, needs_quotes)
         while pending:
             place = number = number + 1
-            if '"' not in (line := pending[0]):
+            if (line := pending[0]) in strict:
+                record = pending.popleft()
+            elif '"' not in line:
                 record = _unpadded(pending.popleft(), separator)
             elif cells := next_row():
                 record = as_record(cells, separator)
@@ -110,13 +114,14 @@ def _records(blocks: Iterator[str], separator: str, strays: list[int]) -> Iterat
                 yield place, record
 
 
-def _is_strict(block: str, separator: str, may_quote_separators: bool) -> bool:
-    """Whether quotes enclose whole cells, each on one line, and no cell starts with a space."""
+def _strict(texts: Collection[str], separator: str, may_quote_separators: bool) -> set[str]:
+    """Those whose quotes enclose whole cells, each on one line, and whose cells have no padding."""
     edge = rf"\x{{{ord(separator):x}}}"
     in_quotes = r'[^"\n]' if may_quote_separators else rf'[^"\n{edge}]'
     cell = rf'(?:"(?:{in_quotes}|"")*"|[^ "\n{edge}][^"\n{edge}]*|)'
-    matches = pc.match_substring_regex(pa.scalar(block), rf"^{cell}(?:[\n{edge}]{cell})*$")
-    return bool(matches.as_py()) and not (separator == " " and "  " in block)
+    fits = pc.match_substring_regex(pa.array(texts, pa.string()), rf"^{cell}(?:[\n{edge}]{cell})*$")
+    found = compress(texts, fits.to_pylist())
+    return {text for text in found if separator != " " or "  " not in text}
 
 
 def _unpadded(text: str, separator: str) -> str:
@@ -124,7 +129,7 @@ def _unpadded(text: str, separator: str) -> str:
     if " " not in text:
         return text
     text = text.replace(f"{separator} ", separator).lstrip(" ")
-    is_padded = f"{separator} " in text or "\n " in text
+    is_padded = " " in text and (f"{separator} " in text or "\n " in text)
     return re.sub(rf"(?<=[\n{re.escape(separator)}]) +", "", text) if is_padded else text
 
 
