@@ -12,8 +12,9 @@ from skewtune import NETWORK_SETTINGS, Method, Setting, StudySpec
 from skewtune.common.errors import InputError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
+from skewtune.spec import study as study_keys
 from skewtune.store.directory import StudyDirectory
-from skewtune_spaces import PRESETS
+from skewtune_spaces import BEST, PRESETS
 from skewtune_trainables.methods import METHODS
 from toy import files_in, outcome, toy_study, toy_table
 
@@ -94,6 +95,22 @@ def test_a_study_goes_on_as_it_was_planned_after_an_upgrade(tmp_path, upgrade):
     run_inline(study, tmp_path / "out", methods=["st1"])
     joined = spaces(StudyDirectory(tmp_path / "out").manifest)["toy", "st1"]
     assert (joined["schedule"], joined["lr"]["low"]) == ("cosine", 5e-4)
+
+
+def test_best_goes_on_with_the_entries_that_it_began_with(tmp_path, monkeypatch):
+    study, out = toy_study(tmp_path, methods="best", trials=1), tmp_path / "out"
+    with pytest.raises(KeyboardInterrupt):
+        run_inline(study, out, engine=InlineEngine(rounds=0))
+    before = StudyDirectory(out).manifest
+    improved = (
+        BEST.read_text().replace("trees: 50", "trees: 9").replace("patience: 8", "patience: 3")
+    )
+    (tmp_path / "best.yaml").write_text(improved)
+    monkeypatch.setattr(study_keys, "BEST", tmp_path / "best.yaml")
+    assert spaces(planned(study))["toy", "balanced_forest"]["trees"] == 9
+    with pytest.raises(KeyboardInterrupt):
+        run_inline(study, out, engine=InlineEngine(rounds=0))
+    assert StudyDirectory(out).manifest == before
 
 
 @pytest.mark.parametrize(

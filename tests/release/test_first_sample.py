@@ -3,6 +3,7 @@ patients.csv, as a DataFrame, and keys.yaml."""
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from release import samples
 from release.comparing import assert_kept
 from release.samples import SAMPLES, command
 from skewtune import SkewtuneClassifier, load_model
+from skewtune_trainables.methods import METHODS
 
 each_method = pytest.mark.parametrize("method", ["cost_sensitive", "balanced_forest"])
 
@@ -73,3 +75,23 @@ def test_the_study_goes_on_with_more_trials(directory):
     results = run_inline(SAMPLES / "keys.yaml", directory, datasets=[data], trials=3)
     assert results.id == "sample-41fc4a914c"
     assert [method.trials for method in results.datasets[0].methods] == [3, 3]
+
+
+def test_the_exported_config_keeps_the_defaults_that_it_left_out(monkeypatch):
+    X, y = known("cost_sensitive")[["age", "level", "site"]], known("cost_sensitive")["outcome"]
+    folder = SAMPLES / "cost_sensitive" / "patients"
+    before = SkewtuneClassifier(folder).fit(X, y).decision_function(X)
+    settings = METHODS["cost_sensitive"].settings
+    monkeypatch.setitem(settings, "optimizer", replace(settings["optimizer"], default="sgd"))
+    for config in (folder, json.loads((folder / "config.json").read_text())):
+        assert np.array_equal(SkewtuneClassifier(config).fit(X, y).decision_function(X), before)
+
+
+def test_only_the_trials_that_all_searches_had_at_a_time_limit_count(tmp_path):
+    directory = samples.copy_of("interrupted", tmp_path)
+    status = json.loads((directory / "status.json").read_text())
+    status |= {"state": "finished", "counted_trials": {"patients": 4}}
+    (directory / "status.json").write_text(json.dumps(status))
+    (dataset,) = command("results", directory)["datasets"]
+    assert [(m["state"], m["trials"]) for m in dataset["methods"]] == [("finished", 4)] * 3
+    assert "The time limit allowed 4 of 12 trials for every method." in dataset["warnings"]

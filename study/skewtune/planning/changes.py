@@ -69,6 +69,10 @@ def method_changes(stored: Manifest, plan: Plan) -> list[str]:
             if before.method != after.method:
                 found.append(f"{where}method was {before.method}, is {after.method}")
                 continue
+            if before.of_best and after.of_best:
+                after = after.model_copy(
+                    update={"params": before.params, "patience": before.patience}
+                )
             spaces = _space(stored, old, before), _space(plan.manifest, new, after)
             pinned = entry.planned.methods.get(after.name, Params()).written()
             edited = [k for k, v in pinned.items() if v != spaces[0].values.get(k, v)]

@@ -21,7 +21,7 @@ from skewtune.planning import spaces, splitting, subsampling
 from skewtune.planning.layers import Layers, own_space
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.spec.settings import SearchSpace, objective_for
-from skewtune.spec.study import StudySpec
+from skewtune.spec.study import SETS, MethodSpec, StudySpec
 from skewtune.store.files import folder_name
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan, Settings
 from skewtune.store.splits import Splits
@@ -171,6 +171,7 @@ def _plan_methods(
     notes: list[str],
 ) -> tuple[MethodPlan, ...]:
     methods, tuned, problems = [], [], []
+    best = list(map(MethodSpec.model_validate, SETS["best"]()))
     for chosen in spec.methods:
         preset, stated = layers.preset(chosen.method), layers.stated(chosen.method)
         earlier = entry.planned.methods.get(chosen.label, Params())
@@ -182,7 +183,7 @@ def _plan_methods(
             lines = str(error).splitlines()
             problems += [f"{entry.label}: {chosen.label}: {line}" for line in lines]
             continue
-        methods.append(planned)
+        methods.append(planned.model_copy(update={"of_best": chosen in best}))
         if unread:
             notes.append(f"{chosen.label} does not read its own params: {', '.join(unread)}.")
         rule = overlaid([preset, stated, chosen.params]).get("decision")

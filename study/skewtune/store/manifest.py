@@ -31,6 +31,8 @@ class MethodPlan(BaseModel, frozen=True):
     """Every setting that the method reads."""
     params: Params = Params()
     """As its entry in the study states them."""
+    of_best: bool = False
+    """Whether that entry is one of the set `best`, which a release may improve like a preset."""
     code: dict[str, str] = {}
     """The digest of each `module:name` of the user's that it runs."""
     has_network: bool = True

@@ -114,6 +114,14 @@ _PRESET_BY_METHOD: dict[str, Content] = {
         "shrinkage": _range(0.03, 0.2),
     },
 }
+_PATIENCE_OF_BEST = {
+    "linear": 4,
+    "balanced_forest": 4,
+    "lightgbm": 8,
+    "extra_lightgbm": 8,
+    "cost_sensitive": 8,
+}
+"""By which the entries of the set `best` are known."""
 
 
 def manifest(content: Content) -> Content:
@@ -202,7 +210,8 @@ def _dataset(dataset: Content, is_default: bool) -> Content:
         inherited = _PRESET_BY_METHOD.get(plan["method"], {}) if is_default else {}
         inherited = {k: d for k, d in inherited.items() if k not in params}
         own = _without(plan.get("overrides", {}), inherited)
-        return plan | {"space": space | defaults, "params": own}
+        of_best = _PATIENCE_OF_BEST.get(plan["name"], 0) == plan.get("patience")
+        return plan | {"space": space | defaults, "params": own, "of_best": of_best}
 
     methods = {key: list(map(method, dataset.get(key, ()))) for key in ("methods", "shelved")}
     return dataset | methods | {"data_schema": schema, "kind": _kind(schema), "params": params}
