@@ -21,7 +21,7 @@ import psutil
 
 from skewtune.api.export import export_study
 from skewtune.engine.inline import InlineEngine
-from skewtune.engine.messages import Done, Job
+from skewtune.engine.messages import Job, Report
 from skewtune.planning.plan import Plan, plan_study
 from skewtune.planning.source import read_study
 from skewtune.results.build import load_results
@@ -38,8 +38,8 @@ RARE_SHARE = 0.01
 class SampledEngine(InlineEngine):
     """It interrupts the study once the last round is recorded, by leaving `close` with an error."""
 
-    def do(self, job: Job) -> Done:
-        labels, task = self.rows[job.dataset].labels, job.round
+    def do(self, job: Job) -> Report:
+        labels, task = job.rows.labels, job.round
 
         def some(rows: np.ndarray) -> np.ndarray:
             each = max(TRAINED_ROWS // task.classes, 2)
@@ -61,7 +61,7 @@ class SampledEngine(InlineEngine):
         )
         brief = replace(task, folds=folds, trials=trials, test_rows=task.test_rows[:10])
         done = super().do(replace(job, round=brief))
-        assert isinstance(done, Done), done
+        assert done.record, done.cause
         made_up = {
             "test_scores": scores(task.test_rows),
             "out_of_fold": scores(np.concatenate([fold.validation for fold in task.folds])),

@@ -16,7 +16,7 @@ from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.decisions.totals import Totals
 from skewtune_trainables.round.records import Fold, Round, Trial
 from skewtune_trainables.round.training import run_round
-from skewtune_trainables.rows import Features
+from skewtune_trainables.rows import Features, Rows
 
 FLOORS = (
     "recall_at_precision=0.6",
@@ -44,10 +44,12 @@ def one_run(text, rows, seed):
     )
     objective, new = Objective(text, configs=CONFIGS), np.arange(rows, len(labels))
     round_ = Round("cost_sensitive", trials, folds, new, 2, objective, True, seed, False)
-    _, winner = run_round(round_, Features(numbers, np.zeros((len(labels), 0), int)), labels)
+    _, winner = run_round(round_, Rows(Features(numbers, np.zeros((len(labels), 0), int)), labels))
     validated = np.concatenate([labels[fold.validation] for fold in folds])
     for confidence in (None, 0.9):
-        decision = replace(objective, confidence=confidence).decide(validated, winner.out_of_fold)
+        decision = replace(objective, confidence=confidence).decide(
+            Rows(None, validated), winner.out_of_fold
+        )
         flagged, truth = decision.predict(winner.test_scores), chances[new]
         # Each new row counts as both classes, by its true probabilities.
         hits, count = (

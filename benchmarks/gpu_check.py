@@ -32,8 +32,8 @@ from packing import Case, OneModule
 from skewtune_trainables.api import Learner, Member
 from skewtune_trainables.losses import BATCH_LOSSES, LOSSES
 from skewtune_trainables.methods import METHODS
-from skewtune_trainables.nn.packs.launchers import GRAPHS_VARIABLE
-from skewtune_trainables.nn.packs.pack import MOST_CHUNK_STEPS
+from skewtune_trainables.models.networks.mlp.launchers import GRAPHS_VARIABLE
+from skewtune_trainables.models.networks.mlp.pack import MOST_CHUNK_STEPS
 from skewtune_trainables.nn.tensors import denormals_flushed
 from skewtune_trainables.round.groups import make_learner
 

@@ -30,11 +30,11 @@ from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.losses import BATCH_LOSSES, LOSSES, own_loss
 from skewtune_trainables.losses.class_weights import cost_weights
 from skewtune_trainables.methods import METHODS
-from skewtune_trainables.nn.packs.learner import PackedLearner
+from skewtune_trainables.models.networks.mlp.learner import PackedLearner
 from skewtune_trainables.nn.tensors import denormals_flushed, product_dtype
 from skewtune_trainables.round.folds import FoldSource
 from skewtune_trainables.round.records import Fold, Round
-from skewtune_trainables.rows import Features
+from skewtune_trainables.rows import Features, Rows
 
 FOLDS = 3
 CLASS_SHARES = (0.7, 0.2, 0.1)
@@ -107,12 +107,12 @@ def made_up_fold(rows: int, shape: tuple[int, ...], seed: int) -> FoldData:
     classes, width = len(CLASS_SHARES), math.prod(shape)
     centres = random.normal(0, 0.5, (classes, width))
 
-    def part(size: int) -> tuple[np.ndarray, np.ndarray]:
+    def part(size: int) -> Rows[Any]:
         labels = np.searchsorted(np.cumsum(CLASS_SHARES), np.arange(size) / size, "right")
-        return random.normal(centres[labels]).astype(np.float32), labels.astype(np.int64)
+        return Rows(random.normal(centres[labels]).astype(np.float32), labels.astype(np.int64))
 
     layout = Layout(width, classes, shape if len(shape) == 3 else None)
-    return FoldData(*part(rows), *part(rows // 2), layout, rows, seed)
+    return FoldData(part(rows), part(rows // 2), layout, rows, seed)
 
 
 def round_members(table: Table, folder: Path, configs: int) -> list[Member]:
@@ -128,7 +128,7 @@ def round_members(table: Table, folder: Path, configs: int) -> list[Member]:
         "cost_sensitive", (), folds, order[:0], len(names), Objective("gmean"), False, 0, False
     )
     features = Features(numbers, categories.astype(np.int32))
-    source = FoldSource(task, METHODS[task.method], features, labels)
+    source = FoldSource(task, METHODS[task.method], Rows(features, labels))
     members: list[Member] = []
     encoded = source.folds(source.method.config({"encoding": "minmax"}))
     for number, loss in zip(

@@ -58,7 +58,7 @@ def tried_on(path):
         # Networks train as one pack, and cost the same.
         for group in [trials] if method.has_network else [[trial] for trial in trials]:
             timed = replace(round_, trials=tuple(group), seconds=MOST_SECONDS * len(group))
-            record, _ = run_round(timed, data.features, data.labels)
+            record, _ = run_round(timed, data.rows)
             outcomes[method.name] += [
                 ({key: t.params[key] for key in searched}, -(t.standing or -9), record.seconds)
                 for t in record.trials

@@ -59,10 +59,10 @@ class MeteredEngine(EngineProcess):
         report = super().receive(timeout)
         if not isinstance(report, Report):
             return report
-        self._starts_seen += report.state == "running" and not report.live
+        self._starts_seen += report.state == "running" and not report.record
         if self.began is None and self._starts_seen >= self._load.workers:
             self.began = self._clocks()
-        if self.began is not None and report.record:
+        if self.began is not None and report.state == "done":
             self.rounds += 1
             self.trials += len(report.record.trials)
         return report

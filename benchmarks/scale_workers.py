@@ -17,7 +17,6 @@ from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.round.records import (
     Artifacts,
     Curves,
-    LiveRound,
     RoundRecord,
     TrialRecord,
 )
@@ -42,7 +41,7 @@ def any_model(job: Job) -> bytes | None:
             task, rows = job.round, job.rows
             brief = replace(task.trials[0], params=task.trials[0].params | {"epochs": 1})
             first = replace(task, trials=(brief,))
-            _, artifacts = run_round(first, rows.features, rows.labels)
+            _, artifacts = run_round(first, rows)
             _models.append(artifacts and artifacts.model)
         return _models[0]
 
@@ -62,8 +61,9 @@ def sleep(job: Job, progress: Callable[[Report], None]) -> Report:
         time.sleep(max(0, began + seconds * epoch / EPOCHS - time.time()))
         so_far = {number: each[:, :epoch] for number, each in values.items()}
         curves = {n: Curves(*each[:4].tolist(), each[4:].T.tolist()) for n, each in so_far.items()}
-        live = LiveRound(job.attempt, int(1000 * began), params, curves)
-        progress(Report(job.attempt, "running", live=live))
+        running = tuple(TrialRecord(n, params[n], "running", None, curves[n]) for n in params)
+        live = RoundRecord(attempt=job.attempt, started_ms=int(1000 * began), trials=running)
+        progress(Report(job.attempt, "running", record=live))
 
     trials = tuple(TrialRecord(n, params[n], "complete", 1, curves[n]) for n in params)
     best = max(trials, key=lambda trial: trial.curves.best)

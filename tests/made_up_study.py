@@ -13,7 +13,8 @@ from skewtune.store.records import Status, best_round
 from skewtune.store.splits import Split, Splits
 from skewtune_spaces import Params
 from skewtune_trainables.decisions.metrics import METRICS, metric_score
-from skewtune_trainables.model import Model
+from skewtune_trainables.predictors.ensemble import Ensemble
+from skewtune_trainables.predictors.files import to_bytes
 from skewtune_trainables.round.records import Artifacts, Curves, Fold, RoundRecord, TrialRecord
 
 STARTED_MS = 1_750_000_000_000
@@ -123,7 +124,7 @@ class MadeUpStudy:
             rows = self.directory.splits(search.dataset).test_rows(search.fold)
             scores = self._scores(search, winner, rows)
             if search == self.manifest.dataset(search.dataset).exported_search(search.method):
-                model = Model((), np.zeros(len(self.counts))).to_bytes()
+                model = to_bytes(Ensemble((), np.zeros(len(self.counts))))
             rows = self.directory.splits(search.dataset).validation_rows(search.fold)
             artifacts = Artifacts(scores, self._scores(search, winner, rows), model)
         self.directory.write_round(search, record, artifacts)

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from skewtune_trainables.api import Config
 from skewtune_trainables.methods import SETTINGS
 from skewtune_trainables.round import training
+from skewtune_trainables.rows import Rows
 
 
 def config(base=None, **settings):
@@ -13,9 +14,9 @@ def config(base=None, **settings):
     return Config({key: each.default for key, each in SETTINGS.items()}, **(base or {}) | settings)
 
 
-def run_round(*arguments, **keys):
+def run_round(round_, features, labels, *arguments, **keys):
     """The record's and the artifacts' fields side by side."""
-    record, artifacts = training.run_round(*arguments, **keys)
+    record, artifacts = training.run_round(round_, Rows(features, labels), *arguments, **keys)
     return SimpleNamespace(**vars(record), **vars(artifacts) if artifacts else {})
 
 

@@ -15,11 +15,11 @@ if TYPE_CHECKING:
     from skewtune_trainables.api import Method as Method
     from skewtune_trainables.api import Setting as Setting
     from skewtune_trainables.losses.module import CostSensitiveLoss as CostSensitiveLoss
-    from skewtune_trainables.models.networks.settings import NETWORK_SETTINGS as NETWORK_SETTINGS
+    from skewtune_trainables.nn.settings import NETWORK_SETTINGS as NETWORK_SETTINGS
 
 # Imported on first use, so that `--help` and a worker's start stay quick.
 _HOMES = {
-    "NETWORK_SETTINGS": "skewtune_trainables.models.networks.settings",
+    "NETWORK_SETTINGS": "skewtune_trainables.nn.settings",
     "Method": "skewtune_trainables.api",
     "Setting": "skewtune_trainables.api",
     "CostSensitiveLoss": "skewtune_trainables.losses.module",

@@ -8,6 +8,7 @@ from sklearn.metrics import log_loss
 
 from skewtune_trainables.decisions.calibration import calibrate, platt_scaling
 from skewtune_trainables.decisions.objectives import Objective
+from skewtune_trainables.rows import Rows
 
 DISTORTIONS = {
     "shifted": lambda odds: 3 * odds + 9,
@@ -72,7 +73,7 @@ def test_any_scores_give_probabilities_and_two_classes_keep_their_order(seed, cl
 
 def test_prevalence_corrects_the_probabilities_for_rarer_positives():
     labels, odds = rows(60_000, 2, bias=-1)
-    decision = Objective().decide(labels, two_columns(odds))
+    decision = Objective().decide(Rows(None, labels), two_columns(odds))
     kept = (labels == 0) | (np.random.default_rng(0).random(len(labels)) < 0.05)
     share, scores = labels[kept].mean(), two_columns(odds[kept])
     corrected = np.exp(decision.log_probabilities(scores, share))[:, 1]

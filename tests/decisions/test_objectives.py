@@ -1,7 +1,5 @@
 """Each objective against scikit-learn, on labels and scores alone."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.stats import binom, norm
@@ -11,12 +9,17 @@ from skewtune.results.leaderboard import compare
 from skewtune.results.scores import FoldPredictions
 from skewtune.results.wording import verdict
 from skewtune_trainables.decisions.objectives import Objective
+from skewtune_trainables.rows import Rows
 
 
 def scored(counts=(600, 60), signal=2.0, seed=0, decimals=6):
     labels = np.repeat(np.arange(len(counts)), counts)
     noise = np.random.default_rng(seed).normal(size=(len(labels), len(counts)))
     return labels, (noise + signal * np.eye(len(counts))[labels]).round(decimals)
+
+
+def decided(goal, labels, scores, groups=None):
+    return goal.decide(Rows(None, labels, groups=groups), scores)
 
 
 def objective(text, labels, **keys):
@@ -42,7 +45,9 @@ def test_a_threshold_is_the_best_on_scikit_learns_curves(seed):
         ),
     }
     for text, value in expected.items():
-        assert objective(text, labels).validate(labels, scores)[0] == pytest.approx(value), text
+        assert objective(text, labels).validate(Rows(None, labels), scores)[0] == pytest.approx(
+            value
+        ), text
 
 
 MATRIX = '{"a": {"b": 1, "c": 2}, "b": {"a": 5, "c": 1}, "c": {"a": 30, "b": 9, "c": -1}}'
@@ -62,7 +67,7 @@ MATRIX = '{"a": {"b": 1, "c": 2}, "b": {"a": 5, "c": 1}, "c": {"a": 30, "b": 9, 
 def test_test_scores_are_scikit_learns_at_the_frozen_point(counts, text):
     labels, scores = scored(counts)
     goal, rows = objective(text, labels), np.arange(len(labels))
-    decision = goal.decide(*scored(counts, seed=1))
+    decision = decided(goal, *scored(counts, seed=1))
     folds = [FoldPredictions(0, rows[at::3], scores[at::3], decision) for at in range(3)]
     test = compare(labels, rows, {"only": folds}, goal, 0).scores["only"]
 
@@ -101,7 +106,7 @@ def test_test_scores_are_scikit_learns_at_the_frozen_point(counts, text):
 
 def test_the_intervals_of_precision_and_log_loss_hold_the_truth():
     goal = objective("cost=5:1", scored()[0])
-    decision = goal.decide(*scored(seed=1))
+    decision = decided(goal, *scored(seed=1))
 
     def tested(labels, scores):
         rows = np.arange(len(labels))
@@ -123,7 +128,7 @@ def test_a_confident_specificity_is_the_neyman_pearson_order_statistic():
     margins = scores[:, 1] - scores[:, 0]
     cut, predicted = (
         np.sort(margins[:600])[-allowed - 1],
-        goal.decide(labels, scores).predict(scores),
+        goal.decide(Rows(None, labels), scores).predict(scores),
     )
     assert predicted[:600].sum() <= allowed
     assert predicted[600:].sum() == (margins[600:] > cut).sum()
@@ -135,7 +140,7 @@ def test_how_often_a_recall_holds(confidence, least, most):
     for seed in range(60):
         labels, scores = scored((400, 100), seed=seed)
         goal = objective("precision_at_recall=0.8", labels, confidence=confidence)
-        flagged = goal.decide(labels, scores).predict(np.column_stack([0 * grid, grid]))
+        flagged = goal.decide(Rows(None, labels), scores).predict(np.column_stack([0 * grid, grid]))
         held.append(norm.sf(grid[flagged.argmax()], 2, 2**0.5) >= 0.8)
     assert least <= np.mean(held) <= most
 
@@ -144,8 +149,8 @@ def test_copies_of_rows_give_no_more_confidence():
     labels, scores = scored((100, 12))
     goal = objective("precision_at_recall=0.9", labels, confidence=0.9)
     copied = labels.repeat(10), scores.repeat(10, 0)
-    assert goal.decide(*copied).point.shortfall is None
-    grouped = replace(goal, groups=np.arange(len(labels)).repeat(10)).decide(*copied)
+    assert decided(goal, *copied).point.shortfall is None
+    grouped = decided(goal, *copied, groups=np.arange(len(labels)).repeat(10))
     # 0.9 ** 29 is the first power below the risk of 0.05.
     assert "takes at least 29 rows of the positive class" in grouped.point.shortfall
     assert "there are 12" in grouped.point.shortfall
@@ -155,11 +160,14 @@ def test_a_method_that_cannot_reach_the_floor_says_the_best_and_does_not_lead():
     labels, good = scored()
     flat, rows = np.zeros_like(good), np.arange(len(labels))
     goal = objective("recall_at_precision=0.7", labels)
-    decisions = {"good": goal.decide(labels, good), "flat": goal.decide(labels, flat)}
+    decisions = {
+        "good": goal.decide(Rows(None, labels), good),
+        "flat": goal.decide(Rows(None, labels), flat),
+    }
     shortfall = decisions["flat"].point.shortfall
     assert "No threshold reaches a precision of 0.7" in shortfall
     assert "is 0.091, at a recall of 1.000" in shortfall
-    assert goal.validate(labels, flat)[0] < 0.001
+    assert goal.validate(Rows(None, labels), flat)[0] < 0.001
     folds = {
         n: [FoldPredictions(0, rows, s, decisions[n])] for n, s in (("flat", flat), ("good", good))
     }
@@ -173,7 +181,7 @@ def test_the_cheaper_method_leads():
     labels, rows = scored()[0], np.arange(660)
     goal, folds = objective("cost=20:1", labels), {}
     for name, signal in (("weak", 0.5), ("strong", 3)):
-        decision = goal.decide(*scored(signal=signal, seed=1))
+        decision = decided(goal, *scored(signal=signal, seed=1))
         folds[name] = [FoldPredictions(0, rows, scored(signal=signal)[1], decision)]
     compared = compare(labels, rows, folds, goal, 0)
     assert (compared.selected.method, compared.differences["weak"].tie) == ("strong", False)

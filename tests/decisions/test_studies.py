@@ -89,7 +89,7 @@ def test_an_export_moves_to_a_cost_and_is_near_bayes_rule(results, tmp_path):
     inputs = {"numbers": new[COLUMNS].to_numpy()}
     _, predicted = onnxruntime.InferenceSession(tmp_path / "toy" / "model.onnx").run(None, inputs)
     assert (predicted.astype(int) == model.predict(new)).mean() > 0.9999
-    session = onnxruntime.InferenceSession(tmp_path / "toy" / "probabilities.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "toy" / "model.onnx")
     np.testing.assert_allclose(session.run(["probabilities"], inputs)[0], found, atol=1e-4)
 
 

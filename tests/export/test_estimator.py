@@ -21,8 +21,14 @@ def skewed():
 
 
 def test_passes_scikit_learns_checks():
-    results = check_estimator(SkewtuneClassifier({"lr": 0.01, "epochs": 4}), on_skip=None)
-    assert sum(result["status"] == "passed" for result in results) > 45
+    classifier = SkewtuneClassifier({"lr": 0.01, "epochs": 4})
+    results = check_estimator(classifier, on_skip=None, on_fail=None)
+    by_status = {status: set() for status in ("passed", "skipped", "failed")}
+    for result in results:
+        by_status[result["status"]].add(result["check_name"])
+    assert not by_status["failed"]
+    assert by_status["skipped"] <= {"check_array_api_input"}
+    assert {"check_classifiers_train", "check_estimators_pickle"} <= by_status["passed"]
 
 
 def test_tau_finds_more_of_the_rare_class(skewed):

@@ -81,7 +81,7 @@ def test_onnx_agrees_on_the_users_own_columns(exported, patients):
         "numbers": table[["age", "level"]].to_numpy(float),
         "categories": table[["site", "smokes"]].fillna("").to_numpy(object),
     }
-    scores, _ = onnxruntime.InferenceSession(exported / "model.onnx").run(None, inputs)
+    scores, _, _ = onnxruntime.InferenceSession(exported / "model.onnx").run(None, inputs)
     np.testing.assert_allclose(scores, load_model(exported).scores(patients), atol=1e-5)
 
 

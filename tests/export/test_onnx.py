@@ -11,9 +11,12 @@ from scipy import sparse
 
 from rounds import config, run_round
 from skewtune.data.schema import Column, Schema
-from skewtune.export.onnx_model import ONNX, NoOnnxError, to_onnx
+from skewtune.export.onnx_model import to_onnx
 from skewtune_trainables.decisions.objectives import Objective
-from skewtune_trainables.model import Model
+from skewtune_trainables.methods import METHODS
+from skewtune_trainables.predictor import NoOnnxError
+from skewtune_trainables.predictors.decided import Decided
+from skewtune_trainables.predictors.files import from_bytes
 from skewtune_trainables.round.records import Fold, Round, Trial
 from skewtune_trainables.rows import MISSING_CATEGORY, UNSEEN_CATEGORY, Features
 
@@ -59,7 +62,7 @@ def trained(features, method="cost_sensitive", **params):
     task = Round(
         method, (trial,), folds, rows[:0], 3, Objective("gmean"), False, 0, keep_model=True
     )
-    return Model.from_bytes(run_round(task, features, LABELS).model, trust_code=True)
+    return from_bytes(run_round(task, features, LABELS).model, trust_code=True)
 
 
 def table(seed, numbers=4, categories=2):
@@ -81,7 +84,7 @@ def table(seed, numbers=4, categories=2):
 
 
 def assert_same_answers(model, features, schema, inputs):
-    session = onnxruntime.InferenceSession(to_onnx(model, schema)[ONNX])
+    session = onnxruntime.InferenceSession(to_onnx(Decided(model, None), schema))
     declared = {each.name: inputs[each.name] for each in session.get_inputs()}
     scores, predictions = session.run(["scores", "prediction"], declared)
     np.testing.assert_allclose(scores, model.scores(features), rtol=1e-4, atol=1e-5)
@@ -101,6 +104,12 @@ def test_a_table_goes_in_as_it_is(encoding, numbers, categories):
 )
 def test_other_networks_and_methods(settings):
     assert_same_answers(trained(table(0)[0], **settings), *table(1))
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if not METHODS[name].has_network])
+def test_every_other_family(method):
+    features, schema, inputs = table(0)
+    assert_same_answers(trained(features, method, trees=5), features, schema, inputs)
 
 
 def test_the_graph_names_its_columns_and_classes():
@@ -141,7 +150,7 @@ def test_an_own_network_is_traced(own_networks, tmp_path):
     features, schema, _ = table(0)
     model = trained(features, network=f"{own_networks}:normed")
     assert_same_answers(model, *table(1))
-    content = to_onnx(replace(model, folds=model.folds[:1]), schema)[ONNX]
+    content = to_onnx(Decided(replace(model, folds=model.folds[:1]), None), schema)
     assert str(tmp_path).encode() not in content
     assert b"site-packages" not in content
 
@@ -153,5 +162,5 @@ def test_an_own_network_is_traced(own_networks, tmp_path):
 def test_a_network_that_cannot_be_traced_is_refused_quietly(own_networks, capfd, name, cause):
     features, schema, _ = table(0)
     with pytest.raises(NoOnnxError, match=cause):
-        to_onnx(trained(features, network=f"{own_networks}:{name}"), schema)
+        to_onnx(Decided(trained(features, network=f"{own_networks}:{name}"), None), schema)
     assert capfd.readouterr() == ("", "")

@@ -8,7 +8,7 @@ from rounds import config as config_of
 from skewtune_trainables.api import FoldData, Layout, Member
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.round.records import Fold, Round, Trial
-from skewtune_trainables.rows import Features
+from skewtune_trainables.rows import Features, Rows
 
 SIDE = 8
 
@@ -62,10 +62,10 @@ def fold(counts=(40, 14, 6), width=6, density=None, image=False, epoch_rows=None
         if density:
             inputs *= random.random(inputs.shape) < density
         inputs = (inputs + 1.5 * np.eye(len(counts), width)[labels]).astype(np.float32)
-        return sparse.csr_array(inputs) if density else inputs, labels
+        return Rows(sparse.csr_array(inputs) if density else inputs, labels)
 
     layout = Layout(width, len(counts), (1, SIDE, SIDE) if image else None, bool(density))
-    return FoldData(*rows(), *rows(), layout, epoch_rows or sum(counts), seed)
+    return FoldData(rows(), rows(), layout, epoch_rows or sum(counts), seed)
 
 
 def member(data, seed=0, **settings):

@@ -5,8 +5,8 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
-from skewtune_trainables.nn.gamo.rows import Supply
-from skewtune_trainables.nn.networks import Cnn, build_network
+from skewtune_trainables.models.gamo.rows import Supply
+from skewtune_trainables.nn.networks import build_network
 from skewtune_trainables.seeds import derive_seed
 
 
@@ -29,7 +29,7 @@ class PlainGamo:
         self.supply = Supply(data, member.config.batch_size, "cpu")
         self.network = build_network(member.config, data.layout, member.seed)
         self.body, self.head, width = nn.Identity(), self.network, data.layout.width
-        if isinstance(self.network, Cnn):
+        if hasattr(self.network, "head"):
             self.body, self.head = self.network.features, self.network.head
             width = self.network.feature_width
 

@@ -1,27 +1,32 @@
 """What every method promises. A new one is found here as soon as its file exists."""
 
-import pkgutil
 import subprocess
 import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.special import softmax
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from methods.made_up import data_set, round_task
 from rounds import config as config_of
 from rounds import run_round
-from skewtune_trainables import methods
 from skewtune_trainables.api import DataShape
 from skewtune_trainables.cost import trial_seconds, why_infeasible
 from skewtune_trainables.methods import DEFAULT_METHODS, METHODS, SETTINGS
-from skewtune_trainables.model import Model
+from skewtune_trainables.predictors.files import from_bytes
 
-FOUND = sorted(module.name for module in pkgutil.iter_modules(methods.__path__))
 QUICK = config_of(lr=0.02, hidden=(16,), batch_size=16, epochs=6, trees=8, shrinkage=0.5)
 QUICK_CNN = config_of(QUICK, network="cnn", lr=0.002)
 
-every_method = pytest.mark.parametrize("name", FOUND)
+
+def roc_auc(labels, scores):
+    chances = softmax(scores.astype(float), axis=1)
+    return np.mean([roc_auc_score(labels == m, own) for m, own in enumerate(chances.T)])
+
+
+every_method = pytest.mark.parametrize("name", METHODS)
 
 
 @every_method
@@ -48,12 +53,13 @@ def test_it_learns_repeats_itself_and_can_be_stored(name, kind, counts):
     outcome, again = run_round(task, features, labels), run_round(task, features, labels)
 
     assert outcome.trials[0].state == "complete"
-    assert outcome.validation["auc"] > 0.75
+    assert roc_auc(labels[test_rows], outcome.test_scores) > 0.94
+    assert balanced_accuracy_score(labels[test_rows], outcome.test_scores.argmax(1)) > 0.75
     assert (again.trials, again.notes) == (outcome.trials, outcome.notes)
     assert again.model == outcome.model
-    restored = Model.from_bytes(outcome.model)
+    restored = from_bytes(outcome.model)
     assert outcome.test_scores.shape == (len(test_rows), len(counts))
-    np.testing.assert_array_equal(restored.scores(features.take(test_rows)), outcome.test_scores)
+    np.testing.assert_array_equal(restored.scores(features[test_rows]), outcome.test_scores)
 
 
 @every_method
@@ -71,8 +77,7 @@ def test_no_class_size_stops_it(name, counts):
 @every_method
 def test_a_cnn_on_a_table_is_refused_before_training(name):
     reason = why_infeasible(METHODS[name], QUICK_CNN, DataShape("table", (90, 10), 8))
-    trees = name in ("balanced_forest", "boosted_trees", "easy_ensemble", "rusboost", "lightgbm")
-    assert reason is None if trees or name == "linear" else "needs images" in reason
+    assert "needs images" in reason if METHODS[name].has_network else reason is None
 
 
 @every_method
@@ -101,5 +106,5 @@ def test_the_registry_loads_no_heavy_library():
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
-    assert not {"torch", "sklearn", "imblearn"} & set(loaded.stdout.split())
-    assert set(DEFAULT_METHODS) <= set(METHODS) == set(FOUND)
+    assert not {"torch", "sklearn", "imblearn", "lightgbm", "onnx"} & set(loaded.stdout.split())
+    assert set(DEFAULT_METHODS) <= set(METHODS)

@@ -14,11 +14,11 @@ from rounds import run_round
 from skewtune_trainables.api import DataShape
 from skewtune_trainables.cost import trial_seconds
 from skewtune_trainables.methods import METHODS
-from skewtune_trainables.nn.gamo import generator, layers, players, sizes
-from skewtune_trainables.nn.gamo.learner import GamoLearner
-from skewtune_trainables.nn.gamo.rows import BALANCED, LARGE_CLASS, Rows, Supply
-from skewtune_trainables.nn.gamo.sizes import MOST_MIXED_ROWS, adversary_weights
-from skewtune_trainables.nn.gamo.tape import Tape
+from skewtune_trainables.models.gamo import generator, layers, players, sizes
+from skewtune_trainables.models.gamo.learner import GamoLearner
+from skewtune_trainables.models.gamo.rows import BALANCED, LARGE_CLASS, Rows, Supply
+from skewtune_trainables.models.gamo.sizes import MOST_MIXED_ROWS, adversary_weights
+from skewtune_trainables.models.gamo.tape import Tape
 
 VARIANTS = ["least_squares", "cross_entropy"]
 WAYS = ["masked", "by_class", "sparse", "sparse_filled_out", "cnn", "own", "own_sparse"]
@@ -111,7 +111,7 @@ def test_bfloat16_products_round_but_stay_close_to_plain_modules(player, monkeyp
 
 def test_drawing_an_epoch_in_parts_changes_nothing(player, monkeypatch):
     whole = GamoLearner([player], "cpu").train_epoch(0)[player]
-    monkeypatch.setattr("skewtune_trainables.nn.gamo.game.VALUES_AT_ONCE", 0)
+    monkeypatch.setattr("skewtune_trainables.models.gamo.game.VALUES_AT_ONCE", 0)
     in_parts = GamoLearner([player], "cpu").train_epoch(0)[player]
     np.testing.assert_array_equal(in_parts.val_scores, whole.val_scores)
     assert in_parts.train_loss == pytest.approx(whole.train_loss)

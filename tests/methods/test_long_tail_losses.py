@@ -11,8 +11,8 @@ from sklearn.tree import DecisionTreeClassifier
 from methods.made_up import fold, member
 from rounds import config
 from skewtune_trainables.methods import METHODS
+from skewtune_trainables.models.networks.mlp.learner import PackedLearner
 from skewtune_trainables.nn.looped import SoloNetwork
-from skewtune_trainables.nn.packs.learner import PackedLearner
 from skewtune_trainables.own_code.naming import name_of
 from trainables.made_up_rounds import members_of, small
 

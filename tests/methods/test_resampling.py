@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from imblearn.combine import SMOTEENN, SMOTETomek
@@ -92,3 +94,18 @@ def test_the_note_reaches_the_rounds_outcome():
     features, labels = data_set("table", (40, 5))
     outcome = run_round(round_task("smote", [config_of(epochs=1)], labels), features, labels)
     assert outcome.notes == (resampling.FEWER_NEIGHBOURS,)
+
+
+@pytest.mark.parametrize("name", [*RESAMPLERS, *CLEANERS])
+def test_a_resampled_row_keeps_all_that_is_known_of_its_source(name):
+    given = fold((60, 20, 9)).train
+    places = np.arange(len(given))
+    given = replace(given, weights=places / 2, groups=places, times=-1.0 * places)
+    rows, _ = resampling.resampled(given, METHODS[name], config_of(), 7)
+    assert len(rows) != len(given)
+    np.testing.assert_array_equal(rows.labels, given.labels[rows.groups])
+    np.testing.assert_array_equal((rows.weights * 2, -rows.times), (rows.groups,) * 2)
+    copied = (rows.features[:, None] == given.features).all(2).any(1)
+    assert copied.any()
+    if name in ("oversample", "undersample"):
+        np.testing.assert_array_equal(rows.features, given.features[rows.groups])

@@ -17,8 +17,8 @@ from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
 from skewtune.report import render_report
 from skewtune.store.directory import StudyDirectory
-from skewtune_trainables.blend import greedy_weights
 from skewtune_trainables.methods import DEFAULT_METHODS, METHODS
+from skewtune_trainables.predictors.blend import greedy_weights
 from toy import outcome, toy_study, toy_table
 
 MEMBERS = ["linear", "lightgbm", "blend"]
@@ -57,7 +57,9 @@ def test_lightgbm_splits_on_categories_and_stops_early(tmp_path):
     (record,) = directory.rounds(directory.manifest.datasets[0].exported_search("lightgbm"))
     losses = record.trials[0].curves.val_loss
     assert len(losses) == np.argmin(losses) + 4 < 100
-    booster = skewtune.load_results(tmp_path / "out").model()._model.folds[0].predictor.booster
+    booster = (
+        skewtune.load_results(tmp_path / "out").model()._model.model.folds[0].predictor.booster
+    )
     assert isinstance(booster, lightgbm.Booster)
     assert method.best_epoch < booster.num_trees() <= 20 * method.best_epoch
     assert booster.num_feature() == 5
@@ -195,9 +197,7 @@ def test_a_blend_of_trees_and_lines_is_one_onnx_graph(tmp_path, classes):
     inputs = {"numbers": new[list("abcd")].to_numpy(), "categories": new[["shop"]].to_numpy(object)}
     for method in results.datasets[0].methods:
         folder = results.export(tmp_path / method.name, method=method.name)
-        scores, _, chances = onnxruntime.InferenceSession(folder / "probabilities.onnx").run(
-            None, inputs
-        )
+        scores, _, chances = onnxruntime.InferenceSession(folder / "model.onnx").run(None, inputs)
         np.testing.assert_allclose(scores, skewtune.load_model(folder).scores(new), atol=1e-3)
         np.testing.assert_allclose(
             chances, skewtune.load_model(folder).predict_proba(new), atol=1e-3

@@ -16,7 +16,7 @@ from skewtune.export.card import model_card
 from skewtune.export.winner import find_winners
 from skewtune.report import render_report
 from skewtune.store.directory import StudyDirectory
-from skewtune_trainables.model import Model
+from skewtune_trainables.predictors.files import from_bytes
 from skewtune_trainables.round.records import Fold
 from toy import outcome, toy_study
 from trainables.made_up_rounds import small, table, task_for
@@ -139,8 +139,8 @@ def test_the_refit_predicts_and_the_other_folds_validate(method):
     task = task_for(labels, [small(epochs=2, ensemble=False, trees=5)], method=method)
     rows = np.unique([row for fold in task.folds for row in fold.validation])
     result = run_round(replace(task, folds=(*task.folds, Fold(rows, rows[:0]))), features, labels)
-    model = Model.from_bytes(result.model)
+    model = from_bytes(result.model)
     assert (len(model.folds), model.of_fold(3)) == (1, None)
-    np.testing.assert_allclose(model.scores(features.take(task.test_rows)), result.test_scores)
-    parts = [model.of_fold(i).scores(features.take(f.validation)) for i, f in enumerate(task.folds)]
+    np.testing.assert_allclose(model.scores(features[task.test_rows]), result.test_scores)
+    parts = [model.of_fold(i).scores(features[f.validation]) for i, f in enumerate(task.folds)]
     np.testing.assert_allclose(np.concatenate(parts), result.out_of_fold, atol=1e-4)

@@ -26,8 +26,8 @@ from skewtune.results.statistics import ranking_statistics
 from skewtune.running.study import closing_seconds
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.watcher import Watcher
-from skewtune_trainables import blend
 from skewtune_trainables.decisions import objectives
+from skewtune_trainables.predictors import blend
 from toy import outcome, toy_study, toy_table
 
 SMALL = {

@@ -5,7 +5,7 @@ import pytest
 
 from inline import InlineEngine, run_inline
 from skewtune import load_results
-from skewtune.engine.messages import Broken, Failed, Lost
+from skewtune.engine.messages import Broken, Report
 from skewtune.running import scheduler
 from toy import outcome, toy_study
 
@@ -27,7 +27,11 @@ class Troubled(InlineEngine):
         if job.round.method != self.method or not self.times:
             return super().do(job)
         self.times -= 1
-        return Broken("trouble") if self.trouble is Broken else self.trouble(job.attempt, "trouble")
+        return (
+            Broken("trouble")
+            if self.trouble is Broken
+            else Report(job.attempt, self.trouble, "trouble")
+        )
 
 
 def test_a_diverging_config_is_recorded_and_the_study_goes_on(tmp_path):
@@ -47,7 +51,7 @@ def test_a_method_whose_configs_all_diverge_fails_alone(tmp_path):
     assert results.datasets[0].selected.method == "st1"
 
 
-@pytest.mark.parametrize(("trouble", "times"), [(Failed, 1), (Lost, 100)])
+@pytest.mark.parametrize(("trouble", "times"), [("failed", 1), ("lost worker", 100)])
 def test_a_failed_method_is_reported_and_tried_again_next_time(tmp_path, trouble, times):
     study, out = toy_study(tmp_path, evaluation=HOLDOUT), tmp_path / "out"
     results = run_inline(study, out, engine=Troubled("plain", trouble, times))
@@ -59,7 +63,7 @@ def test_a_failed_method_is_reported_and_tried_again_next_time(tmp_path, trouble
 
 def test_a_lost_round_is_run_again(tmp_path):
     study = toy_study(tmp_path, evaluation=HOLDOUT)
-    results = run_inline(study, tmp_path / "out", engine=Troubled("plain", Lost, 2))
+    results = run_inline(study, tmp_path / "out", engine=Troubled("plain", "lost worker", 2))
     assert outcome(results) == outcome(run_inline(study, tmp_path / "calm"))
 
 

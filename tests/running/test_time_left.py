@@ -16,7 +16,7 @@ from skewtune.running import display, heartbeat, scheduler
 from skewtune.running.queue import RoundQueue
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.watcher import Watcher
-from skewtune_trainables.round.records import Curves, LiveRound, RoundRecord, TrialRecord
+from skewtune_trainables.round.records import Curves, RoundRecord, TrialRecord
 from toy import toy_study
 
 EPOCHS = 20
@@ -61,8 +61,9 @@ class Simulation(Watcher):
         seconds = len(params) * self.seconds[job.search.method] * self.luck.uniform(0.8, 1.2)
         reports = [(0, Report(job.attempt, "running"))]
         for epoch in range(1, EPOCHS) if self.reports_epochs else ():
-            live = LiveRound("", 0, params, dict.fromkeys(params, curves(epoch)))
-            reports.append((epoch / EPOCHS, Report(job.attempt, "running", live=live)))
+            so_far = (TrialRecord(n, p, "running", None, curves(epoch)) for n, p in params.items())
+            live = RoundRecord(attempt="", started_ms=0, trials=tuple(so_far))
+            reports.append((epoch / EPOCHS, Report(job.attempt, "running", record=live)))
         trials = tuple(TrialRecord(n, p, "complete", 1, curves(EPOCHS)) for n, p in params.items())
         times = {"started_ms": 0, "ended_ms": 0, "seconds": seconds}
         rest = {"device": "cpu", "winner": min(params), "validation": {}, "notes": ()}

@@ -1,11 +1,12 @@
 """Plays the scheduler's part for a mirror, with a made-up study."""
 
 from contextlib import contextmanager
+from dataclasses import replace
 
 from made_up_study import MadeUpStudy
 from mlflow_runs import runs_of, snapshot, wait_until
 from skewtune.tracking import Mirror, sync
-from skewtune_trainables.round.records import Curves, LiveRound
+from skewtune_trainables.round.records import Curves, RoundRecord
 
 SMALL = {"methods": ("cost_sensitive",), "evaluation": "holdout", "trials": 4, "round_size": 2}
 
@@ -58,10 +59,8 @@ def show_live(study, mirror, tracking_uri, first, epochs):
         )
         for trial in record.trials
     }
-    params = {trial.number: trial.params for trial in record.trials}
-    live = LiveRound(
-        attempt=record.attempt, started_ms=record.started_ms, params=params, curves=curves
-    )
+    so_far = (replace(t, state="running", curves=curves[t.number]) for t in record.trials)
+    live = RoundRecord(attempt=record.attempt, started_ms=record.started_ms, trials=tuple(so_far))
     mirror.round_progressed(search, live)
     if tracking_uri.startswith("sqlite"):  # MLflow's client would start to make the schema too.
         wait_until((study.directory.path / "mlflow.db").exists)

@@ -12,7 +12,7 @@ from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.methods import METHODS
 from skewtune_trainables.round.folds import FoldSource
 from skewtune_trainables.round.records import Fold, Round, Trial
-from skewtune_trainables.rows import Features
+from skewtune_trainables.rows import Features, Rows
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 SMALL = config_of(hidden=(12, 6), lr=0.01, batch_size=16, epochs=4)
@@ -78,7 +78,7 @@ def members_of(configs, data=None, **settings):
     """Each config on each fold."""
     features, labels = data or table()
     task = task_for(labels, configs, **settings)
-    source = FoldSource(task, METHODS[task.method], features, labels)
+    source = FoldSource(task, METHODS[task.method], Rows(features, labels))
     folds = [source.folds(config) for config in configs]
     pairs = zip(task.trials, folds, strict=True)
     return [

@@ -10,7 +10,7 @@ from skewtune_trainables import encoders
 from skewtune_trainables.encoders import Encoder, categories, terms
 from skewtune_trainables.methods import METHODS
 from skewtune_trainables.round.folds import FoldSource
-from skewtune_trainables.rows import MISSING_CATEGORY, UNSEEN_CATEGORY
+from skewtune_trainables.rows import MISSING_CATEGORY, UNSEEN_CATEGORY, Rows
 from trainables.made_up_rounds import columns, images, small, table, task_for, texts
 
 ENCODINGS = ["minmax", "standard", "pooled", "bins", "cuts", "kernel"]
@@ -18,7 +18,7 @@ ENCODINGS = ["minmax", "standard", "pooled", "bins", "cuts", "kernel"]
 
 def fit(features, encoding, labels=None):
     labels = np.arange(len(features)) % 2 if labels is None else labels
-    return Encoder.fit_encode(features, labels, encoding)[0]
+    return Encoder.fit_encode(Rows(features, labels), encoding)[0]
 
 
 def column(*values):
@@ -56,7 +56,7 @@ def test_a_fold_learns_from_its_training_rows_alone(make, encoding):
     task = task_for(labels, [config], folds=1)
     spoilt = spoil(make()[0], np.concatenate([task.folds[0].validation, task.test_rows]))
     before, after = (
-        FoldSource(task, METHODS["plain"], rows, labels).folds(config)
+        FoldSource(task, METHODS["plain"], Rows(rows, labels)).folds(config)
         for rows in (features, spoilt)
     )
     np.testing.assert_equal(after.encoders[0].arrays(), before.encoders[0].arrays())

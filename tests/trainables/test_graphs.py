@@ -15,9 +15,14 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from skewtune_trainables.nn.packs import launchers, pack
-from skewtune_trainables.nn.packs.launchers import GRAPHS_VARIABLE, Eager, Graphs, launcher_for
-from skewtune_trainables.nn.packs.learner import PackedLearner
+from skewtune_trainables.models.networks.mlp import launchers, pack
+from skewtune_trainables.models.networks.mlp.launchers import (
+    GRAPHS_VARIABLE,
+    Eager,
+    Graphs,
+    launcher_for,
+)
+from skewtune_trainables.models.networks.mlp.learner import PackedLearner
 from skewtune_trainables.own_code.naming import name_of
 from trainables.made_up_rounds import members_of, small
 from trainables.test_packs import OPTIMIZERS, every_loss

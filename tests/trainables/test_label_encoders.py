@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import TargetEncoder
 
 from skewtune_trainables.encoders import Encoder
-from skewtune_trainables.rows import UNSEEN_CATEGORY, Features
+from skewtune_trainables.rows import UNSEEN_CATEGORY, Features, Rows
 
 ROWS = 2000
 
@@ -42,7 +42,7 @@ def texts(labels, *signals):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_target_encoding_is_scikit_learns_as_a_log_ratio(classes):
     labels, codes = labels_of(classes), np.random.default_rng(0).integers(-1, 500, ROWS)
-    encoder, _ = Encoder.fit_encode(merchants(codes), labels, "standard")
+    encoder, _ = Encoder.fit_encode(Rows(merchants(codes), labels), "standard")
     encoder = Encoder.from_arrays(encoder.arrays())
     new = np.array([*range(-1, 510), UNSEEN_CATEGORY])
     shares = TargetEncoder(smooth=10.0).fit(codes[:, None], labels).transform(new[:, None])
@@ -58,10 +58,10 @@ def test_target_encoding_is_scikit_learns_as_a_log_ratio(classes):
 
 def test_an_id_tells_the_training_rows_nothing():
     labels = labels_of()
-    _, inputs = Encoder.fit_encode(merchants(np.arange(ROWS)), labels, "standard")
+    _, inputs = Encoder.fit_encode(Rows(merchants(np.arange(ROWS)), labels), "standard")
     assert not inputs.any()
     pairs = merchants(np.arange(ROWS) // 2)
-    encoder, inputs = Encoder.fit_encode(pairs, labels, "standard")
+    encoder, inputs = Encoder.fit_encode(Rows(pairs, labels), "standard")
     assert roc_auc_score(labels, inputs[:, 0]) == pytest.approx(0.5, abs=0.05)
     assert roc_auc_score(labels, encoder.encode(pairs)[:, 0]) > 0.9
 
@@ -69,7 +69,7 @@ def test_an_id_tells_the_training_rows_nothing():
 def test_text_beside_a_number_is_a_ridge_classifiers_score():
     labels = labels_of()
     features = texts(labels, 0.1, 0)
-    encoder, inputs = Encoder.fit_encode(features, labels, "standard")
+    encoder, inputs = Encoder.fit_encode(Rows(features, labels), "standard")
     assert (features.kind, encoder.layout(2).sparse, inputs.shape) == ("table", False, (ROWS, 3))
     tf_idf = TfidfTransformer().fit_transform(features.term_counts[:, :300].log1p())
     ridge = RidgeClassifier(4.0, class_weight="balanced").fit(tf_idf, labels)
@@ -84,18 +84,20 @@ def test_text_beside_a_number_is_a_ridge_classifiers_score():
 def test_a_class_of_one_row_and_a_text_of_no_terms():
     labels = (np.arange(ROWS) == 7).astype(np.int64)
     features = texts(labels, 0)
-    assert np.isfinite(Encoder.fit_encode(features, labels, "standard")[1]).all()
+    assert np.isfinite(Encoder.fit_encode(Rows(features, labels), "standard")[1]).all()
     features.term_counts.data[:] = 0
-    encoder, inputs = Encoder.fit_encode(features, labels, "standard")
+    encoder, inputs = Encoder.fit_encode(Rows(features, labels), "standard")
     assert inputs.shape == encoder.encode(features).shape == (ROWS, 1)
 
 
 def test_a_lone_text_gives_scores_or_terms_by_its_encoding():
     labels = labels_of()
     lone = replace(texts(labels, 0.1), numbers=np.empty((ROWS, 0)))
-    scored, counted = (Encoder.fit_encode(lone, labels, each)[1] for each in ("scores", "minmax"))
+    scored, counted = (
+        Encoder.fit_encode(Rows(lone, labels), each)[1] for each in ("scores", "minmax")
+    )
     assert (lone.kind, scored.shape) == ("text", (ROWS, 1))
     expected = TfidfTransformer().fit_transform(lone.term_counts.log1p())
     np.testing.assert_allclose(counted.toarray(), expected.toarray(), atol=1e-6)
     as_released = replace(lone, term_owners=None)
-    assert Encoder.fit_encode(as_released, labels, "scores")[1].shape == (ROWS, 300)
+    assert Encoder.fit_encode(Rows(as_released, labels), "scores")[1].shape == (ROWS, 300)

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from rounds import run_round
-from skewtune_trainables.nn.packs.pack import Pack
+from skewtune_trainables.models.networks.mlp.pack import Pack
 from skewtune_trainables.round import groups
 from trainables.made_up_rounds import small, table, task_for
 

@@ -13,10 +13,11 @@ from torch import nn
 
 from rounds import run_round
 from skewtune_trainables.api import Layout
-from skewtune_trainables.model import Model
 from skewtune_trainables.nn.networks import build_network
 from skewtune_trainables.own_code import CodeError
 from skewtune_trainables.predictor import ModelError
+from skewtune_trainables.predictors.ensemble import Ensemble
+from skewtune_trainables.predictors.files import from_bytes, to_bytes
 from skewtune_trainables.round import folds
 from trainables.made_up_rounds import (
     DEVICES,
@@ -64,9 +65,9 @@ def test_it_learns_and_the_stored_model_gives_the_very_test_scores(case, device)
     task = task_for(labels, [config], folds=2)
     winner = run_round(task, features, labels, device)
     assert geometric_mean_score(labels[task.test_rows], winner.test_scores.argmax(1)) > 0.75
-    model = Model.from_bytes(winner.model, trust_code=config.network == OWN_NETWORK)
-    np.testing.assert_array_equal(model.scores(features.take(task.test_rows)), winner.test_scores)
-    assert model.to_bytes() == winner.model
+    model = from_bytes(winner.model, trust_code=config.network == OWN_NETWORK)
+    np.testing.assert_array_equal(model.scores(features[task.test_rows]), winner.test_scores)
+    assert to_bytes(model) == winner.model
 
 
 def test_text_is_never_filled_out(monkeypatch):
@@ -90,8 +91,8 @@ def test_an_own_network_takes_a_table_that_is_held_sparse(monkeypatch):
 
 def test_an_ensemble_averages_the_folds_networks():
     features, _ = table()
-    whole, first = (Model.from_bytes(stored(small(ensemble=each))) for each in (True, False))
-    scores = [Model((fold,), whole.offsets).scores(features) for fold in whole.folds]
+    whole, first = (from_bytes(stored(small(ensemble=each))) for each in (True, False))
+    scores = [Ensemble((fold,), whole.offsets).scores(features) for fold in whole.folds]
     assert len(scores) == 3
     np.testing.assert_allclose(whole.scores(features), np.mean(scores, axis=0), atol=1e-6)
     np.testing.assert_array_equal(first.scores(features), scores[0])
@@ -105,7 +106,7 @@ def test_the_cnn_is_the_papers():
 
 def test_an_own_network_loads_only_if_its_code_is_trusted():
     with pytest.raises(ModelError, match="If you trust"):
-        Model.from_bytes(stored(small(network=OWN_NETWORK, epochs=1)))
+        from_bytes(stored(small(network=OWN_NETWORK, epochs=1)))
 
 
 def takes_nothing():
@@ -154,15 +155,17 @@ def test_a_damaged_file_is_named_as_such():
         contents[:-100],
         rewritten(contents, "model.json", lambda text: text[:-5]),
         rewritten(contents, "model.json", lambda _: b"[]"),
-        rewritten(contents, "model.json", lambda _: b'{"version":1,"offsets":[0],"folds":[]}'),
-        rewritten(contents, "0/predictor.safetensors", lambda weights: weights[:-5]),
+        rewritten(contents, "model.json", lambda text: text.replace(b'ing": 3', b'ing": 0')),
+        rewritten(contents, "model.json", lambda text: text.replace(b'"mlp"', b'"other"')),
+        rewritten(contents, "model.json", lambda _: b"[" * 100_000),
+        rewritten(contents, "0/0/arrays.safetensors", lambda weights: weights[:-5]),
         rewritten(contents, "model.json", bytes, zipfile.ZIP_DEFLATED),
     ):
         with pytest.raises(ModelError, match="damaged"):
-            Model.from_bytes(damaged)
+            from_bytes(damaged)
 
 
 def test_a_later_format_asks_for_an_upgrade():
     later = rewritten(stored(small(epochs=1)), "model.json", lambda _: json.dumps({"version": 99}))
     with pytest.raises(ModelError, match="Upgrade skewtune"):
-        Model.from_bytes(later)
+        from_bytes(later)

@@ -10,10 +10,10 @@ from torch import nn
 from skewtune_trainables.api import EpochResult
 from skewtune_trainables.losses import BATCH_LOSSES, LOSSES
 from skewtune_trainables.losses.module import CostSensitiveLoss
+from skewtune_trainables.models.networks.mlp import learner, pack, products
+from skewtune_trainables.models.networks.mlp.learner import PackedLearner
 from skewtune_trainables.nn.looped import SoloNetwork
 from skewtune_trainables.nn.networks import build_network
-from skewtune_trainables.nn.packs import learner, pack, products
-from skewtune_trainables.nn.packs.learner import PackedLearner
 from skewtune_trainables.own_code.naming import name_of
 from skewtune_trainables.round import folds
 from trainables.made_up_rounds import DEVICES, columns, members_of, small, table

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from rounds import exactly, run_round
-from skewtune_trainables.nn.packs.pack import Pack
+from skewtune_trainables.models.networks.mlp.pack import Pack
 from skewtune_trainables.nn.tensors import denormals_flushed
 from trainables.made_up_rounds import OWN_NETWORK, images, small, table, task_for, texts
 
@@ -25,7 +25,7 @@ sys.modules.update(dict.fromkeys([*absent.split(), "cloudpickle", "skewtune", "s
 import numpy as np
 
 from skewtune_trainables.decisions.objectives import Objective
-from skewtune_trainables.rows import Features
+from skewtune_trainables.rows import Features, Rows
 from skewtune_trainables.round.records import Fold, Round, Trial
 from skewtune_trainables.round.training import run_round
 
@@ -33,7 +33,7 @@ rows = np.arange(40)
 trials = tuple(Trial(n, dict(optimizer=o, epochs=2), n) for n, o in enumerate(["sgd", "adam"]))
 folds = (Fold(rows[:20], rows[20:30]),)
 task = Round("cost_sensitive", trials, folds, rows[30:], 2, Objective("gmean"), True, 0, False)
-assert run_round(task, Features(rows[:, None] / 2, rows[:, None] % 3), rows % 2)[1]
+assert run_round(task, Rows(Features(rows[:, None] / 2, rows[:, None] % 3), rows % 2))[1]
 assert "torch._dynamo" not in sys.modules, "a packed round imported torch's compiler"
 
 sys.argv = [sys.argv[1], "--only", "thyroid", "default-pid", "--configs", "1", "--epochs", "1"]

@@ -9,7 +9,8 @@ from rounds import config as config_of
 from rounds import exactly, run_round
 from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.decisions.objectives import Objective
-from skewtune_trainables.model import Model
+from skewtune_trainables.predictors.ensemble import Ensemble
+from skewtune_trainables.predictors.files import from_bytes
 from trainables.made_up_rounds import DEVICES, small, table, task_for
 
 
@@ -42,11 +43,11 @@ def test_validation_scores_are_those_of_the_stored_networks(decision):
     features, labels = table((130, 40), gap=1)
     task = task_for(labels, [small(epochs=12, lr=0.05, decision=decision)])
     outcome = run_round(task, features, labels)
-    (trial,), model = outcome.trials, Model.from_bytes(outcome.model)
+    (trial,), model = outcome.trials, from_bytes(outcome.model)
     assert trial.best_epoch < 12
     pooled = np.concatenate(
         [
-            Model((network,), model.offsets).scores(features.take(fold.validation))
+            Ensemble((network,), model.offsets).scores(features[fold.validation])
             for network, fold in zip(model.folds, task.folds, strict=True)
         ]
     )
@@ -143,7 +144,7 @@ def test_progress_is_reported_after_each_epoch():
     assert {(live.attempt, live.started_ms) for live in reports} == {
         (outcome.attempt, outcome.started_ms)
     }
-    assert [len(live.curves[1].val_loss) for live in reports] == [1, 2, 3, 4]
+    assert [len(live.trials[1].curves.val_loss) for live in reports] == [1, 2, 3, 4]
     assert outcome.model is None
 
 

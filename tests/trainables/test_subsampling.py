@@ -10,9 +10,10 @@ from sklearn.metrics import f1_score
 
 from rounds import run_round
 from skewtune_trainables.decisions.objectives import Objective
-from skewtune_trainables.model import Model
+from skewtune_trainables.predictors.files import from_bytes
 from skewtune_trainables.round.records import Fold
 from skewtune_trainables.round.subsampling import Subsample
+from skewtune_trainables.rows import Rows
 from trainables.made_up_rounds import members_of, small, table, task_for
 
 COUNTS = (8000, 160)
@@ -24,7 +25,7 @@ def test_a_draw_keeps_small_classes_whole_and_stays_within_its_fold(seed):
     classes, most = random.integers(2, 7), int(random.integers(5, 200))
     labels = random.permutation(np.repeat(np.arange(classes), random.integers(8, 900, classes)))
     folds = (*task_for(labels, []).folds, Fold(np.arange(len(labels)), np.arange(0)))
-    sample = Subsample.draw(folds, labels, classes, most)
+    sample = Subsample.draw(folds, Rows(None, labels), classes, most)
 
     def counts(rows):
         return np.bincount(labels[rows], minlength=classes)
@@ -36,7 +37,9 @@ def test_a_draw_keeps_small_classes_whole_and_stays_within_its_fold(seed):
         is_small = counts(whole.train) <= most
         assert (counts(drawn.validation) == counts(whole.validation))[is_small].all()
     pooled = counts(np.concatenate([fold.validation for fold in folds]))
-    assert np.bincount(sample.labels[sample.repeated], minlength=classes).tolist() == list(pooled)
+    assert np.bincount(
+        sample.validation.labels[sample.repeated], minlength=classes
+    ).tolist() == list(pooled)
 
 
 @pytest.mark.parametrize("method", ["plain", "cost_sensitive", "logit_adjusted", "class_balanced"])
@@ -76,10 +79,8 @@ def test_the_winner_scores_every_validation_row_with_the_model_of_its_fold(ensem
     objective = Objective("f1")
     task = task_for(labels, [small(tau=5, ensemble=ensemble)], subsample=800, objective=objective)
     outcome = run_round(task, features, labels)
-    model = Model.from_bytes(outcome.model)
-    expected = [
-        model.of_fold(i).scores(features.take(f.validation)) for i, f in enumerate(task.folds)
-    ]
+    model = from_bytes(outcome.model)
+    expected = [model.of_fold(i).scores(features[f.validation]) for i, f in enumerate(task.folds)]
     assert outcome.out_of_fold == pytest.approx(np.concatenate(expected), abs=1e-5)
     assert len(model.folds) == (3 if ensemble else 1)
     truth = np.concatenate([labels[fold.validation] for fold in task.folds])

@@ -21,8 +21,8 @@ with pytest.raises(RuntimeError, match="no C compiler"):
     torch.bmm(torch.ones(2, 3, 1), torch.ones(2, 1, 3))
 
 from methods.made_up import fold, member
-from skewtune_trainables.nn.gamo.learner import GamoLearner
-from skewtune_trainables.nn.packs.learner import PackedLearner
+from skewtune_trainables.models.gamo.learner import GamoLearner
+from skewtune_trainables.models.networks.mlp.learner import PackedLearner
 
 for learner in (GamoLearner, PackedLearner):
     learner([member(fold(), hidden=(4, 1), batch_size=1)], "cpu").train_epoch(0)

@@ -1,4 +1,4 @@
-"""All that the author of a method reads. Importing it loads neither torch nor scikit-learn.
+"""All that the author of a method or a network reads. Importing it loads no heavy library.
 
 A `Method` declares its `Setting`s, and changes the study's network through hooks or brings a
 `Learner` of its own. The round owns the epochs: it pools validation scores, picks the epoch to
@@ -9,15 +9,18 @@ member gives the same result whichever others it trains with, and when it is tra
 import math
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from skewtune_trainables.arrays import Floats, Inputs, Ints
 from skewtune_trainables.losses import LOSSES, Loss, RowLoss
 from skewtune_trainables.predictor import Predictor
-from skewtune_trainables.rows import Kind
+from skewtune_trainables.rows import Kind, Rows
 from skewtune_trainables.seeds import derive_seed
+
+if TYPE_CHECKING:
+    from torch.nn import Module
 
 
 class Config(dict[str, Any]):
@@ -42,28 +45,37 @@ class DataShape:
 
 @dataclass(frozen=True)
 class Setting:
-    """Something that a study can fix or search. Its values have the type of its default."""
+    """Something that a study can fix or search. Its values have the type of its default.
+
+    Args:
+        default: The value where neither the study nor its search space gives one.
+        description: One sentence, for the study file's schema.
+        search: Searched in place of the default: `{"low", "high", "log"}` or `{"choices"}`.
+        at_least, above, at_most: Bounds of a number.
+        among: The values that a text may have.
+        code: Whether a value may also be a user's `module:name`.
+        skips: Choices of a shared search space that this method leaves out.
+        applies: From a trial's other values, whether this one is drawn at all.
+        auto: What the value `auto` stands for, given the settings declared before it.
+        auto_range: What `auto` stands for at each end of a range, given the class counts.
+
+    Example:
+        >>> power = Setting(0.5, "1 is inverse frequency.", search={"low": 0.25, "high": 1})
+    """
 
     default: Any
-    """Where a study is silent. Stored studies rely on it, so it never changes."""
     description: str = ""
     _: KW_ONLY
     search: Mapping[str, Any] | None = None
-    """Searched in place of the default: `{"low", "high", "log"}` or `{"choices"}`."""
     at_least: float | None = None
     above: float | None = None
     at_most: float | None = None
     among: tuple[str, ...] = ()
     code: bool = False
-    """Whether a value may also be a user's `module:name`."""
     skips: tuple[str, ...] = ()
-    """Choices of a shared search space that this method leaves out."""
     applies: Callable[[Mapping[str, Any]], bool] | None = None
-    """From a trial's other values, whether this one is drawn at all."""
     auto: Callable[[Config, DataShape], Any] | None = None
-    """What the value `auto` stands for, given the settings declared before it."""
     auto_range: Callable[[Sequence[int]], tuple[float, float]] | None = None
-    """What `auto` stands for at each end of a range, given the class counts."""
 
 
 ROUND_SETTINGS = {
@@ -101,18 +113,32 @@ class Layout:
 class FoldData:
     """An inner fold, encoded as float32 by what its training rows taught, then resampled.
 
-    Many members share it, so nothing may write to its arrays. Labels are int64.
+    Many members share it, so nothing may write to its arrays.
     """
 
-    train_inputs: Inputs
-    train_labels: Ints
-    validation_inputs: Inputs
-    validation_labels: Ints
+    train: Rows[Inputs]
+    validation: Rows[Inputs]
     layout: Layout
     epoch_rows: int
     """The training rows of the largest fold, so that all folds take the same number of steps."""
     seed: int
     """For the order of batches."""
+
+    @property
+    def train_inputs(self) -> Inputs:
+        return self.train.features
+
+    @property
+    def train_labels(self) -> Ints:
+        return self.train.labels
+
+    @property
+    def validation_inputs(self) -> Inputs:
+        return self.validation.features
+
+    @property
+    def validation_labels(self) -> Ints:
+        return self.validation.labels
 
     @property
     def class_counts(self) -> Ints:
@@ -217,45 +243,95 @@ class Resampled(NamedTuple):
     labels: Ints
     notes: tuple[str, ...] = ()
     """Where the resampler had to do something else than usual: one sentence each."""
+    sources: Ints | None = None
+    """For each row, the given one whose weight, costs, group and time it takes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """A family of networks, which every method with `NETWORK_SETTINGS` can train."""
+
+    name: str
+    build: Callable[[Config, Layout, int], "Module"]
+    """`(config, layout, seed)`, on the CPU. It takes `[rows, width]`, images flattened too."""
+    size: Callable[[Config, int, int, float], tuple[int, float]]
+    """`(config, width, classes, share of inputs that are read)`: about its weights, and the
+    multiply-adds of one row."""
+    _: KW_ONLY
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    """Its own. They join `NETWORK_SETTINGS`, and are stored with its weights."""
+    needs_images: bool = False
+    to_shrink: str = "a smaller network"
+    """Ends the sentence that refuses one with too many weights."""
+    has_body: bool = False
+    """Whether the module is `head(features(rows))`, with `feature_width` values between them."""
+    dense_layers: Callable[[Config], Sequence[int]] | None = None
+    """The hidden widths, if it is dense layers with ReLU between them, and nothing else."""
+    packed: Callable[[Sequence[Member], str], Learner] | None = None
+    """Trains members of one `shape` as one batched network, unless the rows are sparse."""
+    predictor: Callable[["Module"], Predictor] | None = None
+    """A copy that needs no torch, in place of the module's stored weights."""
 
 
 @dataclass(frozen=True, eq=False)
 class Method:
-    """With no hook at all, it trains the study's network on the rows as they are.
+    """A way of training. With no hook at all, it trains the study's network on the rows as given.
 
     A hook that needs a heavy library imports it when it is called.
+
+    Args:
+        name: What results call it.
+        summary: One sentence.
+        settings: All that it reads, and so all that is searched. With no `epochs`, it fits in
+            one go.
+        fixed: Values that no study can change.
+        class_weights: `(config, the training fold's class counts)` to each class's weight.
+        logit_shift: From the same, what is added to the outputs in the loss, but not in
+            predictions.
+        loss: From the same, a loss in place of the setting `loss`.
+        resample: `(encoded training rows, labels, config, seed)` to new rows and labels. Configs
+            that agree in all but the network's settings share the result.
+        learner: `(members, device)` to a `Learner`, to train something else or in another way.
+        resampled_rows: From the class counts, how many rows `resample` gives.
+        extra_weights: From the inputs' width and the class counts, the weights that train beside
+            the network's.
+        seconds: One config on one fold, on one core, if that is not the cost of the network.
+        row_seconds: To score one row with one fold's model, likewise.
+        low_fidelity: For what fits in one go: other values for a cheap fit, by which `asha` ranks
+            configs.
+        patience: A config ends once its validation loss has not fallen for this many epochs.
+        warm_start: Whether a search starts with its learnt portfolio, unless a study says.
+        parameters: For a method that wraps a user's code: from its `module:name`, the further
+            settings that it takes, with their defaults.
+
+    Example:
+        >>> from skewtune import NETWORK_SETTINGS
+        >>> root = Method(
+        ...     "root_weighted",
+        ...     "Weighs class m by the square root of max n / n_m.",
+        ...     NETWORK_SETTINGS,
+        ...     class_weights=lambda config, counts: (counts.max() / counts) ** 0.5,
+        ... )
     """
 
     name: str
     summary: str
     settings: Mapping[str, Setting]
-    """All that it reads, and so all that is searched. With no `epochs`, it fits in one go."""
     _: KW_ONLY
     fixed: Mapping[str, Any] = field(default_factory=dict)
-    """Values that no study can change."""
     class_weights: Callable[[Config, Ints], Floats] | None = None
-    """From the training fold's class counts, the weight of each class's rows."""
     logit_shift: Callable[[Config, Ints], Floats] | None = None
-    """From the same counts, what is added to the outputs in the loss, but not in predictions."""
     loss: Callable[[Config, Ints], RowLoss] | None = None
-    """From the same counts, a loss in place of the setting `loss`."""
     resample: Callable[[Inputs, Ints, Config, int], Resampled | tuple[Inputs, Ints]] | None = None
-    """`(encoded training rows, labels, config, seed)`. Configs that agree in all but the
-    network's settings share the result."""
     learner: Callable[[Sequence[Member], str], Learner] | None = None
-    """`(members, device)`, for a method that trains something else, or in another way."""
     resampled_rows: Callable[[Sequence[int]], int] = lambda counts: len(counts) * max(counts)
-    """From the class counts, how many rows `resample` gives."""
     extra_weights: Callable[[int, Sequence[int]], int] = lambda width, counts: 0
-    """From the inputs' width and the class counts, the weights that train beside the network's."""
     seconds: Callable[[Config, DataShape], float] | None = None
-    """One config on one fold, on one core, if the cost is not that of the study's network."""
+    row_seconds: Callable[[Config], float] | None = None
     low_fidelity: Callable[[Config], Mapping[str, Any]] | None = None
-    """For what fits in one go: other values for a cheap fit, by which `asha` ranks configs."""
     patience: int | None = None
-    """A config ends once its validation loss has not fallen for this many epochs."""
     warm_start: bool = False
-    """Whether a search starts with the portfolio that was learnt for it, unless a study says."""
+    parameters: Callable[[str], Mapping[str, Any]] | None = None
 
     @property
     def has_network(self) -> bool:
@@ -267,9 +343,9 @@ class Method:
         return "epochs" in self.settings or "epochs" in self.fixed
 
     def reads(self, key: str) -> bool:
-        """Undeclared keys are passed on: `loss__x` to the loss, and any to a user's estimator."""
+        """Undeclared keys are passed on: `loss__x` to the loss, and any to wrapped code."""
         for_loss = key.startswith("loss__") and "loss" in self.settings
-        return key in self.settings or for_loss or "estimator" in self.settings
+        return key in self.settings or for_loss or bool(self.parameters)
 
     def config(self, params: Mapping[str, Any]) -> Config:
         """From values that may have passed through JSON."""

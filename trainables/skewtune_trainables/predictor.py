@@ -1,27 +1,18 @@
-"""A trained member: what it answers, how it is stored, and how it is found again."""
+"""What a trained model is: it scores, stores and restores itself, and may write its ONNX graph."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self
 
-import numpy as np
-
-from skewtune_trainables.arrays import Floats, Inputs, NamedArrays
-from skewtune_trainables.own_code import load
-
-PREDICTORS = {
-    "estimator": "skewtune_trainables.models.estimator:EstimatorPredictor",
-    "lightgbm": "skewtune_trainables.boosting:BoosterPredictor",
-    "mlp": "skewtune_trainables.predictor:MlpPredictor",
-    "module": "skewtune_trainables.nn.networks:ModulePredictor",
-    "tree_arrays": "skewtune_trainables.tree_predictor:TreePredictor",
-    "trees": "skewtune_trainables.trees_v1:SkopsTrees",
-}
-"""By `kind`. A stored model names only the kind, and a class is imported when it is needed."""
+from skewtune_trainables.arrays import Floats, NamedArrays
 
 
 class ModelError(ValueError):
     """A stored model cannot be used. The message is meant for the user."""
+
+
+class NoOnnxError(ValueError):
+    """Why a model has no ONNX graph. The message is meant for the user."""
 
 
 @dataclass(frozen=True)
@@ -34,51 +25,27 @@ class Stored:
     """Go into safetensors."""
     blob: bytes = b""
     """For a library's own format. Never a pickle."""
+    parts: tuple[Any, ...] = ()
+    """The predictors that it wraps, which are stored and restored with it."""
 
 
 class Predictor(Protocol):
-    kind: ClassVar[str]
-    """A key of `PREDICTORS`, or the `module:name` of a user's own class."""
+    """Two more methods are optional.
 
-    def scores(self, inputs: Inputs) -> Floats:
-        """`[rows, classes]`, higher for a likelier class. A model averages its folds' scores."""
+    `onnx(inputs)` is `scores` for the stand-in arrays of `onnx_graph`. The static `code(stored)`
+    names the user's code that `restore` would run, which then takes the user's trust.
+    """
+
+    kind: ClassVar[str]
+    """What a stored model calls the class. That of a user's own is its `module:name`."""
+
+    def scores(self, inputs: Any) -> Floats:
+        """`[rows, classes]`, higher for a likelier class.
+
+        A family's predictor takes encoded rows. Those that wrap it take `Features`.
+        """
 
     def store(self) -> Stored: ...
 
     @classmethod
     def restore(cls, stored: Stored) -> Self: ...
-
-
-def restore_predictor(kind: str, stored: Stored) -> Predictor:
-    predictor: type[Predictor] = load(kind if ":" in kind else PREDICTORS[kind])
-    return predictor.restore(stored)
-
-
-@dataclass(frozen=True, eq=False)
-class MlpPredictor:
-    """`x @ weight + bias` for each layer, with ReLU between them. It needs no torch."""
-
-    kind: ClassVar[str] = "mlp"
-    weights: tuple[Floats, ...]
-    """Each `[in, out]`."""
-    biases: tuple[Floats, ...]
-    """Each `[out]`."""
-
-    def scores(self, inputs: Inputs) -> Floats:
-        outputs: Floats = inputs @ self.weights[0] + self.biases[0]
-        for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
-            outputs = np.maximum(outputs, 0) @ weight + bias
-        return outputs
-
-    def store(self) -> Stored:
-        weights = {f"weight{layer}": weight for layer, weight in enumerate(self.weights)}
-        biases = {f"bias{layer}": bias for layer, bias in enumerate(self.biases)}
-        return Stored({"layers": len(self.weights)}, weights | biases)
-
-    @classmethod
-    def restore(cls, stored: Stored) -> Self:
-        layers = range(stored.settings["layers"])
-        return cls(
-            tuple(stored.arrays[f"weight{layer}"] for layer in layers),
-            tuple(stored.arrays[f"bias{layer}"] for layer in layers),
-        )

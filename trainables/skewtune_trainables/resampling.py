@@ -1,11 +1,13 @@
 """imbalanced-learn's resamplers on one training fold, with a fallback for each class."""
 
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
-from skewtune_trainables.api import Config, Resampled, Setting
+from skewtune_trainables.api import Config, Method, Resampled, Setting
 from skewtune_trainables.arrays import Inputs, Ints
+from skewtune_trainables.rows import Rows
 
 Synthesiser = Literal["smote", "borderline_smote", "adasyn"]
 
@@ -23,6 +25,18 @@ NOTHING_TO_ADD = "ADASYN found no rows to add to a class, so SMOTE filled that c
 NOT_CLEANED = (
     "Cleaning after SMOTE would have dropped all rows of a class, so that class kept them."
 )
+
+
+def resampled(
+    rows: Rows[Inputs], method: Method, config: Config, seed: int
+) -> tuple[Rows[Inputs], tuple[str, ...]]:
+    """A fold's training rows after the method's `resample`, and its notes."""
+    if not method.resample:
+        return rows, ()
+    new = Resampled(*method.resample(rows.features, rows.labels, config, seed))
+    known = Rows(None, new.labels) if new.sources is None else rows.with_features(None)[new.sources]
+    labels = new.labels.astype(np.int64, copy=False)
+    return replace(known.with_features(new.inputs), labels=labels), new.notes
 
 
 def oversample(inputs: Inputs, labels: Ints, config: Config, seed: int) -> Resampled:
@@ -48,14 +62,16 @@ def synthesise(
     counts, neighbours = np.bincount(labels), config.neighbours
     random_state = np.random.RandomState(seed)
     parts: list[Any] = [inputs]
-    part_labels, notes = [labels], []
+    sources, notes = [np.arange(len(labels))], []
     for label in np.flatnonzero((counts > 0) & (counts < counts.max())).tolist():
         rows, class_notes = _fill_class(kind, inputs, labels, label, neighbours, random_state)
         parts.append(rows)
-        part_labels.append(np.full(rows.shape[0], label, labels.dtype))
+        # imbalanced-learn does not tell which rows it started from, so the class's take turns.
+        sources.append(np.resize(np.flatnonzero(labels == label), rows.shape[0]))
         notes += class_notes
     stacked = np.vstack(parts) if isinstance(inputs, np.ndarray) else sparse.vstack(parts, "csr")
-    return Resampled(stacked, np.concatenate(part_labels), tuple(dict.fromkeys(notes)))
+    taken = np.concatenate(sources)
+    return Resampled(stacked, labels[taken], tuple(dict.fromkeys(notes)), taken)
 
 
 def smote_then_clean(
@@ -64,7 +80,8 @@ def smote_then_clean(
     """`cleaner` names an undersampler of imbalanced-learn's. It works on all classes."""
     from imblearn import under_sampling
 
-    inputs, labels, notes = synthesise("smote", inputs, labels, config, seed)
+    inputs, labels, notes, sources = synthesise("smote", inputs, labels, config, seed)
+    assert sources is not None
     sampler = getattr(under_sampling, cleaner)(sampling_strategy="all")
     kept = np.arange(0)
     if len(labels) > getattr(sampler, "n_neighbors", 1):
@@ -72,7 +89,8 @@ def smote_then_clean(
         kept = sampler.sample_indices_
     lost = np.flatnonzero(~np.isin(labels, labels[kept]))
     rows = np.concatenate([kept, lost])
-    return Resampled(inputs[rows], labels[rows], (*notes, NOT_CLEANED) if len(lost) else notes)
+    notes = (*notes, NOT_CLEANED) if len(lost) else notes
+    return Resampled(inputs[rows], labels[rows], notes, sources[rows])
 
 
 def _fill_class(
@@ -117,4 +135,4 @@ def _fill_class(
 def _pick(sampler: Any, inputs: Inputs, labels: Ints) -> Resampled:
     sampler.fit_resample(labels[:, None], labels)
     rows = sampler.sample_indices_
-    return Resampled(inputs[rows], labels[rows])
+    return Resampled(inputs[rows], labels[rows], sources=rows)

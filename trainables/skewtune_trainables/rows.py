@@ -1,9 +1,9 @@
-"""Rows as they were read, before anything is learnt from them."""
+"""A data set's rows, with all that is known of each."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +19,16 @@ MISSING_CATEGORY = -1
 UNSEEN_CATEGORY = -2
 BY_ROW = ("numbers", "categories", "term_counts", "images", "embeddings")
 
+Cells = TypeVar("Cells", covariant=True)
+Other = TypeVar("Other")
+
 
 @dataclass(frozen=True)
 class Features:
-    """Category codes and term columns are only names: encoders keep those of training rows."""
+    """Cells as they were read, before anything is learnt from them.
+
+    Category codes and term columns are only names: encoders keep those of training rows.
+    """
 
     numbers: Floats
     """`[rows, number columns]` float64, NaN where missing."""
@@ -54,6 +60,33 @@ class Features:
             return "table" if others or self.term_owners.any() else "text"
         return "table" if self.term_counts is None else "text"
 
-    def take(self, rows: Ints) -> Features:
+    def __getitem__(self, rows: Ints) -> Features:
         arrays = {name: getattr(self, name) for name in BY_ROW}
         return replace(self, **{name: a[rows] for name, a in arrays.items() if a is not None})
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(Generic[Cells]):
+    """Every field has one entry for each row, or is None. `rows[positions]` cuts them together."""
+
+    features: Cells
+    """`Features` as they were read, an encoder's `[rows, width]`, or None where none are needed."""
+    labels: Ints
+    """int64 positions among the classes."""
+    weights: Floats | None = None
+    """How many rows of the population each one represents."""
+    costs: Floats | None = None
+    """`[rows, classes]`: what each prediction would cost."""
+    groups: Ints | None = None
+    """Rows of one group belong on one side of every split."""
+    times: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, positions: Ints) -> Self:
+        fields = {name: each for name, each in vars(self).items() if each is not None}
+        return replace(self, **{name: each[positions] for name, each in fields.items()})
+
+    def with_features(self, features: Other) -> Rows[Other]:
+        return replace(cast("Rows[Any]", self), features=features)

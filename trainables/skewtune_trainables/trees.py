@@ -1,232 +1,210 @@
-"""Class-balanced tree ensembles as scikit-learn classifiers, and any fitted one as plain arrays."""
+"""What the families of trees share: settings, and plain arrays that predict with NumPy alone."""
 
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
-import sklearn
-from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
-from threadpoolctl import ThreadpoolController
 
-from skewtune_trainables.arrays import Floats, Inputs, Ints
-from skewtune_trainables.cost import BOOSTED_TERMS
-from skewtune_trainables.tree_predictor import HALF_VOTE, Tree, TreePredictor
+from skewtune_trainables.api import Config, Setting
+from skewtune_trainables.arrays import Bools, Floats, Inputs, Ints
+from skewtune_trainables.decisions.calibration import log_softmax
+from skewtune_trainables.predictor import ModelError, Stored
 
-BINS = 255
-FEWER_TERMS = (
-    f"Boosted trees need dense rows, so they read only the {BOOSTED_TERMS} inputs whose means "
-    "differ most between the classes."
+Sums: TypeAlias = Literal["votes", "logits"]
+
+HALF_VOTE = 0.5
+"""What every class starts with in a forest, to keep the logarithm finite."""
+WORKING_BYTES = 2**22
+WALK_SECONDS = 1.3e-7
+"""Of one row down one tree."""
+
+TREES = Setting(100, "Trees in a forest, or boosting rounds.", at_least=1, at_most=100_000)
+MIN_LEAF = Setting(1, "The fewest rows in a leaf.", at_least=1, at_most=100_000)
+FEATURE_SHARE = Setting(
+    0.5, "The share of the inputs that a split may look at.", above=0, at_most=1
 )
-
-_THREADS = ThreadpoolController()
-
-
-class _TreeClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Predicts as its stored model will."""
-
-    def predict_log_proba(self, X: Inputs) -> Floats:
-        check_is_fitted(self)
-        inputs = validate_data(self, X, accept_sparse="csr", dtype=np.float32, reset=False)
-        return as_tree_predictor(self).scores(inputs)
-
-    def predict_proba(self, X: Inputs) -> Floats:
-        return np.exp(self.predict_log_proba(X).astype(np.float64))
-
-    def predict(self, X: Inputs) -> Any:
-        best = self.predict_log_proba(X).argmax(1)
-        return self.classes_[best]
-
-    def _training_rows(self, X: Inputs, y: Ints) -> tuple[Inputs, Ints]:
-        """In the types that scikit-learn's trees take on trust when `check_input` is off."""
-        inputs, y = validate_data(self, X, y, accept_sparse="csr", dtype=np.float32)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        if not isinstance(inputs, np.ndarray):
-            indices, pointers = sparse.safely_cast_index_arrays(inputs)
-            inputs = sparse.csr_array((inputs.data, indices, pointers), inputs.shape)
-        return inputs, labels
+LEAVES = Setting(31, "The most leaves in a boosted tree.", at_least=2, at_most=100_000)
+SHRINKAGE = Setting(0.1, "Learning rate of boosted trees.", above=0, at_most=1)
 
 
-class BalancedForest(_TreeClassifier):
-    """Each tree grows on as many rows of every class as the smallest has, drawn with replacement.
+def row_seconds(config: Config) -> float:
+    return float(config.trees * WALK_SECONDS)
 
-    That is imbalanced-learn's `BalancedRandomForestClassifier`, which clones estimators and checks
-    the rows again for each tree, and so takes over three times as long on a small table.
+
+class Tree(NamedTuple):
+    """One tree as scikit-learn lays it out: an entry for each node, and the root first."""
+
+    is_leaf: Bools
+    left: Ints
+    right: Ints
+    features: Ints
+    thresholds: Floats
+    values: Floats
+    """`[nodes, width]`."""
+    output: int = 0
+    """The first of the `width` entries of the flattened `base` that its leaves add to."""
+
+    @classmethod
+    def of(cls, fitted: Any, values: Floats, output: int = 0) -> Self:
+        """From one of scikit-learn's decision trees."""
+        tree, left = fitted.tree_, fitted.tree_.children_left
+        features = np.maximum(tree.feature, 0)
+        return cls(left < 0, left, tree.children_right, features, tree.threshold, values, output)
+
+
+@dataclass(frozen=True, eq=False)
+class TreePredictor:
+    """Groups of trees. A group sums its leaves, which gives it a probability for each class.
+
+    The scores are the logarithm of the groups' mean. Rows are read as float32, and have no NaN.
+    A link is the index of a split or, if negative, the complement (`~`) of a row of `values`.
     """
 
-    def __init__(
-        self,
-        trees: int = 100,
-        min_leaf: int = 1,
-        feature_share: float = 0.5,
-        random_state: int | None = None,
-    ) -> None:
-        self.trees = trees
-        self.min_leaf = min_leaf
-        self.feature_share = feature_share
-        self.random_state = random_state
+    kind: ClassVar[str] = "tree_arrays"
+    sums: Sums
+    """Votes become probabilities by their shares, logits by softmax."""
+    base: Floats
+    """`[groups, classes]`: where the sums start."""
+    roots: Ints
+    """`[trees]` links."""
+    outputs: Ints
+    """`[trees]`: see `Tree.output`."""
+    columns: Ints
+    """The inputs that any split reads. Only these are made dense."""
+    features: Ints
+    """`[splits]` indices of `columns`."""
+    thresholds: Floats
+    """`[splits]`."""
+    children: Ints
+    """`[splits, 2]` links: for rows up to the threshold, and for those above it."""
+    values: Floats
+    """`[leaves, width]`."""
 
-    def fit(self, X: Inputs, y: Ints) -> Self:
-        inputs, labels = self._training_rows(X, y)
-        class_rows = [np.flatnonzero(labels == m) for m in range(len(self.classes_))]
-        each = min(map(len, class_rows))
-        random = check_random_state(self.random_state)
-        # Of 0 and 1, the variance is half the Gini impurity. A classifier would spend half of its
-        # time on checking the labels again.
-        grower = DecisionTreeRegressor if len(class_rows) == 2 else DecisionTreeClassifier
-        self.estimators_ = []
-        for index in range(self.trees):
-            rows = np.concatenate([own[random.randint(len(own), size=each)] for own in class_rows])
-            drawn = inputs[rows] if isinstance(inputs, np.ndarray) else inputs[rows].tocsc()
-            # The trees share a generator, since seeding one for each is slow.
-            tree = grower(
-                min_samples_leaf=self.min_leaf,
-                max_features=float(self.feature_share),
-                random_state=random,
-            )
-            with sklearn.config_context(skip_parameter_validation=index > 0):
-                self.estimators_.append(tree.fit(drawn, labels[rows], check_input=False))
-        return self
-
-
-class BoostedTrees(_TreeClassifier):
-    """scikit-learn's histogram boosting, with inverse-frequency class weights.
-
-    With `warm_start`, raising `trees` and fitting the same rows again adds to the trees so far.
-    """
-
-    def __init__(
-        self,
-        trees: int = 100,
-        min_leaf: int = 1,
-        feature_share: float = 0.5,
-        leaves: int = 31,
-        shrinkage: float = 0.1,
-        random_state: int | None = None,
-        warm_start: bool = False,
-    ) -> None:
-        self.trees = trees
-        self.min_leaf = min_leaf
-        self.feature_share = feature_share
-        self.leaves = leaves
-        self.shrinkage = shrinkage
-        self.random_state = random_state
-        self.warm_start = warm_start
-
-    def fit(self, X: Inputs, y: Ints) -> Self:
-        inputs, labels = self._training_rows(X, y)
-        if not (self.warm_start and hasattr(self, "booster_")):
-            self.columns_ = _columns_to_read(inputs, labels)
-            self.notes_ = (FEWER_TERMS,) if len(self.columns_) < inputs.shape[1] else ()
-            self.booster_ = HistGradientBoostingClassifier(
-                # Without it, a leaf of one heavily weighted row can take any value.
-                l2_regularization=1.0,
-                class_weight="balanced",
-                early_stopping=False,
-                warm_start=True,
-                random_state=self.random_state,
-            )
-        self.booster_.set_params(
-            max_iter=self.trees,
-            min_samples_leaf=self.min_leaf,
-            max_features=float(self.feature_share),
-            max_leaf_nodes=self.leaves,
-            learning_rate=self.shrinkage,
+    @classmethod
+    def from_trees(cls, trees: Sequence[Tree], base: Floats, sums: Sums) -> Self:
+        *arrays, outputs = zip(*trees, strict=True)
+        is_leaf, left, right, features, thresholds, values = map(np.concatenate, arrays)
+        sizes = np.array([len(tree.is_leaf) for tree in trees])
+        starts, splits = sizes.cumsum() - sizes, ~is_leaf
+        children = np.column_stack([left, right])[splits].astype(np.int64)
+        if not (sizes.all() and _within(children, 0, sizes.repeat(sizes)[splits, None])):
+            raise ValueError("a tree links to a node that does not exist")
+        links = np.where(is_leaf, -is_leaf.cumsum(), splits.cumsum() - 1).astype(np.int32)
+        columns, features = np.unique(features[splits], return_inverse=True)
+        return cls(
+            sums=sums,
+            base=np.atleast_2d(base),
+            roots=links[starts],
+            outputs=np.array(outputs, np.int32),
+            columns=columns.astype(np.int64),
+            features=features.astype(np.int32),
+            thresholds=rounded_down(thresholds[splits]),
+            children=links[children + starts.repeat(sizes)[splits, None]],
+            values=values[is_leaf],
         )
-        dense = inputs if isinstance(inputs, np.ndarray) else inputs[:, self.columns_].toarray()
-        with _THREADS.limit(limits=1, user_api="openmp"):
-            self.booster_.fit(_coarsened(dense), labels)
-        return self
 
+    @classmethod
+    def forest(cls, trees: Sequence[Tree]) -> Self:
+        """The trees' values are each class's share of a leaf."""
+        return cls.from_trees(trees, np.full(trees[0].values.shape[1], HALF_VOTE), "votes")
 
-def _coarsened(inputs: Floats) -> Floats:
-    """Each value moved to the nearest of its column's `BINS` quantiles.
-
-    scikit-learn then has no bins to find, which with class weights costs more than the trees do.
-    """
-    coarse = inputs.copy()
-    for column in coarse.T:
-        if len(np.unique(column)) > BINS:
-            ranks = np.linspace(0, len(column) - 1, BINS).round().astype(int)
-            levels = np.unique(np.sort(column)[ranks])
-            column[:] = levels[np.searchsorted(levels[:-1] / 2 + levels[1:] / 2, column)]
-    return coarse
-
-
-def _columns_to_read(inputs: Inputs, labels: Ints) -> Ints:
-    """Sparse ones rank by the variance of their class means, so that rare classes count."""
-    if isinstance(inputs, np.ndarray):
-        return np.arange(inputs.shape[1])
-    counts = np.bincount(labels)
-    averaging = np.eye(len(counts))[:, labels] / counts[:, None]
-    means, squares = averaging @ inputs, averaging @ inputs**2
-    separation = means.var(0) / np.maximum(squares.mean(0), np.finfo(np.float32).tiny)
-    return np.sort(np.argsort(-separation, kind="stable")[:BOOSTED_TERMS])
-
-
-def as_tree_predictor(estimator: Any) -> TreePredictor:
-    """A copy of a fitted ensemble, whose scores are the logarithm of its `predict_proba`.
-
-    It takes the two above, histogram boosting, AdaBoost of trees (which RUSBoost is) and
-    EasyEnsemble. Anything else is a `TypeError`.
-    """
-    classes, columns = len(estimator.classes_), np.arange(estimator.n_features_in_)
-    match estimator:
-        case BalancedForest():
-            trees = [_tree(e, columns, _class_shares(e)) for e in estimator.estimators_]
-            return TreePredictor.from_trees(trees, np.full(classes, HALF_VOTE), "votes")
-        case BoostedTrees():
-            return _histogram_boosting(estimator.booster_, estimator.columns_)
-        case HistGradientBoostingClassifier() if estimator.is_categorical_ is None:
-            return _histogram_boosting(estimator, columns)
-    from imblearn.ensemble import EasyEnsembleClassifier  # Slow, and those above do without it.
-
-    if isinstance(estimator, EasyEnsembleClassifier):
-        members = [pipeline[-1] for pipeline in estimator.estimators_]
-        return _adaboosts(members, estimator.estimators_features_, classes)
-    return _adaboosts([estimator], [columns], classes)
-
-
-def _class_shares(tree: Any) -> Floats:
-    """`[nodes, classes]`."""
-    values: Floats = tree.tree_.value[:, 0]
-    return np.hstack([1 - values, values]) if isinstance(tree, DecisionTreeRegressor) else values
-
-
-def _adaboosts(boosters: list[Any], columns: list[Ints], classes: int) -> TreePredictor:
-    """By SAMME, a tree adds its weight to the logit of the class that it predicts."""
-    trees = []
-    for group, (booster, read) in enumerate(zip(boosters, columns, strict=True)):
+    def __post_init__(self) -> None:
+        """Links lead only forward, so every walk ends at a leaf."""
+        (trees,), (splits,), (leaves, width) = (
+            array.shape for array in (self.roots, self.features, self.values)
+        )
+        shapes = self.outputs.shape, self.thresholds.shape, self.children.shape
+        ranks = self.base.ndim, self.columns.ndim
+        if shapes != ((trees,), (splits,), (splits, 2)) or ranks != (2, 1) or not self.base.size:
+            raise ValueError("the arrays' shapes do not match")
         if not (
-            isinstance(booster, AdaBoostClassifier)
-            and isinstance(booster.estimator_, DecisionTreeClassifier)
+            _within(self.roots, -leaves, splits)
+            and _within(self.children, -leaves, splits)
+            and np.all((self.children < 0) | (self.children > np.arange(splits)[:, None]))
+            and _within(self.features, 0, len(self.columns))
+            and _within(self.columns, 0, 2**31)
+            and _within(self.outputs, 0, self.base.size - width + 1)
         ):
-            raise TypeError(f"This {type(booster).__name__} cannot be stored as plain trees.")
-        weights = booster.estimator_weights_ / booster.estimator_weights_.sum()
-        # Boosting that stops early has more weights than trees.
-        for member, weight in zip(booster.estimators_, weights, strict=False):
-            predicted = member.classes_[member.tree_.value[:, 0].argmax(1)]
-            votes = (predicted[:, None] == booster.classes_) * weight * classes / (classes - 1) ** 2
-            trees.append(_tree(member, read, votes, group * classes))
-    return TreePredictor.from_trees(trees, np.zeros((len(boosters), classes)), "logits")
+            raise ValueError("a tree links to a node, a column or a class that does not exist")
+        finite = np.isfinite(self.values).all() and np.isfinite(self.base).all()
+        positive = self.sums != "votes" or (np.all(self.values >= 0) and np.all(self.base > 0))
+        if not (finite and positive and self.sums in get_args(Sums)):
+            raise ValueError("the leaves give no probabilities")
+
+    def scores(self, inputs: Inputs) -> Floats:
+        if not _within(self.columns, 0, inputs.shape[1]):
+            raise ModelError("The model is damaged: its trees read a column that does not exist.")
+        scores = np.empty((inputs.shape[0], self.base.shape[1]), np.float32)
+        row_bytes = 48 * (len(self.roots) + self.base.size) + 4 * len(self.columns)
+        step = max(1, WORKING_BYTES // row_bytes)
+        for start in range(0, len(scores), step):
+            rows = inputs[start : start + step][:, self.columns]
+            dense = rows if isinstance(rows, np.ndarray) else rows.toarray()
+            sums = self._sums(self._leaves(dense.astype(np.float32, copy=False)))
+            logits = np.log(sums) if self.sums == "votes" else sums
+            logs = logits - np.logaddexp.reduce(logits, axis=2, keepdims=True)
+            scores[start : start + step] = np.logaddexp.reduce(logs - np.log(len(self.base)), 1)
+        return scores
+
+    def onnx(self, inputs: Any) -> Any:
+        def read(link: int) -> Any:
+            if link < 0:
+                return self.values[~link]
+            column = self.columns[self.features[link]]
+            return column, "BRANCH_LEQ", [self.thresholds[link]], *self.children[link]
+
+        trees = zip(self.roots, self.outputs, strict=True)
+        sums = inputs.tree_sums(trees, read, self.base.size).astype(np.float64) + self.base.ravel()
+        logits = np.log(sums) if self.sums == "votes" else sums
+        groups = np.arange(self.base.size).reshape(self.base.shape)
+        first, *others = (np.exp(log_softmax(logits[:, group])) for group in groups)
+        return np.log(sum(others, first) / len(groups)).astype(np.float32)
+
+    def _leaves(self, rows: Floats) -> Ints:
+        """`[rows, trees]`. Every row walks down every tree at once, a level at a time."""
+        cells, children = rows.ravel(), self.children.ravel()
+        row_starts = np.repeat(np.arange(len(rows)) * rows.shape[1], len(self.roots))
+        links = np.tile(self.roots.astype(np.intp), len(rows))
+        walking = np.flatnonzero(links >= 0)
+        while len(walking):
+            splits = links.take(walking)
+            read = cells.take(row_starts.take(walking) + self.features.take(splits))
+            below = children.take(2 * splits + (read > self.thresholds.take(splits)))
+            links[walking] = below
+            walking = walking.compress(below >= 0)
+        return ~links.reshape(len(rows), -1)
+
+    def _sums(self, leaves: Ints) -> Floats:
+        """`[rows, groups, classes]`."""
+        sums = np.tile(self.base.astype(np.float64).ravel(), len(leaves))
+        targets = (np.arange(len(leaves))[:, None] * self.base.size + self.outputs).ravel()
+        for offset, values in enumerate(self.values.T):
+            np.add.at(sums[offset:], targets, values[leaves.ravel()])
+        return sums.reshape(-1, *self.base.shape)
+
+    def store(self) -> Stored:
+        """Equal leaves, as most of a forest's are, are stored once."""
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays["values"], rows = np.unique(self.values, axis=0, return_inverse=True)
+        renumbered = np.concatenate([np.arange(len(self.features)), ~rows.ravel()[::-1]])
+        for name in ("roots", "children"):
+            arrays[name] = renumbered[arrays[name]].astype(np.int32)
+        return Stored({"sums": arrays.pop("sums")}, arrays)
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        try:
+            return cls(stored.settings["sums"], **stored.arrays)
+        except (KeyError, TypeError, ValueError) as error:
+            raise ModelError(f"The stored trees cannot be loaded: {error}") from error
 
 
-def _tree(estimator: Any, columns: Ints, values: Floats, output: int = 0) -> Tree:
-    tree = estimator.tree_
-    left, read = tree.children_left, columns[np.maximum(tree.feature, 0)]
-    return Tree(left < 0, left, tree.children_right, read, tree.threshold, values, output)
+def _within(indices: Ints, low: int, high: int | Ints) -> bool:
+    return indices.dtype.kind == "i" and bool(np.all((low <= indices) & (indices < high)))
 
 
-def _histogram_boosting(booster: Any, columns: Ints) -> TreePredictor:
-    """The one reader of scikit-learn's private attributes: no public way leads to these nodes."""
-    baseline = booster._baseline_prediction.ravel()
-    first = int(len(baseline) == 1)  # Of two classes, only the second has trees.
-    trees = []
-    for stage in booster._predictors:
-        for output, nodes in enumerate((predictor.nodes for predictor in stage), first):
-            read = columns[nodes["feature_idx"]]
-            splits = nodes["left"], nodes["right"], read, nodes["num_threshold"]
-            trees.append(Tree(nodes["is_leaf"] != 0, *splits, nodes["value"][:, None], output))
-    return TreePredictor.from_trees(trees, np.pad(baseline, (first, 0)), "logits")
+def rounded_down(thresholds: Floats) -> Floats:
+    """To float32. A float32 row then falls on the same side as before."""
+    nearest = thresholds.astype(np.float32)
+    return np.where(nearest > thresholds, np.nextafter(nearest, -np.inf), nearest)

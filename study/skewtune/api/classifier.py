@@ -33,27 +33,35 @@ from skewtune.store import migrate
 from skewtune.store.files import read_stored
 from skewtune_trainables.api import DataShape
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.cost import expected_width
 from skewtune_trainables.decisions.objectives import Objective
+from skewtune_trainables.encoders.widths import expected_width
 from skewtune_trainables.methods import BLEND
-from skewtune_trainables.model import FoldModel, Model
 from skewtune_trainables.own_code import CodeError, importable
-from skewtune_trainables.predictor import MlpPredictor, ModelError
+from skewtune_trainables.predictor import ModelError
+from skewtune_trainables.predictors.ensemble import Encoded
+from skewtune_trainables.predictors.files import from_bytes
 from skewtune_trainables.round.records import Fold, Round, Trial
+from skewtune_trainables.round.subsampling import pooled_validation
 from skewtune_trainables.round.training import run_round
-from skewtune_trainables.rows import Features
+from skewtune_trainables.rows import Features, Rows
 
 
 class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Trains on inner folds of the rows, keeps the best epoch, and averages the folds' models.
+    """A scikit-learn classifier that trains one config on inner folds, and averages their models.
 
-    `config` is an export's folder, its `config.json`, or a dict of the same keys, such as
-    `{"method": "cost_sensitive", "tau": 2, "lr": 0.01}`. `random_state` replaces its `seed`.
-    Rows are numbers, with NaN for a missing one, or a DataFrame, whose columns are read as a
-    study reads them. Probabilities and the objective's operating point are fitted out of fold.
+    Rows are numbers, with NaN for a missing one, or a DataFrame, whose columns are read as a study
+    reads them. Probabilities and the objective's operating point are fitted out of fold.
 
-    `reading` has a data set's keys for that, such as `types`, `day_first` and `encoder`. With an
-    `encoder`, which an export's folder brings along, rows may also be images.
+    Args:
+        config: An export's folder, its `config.json`, or a dict of the same keys.
+        random_state: Replaces the config's `seed`.
+        device: Where a network trains, such as `cuda`.
+        reading: A data set's keys for reading columns, such as `types`, `day_first` and
+            `encoder`. With an `encoder`, which an export brings along, rows may also be images.
+
+    Example:
+        >>> classifier = SkewtuneClassifier({"method": "cost_sensitive", "tau": 2, "lr": 0.01})
+        >>> classifier.fit(X, y).predict_proba(X_new)
     """
 
     def __init__(
@@ -88,19 +96,21 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         objective = objective_for(
             exported.objective, counts, exported.positive, exported.confidence
         )
+        rows = Rows(features, labels.astype(np.int64))
         try:
             with importable(Path.cwd()):
                 round_ = _round(exported, objective, features, labels, seed)
-                record, artifacts = run_round(round_, features, labels, self.device)
+                record, artifacts = run_round(round_, rows, self.device)
                 if not (artifacts and artifacts.model):
                     causes = record.notes or ["The training diverged. Try a lower lr."]
                     raise SkewtuneError(" ".join(causes))
-                model = Model.from_bytes(artifacts.model, trust_code=True)
+                model = from_bytes(artifacts.model, trust_code=True)
         except (CodeError, ModelError) as error:
             raise InputError(str(error)) from error
         self.model_ = replace(model, folds=tuple(map(_in_float64, model.folds)))
-        validated_labels = np.concatenate([labels[fold.validation] for fold in round_.folds])
-        self.decision_ = objective.decide(validated_labels, artifacts.out_of_fold)
+        self.decision_ = objective.decide(
+            pooled_validation(rows, round_.folds), artifacts.out_of_fold
+        )
         if self.decision_.point and self.decision_.point.shortfall:
             logging.getLogger("skewtune").warning(self.decision_.point.shortfall)
         self.best_epoch_ = record.trials[0].best_epoch
@@ -128,7 +138,7 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, X: ArrayLike) -> Floats:
         check_is_fitted(self, "model_")
-        return self.model_.scores(self._features(X, fitting=False))
+        return np.asarray(self.model_.scores(self._features(X, fitting=False)))
 
     def _features(self, X: Any, fitting: bool) -> Features:
         if fitting:
@@ -215,9 +225,7 @@ def _folds(labels: Ints, folds: int, seed: int) -> tuple[Fold, ...]:
     )
 
 
-def _in_float64(fold: FoldModel) -> FoldModel:
+def _in_float64(fold: Encoded) -> Encoded:
     """In float32, the last digit of a row's score depends on its place among the rows."""
-    if not isinstance(fold.predictor, MlpPredictor):
-        return fold
-    weights = tuple(weight.astype(np.float64) for weight in fold.predictor.weights)
-    return replace(fold, predictor=replace(fold.predictor, weights=weights))
+    widened = getattr(fold.predictor, "in_float64", None)
+    return replace(fold, predictor=widened()) if widened else fold

@@ -6,11 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from skewtune.api.export import finished_winners
 from skewtune.common.errors import InputError
 from skewtune.data import load_dataset
 from skewtune.export.loading import restore_model
-from skewtune.export.winner import Winner
+from skewtune.export.winner import Winner, finished_winners
 from skewtune.report.searches import Searched
 from skewtune.results.importance import leaking_columns, measure_importance, stored_importance
 from skewtune.spec.dataset import DatasetSpec
@@ -70,7 +69,7 @@ def importance_of(
         raise InputError(f"{lacking}, so it needs the data.", *error.problems) from None
     if data.fingerprint != plan.fingerprint:
         raise InputError(f"{lacking}, and its data has changed since.")
-    model = restore_model(winner.stored_model, trust_code, Path.cwd())
+    model = restore_model(winner.saved_model, trust_code, Path.cwd()).model
     importance = measure_importance(entry, data, model, leaking_columns(data), announce)
     assert importance
     with suppress(OSError):  # A directory that can only be read is explained too.

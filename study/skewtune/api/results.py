@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from skewtune.api.export import export_study, finished_winners, moved
+from skewtune.api.export import export_study
 from skewtune.common.errors import InputError
 from skewtune.data.wording import listed
 from skewtune.export.loading import ExportedModel, probability_column, restore_model
-from skewtune.export.winner import Winner
+from skewtune.export.winner import Winner, finished_winners
 from skewtune.report import phrases
 from skewtune.report.metric_columns import chosen_metrics
 from skewtune.report.tables import table_rows
@@ -123,11 +123,11 @@ class Results(StoredResults, frozen=True):
         Example:
             >>> results.model(objective="recall_at_precision=0.8").predict(new_rows)
         """
-        winner = moved(self._winner(dataset, method), objective, positive, confidence)
+        winner = self._winner(dataset, method).moved_to(objective, positive, confidence)
         if (point := winner.method.operating_point) and point.shortfall:
             logging.getLogger("skewtune").warning(point.shortfall)
-        restored = restore_model(winner.stored_model, trust_code or _given(winner), Path.cwd())
-        return ExportedModel(restored, winner.contents, winner.entry.exported_decision, label_type)
+        restored = restore_model(winner.saved_model, trust_code or _given(winner), Path.cwd())
+        return ExportedModel(restored, winner.contents, label_type)
 
     def export(
         self,

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from skewtune.data.schema import Schema
 from skewtune_trainables.arrays import Bools, Floats, Ints
-from skewtune_trainables.rows import Features
+from skewtune_trainables.rows import Features, Rows
 
 # Stored studies know their data by these, in this order. A field that only says how cells were read
 # does not belong here, and any other new one must be left out while it has its default.
@@ -37,6 +37,10 @@ class Dataset:
     """In the units of `times`."""
     embedded: str = ""
     """A hash of the texts or images that `features.embeddings` stand for."""
+
+    @cached_property
+    def rows(self) -> Rows[Features]:
+        return Rows(self.features, self.labels, groups=self.groups, times=self.times)
 
     @property
     def class_counts(self) -> dict[str, int]:

@@ -9,7 +9,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from skewtune.engine.messages import Capacity, Job, Message, Report
 from skewtune.engine.work import work
@@ -25,14 +24,12 @@ class InlineEngine:
     def __init__(self, log: Path | None = None, deadline: float = math.inf) -> None:
         self._log, self._deadline = log, deadline
         self._capacity: Capacity | None = Capacity(workers=1, window=1)
-        self.rows: dict[str, Any] = {}
         self.jobs: deque[Job] = deque()
         self._listener: Callable[[Report], None] = lambda report: None
         if log:
             log.write_text("")
 
     def send(self, job: Job) -> None:
-        self.rows[job.dataset] = job.rows
         self.jobs.append(job)
 
     def receive(self, timeout: float) -> Message | None:

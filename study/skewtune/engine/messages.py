@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol, Self
 
 from skewtune.store.search import Search
 from skewtune_trainables.own_code import Code
-from skewtune_trainables.round.records import Artifacts, LiveRound, Round, RoundRecord
+from skewtune_trainables.round.records import Artifacts, Round, RoundRecord
 
 TRIAL_LINE = "Tune trial "
 """How the lines of the engine's log begin that give a round's params and metrics."""
@@ -54,8 +54,8 @@ class Report:
     """One that has failed would fail again. One that was lost is worth another attempt."""
     cause: str = ""
     traceback: str = ""
-    live: LiveRound | None = None
     record: RoundRecord | None = None
+    """While it runs: its curves so far."""
     artifacts: Artifacts | None = None
 
 
@@ -86,14 +86,3 @@ class Engine(Protocol):
         """If `receive` itself trains, and so outlasts its timeout, it calls this meanwhile."""
 
     def close(self) -> None: ...
-
-
-Done = Report
-
-
-def Failed(attempt: str, cause: str) -> Report:
-    return Report(attempt, "failed", cause)
-
-
-def Lost(attempt: str, cause: str) -> Report:
-    return Report(attempt, "lost worker", cause)

@@ -75,7 +75,7 @@ class RoundTrainable(tune.Trainable):
         if not wait(self._outcome, timeout=self.config["report_seconds"]).done:
             return {"metrics": {}, "ended": False, "report": self._progress}
         report, metrics = self._outcome.pop().result(), {}
-        if record := report.record:
+        if report.state == "done" and (record := report.record):
             best = record.best_trial
             metrics = record.validation | ({"objective": best.score or 0.0} if best else {})
             log_trial(self.trial_name, self.config, metrics)

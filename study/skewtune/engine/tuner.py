@@ -78,7 +78,7 @@ class RoundCallback(_NotRestorable, tune.Callback):
             return
         if report.traceback:
             print(report.traceback, flush=True)  # The engine's output is the study's log.
-        if report.record:
+        if report.state == "done" and report.record:
             log_trial(str(trial), trial.config, result["metrics"])
         self._send(report)
         if result["ended"]:

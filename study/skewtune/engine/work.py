@@ -32,10 +32,9 @@ def work(job: Job, progress: Callable[[Report], None]) -> Report:
         with job.code.loadable(), redirect_stdout(sys.stderr):
             record, artifacts = run_round(
                 job.round,
-                job.rows.features,
-                job.rows.labels,
+                job.rows,
                 "cuda" if gpu else "cpu",
-                lambda live: progress(Report(job.attempt, "running", live=live)),
+                lambda so_far: progress(Report(job.attempt, "running", record=so_far)),
             )
         return Report(job.attempt, "done", record=record, artifacts=artifacts)
     except Exception as error:

@@ -15,8 +15,6 @@ from skewtune.store.files import EXPORT_VERSION, read_stored, write_whole
 
 CONTENTS = "export.json"
 MODEL_FOLDER = "model"
-DECISION = "decision.json"
-"""In the model's folder: its calibration and operating point."""
 
 Files = dict[str, bytes]
 """By path within the folder."""

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from numbers import Real
 from pathlib import Path
@@ -17,16 +18,15 @@ from skewtune.common.errors import InputError
 from skewtune.data.cells import as_text
 from skewtune.data.new_rows import NewRows, read_new_rows
 from skewtune.data.wording import listed
-from skewtune.export.folder import DECISION, MODEL_FOLDER, Contents, ExportFolder, Files
+from skewtune.export.folder import Contents, ExportFolder
 from skewtune.spec.dataset import ReadOptions
 from skewtune.spec.validation import validated
-from skewtune.store.files import read_stored
+from skewtune.store import migrate
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.blend import Blend, restore
-from skewtune_trainables.decisions.decision import Decision
-from skewtune_trainables.model import Model
 from skewtune_trainables.own_code import CodeError, importable
 from skewtune_trainables.predictor import ModelError
+from skewtune_trainables.predictors.decided import Decided
+from skewtune_trainables.predictors.files import Saved
 
 PREDICTION = "prediction"
 
@@ -42,12 +42,11 @@ class ExportedModel:
 
     def __init__(
         self,
-        model: Model | Blend,
+        model: Decided,
         contents: Contents,
-        decision: Decision | None = None,
         label_type: Callable[[str], Any] = str,
     ) -> None:
-        self._model, self._contents, self._decision = model, contents, decision
+        self._model, self._contents = model, contents
         self.classes = contents.data_schema.classes
         """As the training data spelled them, in the order of the scores."""
         self.columns = tuple(column.name for column in contents.data_schema.columns)
@@ -112,7 +111,7 @@ class ExportedModel:
         scores = self._model.scores(rows.features)
         table = pd.DataFrame(scores, columns=[score_column(name) for name in self.classes])
         table.insert(0, PREDICTION, np.array(self.classes, object)[self._predicted(scores)])
-        if not self._decision and prevalence is None:
+        if not self._model.decision and prevalence is None:
             return table
         names = [probability_column(name) for name in self.classes]
         return table.join(pd.DataFrame(self._probabilities(scores, prevalence), columns=names))
@@ -123,7 +122,7 @@ class ExportedModel:
     @cached_property
     def _learnt_categories(self) -> list[Ints]:
         """The schema also lists those that only test rows had."""
-        encoders = [fold.encoder for fold in self._model.folds]
+        encoders = [fold.encoder for fold in self._model.model.folds]
         columns = sum(column.type == "category" for column in self._contents.data_schema.columns)
         return [
             np.concatenate([each.known_categories(column) for each in encoders])
@@ -131,15 +130,11 @@ class ExportedModel:
         ]
 
     def _predicted(self, scores: Floats) -> Ints:
-        return self._decision.predict(scores) if self._decision else scores.argmax(1)
+        return np.asarray(self._model.margins(scores).argmax(1))
 
     def _probabilities(self, scores: Floats, prevalence: float | None) -> Floats:
-        if not self._decision:
-            raise InputError(
-                "This model has no probabilities: it was trained before skewtune calibrated them. "
-                "Run its study again with another --out, and export that."
-            )
-        return np.exp(self._decision.log_probabilities(scores, checked_prevalence(prevalence)))
+        with _refusing():
+            return self._model.probabilities(scores, checked_prevalence(prevalence))
 
 
 def checked_prevalence(prevalence: float | None) -> float | None:
@@ -165,28 +160,41 @@ def load_model(
     trust_code: bool = False,
     label_type: Callable[[str], Any] = str,
 ) -> ExportedModel:
-    """The model in one data set's folder of an export.
+    """Loads an exported model.
 
-    A network or estimator of the user's own loads only with `trust_code`, since that imports its
-    module: an installed one, else one in the export's folder or the working folder. Classes are
-    text, unless `label_type` is such as `int` or `bool`.
+    Args:
+        folder: One data set's folder of an export.
+        trust_code: Whether a network or estimator of your own may load, which imports its module:
+            an installed one, else one in the export's folder or the working folder.
+        label_type: What the classes come back as, such as `int` or `bool`.
+
+    Returns:
+        A model with `predict`, `predict_proba`, `scores` and `classes`.
+
+    Example:
+        >>> model = skewtune.load_model("exports/patients")
+        >>> model.predict_proba("new.csv")
     """
     export = ExportFolder(Path(folder))
     contents = export.contents()
-    files = export.model_files(contents)
-    model = restore_model(files, trust_code, export.path, Path.cwd())
-    if len(model.offsets) != len(contents.data_schema.classes):
+    with _refusing():
+        saved = migrate.model(export.model_files(contents))
+    model = restore_model(saved, trust_code, export.path, Path.cwd())
+    if len(model.model.offsets) != len(contents.data_schema.classes):
         raise InputError(f"{export.path} is damaged: its classes are not those of its model.")
-    decision = (
-        read_stored(export.path / MODEL_FOLDER / DECISION, Decision) if DECISION in files else None
-    )
-    return ExportedModel(model, contents, decision, label_type)
+    return ExportedModel(model, contents, label_type)
 
 
-def restore_model(files: Files, trust_code: bool, *module_folders: Path) -> Model | Blend:
+def restore_model(saved: Saved, trust_code: bool, *module_folders: Path) -> Decided:
+    with _refusing(*module_folders), importable(*module_folders if trust_code else ()):
+        model = saved.restore(trust_code)
+    return model if isinstance(model, Decided) else Decided(model, None)
+
+
+@contextmanager
+def _refusing(*module_folders: Path) -> Iterator[None]:
     try:
-        with importable(*module_folders if trust_code else ()):
-            return restore(files, trust_code)
+        yield
     except (ModelError, CodeError) as error:
         places = " or ".join(dict.fromkeys(map(str, module_folders)))
         unfound = isinstance(error.__cause__, ImportError)

@@ -2,22 +2,25 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from skewtune.common.errors import InputError, spelling_hint
+from skewtune.data.wording import about
 from skewtune.export.config import CONFIG, ExportedConfig
-from skewtune.export.folder import DECISION, MODEL_FOLDER, Contents, Files
+from skewtune.export.folder import MODEL_FOLDER, Contents, Files
+from skewtune.results.build import load_results
 from skewtune.results.entry import Entry
 from skewtune.results.model import DatasetResult, MethodResult, Results
+from skewtune.spec.settings import objective_for
+from skewtune.spec.validation import validated
 from skewtune.spec.yaml_file import to_yaml
 from skewtune.store.directory import StudyDirectory
-from skewtune.store.files import adapter
 from skewtune.store.manifest import DatasetPlan, Manifest
 from skewtune.store.resolved import resolved_study_file
-from skewtune_trainables.decisions.decision import Decision
-from skewtune_trainables.decisions.objectives import Objective
+from skewtune_trainables.decisions.objectives import OBJECTIVES, Objective
 from skewtune_trainables.methods import METHODS, SETTINGS
-from skewtune_trainables.model import code_in, unzipped
-from skewtune_trainables.predictor import ModelError
+from skewtune_trainables.predictors.decided import Decided
+from skewtune_trainables.predictors.files import Saved, to_files
 
 
 @dataclass(frozen=True)
@@ -34,9 +37,29 @@ class Winner:
     def plan(self) -> DatasetPlan:
         return self.entry.dataset
 
-    def moved_to(self, objective: Objective) -> "Winner":
-        """At another operating point, with the test score that it has there."""
-        entry = replace(self.entry, moved=objective)
+    def moved_to(self, objective: Any, positive: Any, confidence: float | None) -> "Winner":
+        """At another operating point, with the test score that it has there.
+
+        What is not given stays as in the study. So does its confidence, if there is a floor.
+        """
+        given = {"objective": objective, "positive": positive, "confidence": confidence}
+        own = self.config.model_dump(include=set(given))
+        if not (given := {key: value for key, value in given.items() if value is not None}):
+            return self
+        wanted = validated(ExportedConfig, own | given)
+        confidence = confidence or (
+            wanted.confidence if Objective(wanted.objective).floor else None
+        )
+        with about(self.dataset.name):
+            goal = objective_for(
+                wanted.objective, self.plan.class_counts, wanted.positive, confidence
+            )
+        if not goal.definition.place and goal.text != self.config.objective:
+            placing = ", ".join(name for name, each in OBJECTIVES.items() if each.place)
+            raise InputError(
+                f"objective: '{goal.text}' places no operating point. These do: {placing}."
+            )
+        entry = replace(self.entry, moved=goal)
         scored = {"test": entry.test_score(), "operating_point": entry.point, "difference": None}
         return replace(self, entry=entry, method=self.method.model_copy(update=scored))
 
@@ -62,24 +85,23 @@ class Winner:
     def contents(self) -> Contents:
         return Contents(
             study=self.manifest.id,
-            own_network=code_in(self.stored_model),
+            own_network=self.saved_model.code,
             missing=self.plan.source.get("missing", ()),
             case_sensitive=self.plan.source.get("case_sensitive", False),
             data_schema=self.plan.data_schema,
         )
 
     @cached_property
-    def stored_model(self) -> Files:
-        try:
-            return unzipped(self.entry.stored_model())
-        except ModelError as error:
-            raise InputError(f"{self.dataset.name}: {error}") from None
+    def saved_model(self) -> Saved:
+        """With its decision."""
+        model: Any = self.entry.stored_model()
+        return Saved(Decided.kind, Decided(model, self.entry.exported_decision).store())
 
     def model_files(self) -> Files:
         """The config and the model: all that it takes to predict."""
-        files = {f"{MODEL_FOLDER}/{name}": content for name, content in self.stored_model.items()}
-        if decision := self.entry.exported_decision:
-            files[f"{MODEL_FOLDER}/{DECISION}"] = adapter(Decision).dump_json(decision, indent=1)
+        files = {
+            f"{MODEL_FOLDER}/{name}": part for name, part in to_files(self.saved_model).items()
+        }
         unset = {key for key in ("positive", "confidence") if getattr(self.config, key) is None}
         config = self.config.model_dump_json(indent=2, exclude=unset)
         return {CONFIG: f"{config}\n".encode(), **files}
@@ -142,3 +164,23 @@ def _winner(directory: StudyDirectory, dataset: DatasetResult, name: str | None)
     if method.state != "finished" or entry.winner is None:
         return None
     return Winner(entry, dataset, method)
+
+
+def finished_winners(
+    study: StudyDirectory,
+    method: str | None,
+    dataset: str | None = None,
+    results: Results | None = None,
+) -> dict[str, Winner | None]:
+    """As `find_winners`, but it refuses a study that has none."""
+    results = results or load_results(study)
+    found = find_winners(study, results, method)
+    if dataset is not None:
+        found = {dataset: found[results.dataset(dataset).name]}
+    if not any(found.values()):
+        subject = f"'{method}' has not" if method else "no method has"
+        raise InputError(
+            f"There is nothing to export: {subject} finished. `skewtune results` shows why, "
+            "and running the study again goes on with it."
+        )
+    return found

@@ -7,10 +7,10 @@ from skewtune.common.errors import InputError
 from skewtune.export.card import CARD, model_card
 from skewtune.export.folder import ExportFolder, Files
 from skewtune.export.loading import restore_model
-from skewtune.export.onnx_model import ONNX, NoOnnxError, to_onnx
+from skewtune.export.onnx_model import ONNX, to_onnx
 from skewtune.export.winner import Winner
 from skewtune.store.files import folder_name
-from skewtune_trainables.models.estimator import OWN_ESTIMATOR
+from skewtune_trainables.predictor import NoOnnxError
 
 STUDY_FILE = "study.yaml"
 MOST_CONFLICTS_NAMED = 10
@@ -44,12 +44,11 @@ def _files(winner: Winner, trust_code: bool, notes: list[str]) -> Files:
     files[CARD] = model_card(winner).encode()
     if (point := winner.method.operating_point) and point.shortfall:
         notes.append(f"{winner.dataset.name}: {point.shortfall}")
-    if winner.method.method != OWN_ESTIMATOR.name:
-        try:
-            if (code := winner.contents.own_network) and not trust_code:
-                raise NoOnnxError(f"making it runs the code '{code}', which takes --trust-code.")
-            model = restore_model(winner.stored_model, trust_code, Path.cwd())
-            files |= to_onnx(model, winner.plan.data_schema, winner.entry.exported_decision)
-        except NoOnnxError as error:
-            notes.append(f"{winner.dataset.name} has no {ONNX}: {error}")
+    try:
+        if (code := winner.saved_model.code) and not trust_code:
+            raise NoOnnxError(f"making it runs the code '{code}', which takes --trust-code.")
+        model = restore_model(winner.saved_model, trust_code, Path.cwd())
+        files[ONNX] = to_onnx(model, winner.plan.data_schema)
+    except NoOnnxError as error:
+        notes.append(f"{winner.dataset.name} has no {ONNX}: {error}")
     return files

@@ -28,7 +28,7 @@ from skewtune.store.splits import Splits
 from skewtune_spaces import Params, overlaid
 from skewtune_trainables.api import DataShape
 from skewtune_trainables.arrays import Ints
-from skewtune_trainables.cost import expected_width
+from skewtune_trainables.encoders.widths import expected_width
 from skewtune_trainables.own_code import Code, CodeError, importable, is_code, load_function
 from skewtune_trainables.own_code.naming import digest
 

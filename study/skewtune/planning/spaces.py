@@ -21,7 +21,6 @@ from skewtune_trainables.cost import row_seconds, trial_seconds, why_infeasible
 from skewtune_trainables.losses.class_weights import balancing_tau, cost_weights
 from skewtune_trainables.losses.loss import loss_parameters, takes
 from skewtune_trainables.methods import METHODS, SETTINGS, find_method, method_code
-from skewtune_trainables.models.estimator import OWN_ESTIMATOR, new_estimator
 from skewtune_trainables.own_code import CodeError, is_code, located
 from skewtune_trainables.own_code.naming import digest
 from skewtune_trainables.round.pruning import share_of_epochs
@@ -164,7 +163,7 @@ def _checked(entry: MethodSpec, method: Method, params: Params) -> Domains:
     if entry.method in METHODS:
         return validated(StudyParams, params.written(), "params").domains()
     written = params.written() | ({"estimator": entry.estimator} if entry.estimator else {})
-    if method is OWN_ESTIMATOR and "estimator" not in written:
+    if method.parameters and "estimator" not in written:
         raise InputError("estimator: this key is required.")
     if unknown := [key for key in written if not method.reads(key) and key not in method.fixed]:
         hints = (f"params.{k}: unknown key. {spelling_hint(k, method.settings)}" for k in unknown)
@@ -207,11 +206,11 @@ def _passed_on(method: Method, declared: Domains, given: Domains, own: Domains) 
     known: dict[str, Any] = {}
     takers = _code(method, "estimator", declared) or _code(method, "loss", declared)
     for name in takers:
-        if method is OWN_ESTIMATOR:
-            known |= new_estimator(name).get_params()
+        if method.parameters:
+            known |= method.parameters(name)
         else:
             known |= {f"loss__{k}": _example(each) for k, each in loss_parameters(name).items()}
-    if method is not OWN_ESTIMATOR:
+    if not method.parameters:
         known |= {k: 0.0 for k in domains.keys() - known if any(takes(n, k) for n in takers)}
     if takers and (unknown := [key for key in domains if key not in known and key in own]):
         who = " or ".join(map(located, takers))

@@ -18,6 +18,7 @@ from skewtune.store.schedule import HOPELESS_TRIALS, is_stale
 from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.own_code import is_code
+from skewtune_trainables.predictors.files import Saved
 from skewtune_trainables.round.records import RoundRecord, TrialRecord
 
 MOST_CAUSES = 2
@@ -107,7 +108,7 @@ class Entry:
             return "finished"
         return self.status.state if self.status.state in ("queued", "running") else "stopped"
 
-    def stored_model(self) -> bytes:
+    def stored_model(self) -> Saved:
         assert self.winner
         return self.directory.model(self.exported_search, self.winner[0])
 
@@ -126,10 +127,10 @@ class Entry:
         key = search, best[0].attempt, configs, goal.text, goal.named_positive, goal.confidence
         if key not in known:
             splits = self.directory.splits(self.dataset.name)
-            rows = splits.validation_rows(search.fold)
-            goal = replace(goal, configs=configs, groups=splits.groups[rows])
+            rows = splits.rows[splits.validation_rows(search.fold)]
+            goal = replace(goal, configs=configs)
             scores = self.directory.out_of_fold(search, best[0])
-            known[key] = goal.decide(splits.labels[rows], scores, move=self._is_moved)
+            known[key] = goal.decide(rows, scores, move=self._is_moved)
         decision: Decision = known[key]
         return decision
 

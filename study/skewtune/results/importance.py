@@ -21,8 +21,8 @@ from skewtune.results.statistics import ranking_statistics
 from skewtune.store.records import ColumnImportance, Importance
 from skewtune.store.watcher import Announce
 from skewtune_trainables.arrays import Ints
-from skewtune_trainables.blend import Blend
-from skewtune_trainables.model import Model
+from skewtune_trainables.predictors.blend import Blend
+from skewtune_trainables.predictors.ensemble import Ensemble
 from skewtune_trainables.rows import Features
 
 MOST_ROWS = 1500
@@ -48,7 +48,7 @@ def leaking_columns(data: Dataset) -> list[str]:
 def measure_importance(
     entry: Entry,
     data: Dataset,
-    model: Model | Blend,
+    model: Ensemble | Blend,
     leaks: Collection[str],
     announce: Announce,
     deadline: float = math.inf,
@@ -63,7 +63,7 @@ def measure_importance(
         for index, fold in enumerate(inner)
         if (part := model.of_fold(index))
     ]
-    features = [data.features.take(rows) for _, rows in parts]
+    features = [data.features[rows] for _, rows in parts]
     # From here on the sample stands for all rows, so that no step grows with the data.
     sample = np.unique(np.concatenate([rows for _, rows in parts]))
     parts = [(part, sample.searchsorted(rows)) for part, rows in parts]
@@ -134,7 +134,7 @@ def _shuffled(
     """With the cells of one of the schema's columns dealt to other rows."""
     order, column = random.permutation(len(features)), schema.columns[position]
     if schema.image_shape:
-        return features.take(order)
+        return features[order]
     place = sum(other.type == column.type for other in schema.columns[:position])
     if column.type == "text" and features.embeddings is not None:
         embeddings = features.embeddings.copy()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,12 @@ from skewtune.store.manifest import Search
 from skewtune.store.records import best_round
 from skewtune.store.watcher import Announce
 from skewtune_trainables.api import EpochResult
-from skewtune_trainables.blend import Mixture, greedy_weights
 from skewtune_trainables.decisions.calibration import by_column
+from skewtune_trainables.fitting import log_loss
 from skewtune_trainables.methods import BLEND
-from skewtune_trainables.model import Model
-from skewtune_trainables.models.estimator import log_loss
+from skewtune_trainables.predictors.blend import Blend, greedy_weights
+from skewtune_trainables.predictors.ensemble import Ensemble
+from skewtune_trainables.predictors.files import to_bytes
 from skewtune_trainables.round.records import Artifacts, RoundRecord, Trial
 from skewtune_trainables.round.selection import TrialRun
 
@@ -61,7 +62,7 @@ def _blended(
 ) -> tuple[RoundRecord, Artifacts]:
     directory, objective, started = blend.directory, blend.objective, time.time()
     splits = directory.splits(search.dataset)
-    labels = splits.labels[splits.validation_rows(search.fold)]
+    rows = splits.rows[splits.validation_rows(search.fold)]
     winners = {own: member.record for own, member in members.items()}
     calibrations = {
         own: decision.calibration
@@ -70,32 +71,30 @@ def _blended(
     }
     out_of_fold = {own: by_column(directory.out_of_fold(own, winners[own])) for own in winners}
     logs = (calibrations[own].log_probabilities(out_of_fold[own]) for own in winners)
-    weights = dict(zip(winners, greedy_weights(labels, logs).tolist(), strict=True))
+    weights = dict(zip(winners, greedy_weights(rows.labels, logs).tolist(), strict=True))
     picked = sorted(filter(weights.get, winners), key=lambda own: -weights[own])
-    mixture = Mixture(
-        tuple(weights[own] for own in picked), tuple(calibrations[own] for own in picked)
-    )
+    zeros = np.zeros(len(objective.classes), np.float32)
+    mixture = Blend([weights[own] for own in picked], [calibrations[own] for own in picked], zeros)
 
-    mixed = np.ascontiguousarray(mixture.scores([out_of_fold.pop(own) for own in picked]))
+    mixed = np.ascontiguousarray(mixture.mixed(out_of_fold.pop(own) for own in picked))
     params = {f"{WEIGHT}{own.method}": weights[own] for own in picked}
-    run, loss = TrialRun(Trial(0, params, 0), BLEND, objective, labels), log_loss(mixed, labels)
-    run.add_epoch([EpochResult(loss, loss, mixed)], partial(Model, ()))
+    run, loss = TrialRun(Trial(0, params, 0), BLEND, objective, rows), log_loss(mixed, rows.labels)
+    run.add_epoch([EpochResult(loss, loss, mixed)], partial(Ensemble, ()))
     assert run.kept
-    offsets, scores = run.kept[0].offsets, run.kept[1]
+    mixture, scores = replace(mixture, offsets=run.kept[0].offsets), run.kept[1]
     test_scores, model = scores[:0], None
     if len(splits.test_rows(search.fold)):
-        test_scores = mixture.scores([directory.test_scores(own, winners[own]) for own in picked])
+        test_scores = mixture.mixed(directory.test_scores(own, winners[own]) for own in picked)
     if search == blend.exported_search:
-        model = mixture.to_bytes(offsets, [directory.model(own, winners[own]) for own in picked])
+        saved: Any = tuple(directory.model(own, winners[own]) for own in picked)
+        model = to_bytes(replace(mixture, members=saved))
     record = RoundRecord(
         attempt="",
         started_ms=round(1000 * started),
         ended_ms=round(1000 * time.time()),
         seconds=time.time() - started,
-        device="cpu",
         trials=(run.record(),),
         winner=0,
-        validation=objective.metrics(labels, scores),
-        notes=(),
+        validation=objective.metrics(rows, scores),
     )
-    return record, Artifacts(test_scores + offsets, scores, model)
+    return record, Artifacts(test_scores, scores, model)

@@ -14,8 +14,8 @@ from skewtune.store.manifest import DatasetPlan, MethodPlan
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.methods import find_method
-from skewtune_trainables.model import Model
 from skewtune_trainables.own_code import describe, is_code
+from skewtune_trainables.predictors.files import from_bytes
 from skewtune_trainables.round.records import Fold, Round, Trial
 
 ROWS_PER_CLASS = 200
@@ -72,9 +72,9 @@ def _train_briefly(
         seed=0,
         keep_model=True,
     )
-    record, artifacts = run_round(round_, data.features, data.labels)
+    record, artifacts = run_round(round_, data.rows)
     if artifacts and artifacts.model:
-        Model.from_bytes(artifacts.model, trust_code=True)
+        from_bytes(artifacts.model, trust_code=True)
     return () if artifacts else record.notes
 
 

@@ -6,7 +6,6 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from types import SimpleNamespace
 
 from skewtune.common.errors import SkewtuneError
 from skewtune.engine.messages import Broken, Capacity, Engine, Job, Message, Needs, Report
@@ -123,7 +122,7 @@ class Scheduler:
         """Called from within a round's training, which a full disk is not to be blamed on."""
         self._mind_backlog(is_empty=True)
         is_due = time.monotonic() >= self._status_due
-        if is_due or not report.live:
+        if is_due or not report.record:
             self._handle(report)
         if is_due:
             with suppress(OSError):
@@ -144,8 +143,7 @@ class Scheduler:
                 FIRST_ROUND_SLACK * max(1, self._capacity.workers) / (1 + self._queue.first_rounds)
             )
             round_ = replace(round_, seconds=seconds_left * min(share, LARGEST_SHARE))
-        dataset = self._plan.datasets[progress.search.dataset]
-        rows = SimpleNamespace(features=dataset.features, labels=dataset.labels)
+        rows = self._plan.datasets[progress.search.dataset].rows
         needs, attempt = _needs(self._plan.spec.resources, progress.plan), uuid.uuid4().hex
         self._attempts[attempt] = pending
         engine.send(Job(attempt, progress.search, round_, rows, needs, self._plan.code))
@@ -156,9 +154,9 @@ class Scheduler:
                 self._capacity = message
             case Broken(cause):
                 raise SkewtuneError(cause)
-            case Report(attempt, "running", live=None):
+            case Report(attempt, "running", record=None):
                 self._attempts[attempt].started, self._has_begun = time.monotonic(), True
-            case Report(attempt, "running", live=live) if live:
+            case Report(attempt, "running", record=live) if live:
                 pending, now = self._attempts[attempt], time.monotonic()
                 pending.projected = time_left.projected_seconds(self._queue, pending, live, now)
                 for watcher in self._watchers:

@@ -24,8 +24,6 @@ from skewtune.store.records import Status
 from skewtune.store.repair import drop_damaged
 from skewtune.store.resolved import resolved_study_file
 from skewtune.store.watcher import Announce, Watcher
-from skewtune_trainables.blend import restore
-from skewtune_trainables.model import unzipped
 
 CLOSING_SECONDS = 8.0
 CLOSING_SHARE = 0.04
@@ -146,7 +144,7 @@ def _store_importance(
         if worth_it and entry.state == "finished" and not stored_importance(entry):
             # A user's model may not load, or fail on shuffled rows. The study stands all the same.
             with suppress(Exception):
-                model = restore(unzipped(entry.stored_model()), trust_code=True)
+                model = entry.stored_model().restore(trust_code=True)
                 leaking = leaks(dataset.name)
                 if importance := measure_importance(
                     entry, data, model, leaking, announce, deadline

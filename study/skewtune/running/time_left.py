@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from skewtune.running.queue import Key, Pending, Ratio, RoundQueue, planned_epochs
 from skewtune_trainables.methods import find_method
-from skewtune_trainables.round.records import LiveRound
+from skewtune_trainables.round.records import RoundRecord
 
 TRUSTED_SECONDS = 3.0
 """The plan counts for as much as so many measured seconds, and the study does for each method."""
@@ -53,16 +53,16 @@ def seconds_left(queue: RoundQueue, workers: int, now: float) -> float:
 
 
 def projected_seconds(
-    queue: RoundQueue, round_: Pending, live: LiveRound, now: float
+    queue: RoundQueue, round_: Pending, live: RoundRecord, now: float
 ) -> float | None:
     """What a running round takes in all, by its epochs so far. None if there is no telling."""
-    search, done = round_.search, [len(curves.val_loss) for curves in live.curves.values()]
+    search, done = round_.search, [len(trial.curves.val_loss) for trial in live.trials]
     if round_.started is None or now < round_.started + SETTLING_SECONDS or not any(done):
         return None
     known, stops_early = queue.epochs[search.search[:2]], find_method(search.plan.method).patience
     if stops_early and not known.planned:
         return None
-    planned = [planned_epochs(search, params) for params in live.params.values()]
+    planned = [planned_epochs(search, trial.params) for trial in live.trials]
     prunes = queue.manifest.settings.pruning and len(planned) > 1
     expected = sum(planned) * known.value(TRAINED_SHARE if prunes else 1.0)
     to_come = [0, expected - sum(done), LEAST_SHARE_LEFT * (sum(planned) - sum(done))]

@@ -42,6 +42,7 @@ from skewtune.store.manifest import Manifest, Search
 from skewtune.store.records import Importance, Status
 from skewtune.store.splits import Splits
 from skewtune_trainables.arrays import Floats, Ints, NamedArrays
+from skewtune_trainables.predictors.files import Saved, unzipped
 from skewtune_trainables.round.records import Artifacts, RoundRecord
 
 MANIFEST = "study.json"
@@ -206,12 +207,10 @@ class StudyDirectory:
         rows = self.splits(search.dataset).validation_rows(search.fold)
         return self._scores(search, record, OUT_OF_FOLD, rows)
 
-    def model(self, search: Search, record: RoundRecord) -> bytes:
-        """That of an exported search's best round."""
+    def model(self, search: Search, record: RoundRecord) -> Saved:
+        """That of an exported search's best round. It runs no code until it is restored."""
         with self._artifact(search, record, MODEL) as content:
-            if not record.checksums and zipfile.ZipFile(io.BytesIO(content)).testzip():
-                raise ValueError("a file in it fails its checksum")
-            return content
+            return migrate.model(unzipped(content))
 
     def drop_beaten(self, search: Search, best_first: int) -> None:
         """Deletes the scores and models of all rounds but the one that starts at this trial."""

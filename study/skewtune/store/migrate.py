@@ -4,14 +4,26 @@ No other module knows an earlier format, or what a default used to be. Round rec
 their checksums say which files they have.
 """
 
+import io
+import json
+import zipfile
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from skewtune.store.files import EXPORT_VERSION, STUDY_VERSION
 from skewtune_trainables.methods import BUILT_IN
+from skewtune_trainables.models.boosted_trees import histogram_trees
+from skewtune_trainables.predictor import ModelError, Stored
+from skewtune_trainables.predictors.files import MANIFEST, Saved, from_files, reading
+from skewtune_trainables.trees import Tree, TreePredictor
 
 Content = dict[str, Any]
+
+# Real trees of version 1 unpack to a few times their size, and to more only with many classes.
+MOST_INFLATION = 100
+SPARE_BYTES = 2**26
 
 _CONVENTIONS = (
     *("strips_quotes", "skips_placeholders", "finds_dates"),
@@ -177,6 +189,82 @@ def config(content: Content) -> Content:
         return content
     method = "estimator" if "estimator" in content else content.get("method", "cost_sensitive")
     return _defaults_of(str(method)) | content | {"format_version": EXPORT_VERSION}
+
+
+def model(files: Mapping[str, bytes]) -> Saved:
+    """A model's files, of any version. An earlier export's `decision.json` lies among them."""
+    with reading():
+        if json.loads(files[MANIFEST])["version"] >= 3:
+            return from_files(files)
+        decision = json.loads(files.get("decision.json", "{}"))
+        return (
+            Saved("decided", Stored(decision, parts=(_model(files),)))
+            if decision
+            else _model(files)
+        )
+
+
+def _model(files: Mapping[str, bytes], folder: str = "") -> Saved:
+    from safetensors.numpy import load
+
+    content = json.loads(files[folder + MANIFEST])
+    offsets = {"offsets": np.array(content["offsets"], np.float32)}
+    if blend := content.get("blend"):
+        members = (_model(files, f"member{index}/") for index in range(len(blend["weights"])))
+        return Saved("blend", Stored(blend, offsets, parts=tuple(members)))
+    folds = []
+    for index, fold in enumerate(content["folds"]):
+        own = f"{folder}{index}/"
+        arrays, blob = load(files[f"{own}predictor.safetensors"]), files[f"{own}predictor.bin"]
+        predictor = Saved(fold["kind"], Stored(fold["settings"], arrays, blob))
+        if predictor.kind == "trees":
+            predictor = Saved(TreePredictor.kind, skops_trees(predictor.stored).store())
+        encoder = load(files[f"{own}encoder.safetensors"])
+        folds.append(Saved("encoded", Stored(arrays=encoder, parts=(predictor,))))
+    settings = {"predicting": content.get("predicting", len(folds))}
+    return Saved("ensemble", Stored(settings, offsets, parts=tuple(folds)))
+
+
+def skops_trees(stored: Stored) -> TreePredictor:
+    """Version 1 has scikit-learn's objects in skops's zip of JSON and arrays. It needs neither."""
+
+    def array(node: Content) -> Any:
+        return np.lib.format.read_array(io.BytesIO(archive.read(node["file"])), allow_pickle=False)
+
+    def state(node: Content) -> Any:
+        return node["content"]["content"]
+
+    def tree(own: Content) -> Tree:
+        nodes, shares = array(own["nodes"]), array(own["values"])[:, 0]
+        splits = (nodes[name] for name in ("left_child", "right_child", "feature", "threshold"))
+        return Tree._make([nodes["left_child"] == -1, *splits, shares, 0])
+
+    try:
+        archive = _BoundedZip(stored.blob)
+        schema = json.loads(archive.read("schema.json"))
+        if schema["__class__"] == "list":
+            return TreePredictor.forest([tree(state(state(e)["tree_"])) for e in schema["content"]])
+        stages = (stage["content"] for stage in state(schema)["_predictors"]["content"])
+        nodes = [[array(state(each)["nodes"]) for each in stage] for stage in stages]
+        baseline = array(state(schema)["_baseline_prediction"])
+        return histogram_trees(nodes, baseline, stored.arrays.get("columns"))
+    except Exception as error:  # zipfile, zlib, json and NumPy each have their own kinds.
+        raise ModelError(f"The stored trees cannot be loaded: {error}") from error
+
+
+class _BoundedZip:
+    def __init__(self, blob: bytes) -> None:
+        self._archive = zipfile.ZipFile(io.BytesIO(blob))
+        self._bytes_left = MOST_INFLATION * len(blob) + SPARE_BYTES
+
+    def read(self, name: str) -> bytes:
+        entry = self._archive.getinfo(name)
+        self._bytes_left -= entry.file_size
+        # zipfile unpacks only this method in bounded steps.
+        if self._bytes_left < 0 or entry.compress_type != zipfile.ZIP_DEFLATED:
+            raise ValueError("unpacking them could take too much memory")
+        with self._archive.open(entry) as file:
+            return file.read(entry.file_size)
 
 
 def _dataset_of_version_1(dataset: Content) -> Content:

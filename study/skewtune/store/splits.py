@@ -12,6 +12,7 @@ from skewtune.store import migrate
 from skewtune.store.files import STUDY_VERSION
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.round.records import Fold
+from skewtune_trainables.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ class Splits:
     @property
     def row_times(self) -> Floats | None:
         return self.times.values if self.times else None
+
+    @property
+    def rows(self) -> Rows[None]:
+        return Rows(None, self.labels, groups=self.groups, times=self.row_times)
 
     def test_rows(self, fold: str) -> Ints:
         return self.by_fold[fold].test

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from skewtune.store.manifest import Search
 from skewtune.store.records import Status
-from skewtune_trainables.round.records import LiveRound, RoundRecord
+from skewtune_trainables.round.records import RoundRecord
 
 Announce = Callable[[str], None]
 """Takes what long work is busy with, and how far it is, as often as that changes."""
@@ -20,7 +20,7 @@ class Watcher:
     def started(self) -> None:
         """The directory is locked and holds the manifest, the splits and any earlier records."""
 
-    def round_progressed(self, search: Search, live: LiveRound) -> None:
+    def round_progressed(self, search: Search, live: RoundRecord) -> None:
         """Sent every few seconds for a long round."""
 
     def round_recorded(self, search: Search, record: RoundRecord) -> None:

@@ -14,7 +14,7 @@ from skewtune.results.scores import HeldOutScore, Metrics
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
 from skewtune.tracking.metric_keys import class_keys, objective_key, param_key
 from skewtune_spaces import Choices, Range
-from skewtune_trainables.round.records import Curves, LiveRound, RoundRecord, TrialRecord
+from skewtune_trainables.round.records import Curves, RoundRecord, TrialRecord
 
 USER = "skewtune"
 ROLE = "role"
@@ -163,15 +163,12 @@ class MethodContent:
         params = self.absent_params | as_params(trial.params)
         return replace(run, params=params, points=self._points(trial, scores), state="FINISHED")
 
-    def children(self, fold: str, round_: LiveRound | RoundRecord) -> list[RunContent]:
-        if isinstance(round_, RoundRecord):
-            return [self._child(fold, round_, trial) for trial in round_.trials]
-        so_far = (
-            TrialRecord(n, round_.params[n], "complete", None, c) for n, c in round_.curves.items()
-        )
-        return [self._child(fold, round_, trial) for trial in so_far]
+    def children(self, fold: str, round_: RoundRecord) -> list[RunContent]:
+        """A running trial with one point has no curve yet, and may be one that fits in one go."""
+        shown = (t for t in round_.trials if t.state != "running" or len(t.curves.val_loss) > 1)
+        return [self._child(fold, round_, trial) for trial in shown]
 
-    def _child(self, fold: str, round_: LiveRound | RoundRecord, trial: TrialRecord) -> RunContent:
+    def _child(self, fold: str, round_: RoundRecord, trial: TrialRecord) -> RunContent:
         searched = [key for key in self._searched if key in trial.params][:MOST_SETTINGS_IN_NAME]
         settings = [f"{key}={_brief(trial.params[key])}" for key in searched]
         name = " ".join([self.name, fold, f"#{trial.number}", *settings])[:LONGEST_NAME]
@@ -180,10 +177,8 @@ class MethodContent:
         run = RunContent(
             name, round_.started_ms, tags, self.absent_params | as_params(trial.params)
         )
-        if isinstance(round_, LiveRound):
-            # One point is no curve yet, and may be all that a trial which fits in one go has.
-            is_curve = len(trial.curves.val_objective) > 1
-            return replace(run, points=self._curves(trial.curves) if is_curve else [])
+        if trial.state == "running":
+            return replace(run, points=self._curves(trial.curves))
         run.tags["state"] = trial.state
         state: RunState = "FAILED" if trial.state == "diverged" else "FINISHED"
         return replace(run, points=self._points(trial, {}), state=state, seconds=round_.seconds)

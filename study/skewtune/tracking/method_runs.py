@@ -24,7 +24,7 @@ from skewtune.tracking.content import (
     digest,
 )
 from skewtune.tracking.experiment import Experiment, is_active
-from skewtune_trainables.round.records import LiveRound, RoundRecord
+from skewtune_trainables.round.records import RoundRecord
 
 OUTCOME_TAGS = ("trial", ATTEMPT, "error")
 """Set before the params, which cannot change: the parent then serves this winner or none."""
@@ -58,7 +58,7 @@ class MethodRuns:
         searches = self.content.dataset.searches(self.content.method.name)
         return [(s, record) for s in searches for record in self._experiment.directory.rounds(s)]
 
-    def write_round(self, search: Search, round_: LiveRound | RoundRecord) -> None:
+    def write_round(self, search: Search, round_: RoundRecord) -> None:
         """A parent that holds an earlier result keeps it until there is a new one."""
         self._choose_parent(self.content.parent(round_.started_ms))
         if self.parent.info.status == "KILLED":

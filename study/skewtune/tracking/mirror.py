@@ -15,7 +15,7 @@ from skewtune.store.records import Status
 from skewtune.store.watcher import Announce, Watcher, quietly
 from skewtune.tracking.connection import check_address, failure, mlflow_settings
 from skewtune.tracking.content import SyncReport
-from skewtune_trainables.round.records import LiveRound, RoundRecord
+from skewtune_trainables.round.records import RoundRecord
 
 if TYPE_CHECKING:
     from skewtune.tracking.method_runs import MethodRuns
@@ -45,7 +45,7 @@ class Mirror(Watcher):
         self._tasks: SimpleQueue[tuple[str, str, Callable[[MethodRuns], None]] | None]
         self._tasks = SimpleQueue()
         """They read their records only in their turn, so a long outage costs next to no memory."""
-        self._live: dict[str, LiveRound] = {}
+        self._live: dict[str, RoundRecord] = {}
         self._live_due: dict[str, float] = {}
         """By attempt: the curves that wait to be written, and when the next ones may be."""
         self._thread = threading.Thread(target=self._run, name="skewtune-mlflow", daemon=True)
@@ -63,7 +63,7 @@ class Mirror(Watcher):
         self._settings.enter_context(mlflow_settings())
         self._thread.start()
 
-    def round_progressed(self, search: Search, live: LiveRound) -> None:
+    def round_progressed(self, search: Search, live: RoundRecord) -> None:
         def write(runs: "MethodRuns") -> None:
             if (latest := self._live.pop(attempt, None)) and not runs.ended:
                 runs.write_round(search, latest)

@@ -7,8 +7,6 @@ import numpy as np
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.calibration import Calibration, log_softmax, log_sum_exp
 
-FORMAT_VERSION = 1
-
 
 @dataclass(frozen=True)
 class OperatingPoint:
@@ -44,7 +42,6 @@ class Decision:
     """The positive class's share of the rows that it was fitted on."""
     point: OperatingPoint | None = None
     """None where the highest score is the prediction."""
-    format_version: int = FORMAT_VERSION
 
     def log_probabilities(self, scores: Floats, prevalence: float | None = None) -> Floats:
         """`prevalence` is the positive class's share where the rows come from."""

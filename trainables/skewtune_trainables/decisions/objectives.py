@@ -20,6 +20,7 @@ from skewtune_trainables.decisions.metrics import METRICS, focus_classes, metric
 from skewtune_trainables.decisions.offsets import fit_offsets, gmean_offsets
 from skewtune_trainables.decisions.totals import Rate, Totals
 from skewtune_trainables.own_code import CodeError, blamed, is_code, load_function, located
+from skewtune_trainables.rows import Rows
 
 OUT_OF_REACH = 1e-4
 """Where no threshold keeps to the floor, this much of the average precision guides the search."""
@@ -31,8 +32,8 @@ class Definition:
     """As a sentence names it. `{}` stands for the argument."""
     value: Callable[["Objective", Totals], Floats] | None = None
     """For one that places its own operating point. The others judge a method's scores as is."""
-    place: Callable[["Objective", Ints, Floats], OperatingPoint] | None = None
-    """From validation rows' labels and log probabilities."""
+    place: Callable[["Objective", Rows[Any], Floats], OperatingPoint] | None = None
+    """From validation rows and their log probabilities."""
     argument: Callable[[Any], str] | None = None
     """Checks what a study gives, and writes it as text."""
     rates: tuple[Rate, Rate] | None = None
@@ -44,12 +45,10 @@ class Definition:
 
 
 def _at_floor(title: str, raised: Rate, held: Rate) -> Definition:
-    def place(objective: "Objective", labels: Ints, log_probabilities: Floats) -> OperatingPoint:
+    def place(objective: "Objective", rows: Rows[Any], log_probabilities: Floats) -> OperatingPoint:
         assert objective.floor
-        odds, is_positive = objective.odds(log_probabilities), labels == objective.positive
-        return thresholds.floor_threshold(
-            is_positive, odds, raised, objective.floor, objective.groups
-        )
+        odds, is_positive = objective.odds(log_probabilities), rows.labels == objective.positive
+        return thresholds.floor_threshold(is_positive, odds, raised, objective.floor, rows.groups)
 
     def value(objective: "Objective", totals: Totals) -> Floats:
         return totals.rate(raised)[..., objective.positive]
@@ -61,15 +60,19 @@ def _at_floor(title: str, raised: Rate, held: Rate) -> Definition:
     )
 
 
-def _place_fbeta(objective: "Objective", labels: Ints, log_probabilities: Floats) -> OperatingPoint:
+def _place_fbeta(
+    objective: "Objective", rows: Rows[Any], log_probabilities: Floats
+) -> OperatingPoint:
     return thresholds.best_threshold(
-        labels == objective.positive,
+        rows.labels == objective.positive,
         objective.odds(log_probabilities),
         lambda totals: totals.fbeta(objective.number)[:, 1],
     )
 
 
-def _place_cost(objective: "Objective", labels: Ints, log_probabilities: Floats) -> OperatingPoint:
+def _place_cost(
+    objective: "Objective", rows: Rows[Any], log_probabilities: Floats
+) -> OperatingPoint:
     """Bayes' rule. A cut where validation rows happen to cost least would be far noisier."""
     assert objective.costs is not None
     if objective.argument.startswith("{"):
@@ -78,16 +81,18 @@ def _place_cost(objective: "Objective", labels: Ints, log_probabilities: Floats)
     return OperatingPoint(threshold=float(np.log(false_alarm / miss)))
 
 
-def _place_offsets(objective: "Objective", labels: Ints, scores: Floats) -> OperatingPoint:
-    return OperatingPoint(offsets=tuple(objective.tuned_offsets(labels, scores).tolist()))
+def _place_offsets(objective: "Objective", rows: Rows[Any], scores: Floats) -> OperatingPoint:
+    return OperatingPoint(offsets=tuple(objective.tuned_offsets(rows, scores).tolist()))
 
 
-def _place_gmean(objective: "Objective", labels: Ints, log_probabilities: Floats) -> OperatingPoint:
-    return OperatingPoint(offsets=tuple(gmean_offsets(labels, log_probabilities).tolist()))
+def _place_gmean(
+    objective: "Objective", rows: Rows[Any], log_probabilities: Floats
+) -> OperatingPoint:
+    return OperatingPoint(offsets=tuple(gmean_offsets(rows.labels, log_probabilities).tolist()))
 
 
-def _place_evenly(objective: "Objective", labels: Ints, _: Floats) -> OperatingPoint:
-    return OperatingPoint(offsets=tuple((-np.log(np.bincount(labels))).tolist()))
+def _place_evenly(objective: "Objective", rows: Rows[Any], _: Floats) -> OperatingPoint:
+    return OperatingPoint(offsets=tuple((-np.log(np.bincount(rows.labels))).tolist()))
 
 
 OBJECTIVES = {
@@ -127,8 +132,7 @@ class Objective:
     """The classes that F1, AUC and average precision are of, where the study named one."""
     confidence: float | None = None
     configs: int = 1
-    groups: Ints | None = None
-    """Of the rows that place the operating point: the configs that they chose from, and groups."""
+    """How many the rows that place the operating point have chosen from."""
 
     @classmethod
     def of(
@@ -220,26 +224,26 @@ class Objective:
             raise CodeError(f"{located(name)} should give a finite number, but gave NaN or inf.")
         return float(value)
 
-    def tuned_offsets(self, labels: Ints, scores: Floats) -> Floats:
+    def tuned_offsets(self, rows: Rows[Any], scores: Floats) -> Floats:
         goal = self.own_score if is_code(self.text) else self.name
-        return fit_offsets(goal, labels, scores, self.focus_of(np.bincount(labels)))
+        return fit_offsets(goal, rows.labels, scores, self.focus_of(np.bincount(rows.labels)))
 
-    def calibrated_offsets(self, labels: Ints, scores: Floats) -> tuple[Floats, float]:
+    def calibrated_offsets(self, rows: Rows[Any], scores: Floats) -> tuple[Floats, float]:
         """Offsets of the scores that stand for those of their probabilities, and the log loss."""
-        calibration = platt_scaling(labels, scores)
+        calibration = platt_scaling(rows.labels, scores)
         logs = calibration.log_probabilities(scores)
-        loss = float(-logs[np.arange(len(labels)), labels].mean())
+        loss = float(-logs[np.arange(len(rows)), rows.labels].mean())
         if self.places_point:
             return np.zeros(scores.shape[1], np.float32), loss
         if is_code(self.text):
-            return self.tuned_offsets(labels, scores), loss
-        point = (self.definition.place or _place_gmean)(self, labels, logs)
+            return self.tuned_offsets(rows, scores), loss
+        point = (self.definition.place or _place_gmean)(self, rows, logs)
         offsets = np.add(calibration.biases, point.offsets) / calibration.slopes[0]
         return (offsets - offsets[0]).astype(np.float32), loss
 
-    def validate(self, labels: Ints, scores: Floats) -> tuple[float, Ints]:
+    def validate(self, rows: Rows[Any], scores: Floats) -> tuple[float, Ints]:
         """Its value for an epoch's `[rows, classes]` scores, and the predictions behind that."""
-        definition, classes = self.definition, scores.shape[1]
+        definition, labels, classes = self.definition, rows.labels, scores.shape[1]
         focus = self.focus_of(np.bincount(labels, minlength=classes))
         if (name := self.name) in METRICS:
             return metric_score(name, labels, scores, focus), scores.argmax(1)
@@ -249,7 +253,7 @@ class Objective:
             logs = platt_scaling(labels, scores).log_probabilities(scores)
         else:
             logs = log_softmax(scores.astype(np.float64))
-        point = definition.place(replace(self, confidence=None), labels, logs)
+        point = definition.place(replace(self, confidence=None), rows, logs)
         predicted = point.margins(logs, self.positive, classes).argmax(1)
         if point.shortfall:
             own = np.array([self.positive])
@@ -258,18 +262,19 @@ class Objective:
         totals = Totals.of(labels, predicted, classes, logs, self.costs)
         return float(definition.value(self, totals)), predicted
 
-    def metrics(self, labels: Ints, scores: Floats) -> dict[str, float]:
+    def metrics(self, rows: Rows[Any], scores: Floats) -> dict[str, float]:
         """Those that every study reports, at this objective's operating point."""
-        predicted = self.validate(labels, scores)[1] if self.places_point else None
-        focus = self.focus_of(np.bincount(labels))
+        predicted = self.validate(rows, scores)[1] if self.places_point else None
+        labels, focus = rows.labels, self.focus_of(np.bincount(rows.labels))
         return {name: metric_score(name, labels, scores, focus, predicted) for name in METRICS}
 
-    def decide(self, labels: Ints, scores: Floats, move: bool = False) -> Decision:
+    def decide(self, rows: Rows[Any], scores: Floats, move: bool = False) -> Decision:
         """From out-of-fold scores. `move` places a point for G-mean and its like too."""
-        calibration, place, point = calibrate(labels, scores), self.definition.place, None
+        calibration, place, point = calibrate(rows.labels, scores), self.definition.place, None
         if place and (move or self.places_point):
-            point = place(self, labels, calibration.log_probabilities(scores))
-        return Decision(calibration, self.positive, float((labels == self.positive).mean()), point)
+            point = place(self, rows, calibration.log_probabilities(scores))
+        prevalence = float((rows.labels == self.positive).mean())
+        return Decision(calibration, self.positive, prevalence, point)
 
 
 def objective_title(text: str) -> str:

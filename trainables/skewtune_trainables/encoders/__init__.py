@@ -1,7 +1,7 @@
 """From rows as they were read to a network's inputs, by what the training rows alone teach.
 
 The ONNX graph is recorded from the dense encoders' own `encode`, so that must keep to the NumPy
-calls which `skewtune.export.onnx_graph` knows.
+calls which `onnx_graph` knows.
 """
 
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ from skewtune_trainables.encoders.pixels import PixelEncoder
 from skewtune_trainables.encoders.scores import ScoreEncoder
 from skewtune_trainables.encoders.targets import TargetEncoder
 from skewtune_trainables.encoders.terms import TermEncoder
-from skewtune_trainables.rows import Features, Kind
+from skewtune_trainables.rows import Features, Kind, Rows
 
 CELLS_AT_ONCE = 2**21
 PARTS: dict[str, type[Any]] = {
@@ -51,8 +51,9 @@ class Encoder:
     """It takes the outputs of `terms` or `embeddings`, and stands in their place."""
 
     @classmethod
-    def fit_encode(cls, training: Features, labels: Ints, encoding: str) -> tuple[Self, Inputs]:
+    def fit_encode(cls, rows: Rows[Features], encoding: str) -> tuple[Self, Inputs]:
         """With the training rows' inputs. Unlike `encode`'s, they do not give the labels away."""
+        training, labels = rows.features, rows.labels
         numbers, kernel = NumberEncoder.fit(training.numbers, labels, encoding), None
         if encoding == "kernel" and numbers.width:
             kernel = KernelEncoder.fit(numbers.encode(training.numbers), labels)
@@ -70,11 +71,13 @@ class Encoder:
         )
         by_target, text = None, encoder._text(training)
         if many_valued is not None:
-            targets, by_target = TargetEncoder.fit_encode(training.categories, many_valued, labels)
+            targets, by_target = TargetEncoder.fit_encode(
+                rows.with_features(training.categories), many_valued
+            )
             encoder = replace(encoder, targets=targets)
         source = encoder.terms or encoder.embeddings
         if scored and source and source.owners is not None and text is not None:
-            scores, text = ScoreEncoder.fit_encode(text, source.owners, labels)
+            scores, text = ScoreEncoder.fit_encode(rows.with_features(text), source.owners)
             encoder = replace(encoder, scores=scores)
         return encoder, encoder._joined(training, by_target, text)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from skewtune_trainables.arrays import Floats, Inputs, Ints
 from skewtune_trainables.encoders.cross_fitting import cross_fitted
+from skewtune_trainables.rows import Rows
 
 PENALTY = 4.0
 """Near scores of 0, ridge regression with this is logistic regression with `C=1`."""
@@ -26,8 +27,9 @@ class ScoreEncoder:
     bias: Floats
 
     @classmethod
-    def fit_encode(cls, rows: Inputs, owners: Ints, labels: Ints) -> tuple[Self, Floats]:
+    def fit_encode(cls, training: Rows[Inputs], owners: Ints) -> tuple[Self, Floats]:
         """With the training rows' outputs, cross-fitted. `owners` is each input's text column."""
+        rows, labels = training.features, training.labels
         targets = np.where(labels[:, None] == np.unique(labels), 1.0, -1.0)
         targets = targets[:, 1:] if targets.shape[1] == 2 else targets
         blocks = [np.flatnonzero(owners == owner) for owner in np.unique(owners)]
@@ -40,7 +42,7 @@ class ScoreEncoder:
                 weights[block, at], bias[at] = _ridge(inputs, targets[chosen], labels[chosen])
             return cls(weights.reshape(len(owners), bias.size), bias.ravel())
 
-        scores = cross_fitted(labels, lambda rest, part: fit(rest).encode(rows[part]))
+        scores = cross_fitted(training, lambda rest, part: fit(rest).encode(rows[part]))
         mean, deviation = scores.mean(0), scores.std(0).clip(min=1e-3)
         wanted = np.tile((targets - targets.mean(0)) / targets.std(0).clip(min=1e-9), len(blocks))
         evidence = ((scores - mean) / deviation * wanted).sum(0) / np.sqrt(len(labels))

@@ -6,7 +6,7 @@ import numpy as np
 
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.encoders.cross_fitting import cross_fitted
-from skewtune_trainables.rows import UNSEEN_CATEGORY
+from skewtune_trainables.rows import UNSEEN_CATEGORY, Rows
 
 SMOOTHING = 10.0
 """As `smooth` of scikit-learn's `TargetEncoder`. Its `auto` does not shrink a pure category at
@@ -26,10 +26,9 @@ class TargetEncoder:
     """Each class's log share of the category over its share of all rows, then the log count."""
 
     @classmethod
-    def fit_encode(
-        cls, categories: Ints, columns: Ints, labels: Ints
-    ) -> tuple["TargetEncoder", Floats]:
+    def fit_encode(cls, training: Rows[Ints], columns: Ints) -> tuple["TargetEncoder", Floats]:
         """With the training rows' outputs, cross-fitted."""
+        categories, labels = training.features, training.labels
         places = categories[:, columns] - UNSEEN_CATEGORY
         starts = np.concatenate([[0], np.cumsum(places.max(0) + 1)])
         largest = np.sort(np.argsort(-np.bincount(labels), kind="stable")[:MOST_CLASSES])
@@ -39,7 +38,7 @@ class TargetEncoder:
             tables = map(_table, places[rows].T, np.diff(starts), [members[rows]] * len(columns))
             return cls(columns, starts, np.vstack(list(tables)))
 
-        encoded = cross_fitted(labels, lambda rest, part: fit(rest).encode(categories[part]))
+        encoded = cross_fitted(training, lambda rest, part: fit(rest).encode(categories[part]))
         return fit(np.arange(len(labels))), encoded
 
     @property

@@ -16,10 +16,17 @@ from skewtune_trainables.losses.loss import one_hot_like
 class CostSensitiveLoss(nn.Module):
     """Any of the eight forms, for a training loop of your own.
 
-    `form` is `l2`, `l2_sigmoid`, `hinge`, `hinge2`, `hinge3`, `cross_entropy`, `mfe` or `msfe`.
-    `class_counts` are the training rows of each class, in the order of the outputs. A row of class
-    m weighs `1 + tau * (1 - n_m / max n)`, and the sum is divided by the number of rows. `mfe` and
-    `msfe` average within each class of the batch instead, and take no `tau`.
+    A row of class m weighs `1 + tau * (1 - n_m / max n)`, and the sum is divided by the number of
+    rows. `mfe` and `msfe` average within each class of the batch instead, and take no `tau`.
+
+    Args:
+        form: `l2`, `l2_sigmoid`, `hinge`, `hinge2`, `hinge3`, `cross_entropy`, `mfe` or `msfe`.
+        class_counts: The training rows of each class, in the order of the outputs.
+        tau: The strength of the class costs. 0 is no weighting.
+
+    Example:
+        >>> criterion = CostSensitiveLoss("cross_entropy", [900, 100], tau=8)
+        >>> loss = criterion(torch.zeros(4, 2), torch.tensor([0, 0, 1, 0]))
     """
 
     class_weights: Tensor

@@ -1,22 +1,14 @@
 """Every method by name. Importing this loads neither torch nor scikit-learn."""
 
-from importlib import import_module
 from importlib.metadata import entry_points
 
 from skewtune_trainables.api import Method
+from skewtune_trainables.discovery import declared_in
 from skewtune_trainables.models.estimator import OWN_ESTIMATOR
 from skewtune_trainables.own_code import CodeError, is_code, load
 
-_MODULES = (
-    *("cost_sensitive", "plain", "st1", "mfe", "msfe", "logit_adjusted"),
-    *("focal", "ldam", "class_balanced"),
-    *("oversample", "undersample", "smote", "borderline_smote", "adasyn"),
-    *("smote_enn", "smote_tomek", "gamo"),
-    *("balanced_forest", "boosted_trees", "easy_ensemble", "rusboost"),
-    *("linear", "lightgbm"),
-)
-
-METHODS: dict[str, Method] = {name: import_module(f"{__name__}.{name}").METHOD for name in _MODULES}
+_DECLARED = (each for each in declared_in("methods", "models") if isinstance(each, Method))
+METHODS = {method.name: method for method in _DECLARED if method is not OWN_ESTIMATOR}
 BLEND = Method(
     "blend",
     "A weighted mean of the other methods' calibrated probabilities. It trains nothing.",

@@ -4,7 +4,7 @@ import numpy as np
 
 from skewtune_trainables.api import Config, Method, Setting
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.models.networks.settings import NETWORK_SETTINGS
+from skewtune_trainables.nn.settings import NETWORK_SETTINGS
 
 BETA = Setting(
     0.999,

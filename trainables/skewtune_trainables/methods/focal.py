@@ -4,9 +4,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from skewtune_trainables.api import Method, Setting
-from skewtune_trainables.losses.class_weights import cost_weights
-from skewtune_trainables.methods.cost_sensitive import TAU
-from skewtune_trainables.models.networks.settings import FIXED_LOSS_SETTINGS
+from skewtune_trainables.nn.settings import FIXED_LOSS_SETTINGS
+from skewtune_trainables.tau import TAU, class_costs
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -32,6 +31,6 @@ METHOD = Method(
     "focal",
     "Cross-entropy that counts a row less the better it is classified, with class costs.",
     {"tau": TAU, **FIXED_LOSS_SETTINGS, "gamma": GAMMA},
-    class_weights=lambda config, counts: cost_weights(counts, config.tau),
+    class_weights=class_costs,
     loss=lambda config, counts: partial(focal, gamma=config.gamma),
 )

@@ -7,7 +7,7 @@ from skewtune_trainables.api import Method, Setting
 from skewtune_trainables.arrays import Floats
 from skewtune_trainables.losses.loss import one_hot_like
 from skewtune_trainables.losses.sadouk import cross_entropy
-from skewtune_trainables.models.networks.settings import FIXED_LOSS_SETTINGS
+from skewtune_trainables.nn.settings import FIXED_LOSS_SETTINGS
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -3,7 +3,7 @@
 import numpy as np
 
 from skewtune_trainables.api import Method, Setting
-from skewtune_trainables.models.networks.settings import FIXED_LOSS_SETTINGS
+from skewtune_trainables.nn.settings import FIXED_LOSS_SETTINGS
 
 ADJUSTMENT = Setting(1.0, "The factor of the log class shares.", at_least=0, at_most=1e9)
 

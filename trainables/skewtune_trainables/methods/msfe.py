@@ -1,7 +1,7 @@
 """The mean squared false error of Wang et al."""
 
 from skewtune_trainables.api import Method
-from skewtune_trainables.models.networks.settings import FIXED_LOSS_SETTINGS
+from skewtune_trainables.nn.settings import FIXED_LOSS_SETTINGS
 
 METHOD = Method(
     "msfe",

@@ -1,7 +1,7 @@
 """Random oversampling."""
 
 from skewtune_trainables.api import Method
-from skewtune_trainables.models.networks.settings import NETWORK_SETTINGS
+from skewtune_trainables.nn.settings import NETWORK_SETTINGS
 from skewtune_trainables.resampling import oversample
 
 METHOD = Method(

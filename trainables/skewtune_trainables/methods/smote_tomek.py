@@ -3,7 +3,7 @@
 from functools import partial
 
 from skewtune_trainables.api import Method
-from skewtune_trainables.models.networks.settings import NETWORK_SETTINGS
+from skewtune_trainables.nn.settings import NETWORK_SETTINGS
 from skewtune_trainables.resampling import NEIGHBOURS, smote_then_clean
 
 METHOD = Method(

@@ -1,7 +1,7 @@
 """Inverse-frequency class weights, which Sadouk et al. call ST1."""
 
 from skewtune_trainables.api import Method
-from skewtune_trainables.models.networks.settings import NETWORK_SETTINGS
+from skewtune_trainables.nn.settings import NETWORK_SETTINGS
 
 METHOD = Method(
     "st1",

@@ -1,1 +1,1 @@
-"""Networks, and the ways to train them. All of it needs torch and NumPy alone."""
+"""What all families of networks share. It needs torch and NumPy alone."""

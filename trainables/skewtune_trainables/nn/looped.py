@@ -6,8 +6,7 @@ from torch import Tensor
 from skewtune_trainables.api import EpochResult, Member
 from skewtune_trainables.losses.loss import one_hot_like
 from skewtune_trainables.nn.networks import build_network, snapshot_network
-from skewtune_trainables.nn.packs.optimizers import MOMENTUM
-from skewtune_trainables.nn.tensors import outputs_of, seeded, to_array, to_tensor
+from skewtune_trainables.nn.tensors import MOMENTUM, outputs_of, seeded, to_array, to_tensor
 from skewtune_trainables.predictor import Predictor
 from skewtune_trainables.seeds import derive_seed
 

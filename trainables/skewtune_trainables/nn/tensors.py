@@ -1,5 +1,6 @@
 """Between NumPy's rows and torch's, and torch's process-wide state."""
 
+import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from skewtune_trainables.arrays import Floats, Inputs
 
 SCORED_AT_ONCE = 256
+MOMENTUM = 0.9
 
 # On a card, a `bmm` with an inner size of 1 would go to Triton, which needs a C compiler. Autograd
 # makes such products of any layer or batch of 1, in a user's network too. Torch 2.11 has no switch,
@@ -23,6 +25,20 @@ def product_dtype(precision: str, device: str) -> torch.dtype:
     """Without instructions of its own, bfloat16 is slower than float32."""
     has = torch.cpu.get_capabilities().get if precision == "mixed" and device == "cpu" else None
     return torch.bfloat16 if has and (has("avx512_bf16") or has("amx_bf16")) else torch.float32
+
+
+def first_weights(
+    weight: Tensor, bias: Tensor, fan_in: int, init: str, generator: torch.Generator
+) -> None:
+    """Fill one layer."""
+    if init == "uniform":
+        bound = 1 / math.sqrt(fan_in)
+        weight.data.uniform_(-bound, bound, generator=generator)
+        bias.data.uniform_(-bound, bound, generator=generator)
+    else:
+        deviation = math.sqrt(2 / fan_in) if init == "he" else 0.01
+        weight.data.normal_(0, deviation, generator=generator)
+        bias.data.zero_()
 
 
 def to_tensor(inputs: Inputs, device: str | torch.device) -> Tensor:

@@ -5,15 +5,16 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from skewtune_trainables.api import Config, FoldData, Member, Method, Resampled
+from skewtune_trainables.api import Config, FoldData, Member, Method
 from skewtune_trainables.arrays import Floats, Inputs, Ints
 from skewtune_trainables.encoders import Encoder
 from skewtune_trainables.losses import LOSSES, Loss, checked_loss, own_loss
-from skewtune_trainables.models.networks.settings import NETWORK_SETTINGS
+from skewtune_trainables.nn.settings import NETWORK_SETTINGS
 from skewtune_trainables.own_code import CodeError, located
+from skewtune_trainables.resampling import resampled
 from skewtune_trainables.round.records import Round
 from skewtune_trainables.round.subsampling import Subsample, sampling_weights
-from skewtune_trainables.rows import Features
+from skewtune_trainables.rows import Features, Rows
 from skewtune_trainables.seeds import derive_seed
 
 LARGE_CELLS = 2**21
@@ -30,11 +31,11 @@ class EncodedFolds:
 class FoldSource:
     """It holds on to nothing: encoded rows live as long as some config trains on them."""
 
-    def __init__(self, round_: Round, method: Method, features: Features, labels: Ints) -> None:
-        self._round, self.method, self._features, self._labels = round_, method, features, labels
+    def __init__(self, round_: Round, method: Method, rows: Rows[Features]) -> None:
+        self._round, self.method, self._rows, self._features = round_, method, rows, rows.features
         self._in_use: WeakValueDictionary[tuple[str, str], EncodedFolds] = WeakValueDictionary()
         self.refits = not len(round_.folds[-1].validation)
-        self.sample = Subsample.draw(round_.folds, labels, round_.classes, round_.subsample)
+        self.sample = Subsample.draw(round_.folds, rows, round_.classes, round_.subsample)
 
     def key(self, config: Config) -> tuple[str, str]:
         """Equal for configs that train on the same rows."""
@@ -86,45 +87,38 @@ class FoldSource:
         return LOSSES.get(name) or own_loss(name, config)
 
     def _encode(self, encoding: str, config: Config) -> EncodedFolds:
-        round_ = self._round
-        encoders, trained = [], []
+        round_, encoders, sides, notes = self._round, [], [], list[str]()
         for index, fold in enumerate(self.sample.folds):
-            rows = self._features.take(fold.train)
-            labels = self._labels[fold.train].astype(np.int64)
-            encoder, inputs = Encoder.fit_encode(rows, labels, encoding)
-            train = Resampled(inputs, labels)
-            if self.method.resample:
-                seed = derive_seed(round_.seed, "resample", index)
-                train = Resampled(*self.method.resample(train.inputs, labels, config, seed))
+            train, validation = self._rows[fold.train], self._rows[fold.scored]
+            encoder, inputs = Encoder.fit_encode(train, encoding)
+            seed = derive_seed(round_.seed, "resample", index)
+            encoded, own_notes = resampled(train.with_features(inputs), self.method, config, seed)
+            scored = validation.with_features(encoder.encode(validation.features))
+            sides.append((self._compact(encoded), self._compact(scored)))
             encoders.append(encoder)
-            trained.append(train._replace(inputs=self._compact(train.inputs)))
+            notes += own_notes
+        most = max(len(train) for train, _ in sides)
         data = tuple(
             FoldData(
-                train_inputs=trained[index].inputs,
-                train_labels=trained[index].labels.astype(np.int64, copy=False),
-                validation_inputs=self._compact(
-                    encoders[index].encode(self._features.take(fold.scored))
-                ),
-                validation_labels=self._labels[fold.scored].astype(np.int64),
-                layout=encoders[index].layout(round_.classes),
-                epoch_rows=max(len(train.labels) for train in trained),
+                *sides[index],
+                layout=encoder.layout(round_.classes),
+                epoch_rows=most,
                 seed=derive_seed(round_.seed, "batches", index),
             )
-            for index, fold in enumerate(self.sample.folds)
+            for index, encoder in enumerate(encoders)
         )
-        notes = tuple(note for train in trained for note in train.notes)
-        return EncodedFolds(tuple(encoders), data, notes)
+        return EncodedFolds(tuple(encoders), data, tuple(notes))
 
-    def _compact(self, inputs: Inputs) -> Inputs:
+    def _compact(self, rows: Rows[Inputs]) -> Rows[Inputs]:
         """A large table of one-hot columns is held sparse, and filled out a few batches at a time.
 
         A method's own learner gets its rows as they were encoded.
         """
-        inputs = inputs.astype(np.float32, copy=False)
+        inputs = rows.features.astype(np.float32, copy=False)
         if self.method.learner or self._features.kind != "table" or inputs.size < LARGE_CELLS:
-            return inputs
+            return rows.with_features(inputs)
         if isinstance(inputs, np.ndarray) and np.count_nonzero(inputs) < SPARSE_SHARE * inputs.size:
             from scipy.sparse import csr_array
 
-            return csr_array(inputs)
-        return inputs
+            inputs = csr_array(inputs)
+        return rows.with_features(inputs)

@@ -4,15 +4,15 @@ from collections.abc import Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 
 from skewtune_trainables.api import EpochResult, Learner, Member, Method, OneByOne
 from skewtune_trainables.arrays import Floats, Inputs
 from skewtune_trainables.losses import LOSSES
-from skewtune_trainables.model import FoldModel, Model
+from skewtune_trainables.nn.networks import network_of
 from skewtune_trainables.own_code import CodeError, located
+from skewtune_trainables.predictors.ensemble import Encoded, Ensemble
 from skewtune_trainables.round.folds import EncodedFolds, FoldSource
 from skewtune_trainables.round.selection import TrialRun
 
@@ -23,7 +23,7 @@ GPU_BUDGET = 2**32
 BYTES_PER_WEIGHT = 24
 """Float32: itself, its gradient, Adam's two means and its step, and the kept epoch's copy."""
 ASSUMED_WEIGHTS = 2_000_000
-"""Of a model that is no MLP."""
+"""At least, of a model that does not train in packs."""
 
 Group = tuple[TrialRun, ...]
 
@@ -84,11 +84,10 @@ def group_trials(runs: Sequence[TrialRun], source: FoldSource, device: str) -> G
 def make_learner(method: Method, members: Sequence[Member], device: str) -> Learner:
     if method.learner:
         return method.learner(members, device)
+    if (packed := network_of(members[0].config).packed) and not members[0].data.layout.sparse:
+        return packed(members, device)
     from skewtune_trainables.nn.looped import SoloNetwork
-    from skewtune_trainables.nn.packs.learner import PackedLearner
 
-    if members[0].config.network == "mlp" and not members[0].data.layout.sparse:
-        return PackedLearner(members, device)
     return OneByOne({member: SoloNetwork(member, device) for member in members})
 
 
@@ -121,18 +120,18 @@ class GroupTrainer:
                 self.notes.update(_why_diverged(members[0]) if run.state == "diverged" else ())
         self.epochs_done += 1
 
-    def _snapshot(self, run: TrialRun, offsets: Floats) -> Model:
+    def _snapshot(self, run: TrialRun, offsets: Floats) -> Ensemble:
         folds = list(zip(self._folds[run].encoders, self._members[run], strict=True))
         needs_all = run.config.ensemble or self._refits or self._validates_later
         parts = tuple(
-            FoldModel(encoder, self._learner.snapshot(member))
+            Encoded(encoder, self._learner.snapshot(member))
             for encoder, member in (folds if needs_all else folds[:1])
         )
         if self._refits:
-            return Model(parts[-1:], offsets, parts[:-1])
+            return Ensemble(parts[-1:], offsets, parts[:-1])
         if needs_all and not run.config.ensemble:
-            return Model(parts[:1], offsets, parts)
-        return Model(parts, offsets)
+            return Ensemble(parts[:1], offsets, parts)
+        return Ensemble(parts, offsets)
 
 
 def _arithmetic(method: Method) -> AbstractContextManager[None]:
@@ -166,7 +165,7 @@ def _measure(members: Sequence[Member], method: Method) -> tuple[int, int]:
     extra = (
         method.extra_weights(m.data.layout.width, m.data.class_counts.tolist()) for m in members
     )
-    return rows, BYTES_PER_WEIGHT * (sum(map(_weights, members)) + sum(extra))
+    return rows, BYTES_PER_WEIGHT * (sum(_weights(m, method) for m in members) + sum(extra))
 
 
 def _bytes(inputs: Inputs) -> int:
@@ -175,8 +174,9 @@ def _bytes(inputs: Inputs) -> int:
     return int(inputs.data.nbytes + inputs.indices.nbytes)
 
 
-def _weights(member: Member) -> int:
-    config, layout = member.config, member.data.layout
-    if config.get("network") != "mlp":
+def _weights(member: Member, method: Method) -> int:
+    if not method.has_network:
         return ASSUMED_WEIGHTS
-    return sum(a * b for a, b in pairwise((layout.width, *config.hidden, layout.classes)))
+    network, layout = network_of(member.config), member.data.layout
+    weights, _ = network.size(member.config, layout.width, layout.classes, 1)
+    return weights if network.packed else max(weights, ASSUMED_WEIGHTS)

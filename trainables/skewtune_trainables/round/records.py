@@ -13,7 +13,8 @@ from skewtune_trainables.decisions.objectives import Objective
 RECORD_VERSION = 2
 STAND_IN_ROWS = 32
 
-TrialState = Literal["complete", "pruned", "diverged"]
+TrialState = Literal["running", "complete", "pruned", "diverged"]
+"""All trials of a round are `running` until it has ended. Such a record is never stored."""
 
 
 @dataclass(frozen=True)
@@ -119,17 +120,17 @@ class RoundRecord:
     attempt: str
     """Differs each time that a round is started."""
     started_ms: int
-    ended_ms: int
+    ended_ms: int = 0
     """When its worker trained it. Time spent waiting for one is left out."""
-    seconds: float
-    device: str
+    seconds: float = 0.0
+    device: str = "cpu"
     trials: tuple[TrialRecord, ...]
-    winner: int | None
+    winner: int | None = None
     """The number of its best complete trial; of equals, the first."""
-    validation: dict[str, float]
+    validation: dict[str, float] = field(default_factory=dict)
     """The winner's metrics, on the pooled validation rows at the kept epoch. With its `objective`
     where that is of more rows than its curves are."""
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
     """Where the method had to do something else than usual: one sentence each."""
     checksums: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each file that is stored beside it, by suffix."""
@@ -156,15 +157,4 @@ class Artifacts:
     out_of_fold: Floats
     """Of each inner fold's validation rows in turn, from that fold's model, offsets included."""
     model: bytes | None
-    """`Model.to_bytes()`, if the round asked for it."""
-
-
-@dataclass(frozen=True)
-class LiveRound:
-    """A round that still trains. It is never stored."""
-
-    attempt: str
-    started_ms: int
-    params: dict[int, dict[str, Any]]
-    curves: dict[int, Curves]
-    """By trial number: the start of what the round's record will hold."""
+    """The model's file, if the round asked for it."""

@@ -8,9 +8,10 @@ from skewtune_trainables.api import EpochResult, Method
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions import metrics
 from skewtune_trainables.decisions.objectives import Objective
-from skewtune_trainables.model import Model
+from skewtune_trainables.predictors.ensemble import Ensemble
 from skewtune_trainables.round.pruning import patience
 from skewtune_trainables.round.records import Curves, Trial, TrialRecord, TrialState
+from skewtune_trainables.rows import Rows
 
 
 def is_better(curves: Curves, epoch: int, kept: int) -> bool:
@@ -20,9 +21,9 @@ def is_better(curves: Curves, epoch: int, kept: int) -> bool:
 
 
 class TrialRun:
-    """One config's way through a round. `labels` are those of the pooled validation rows.
+    """One config's way through a round. `rows` are the pooled validation rows.
 
-    The objective reads those at the positions `judged`, which may repeat.
+    The objective reads those at the positions `judged`, which may repeat, or else all.
     """
 
     def __init__(
@@ -30,19 +31,23 @@ class TrialRun:
         trial: Trial,
         method: Method,
         objective: Objective,
-        labels: Ints,
-        judged: Ints | slice = slice(None),
+        rows: Rows[None],
+        judged: Ints | None = None,
         pruning: bool = False,
     ) -> None:
         self.trial, self.config = trial, method.config(trial.params)
-        self._has_epochs, self._labels, self._judged = method.has_epochs, labels, judged
+        self._has_epochs, self._judged = (
+            method.has_epochs,
+            slice(None) if judged is None else judged,
+        )
+        self._rows = rows if judged is None else rows[judged]
         self._objective, self._loss_patience = objective, method.patience
         self.epochs: int = self.config.epochs if method.has_epochs else 1
         self._score_patience = patience(self.epochs, self.config.pruner) if pruning else None
         self.curves = Curves([], [], [], [], [], objective.sign)
         self.state: TrialState | None = None
         """None while it trains."""
-        self.kept: tuple[Model, Floats] | None = None
+        self.kept: tuple[Ensemble, Floats] | None = None
         """With its out-of-fold scores. Given up once the config cannot win."""
         self._kept_epoch = 0
 
@@ -51,10 +56,10 @@ class TrialRun:
         return len(self.curves.val_loss)
 
     def add_epoch(
-        self, results: Sequence[EpochResult], snapshot: Callable[[Floats], Model]
+        self, results: Sequence[EpochResult], snapshot: Callable[[Floats], Ensemble]
     ) -> None:
         """Take the next epoch's results, by fold. If the snapshot fails, nothing has changed."""
-        labels, epoch = self._labels[self._judged], self.epochs_done
+        rows, epoch = self._rows, self.epochs_done
         scores = np.concatenate([result.val_scores for result in results], dtype=np.float32)
         shares = np.array([len(result.val_scores) for result in results]) / len(scores)
         train_loss = sum(result.train_loss for result in results) / len(results)
@@ -66,13 +71,13 @@ class TrialRun:
         offsets: Floats = np.zeros(scores.shape[1], dtype=np.float32)
         log_losses = []
         if self.config.decision == "tuned" and not self._objective.places_point:
-            offsets = self._objective.tuned_offsets(labels, scores[self._judged])
+            offsets = self._objective.tuned_offsets(rows, scores[self._judged])
         elif self.config.decision == "calibrated":
-            offsets, log_loss = self._objective.calibrated_offsets(labels, scores[self._judged])
+            offsets, log_loss = self._objective.calibrated_offsets(rows, scores[self._judged])
             log_losses = [*self.curves.val_log_loss, log_loss]
         scores += offsets
-        value, predicted = self._objective.validate(labels, scores[self._judged])
-        recalls = metrics.recalls(metrics.confusion_matrix(labels, predicted, len(offsets)))
+        value, predicted = self._objective.validate(rows, scores[self._judged])
+        recalls = metrics.recalls(metrics.confusion_matrix(rows.labels, predicted, len(offsets)))
         gmean = float(metrics.geometric_mean(recalls))
         past = self.curves
         curves = Curves(
@@ -91,6 +96,9 @@ class TrialRun:
         stalled = stale == self._loss_patience or epoch - self._kept_epoch == self._score_patience
         if self.epochs_done == self.epochs or stalled:
             self.end("complete")
+
+    def metrics(self, scores: Floats) -> dict[str, float]:
+        return self._objective.metrics(self._rows, scores[self._judged])
 
     def end(self, state: TrialState) -> None:
         self.state = state

@@ -4,14 +4,16 @@ Only a class of more than `most` training rows is subsampled, and its validation
 rate. The draw depends on the fold alone, so every config of every method gets the same rows.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.round.records import Fold
+from skewtune_trainables.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -19,13 +21,14 @@ class Subsample:
     folds: tuple[Fold, ...]
     class_counts: tuple[Ints, ...]
     """`[classes]` for each fold: its training rows before the draw."""
-    labels: Ints
-    """Of the pooled validation rows that were drawn."""
+    validation: Rows[None]
+    """The pooled validation rows that were drawn."""
     validation_counts: Ints
     """`[classes]`: the pooled validation rows before the draw."""
 
     @classmethod
-    def draw(cls, folds: tuple[Fold, ...], labels: Ints, classes: int, most: int | None) -> Self:
+    def draw(cls, folds: tuple[Fold, ...], rows: Rows[Any], classes: int, most: int | None) -> Self:
+        labels = rows.labels
         counts = tuple(np.bincount(labels[fold.train], minlength=classes) for fold in folds)
         whole = sum(np.bincount(labels[fold.validation], minlength=classes) for fold in folds)
         if most:
@@ -33,18 +36,23 @@ class Subsample:
                 _drawn(fold, labels, most / own.clip(min=most), np.random.default_rng(index))
                 for index, (fold, own) in enumerate(zip(folds, counts, strict=True))
             )
-        pooled = np.concatenate([labels[fold.validation] for fold in folds], dtype=np.int64)
+        pooled = pooled_validation(rows, folds)
         return cls(folds, counts, pooled, np.asarray(whole))
 
     @property
     def validates_on_all(self) -> bool:
-        return len(self.labels) == int(self.validation_counts.sum())
+        return len(self.validation) == int(self.validation_counts.sum())
 
     @cached_property
     def repeated(self) -> Ints:
-        """Positions in `labels`, each as often as it takes to make up its class's true count."""
-        by_class = zip(_by_class(self.labels), self.validation_counts, strict=False)
+        """Positions in `validation`, each as often as it takes to make up its class's count."""
+        by_class = zip(_by_class(self.validation.labels), self.validation_counts, strict=False)
         return np.concatenate([np.resize(own, count) for own, count in by_class])
+
+
+def pooled_validation(rows: Rows[Any], folds: Sequence[Fold]) -> Rows[None]:
+    """In the order of the out-of-fold scores."""
+    return rows.with_features(None)[np.concatenate([fold.validation for fold in folds])]
 
 
 def sampling_weights(whole: Ints, drawn: Ints) -> Floats:

@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.arrays import Floats
 from skewtune_trainables.methods import find_method
-from skewtune_trainables.model import Model
 from skewtune_trainables.own_code import is_out_of_memory
+from skewtune_trainables.predictors.ensemble import Ensemble
+from skewtune_trainables.predictors.files import to_bytes
 from skewtune_trainables.round.folds import FoldSource
 from skewtune_trainables.round.groups import Group, GroupTrainer, group_trials
 from skewtune_trainables.round.pruning import lagging, rungs
-from skewtune_trainables.round.records import Artifacts, LiveRound, Round, RoundRecord
+from skewtune_trainables.round.records import Artifacts, Round, RoundRecord
 from skewtune_trainables.round.selection import TrialRun
-from skewtune_trainables.rows import Features
+from skewtune_trainables.round.subsampling import pooled_validation
+from skewtune_trainables.rows import Features, Rows
 
 MOST_NOTES = 10
 CUT_SHORT = "The time limit cut the training of a first config short."
@@ -26,40 +28,36 @@ CUT_SHORT = "The time limit cut the training of a first config short."
 
 def run_round(
     round_: Round,
-    features: Features,
-    labels: Ints,
+    rows: Rows[Features],
     device: str = "cpu",
-    on_epoch: Callable[[LiveRound], None] = lambda live: None,
+    on_epoch: Callable[[RoundRecord], None] = lambda so_far: None,
 ) -> tuple[RoundRecord, Artifacts | None]:
     """Both follow from the round and the rows alone, and only the folds' labels are read."""
     attempt, started_ms, started = uuid.uuid4().hex, time.time_ns() // 10**6, time.perf_counter()
-    params = {trial.number: trial.params for trial in round_.trials}
 
     def report(runs: Sequence[TrialRun]) -> None:
-        curves = {
-            run.trial.number: run.curves for run in runs if run.epochs_done and run.epochs > 1
-        }
-        on_epoch(LiveRound(attempt, started_ms, params, curves))
+        trials = (replace(run.record(), state="running", best_epoch=None) for run in runs)
+        on_epoch(RoundRecord(attempt=attempt, started_ms=started_ms, trials=tuple(trials)))
 
     # A diverging config overflows on its way, and is told by its values.
     with np.errstate(over="ignore", invalid="ignore"):
-        training = _Training(round_, features, labels, device, report)
+        training = _Training(round_, rows, device, report)
         training.train()
     winner, artifacts = training.leader(), None
     validation: dict[str, float] = {}
     if winner and winner.kept:
         model, scores = winner.kept
-        objective, sample = round_.objective, training.sample
-        validated = training.labels[training.judged], scores[training.judged]
-        if winner.curves.best > round_.to_beat:
-            if not sample.validates_on_all:
-                scores = _out_of_fold(model, round_, features)
-                pooled = [labels[fold.validation] for fold in round_.folds]
-                validated = np.concatenate(pooled, dtype=np.int64), scores
-                validation["objective"] = objective.validate(*validated)[0]
-            stored = model.to_bytes() if round_.keep_model else None
-            artifacts = Artifacts(model.scores(features, round_.test_rows), scores, stored)
-        validation |= objective.metrics(*validated)
+        is_best = winner.curves.best > round_.to_beat
+        if is_best and not training.sample.validates_on_all:
+            scores = _out_of_fold(model, round_, rows.features)
+            validated = pooled_validation(rows, round_.folds), scores
+            validation["objective"] = round_.objective.validate(*validated)[0]
+            validation |= round_.objective.metrics(*validated)
+        else:
+            validation = winner.metrics(scores)
+        if is_best:
+            stored = to_bytes(model) if round_.keep_model else None
+            artifacts = Artifacts(model.scores(rows.features, round_.test_rows), scores, stored)
     seconds = time.perf_counter() - started
     record = RoundRecord(
         attempt=attempt,
@@ -75,7 +73,7 @@ def run_round(
     return record, artifacts
 
 
-def _out_of_fold(model: Model, round_: Round, features: Features) -> Floats:
+def _out_of_fold(model: Ensemble, round_: Round, features: Features) -> Floats:
     parts = ((model.of_fold(index), fold.validation) for index, fold in enumerate(round_.folds))
     return np.concatenate([part.scores(features, rows) for part, rows in parts if part])
 
@@ -84,22 +82,20 @@ class _Training:
     def __init__(
         self,
         round_: Round,
-        features: Features,
-        labels: Ints,
+        rows: Rows[Features],
         device: str,
         report: Callable[[Sequence[TrialRun]], None],
     ) -> None:
-        self._round, self._rows, self._report = round_, (features, labels), report
+        self._round, self._rows, self._report = round_, rows, report
         self._deadline = time.monotonic() + round_.seconds
         self._method = method = find_method(round_.method)
         self.device = device if method.has_network else "cpu"
-        self._source = FoldSource(round_, method, features, labels)
+        self._source = FoldSource(round_, method, rows)
         self.sample, objective = self._source.sample, round_.objective
-        self.labels = self.sample.labels
         is_skewed = objective.definition.reads_prevalence and not self.sample.validates_on_all
-        self.judged = self.sample.repeated if is_skewed else slice(None)
+        judged = self.sample.repeated if is_skewed else None
         self.runs = [
-            TrialRun(trial, method, objective, self.labels, self.judged, round_.pruning)
+            TrialRun(trial, method, objective, self.sample.validation, judged, round_.pruning)
             for trial in round_.trials
         ]
         self.notes: set[str] = set()
@@ -109,7 +105,7 @@ class _Training:
     def train(self) -> None:
         longest, pruner = max(run.epochs for run in self.runs), self.runs[0].config.pruner
         if self._round.pruning and pruner == "asha":
-            self._prune_by_drafts()
+            self._prune_at_low_fidelity()
         for rung, kept in rungs(longest, pruner).items() if self._round.pruning else []:
             self._advance_all(rung)
             racing = [run for run in self.runs if run.state in (None, "complete")]
@@ -127,19 +123,19 @@ class _Training:
         complete = [run for run in self.runs if run.state == "complete" and run.kept]
         return max(complete, key=lambda run: run.curves.best, default=None)
 
-    def _prune_by_drafts(self) -> None:
-        """Only the config with the best draft is fitted in full."""
-        if not (draft := self._method.low_fidelity) or len(self.runs) < 2:
+    def _prune_at_low_fidelity(self) -> None:
+        """Only the config with the best cheap fit is fitted in full."""
+        if not (cheaper := self._method.low_fidelity) or len(self.runs) < 2:
             return
         trials = tuple(
-            replace(run.trial, params={**run.trial.params, **draft(run.config)})
+            replace(run.trial, params={**run.trial.params, **cheaper(run.config)})
             for run in self.runs
         )
         cheap = replace(self._round, trials=trials, pruning=False)
-        drafts = _Training(cheap, *self._rows, self.device, lambda runs: None)
-        drafts.train()
-        leader = drafts.leader()
-        for run, own in zip(self.runs, drafts.runs, strict=True):
+        fits = _Training(cheap, self._rows, self.device, lambda runs: None)
+        fits.train()
+        leader = fits.leader()
+        for run, own in zip(self.runs, fits.runs, strict=True):
             if own.state == "complete" and own is not leader:
                 run.curves = own.curves
                 run.end("pruned")

@@ -1,1 +1,1 @@
-"""The families of networks."""
+"""The families of networks, a file or folder each, which declares a `Network`."""

@@ -1,0 +1,73 @@
+"""A balanced random forest: is a network worth it at all?
+
+Each tree grows on as many rows of every class as the smallest has, drawn with replacement. That is
+imbalanced-learn's `BalancedRandomForestClassifier`, which clones estimators and checks the rows
+again for each tree, and so takes over three times as long on a small table.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from skewtune_trainables.api import ROUND_SETTINGS, Config, DataShape, Member, Method
+from skewtune_trainables.encoders.widths import encoded_width, read_share
+from skewtune_trainables.fitting import as_taken, fit_once
+from skewtune_trainables.trees import (
+    FEATURE_SHARE,
+    MIN_LEAF,
+    TREES,
+    Tree,
+    TreePredictor,
+    row_seconds,
+)
+
+LOW_FIDELITY_TREES = 16
+
+
+def grow(member: Member) -> Iterator[Any]:
+    """scikit-learn's trees. They share a generator, since seeding one for each is slow."""
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+    config, labels = member.config, member.data.train_labels
+    class_rows = [np.flatnonzero(labels == label) for label in range(member.data.layout.classes)]
+    each, random = min(map(len, class_rows)), np.random.RandomState(member.seed)
+    # Of 0 and 1, the variance is half the Gini impurity. A classifier would spend half of its
+    # time on checking the labels again.
+    grower = DecisionTreeRegressor if len(class_rows) == 2 else DecisionTreeClassifier
+    inputs, share = as_taken(grower(), member.data.train_inputs), float(config.feature_share)
+    for index in range(config.trees):
+        rows = np.concatenate([own[random.randint(len(own), size=each)] for own in class_rows])
+        drawn = inputs[rows] if isinstance(inputs, np.ndarray) else inputs[rows].tocsc()
+        tree = grower(min_samples_leaf=config.min_leaf, max_features=share, random_state=random)
+        with config_context(skip_parameter_validation=index > 0):
+            tree.fit(drawn, labels[rows], check_input=False)
+        yield tree
+
+
+def _fit(member: Member) -> TreePredictor:
+    trees = [Tree.of(tree, tree.tree_.value[:, 0]) for tree in grow(member)]
+    if member.data.layout.classes == 2:
+        trees = [tree._replace(values=np.hstack([1 - tree.values, tree.values])) for tree in trees]
+    return TreePredictor.forest(trees)
+
+
+def _seconds(config: Config, shape: DataShape) -> float:
+    rows = min(shape.class_counts) * len(shape.class_counts)
+    columns = encoded_width(config, shape) * config.feature_share * read_share(config, shape)
+    growing = 4e-9 * columns * rows * math.log2(rows) ** 2
+    return float(config.trees * (5e-4 + growing + 2e-7 * sum(shape.class_counts)))
+
+
+METHOD = Method(
+    "balanced_forest",
+    "A random forest whose trees each see equally many rows of every class.",
+    {**ROUND_SETTINGS, "trees": TREES, "min_leaf": MIN_LEAF, "feature_share": FEATURE_SHARE},
+    fixed={"encoding": "standard"},
+    learner=fit_once(_fit),
+    seconds=_seconds,
+    row_seconds=row_seconds,
+    low_fidelity=lambda config: {"trees": min(config.trees, LOW_FIDELITY_TREES)},
+)

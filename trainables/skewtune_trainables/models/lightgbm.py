@@ -1,0 +1,231 @@
+"""LightGBM, with class costs and early stopping. It is stored in LightGBM's own text format."""
+
+import zlib
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from skewtune_trainables.api import (
+    ROUND_SETTINGS,
+    Config,
+    DataShape,
+    EpochResult,
+    Member,
+    Method,
+    OneByOne,
+    Setting,
+)
+from skewtune_trainables.arrays import Floats, Inputs, Ints
+from skewtune_trainables.encoders.widths import read_share
+from skewtune_trainables.fitting import log_loss
+from skewtune_trainables.predictor import ModelError, Stored
+from skewtune_trainables.tau import TAU, class_costs
+from skewtune_trainables.trees import (
+    FEATURE_SHARE,
+    LEAVES,
+    MIN_LEAF,
+    SHRINKAGE,
+    WALK_SECONDS,
+    rounded_down,
+)
+
+USUAL_TREES = 200
+"""Where it stops early."""
+TREES_PER_EPOCH = 20
+ROWS_FOR_TRAIN_LOSS = 500
+LARGEST_LEAF = 2.0
+"""Before shrinkage. A rare class's first leaves would else be huge, as their curvature is tiny."""
+MOST_TEXT_BYTES = 2**30
+
+SETTINGS = {
+    "tau": TAU,
+    **ROUND_SETTINGS,
+    "min_leaf": MIN_LEAF,
+    "feature_share": FEATURE_SHARE,
+    "leaves": LEAVES,
+    "shrinkage": SHRINKAGE,
+    "leaf_penalty": Setting(
+        1.0,
+        "The L2 penalty on the values of LightGBM's leaves.",
+        search={"low": 0.1, "high": 50, "log": True},
+        at_least=0,
+        at_most=1e9,
+    ),
+    "row_share": Setting(
+        1.0,
+        "The share of the rows that each of LightGBM's trees is grown on.",
+        search={"low": 0.5, "high": 1},
+        above=0,
+        at_most=1,
+    ),
+    "random_cuts": Setting(
+        False,
+        "Whether LightGBM tries one random cut of each input, as extremely randomised trees do.",
+        search={"choices": [False, True]},
+    ),
+    "native_categories": Setting(
+        True,
+        "Whether LightGBM splits on sets of categories, or on one at a time.",
+        search={"choices": [True, False]},
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class BoosterPredictor:
+    kind: ClassVar[str] = "lightgbm"
+    booster: Any
+    """It may grow on. Only its first `trees` for each class count."""
+    trees: int
+    one_hot: Ints
+    """`[category columns, 2]`: where the inputs start and stop that it reads as one code."""
+
+    def scores(self, inputs: Inputs) -> Floats:
+        return _margins(self.booster, with_codes(inputs, self.one_hot), 0, self.trees)
+
+    def onnx(self, inputs: Any) -> Any:
+        def read(node: dict[str, Any]) -> Any:
+            if "leaf_value" in node:
+                return [node["leaf_value"]]
+            if node["decision_type"] == "==":
+                test = "BRANCH_EQ", node["threshold"].split("||")
+            else:
+                test = "BRANCH_LEQ", rounded_down(np.array([node["threshold"]]))
+            return node["split_feature"], *test, node["left_child"], node["right_child"]
+
+        dump = self.booster.dump_model(self.trees)
+        each = dump["num_tree_per_iteration"]
+        trees = [
+            (tree["tree_structure"], index % each if each > 1 else 1)
+            for index, tree in enumerate(dump["tree_info"])
+        ]
+        return with_codes(inputs, self.one_hot).tree_sums(trees, read, max(each, 2))
+
+    def store(self) -> Stored:
+        text = self.booster.model_to_string(self.trees)
+        return Stored(
+            {"trees": self.trees}, {"one_hot": self.one_hot}, zlib.compress(text.encode(), 1)
+        )
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        import lightgbm
+
+        try:
+            text = zlib.decompressobj().decompress(stored.blob, MOST_TEXT_BYTES).decode()
+            booster = lightgbm.Booster(model_str=text)
+        except (zlib.error, lightgbm.basic.LightGBMError) as error:
+            raise ModelError(f"The stored trees cannot be loaded: {error}") from error
+        return cls(booster, stored.settings["trees"], stored.arrays["one_hot"])
+
+
+def with_codes(inputs: Any, one_hot: Ints) -> Any:
+    """Each stretch of one-hot inputs as one last column: its position from 1, or 0 for none."""
+    if not len(one_hot):
+        return inputs
+    first, last, width = one_hot[0, 0], one_hot[-1, 1], inputs.shape[1]
+    positions = np.zeros((last - first, len(one_hot)), np.float32)
+    for column, (start, stop) in enumerate(one_hot):
+        positions[start - first : stop - first, column] = np.arange(stop - start) + 1
+    codes = inputs[:, np.arange(first, last)] @ positions
+    return np.hstack([inputs[:, np.r_[:first, last:width]], codes])
+
+
+class Boosting:
+    def __init__(self, member: Member) -> None:
+        import lightgbm
+
+        config, data = member.config, member.data
+        stretches = (
+            data.layout.one_hot if config.native_categories and not data.layout.sparse else ()
+        )
+        self._one_hot = np.array(stretches, np.int64).reshape(-1, 2)
+        rows, labels = with_codes(data.train_inputs, self._one_hot), data.train_labels
+        self._weights = member.class_weights / member.class_weights[labels].mean()
+        classes, width = data.layout.classes, rows.shape[1]
+        params = {
+            "objective": "binary" if classes == 2 else "multiclass",
+            "num_class": 1 if classes == 2 else classes,
+            "learning_rate": config.shrinkage,
+            "num_leaves": config.leaves,
+            "min_data_in_leaf": config.min_leaf,
+            "feature_fraction": config.feature_share,
+            "bagging_fraction": config.row_share,
+            "bagging_freq": 1,
+            "lambda_l2": config.leaf_penalty,
+            "extra_trees": config.random_cuts,
+            "max_delta_step": LARGEST_LEAF,
+            "min_data_per_group": 20,
+            "seed": member.seed % 2**31,
+            "num_threads": 1,
+            "deterministic": True,
+            "force_col_wise": True,
+            "feature_pre_filter": False,
+            "verbosity": -1,
+        }
+        categorical = list(range(width - len(self._one_hot), width))
+        binned = lightgbm.Dataset(
+            _taken(rows),
+            labels,
+            weight=self._weights[labels],
+            categorical_feature=categorical,
+            params=params,
+        )
+        self._booster, self._trees = lightgbm.Booster(params, binned), 0
+        sample = np.random.default_rng(data.seed).permutation(len(labels))[:ROWS_FOR_TRAIN_LOSS]
+        self._watched = [
+            (rows[sample], labels[sample]),
+            (with_codes(data.validation_inputs, self._one_hot), data.validation_labels),
+        ]
+        self._scores: list[Floats] = [
+            np.zeros((len(own), classes), np.float32) for _, own in self._watched
+        ]
+
+    def train_epoch(self, epoch: int) -> EpochResult:
+        for _ in range(TREES_PER_EPOCH):
+            self._booster.update()
+        before, self._trees = self._trees, self._booster.current_iteration()
+        losses = []
+        for index, (rows, labels) in enumerate(self._watched):
+            if self._trees > before:  # With no split left to make, it stops growing.
+                added = _margins(self._booster, rows, before, self._trees - before)
+                self._scores[index] = self._scores[index] + added
+            losses.append(log_loss(self._scores[index], labels, self._weights[labels]))
+        return EpochResult(losses[0], losses[1], self._scores[1])
+
+    def snapshot(self) -> BoosterPredictor:
+        return BoosterPredictor(self._booster, self._trees, self._one_hot)
+
+
+def _margins(booster: Any, rows: Inputs, first: int, trees: int) -> Floats:
+    raw = booster.predict(_taken(rows), first, trees, raw_score=True, num_threads=1)
+    return np.asarray(raw if raw.ndim == 2 else np.column_stack([0 * raw, raw]), np.float32)
+
+
+def _taken(rows: Inputs) -> Any:
+    """LightGBM takes SciPy's sparse matrices, but not its sparse arrays."""
+    from scipy.sparse import csr_matrix
+
+    return rows if isinstance(rows, np.ndarray) else csr_matrix(rows)
+
+
+def _seconds(config: Config, shape: DataShape) -> float:
+    classes, rows = len(shape.class_counts), sum(shape.class_counts)
+    read = shape.inputs * config.feature_share * read_share(config, shape)
+    tree = 1e-4 + config.leaves * (4e-6 + 2e-7 * read) + rows * (8e-8 + 1.5e-9 * read)
+    return float(0.01 + USUAL_TREES * (classes if classes > 2 else 1) * tree)
+
+
+METHOD = Method(
+    "lightgbm",
+    "LightGBM's boosted trees, with class costs and early stopping.",
+    SETTINGS,
+    fixed={"epochs": 100, "encoding": "standard"},
+    class_weights=class_costs,
+    learner=lambda members, device: OneByOne({member: Boosting(member) for member in members}),
+    seconds=_seconds,
+    row_seconds=lambda config: USUAL_TREES * WALK_SECONDS,
+    patience=3,
+    warm_start=True,
+)

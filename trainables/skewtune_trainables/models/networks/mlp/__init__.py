@@ -1,0 +1,93 @@
+"""The multi-layer perceptron.
+
+Many small ones train as one batched network, a pack, so that they pay each call's overhead once.
+In shapes, `M` is the members of a pack, `B` the rows of a batch and `C` the classes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from skewtune_trainables.api import Config, Layout, Learner, Member, Network, Setting
+from skewtune_trainables.arrays import Floats, Inputs
+from skewtune_trainables.predictor import Stored
+
+HIDDEN = Setting(
+    (128, 64),
+    "Units in each hidden layer of an MLP; `[]` is a linear model.",
+    at_least=1,
+    at_most=100_000,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class MlpPredictor:
+    """`x @ weight + bias` for each layer, with ReLU between them. It needs no torch."""
+
+    kind: ClassVar[str] = "mlp"
+    weights: tuple[Floats, ...]
+    """Each `[in, out]`."""
+    biases: tuple[Floats, ...]
+    """Each `[out]`."""
+
+    def scores(self, inputs: Inputs) -> Floats:
+        outputs: Floats = inputs @ self.weights[0] + self.biases[0]
+        for weight, bias in zip(self.weights[1:], self.biases[1:], strict=True):
+            outputs = np.maximum(outputs, 0) @ weight + bias
+        return outputs
+
+    onnx = scores
+
+    def in_float64(self) -> Self:
+        return replace(self, weights=tuple(weight.astype(np.float64) for weight in self.weights))
+
+    def store(self) -> Stored:
+        weights = {f"weight{layer}": weight for layer, weight in enumerate(self.weights)}
+        biases = {f"bias{layer}": bias for layer, bias in enumerate(self.biases)}
+        return Stored({"layers": len(self.weights)}, weights | biases)
+
+    @classmethod
+    def restore(cls, stored: Stored) -> Self:
+        layers = range(stored.settings["layers"])
+        return cls(
+            tuple(stored.arrays[f"weight{layer}"] for layer in layers),
+            tuple(stored.arrays[f"bias{layer}"] for layer in layers),
+        )
+
+
+def _build(config: Config, layout: Layout, seed: int) -> Any:
+    from skewtune_trainables.models.networks.mlp.module import Mlp
+
+    return Mlp((layout.width, *config.hidden, layout.classes), config.init, seed)
+
+
+def _size(config: Config, width: int, classes: int, read: float) -> tuple[int, float]:
+    first, *others = (a * b for a, b in pairwise((width, *config.hidden, classes)))
+    return first + sum(others), first * read + sum(others)
+
+
+def _packed(members: Sequence[Member], device: str) -> Learner:
+    from skewtune_trainables.models.networks.mlp.learner import PackedLearner
+
+    return PackedLearner(members, device)
+
+
+def _predictor(module: Any) -> MlpPredictor:
+    from skewtune_trainables.nn.tensors import to_array
+
+    return MlpPredictor(tuple(map(to_array, module.weights)), tuple(map(to_array, module.biases)))
+
+
+MLP = Network(
+    "mlp",
+    _build,
+    _size,
+    settings={"hidden": HIDDEN},
+    to_shrink="fewer 'hidden' units",
+    dense_layers=lambda config: config.hidden,
+    packed=_packed,
+    predictor=_predictor,
+)

@@ -1,0 +1,87 @@
+"""The settings of the study's network. Planning reads them, so they need no torch."""
+
+import math
+
+from skewtune_trainables.api import ROUND_SETTINGS, Config, DataShape, Setting
+from skewtune_trainables.losses import BATCH_LOSSES, LOSSES
+from skewtune_trainables.nn.networks import NETWORKS
+from skewtune_trainables.own_code import is_code
+
+AUTO_STEPS = 200
+MOST_COUNT = 100_000
+
+
+def _auto_batch_size(config: Config, shape: DataShape) -> int:
+    return min(max(1 << round(math.log2(sum(shape.class_counts)) / 2), 32), 512)
+
+
+def _auto_epochs(config: Config, shape: DataShape) -> int:
+    steps = math.ceil(sum(shape.class_counts) / config.batch_size)
+    return min(max(math.ceil(AUTO_STEPS / steps), 10), 100)
+
+
+NETWORK_SETTINGS = {
+    "lr": Setting(1e-3, "Learning rate of the networks.", above=0, at_most=1e6),
+    "loss": Setting(
+        "cross_entropy",
+        "Loss form, or `module:function` for your own.",
+        among=tuple(LOSSES),
+        code=True,
+        skips=BATCH_LOSSES,
+    ),
+    "loss_scale": Setting(
+        1.0, "A factor on the loss of every row. `mfe` and `msfe` take none.", above=0, at_most=1e6
+    ),
+    "network": Setting(
+        "mlp",
+        "A family of networks, or `module:function` for your own.",
+        among=tuple(name for name in NETWORKS if not is_code(name)),
+        code=True,
+    ),
+    **{key: each for network in NETWORKS.values() for key, each in network.settings.items()},
+    "init": Setting(
+        "uniform",
+        "First weights: torch's default, He's normal, or N(0, 0.01^2).",
+        among=("uniform", "he", "small_normal"),
+    ),
+    "optimizer": Setting("adam", "SGD has momentum 0.9.", among=("sgd", "adam")),
+    "batch_size": Setting(
+        32,
+        "Rows per step. `auto` grows with the square root of the training rows.",
+        at_least=1,
+        at_most=MOST_COUNT,
+        auto=_auto_batch_size,
+    ),
+    "epochs": Setting(
+        30,
+        "Passes over the training rows, of which the best is kept. `auto` gives few rows more.",
+        at_least=1,
+        at_most=MOST_COUNT,
+        auto=_auto_epochs,
+    ),
+    "weight_decay": Setting(0.0, "L2 penalty, added to the gradient.", at_least=0, at_most=1e9),
+    "schedule": Setting(
+        "constant", "How the learning rate changes by epoch.", among=("constant", "cosine")
+    ),
+    "precision": Setting(
+        "float32",
+        "`mixed` multiplies in bfloat16 where the CPU has it. Weights stay in float32.",
+        among=("float32", "mixed"),
+    ),
+    "encoding": Setting(
+        "standard",
+        "How numbers, or a lone text column, are given to a network.",
+        among=("minmax", "pooled", "standard", "bins", "cuts", "kernel", "scores"),
+    ),
+    **ROUND_SETTINGS,
+}
+"""What a `Method` declares in order to train the study's network, by key.
+
+Example:
+    >>> settings = {**NETWORK_SETTINGS, "power": Setting(0.5)}
+"""
+
+FIXED_LOSS_SETTINGS = {
+    key: setting for key, setting in NETWORK_SETTINGS.items() if not key.startswith("loss")
+}
+"""For a method that has its own loss."""

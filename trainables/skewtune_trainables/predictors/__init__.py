@@ -1,0 +1,1 @@
+"""Predictors that wrap predictors, and their files."""
