@@ -11,7 +11,11 @@ from imblearn.ensemble import (
 )
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.ensemble import AdaBoostClassifier, HistGradientBoostingClassifier
+from sklearn.ensemble import (
+    AdaBoostClassifier,
+    ExtraTreesClassifier,
+    HistGradientBoostingClassifier,
+)
 from sklearn.tree import DecisionTreeClassifier
 
 from methods.made_up import fold, member
@@ -108,6 +112,21 @@ def test_boosting_in_four_epochs_is_scikit_learns_in_one_fit(counts, min_leaf, g
     )
     expected = fitted(reference, data).predict_proba(data.validation_inputs)
     assert np.abs(np.exp(ours.scores(data.validation_inputs)) - expected).mean() < gap
+
+
+def test_extra_trees_are_scikit_learns_with_class_costs():
+    data, costs = fold((150, 40, 12)), np.array([1.0, 3, 7])
+    own = replace(member(data, trees=10, min_leaf=4), class_weights=costs)
+    scores = METHODS["extra_trees"].learner([own], "cpu").train_epoch(0)[own].val_scores
+    reference = ExtraTreesClassifier(
+        10,
+        min_samples_leaf=4,
+        max_features=0.5,
+        random_state=0,
+        class_weight=dict(enumerate(costs)),
+    )
+    votes = 10 * fitted(reference, data).predict_proba(data.validation_inputs)
+    np.testing.assert_allclose(np.exp(scores), (votes + 0.5) / 11.5, atol=1e-6)
 
 
 def test_later_epochs_leave_a_snapshot_alone():

@@ -1,0 +1,48 @@
+"""Extremely randomised trees (Geurts, Ernst and Wehenkel, 2006), with class costs."""
+
+import math
+
+from skewtune_trainables.api import ROUND_SETTINGS, Config, DataShape, Member, Method
+from skewtune_trainables.encoders.widths import encoded_width, read_share
+from skewtune_trainables.fitting import fit_once, fitted
+from skewtune_trainables.tau import TAU, class_costs
+from skewtune_trainables.trees import (
+    FEATURE_SHARE,
+    MIN_LEAF,
+    TREES,
+    Tree,
+    TreePredictor,
+    row_seconds,
+)
+
+SETTINGS = {"trees": TREES, "min_leaf": MIN_LEAF, "feature_share": FEATURE_SHARE}
+
+
+def _fit(member: Member) -> TreePredictor:
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    config, weights = member.config, member.class_weights[member.data.train_labels]
+    forest = ExtraTreesClassifier(
+        config.trees, min_samples_leaf=config.min_leaf, max_features=float(config.feature_share)
+    )
+    grown = fitted(forest, member, sample_weight=weights).estimators_
+    return TreePredictor.forest([Tree.of(tree, tree.tree_.value[:, 0]) for tree in grown])
+
+
+def _seconds(config: Config, shape: DataShape) -> float:
+    rows = sum(shape.class_counts)
+    columns = encoded_width(config, shape) * config.feature_share * read_share(config, shape)
+    return float(config.trees * (1e-3 + rows * math.log2(rows) * (4e-8 + 8e-9 * columns)))
+
+
+METHOD = Method(
+    "extra_trees",
+    "A forest whose trees cut each input at random, with class costs.",
+    {"tau": TAU, **ROUND_SETTINGS, **SETTINGS},
+    fixed={"encoding": "standard"},
+    class_weights=class_costs,
+    learner=fit_once(_fit),
+    seconds=_seconds,
+    row_seconds=row_seconds,
+    low_fidelity=lambda config: {"trees": min(config.trees, 16)},
+)
