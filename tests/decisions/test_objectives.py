@@ -187,3 +187,19 @@ def test_the_cheaper_method_leads():
     assert (compared.selected.method, compared.differences["weak"].tie) == ("strong", False)
     assert compared.differences["weak"].interval[0] > 0
     assert compared.selected.test["objective"] == pytest.approx(compared.scores["strong"].objective)
+
+
+@pytest.mark.parametrize("text", ["cost=20:1", 'cost={"0":{"1":1},"1":{"0":20}}', "log_loss"])
+def test_a_rule_on_probabilities_follows_the_prevalence(text):
+    labels, scores = scored((3000, 1000))
+    decision = decided(objective(text, labels), labels, scores)
+    chances = np.exp(decision.log_probabilities(scores, 0.02))[:, 1]
+    flagged = decision.predict(scores, 0.02)
+    np.testing.assert_array_equal(flagged, chances > (0.5 if text == "log_loss" else 1 / 21))
+    assert 0 < flagged.sum() < decision.predict(scores).sum()
+
+
+def test_a_floor_on_recall_stays_at_another_prevalence():
+    labels, scores = scored((3000, 1000))
+    decision = decided(objective("precision_at_recall=0.8", labels), labels, scores)
+    np.testing.assert_array_equal(decision.predict(scores, 0.02), decision.predict(scores))

@@ -34,6 +34,7 @@ def as_stored(plan: Plan, directory: StudyDirectory) -> Plan:
     plan = _read_as_stored(plan, stored)
     if found := changes(stored, plan) or method_changes(stored, plan):
         raise OtherStudyError(directory, found)
+    _check_not_outdated(plan.manifest, stored, directory)
     return _settled(plan, stored)
 
 
@@ -136,6 +137,18 @@ def _state(directory: StudyDirectory, dataset: DatasetPlan, method: MethodPlan) 
         return Entry(directory, directory.status(), dataset, method).state
     except DamagedError:
         return "finished"  # It stays, and is repaired.
+
+
+def _check_not_outdated(planned: Manifest, stored: Manifest, directory: StudyDirectory) -> None:
+    """A command that would train nothing more may still run."""
+    for old in (dataset for dataset in stored.datasets if dataset.outdated):
+        finished = {m.name for m in old.methods if _state(directory, old, m) == "finished"}
+        asked = {method.name for method in planned.dataset(old.name).methods}
+        if asked - finished or planned.trials > stored.trials or directory.status().out_of_time:
+            raise InputError(
+                f"{directory.path} cannot go on, since new trials would not compare with its own: "
+                f"{old.outdated} It still opens and exports. Train anew with another --out."
+            )
 
 
 def _check_free(directory: StudyDirectory) -> None:

@@ -79,6 +79,8 @@ class DatasetPlan(BaseModel, frozen=True):
     folds: tuple[OuterFold, ...]
     subsample: int | None = None
     """The most rows of one class that a model trains on, where that leaves any out."""
+    outdated: str | None = None
+    """Why today's code would train something else than the stored rounds did, if it would."""
     methods: tuple[MethodPlan, ...]
     shelved: tuple[MethodPlan, ...] = ()
     """Methods that were begun, then left out. Their records wait for them."""

@@ -19,6 +19,8 @@ class OperatingPoint:
     offsets: tuple[float, ...] = ()
     shortfall: str | None = None
     """If the objective's floor was out of reach, a sentence on the best that could be had."""
+    is_bayes: bool = False
+    """Whether it is Bayes' rule on the probabilities, and was not placed by counting rows."""
 
     def margins(self, log_probabilities: Floats, positive: int, classes: int) -> Floats:
         """`[rows, classes]`, whose argmax is the prediction."""
@@ -51,14 +53,19 @@ class Decision:
         shift = np.log(prevalence / (1 - prevalence) * (1 - self.prevalence) / self.prevalence)
         return log_softmax(calibrated + shift * (np.arange(scores.shape[1]) == self.positive))
 
-    def margins(self, scores: Floats) -> Floats:
+    @property
+    def follows_prevalence(self) -> bool:
+        return bool(self.point and self.point.is_bayes)
+
+    def margins(self, scores: Floats, prevalence: float | None = None) -> Floats:
         if self.point is None:
             return scores
         classes = len(self.calibration.biases)
-        return self.point.margins(self.log_probabilities(scores), self.positive, classes)
+        logs = self.log_probabilities(scores, prevalence if self.follows_prevalence else None)
+        return self.point.margins(logs, self.positive, classes)
 
-    def predict(self, scores: Floats) -> Ints:
-        return np.asarray(self.margins(scores).argmax(1))
+    def predict(self, scores: Floats, prevalence: float | None = None) -> Ints:
+        return np.asarray(self.margins(scores, prevalence).argmax(1))
 
 
 def positive_odds(log_probabilities: Floats, positive: int, classes: int) -> Floats:

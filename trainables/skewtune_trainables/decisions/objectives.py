@@ -76,9 +76,9 @@ def _place_cost(
     """Bayes' rule. A cut where validation rows happen to cost least would be far noisier."""
     assert objective.costs is not None
     if objective.argument.startswith("{"):
-        return OperatingPoint(costs=tuple(map(tuple, objective.costs.tolist())))
+        return OperatingPoint(costs=tuple(map(tuple, objective.costs.tolist())), is_bayes=True)
     miss, false_alarm = map(float, objective.argument.split(":"))
-    return OperatingPoint(threshold=float(np.log(false_alarm / miss)))
+    return OperatingPoint(threshold=float(np.log(false_alarm / miss)), is_bayes=True)
 
 
 def _place_offsets(objective: "Objective", rows: Rows[Any], scores: Floats) -> OperatingPoint:
@@ -116,7 +116,10 @@ OBJECTIVES = {
     ),
     "mcc": Definition("MCC", lambda _, totals: totals.mcc(), _place_offsets),
     "log_loss": Definition(
-        "log loss", lambda _, t: t.mean("log_loss"), lambda *_: OperatingPoint(), is_loss=True
+        "log loss",
+        lambda _, t: t.mean("log_loss"),
+        lambda *_: OperatingPoint(is_bayes=True),
+        is_loss=True,
     ),
 }
 

@@ -27,9 +27,9 @@ class Decided:
     def onnx(self, graph: Any) -> Any:
         return self.model.onnx(graph)
 
-    def margins(self, scores: Floats) -> Floats:
+    def margins(self, scores: Floats, prevalence: float | None = None) -> Floats:
         """`[rows, classes]`, whose argmax is the prediction."""
-        return self.decision.margins(scores) if self.decision else scores
+        return self.decision.margins(scores, prevalence) if self.decision else scores
 
     def probabilities(self, scores: Floats, prevalence: float | None = None) -> Floats:
         if not self.decision:
