@@ -64,7 +64,8 @@ def importance_of(
         )
     source = plan.source | ({"data": rows} if in_memory else {})
     try:
-        data = load_dataset(DatasetSpec(**source), plan.data_schema.conventions)
+        schema = plan.data_schema
+        data = load_dataset(DatasetSpec(**source), schema.conventions, schema.encoder)
     except InputError as error:
         raise InputError(f"{lacking}, so it needs the data.", *error.problems) from None
     if data.fingerprint != plan.fingerprint:

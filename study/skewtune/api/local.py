@@ -54,9 +54,9 @@ def run(
     """
     started = monotonic()
     spec = read_study(study, **keys)
+    directory = StudyDirectory(Path(out or Path("studies", folder_name(spec.label))))
     with announced(PLANNING) if progress else nullcontext():
-        plan = plan_here(spec, cores)
-    directory = StudyDirectory(Path(out or Path("studies", folder_name(plan.manifest.name))))
+        plan = plan_here(spec, cores, directory.path)
     uri = named_tracking_uri(spec)
     stored = {"tracking_uri": without_credentials(uri) if uri else None}
     plan = replace(plan, manifest=plan.manifest.model_copy(update=stored))

@@ -1,18 +1,24 @@
 """A study's plan for this machine. It imports nothing that only a run needs, for `check`."""
 
 import os
+from pathlib import Path
 
 from skewtune.common.errors import InputError
 from skewtune.engine.cores import usable_cores
 from skewtune.planning.plan import Plan, plan_study
+from skewtune.planning.resuming import encoders_of
 from skewtune.spec.study import Resources, StudySpec
+from skewtune.store.directory import StudyDirectory
 
 WORTH_STARTING_RAY = 40
 """Seconds. Ray's start would take most of a shorter time limit."""
 
 
-def plan_here(spec: StudySpec, cores: int | None = None) -> Plan:
-    """Also checks that this machine has what a round asks for, and MLflow's address."""
+def plan_here(spec: StudySpec, cores: int | None = None, out: Path | None = None) -> Plan:
+    """Also checks that this machine has what a round asks for, and MLflow's address.
+
+    If `out` holds the study, rows are embedded as they were then, and in no other way first.
+    """
     unmet = _unmet_here(spec.resources, cores)
     try:
         if uri := named_tracking_uri(spec):
@@ -22,7 +28,9 @@ def plan_here(spec: StudySpec, cores: int | None = None) -> Plan:
     except InputError as error:
         unmet += error.problems
     try:
-        plan = plan_study(spec)
+        goes_on = out and any(d.encoder for d in spec.datasets) and StudyDirectory(out).holds_study
+        encoders = encoders_of(StudyDirectory(out).manifest) if out and goes_on else None
+        plan = plan_study(spec, encoders=encoders)
     except InputError as error:
         raise InputError(*error.problems, *unmet) from None
     if unmet:

@@ -73,7 +73,7 @@ def check(
 
     spec = read_study(study, **keys)
     with announced(PLANNING):
-        plan = plan_here(spec, cores)
+        plan = plan_here(spec, cores, out)
     with plan.code.loadable():
         if mistakes := dict.fromkeys(mistakes_in_code(plan)):
             raise InputError(*mistakes)

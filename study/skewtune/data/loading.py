@@ -15,9 +15,9 @@ from skewtune.data.dataset import Dataset
 from skewtune.data.formats import read_table
 from skewtune.data.groups import equal_row_groups, joined_groups
 from skewtune.data.labels import read_labels, subsample
-from skewtune.data.pretrained import describe_encoder, embed
+from skewtune.data.pretrained import describe_encoder, embed, reading_for
 from skewtune.data.pretrained.files import ModelFiles, find_model
-from skewtune.data.schema import CONVENTIONS, Conventions, Schema
+from skewtune.data.schema import CONVENTIONS, Conventions, Pretrained, Schema
 from skewtune.data.suspicions import column_notes
 from skewtune.data.table import Table, distinct_names, unquoted, with_test_rows
 from skewtune.data.times import read_times
@@ -28,21 +28,28 @@ MOST_COLUMN_NOTES = 20
 WHOLE_NOTE = "Both classes are whole. Wang et al. subsample one: 'rare_share' of 0.2, 0.1 or 0.05."
 
 
-def load_dataset(spec: DatasetSpec, conventions: Conventions = CONVENTIONS) -> Dataset:
-    """Raises one InputError for all that is wrong, as far as it can be told."""
+def load_dataset(
+    spec: DatasetSpec, conventions: Conventions = CONVENTIONS, encoder: Pretrained | None = None
+) -> Dataset:
+    """Raises one InputError for all that is wrong, as far as it can be told.
+
+    `conventions` and `encoder` are those of a stored study.
+    """
     try:
-        return _load(spec, conventions)
+        return _load(spec, conventions, encoder)
     finally:
         # Arrow would keep the cells' memory for its next use, all through the study.
         pa.default_memory_pool().release_unused()
 
 
-def _load(spec: DatasetSpec, conventions: Conventions) -> Dataset:
+def _load(spec: DatasetSpec, conventions: Conventions, stored: Pretrained | None) -> Dataset:
     with about(spec.label):
         with about("encoder"):
-            model = find_model(spec.encoder) if spec.encoder else None
-            if model and not spec.image_size:
-                spec = spec.model_copy(update={"image_size": model.image_size})
+            model = find_model(spec.encoder, stored) if spec.encoder else None
+        if model:
+            spec = reading_for(
+                model, spec, spec.image_size or (stored.image_size if stored else None)
+            )
         if spec.builtin is None:
             source = spec.path if spec.data is None else spec.data
             is_name = isinstance(spec.target, str) and not spec.target.isdecimal()

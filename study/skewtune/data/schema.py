@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 Mark = Literal[".", ","]
+Preparation = Literal["library", "generic"]
 
 CALENDAR = ("days", "month", "day", "weekday", "hour", "year_sin", "year_cos")
 """The numbers that a date gives."""
@@ -59,14 +60,18 @@ class Pretrained(BaseModel, frozen=True):
     checksum: str
     """SHA-256, over its weights, settings and tokenizer."""
     image_size: tuple[int, int] | None = None
-    """The height and width at which it sees images. None for text."""
+    """The height and width at which it sees images. None for text, and for the model's own."""
     white: int = 255
     """The brightest pixel."""
+    preparation: Preparation = "library"
+    """`library` follows the model's own files. `generic` treats all models alike."""
 
     @property
     def identity(self) -> str:
         """All that its embeddings depend on."""
-        return self.model_dump_json(include={"checksum", "image_size", "white"})
+        fields = {"checksum", "image_size", "white"}
+        own = {"preparation"} if self.preparation == "library" else set()
+        return self.model_dump_json(include=fields | own)
 
 
 class InputSchema(BaseModel, frozen=True):
@@ -80,6 +85,14 @@ class InputSchema(BaseModel, frozen=True):
     """Channels, height and width."""
     encoder: Pretrained | None = None
     conventions: Conventions = CONVENTIONS
+
+    @property
+    def packages(self) -> tuple[str, ...]:
+        """Those that its encoder needs."""
+        if self.encoder is None:
+            return ()
+        is_sentence_model = self.encoder.preparation == "library" and not self.image_shape
+        return ("transformers", "sentence-transformers") if is_sentence_model else ("transformers",)
 
     def number_places(self) -> dict[str, range]:
         """By column, its places in `Features.numbers`."""

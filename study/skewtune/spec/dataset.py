@@ -4,9 +4,10 @@ import codecs
 import io
 import os
 import re
+from collections.abc import Callable
 from numbers import Number, Real
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Protocol, Self
 from urllib.parse import unquote, urlsplit
 
 from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_validator
@@ -28,6 +29,15 @@ ClassName = Annotated[
 Side = Annotated[int, Field(ge=1, le=1024)]
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+class ImageScaling(Protocol):
+    """How a pretrained model scales a Pillow image, and to which height and width."""
+
+    @property
+    def size(self) -> tuple[int, int]: ...
+
+    def __call__(self, image: Any, size: tuple[int, int]) -> Any: ...
 
 
 class ReadOptions(Section, coerce_numbers_to_str=True):
@@ -55,6 +65,16 @@ class ReadOptions(Section, coerce_numbers_to_str=True):
     """The height and width to which a folder's images are scaled, and any that `encoder` sees."""
     encoder: Annotated[str, Field(pattern=r"^[^\x00]{1,255}$")] | None = None
     """A pretrained model that embeds the images or texts: its name on Hugging Face, or a folder."""
+    _scaling: Callable[[], ImageScaling] | None = None
+
+    def scaling_images(self, scaling: Callable[[], ImageScaling]) -> Self:
+        """A copy that scales image files in this way. Only reading them calls `scaling`."""
+        copy = self.model_copy()
+        copy._scaling = scaling
+        return copy
+
+    def image_scaling(self) -> ImageScaling | None:
+        return self._scaling() if self._scaling else None
 
     @field_validator("separator")
     @classmethod

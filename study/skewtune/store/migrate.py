@@ -326,4 +326,6 @@ def _defaults_of(method: str) -> Content:
 
 def _schema(schema: Content) -> Content:
     is_first = schema.get("rules", 1) == 1
+    if schema.get("encoder"):
+        schema = schema | {"encoder": schema["encoder"] | {"preparation": "generic"}}
     return schema | {"conventions": dict.fromkeys(_CONVENTIONS, not is_first)}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,13 +15,24 @@ from skewtune.common.terminal import console
 from skewtune.data import limits
 from skewtune.data.cells import Cells
 from skewtune.data.pretrained.cache import EmbeddingCache
-from skewtune.data.pretrained.files import IMAGE_SETTINGS, TOKENIZER, ModelFiles, find_model
+from skewtune.data.pretrained.files import (
+    IMAGE_SETTINGS,
+    TOKENIZER,
+    ModelFiles,
+    find_model,
+    require,
+)
 from skewtune.data.schema import Pretrained
 from skewtune.data.wording import counted, quoted
+from skewtune.spec.dataset import ImageScaling, ReadOptions
 from skewtune_trainables.arrays import Floats
 from skewtune_trainables.rows import Features
 
-BATCH = {"cpu": 16, "cuda": 64}
+if TYPE_CHECKING:
+    from skewtune.data.pretrained.network import Network
+
+Options = TypeVar("Options", bound=ReadOptions)
+
 SAVED_AT_ONCE = 512
 """A multiple of each batch, so that after an interruption the batches are the same."""
 FEW = 100
@@ -29,30 +40,58 @@ FEW = 100
 KEY_BYTES = 16
 
 
+def reading_for(files: ModelFiles, options: Options, size: tuple[int, int] | None) -> Options:
+    """Options that scale a folder's images as the model would. `size` is the user's choice."""
+    if files.preparation == "generic":
+        return options.model_copy(update={"image_size": options.image_size or size})
+
+    def scaling() -> ImageScaling:
+        from skewtune.data.pretrained.images import Scaling, image_processor
+
+        _check_takes_images(files)
+        own = Scaling.of(image_processor(files))
+        return replace(own, crop=None) if size else own
+
+    return options.scaling_images(scaling)
+
+
+def _check_takes_images(files: ModelFiles) -> None:
+    if not files.matching(*IMAGE_SETTINGS):
+        raise InputError(
+            f"{quoted(files.name)} is no model for images: it has no {IMAGE_SETTINGS[0]}."
+        )
+
+
 def describe_encoder(
     files: ModelFiles, features: Features, texts: Sequence[Cells], size: tuple[int, int] | None
 ) -> Pretrained:
     """How the model is to be used on these rows, and on new ones."""
     name, images = quoted(files.name), features.images
-    encoder = Pretrained(name=files.name, revision=files.revision, checksum=files.checksum)
+    encoder = Pretrained(
+        name=files.name,
+        revision=files.revision,
+        checksum=files.checksum,
+        preparation=files.preparation,
+    )
     if images is None:
         if not texts:
             raise InputError("no column is text. To embed one, make it 'text' under 'types'.")
-        if not files.has(*TOKENIZER):
+        if not files.matching(*TOKENIZER):
             raise InputError(f"{name} is no model for text: it has no tokenizer.")
+        if files.preparation == "library":
+            require("sentence_transformers")
         return encoder
-    if not files.has(IMAGE_SETTINGS):
-        raise InputError(f"{name} is no model for images: it has no {IMAGE_SETTINGS}.")
+    _check_takes_images(files)
     if images.shape[1] not in (1, 3, 4) or images.min() < 0 or images.max() > 255:
         raise InputError("it takes grey or RGB images, with pixels from 0 to 1 or to 255.")
     white = 1 if images.max() <= 1 else 255
-    return encoder.model_copy(update={"image_size": size or files.image_size, "white": white})
+    return encoder.model_copy(update={"image_size": size, "white": white})
 
 
 @lru_cache(maxsize=8)
 def trained_with(encoder: Pretrained, instead: str | None) -> ModelFiles:
     """The very files that a model was trained with. `instead` is another place to find them."""
-    files = find_model(instead) if instead else find_model(encoder.name, encoder.revision)
+    files = find_model(instead or encoder.name, encoder)
     if files.checksum != encoder.checksum:
         raise InputError(
             f"the files of {quoted(files.name)} are not those that the model was trained with: "
@@ -96,12 +135,10 @@ def _vectors(
     left = sorted(cells.keys() - vectors.keys(), key=lambda key: (len(cells[key]), key))
     if not left:
         return vectors
-    from skewtune.data.pretrained.network import load_network
-
-    is_text = encoder.image_size is None
-    network = load_network(files, is_text)
+    is_text = isinstance(cells[left[0]], str)
+    network = _network(files, is_text)
     fresh: dict[bytes, Floats] = {}
-    size = BATCH[network.device]
+    size = network.batch_size
     for start in track(
         range(0, len(left), size),
         f"Embedding {counted(len(left), 'text' if is_text else 'image')} ({network.device})",
@@ -118,3 +155,19 @@ def _vectors(
             vectors |= fresh
             fresh = {}
     return vectors
+
+
+@lru_cache(maxsize=2)
+def _network(files: ModelFiles, is_text: bool) -> "Network":
+    if files.preparation == "generic":
+        from skewtune.data.pretrained.generic import GenericImageNetwork, GenericTextNetwork
+
+        return GenericTextNetwork(files) if is_text else GenericImageNetwork(files)
+    if is_text:
+        require("sentence_transformers")
+        from skewtune.data.pretrained.texts import TextNetwork
+
+        return TextNetwork(files)
+    from skewtune.data.pretrained.images import ImageNetwork
+
+    return ImageNetwork(files)

@@ -14,7 +14,7 @@ from skewtune.data.schema import Pretrained
 from skewtune_trainables.arrays import Floats
 
 VERSION = 1
-"""Of the way in which inputs are prepared and outputs pooled."""
+"""Of this folder's files. How the embeddings were made is in the encoder's identity."""
 
 
 class EmbeddingCache:
