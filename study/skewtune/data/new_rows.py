@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from skewtune.common.errors import InputError
 from skewtune.data.columns import ColumnReader, as_features
 from skewtune.data.formats import read_table
-from skewtune.data.pretrained import describe_encoder, embed, trained_with
+from skewtune.data.pretrained import describe_encoder, embed, reading_for, trained_with
 from skewtune.data.pretrained.files import find_model
 from skewtune.data.schema import InputSchema
 from skewtune.data.table import Table
@@ -66,6 +66,10 @@ def read_new_rows(
     options = options or ReadOptions()
     if schema.image_shape:
         options = options.model_copy(update={"image_size": schema.image_shape[1:]})
+    if schema.encoder:
+        with about("encoder"):
+            files = trained_with(schema.encoder, options.encoder)
+        options = reading_for(files, options, schema.encoder.image_size)
     is_file = isinstance(source, str | os.PathLike)
     with about(file_name(os.fspath(source)) if is_file else "new rows"):
         types = {column.name: column.type for column in schema.columns}
@@ -82,7 +86,6 @@ def read_new_rows(
             notes, texts = notes + reader.notes, reader.texts(schema)
     if schema.encoder:
         with about("encoder"):
-            files = trained_with(schema.encoder, options.encoder)
             features, _ = embed(features, texts, schema.encoder, files, keep=False)
     spelled = table.cells.set_axis(list(table.header or table.names), axis=1)
     spelled = source if isinstance(source, pd.DataFrame) else spelled.reset_index(drop=True)

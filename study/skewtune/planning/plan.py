@@ -15,7 +15,7 @@ from skewtune.common.credentials import without_credentials
 from skewtune.common.errors import InputError
 from skewtune.data import load_dataset
 from skewtune.data.dataset import Dataset
-from skewtune.data.schema import CONVENTIONS, Conventions
+from skewtune.data.schema import CONVENTIONS, Conventions, Pretrained
 from skewtune.data.wording import about, collecting
 from skewtune.planning import spaces, splitting, subsampling
 from skewtune.planning.layers import Layers, own_space
@@ -47,16 +47,22 @@ class Plan:
     code: Code
 
 
-def plan_study(spec: StudySpec, conventions: Mapping[str, Conventions] | None = None) -> Plan:
+def plan_study(
+    spec: StudySpec,
+    conventions: Mapping[str, Conventions] | None = None,
+    encoders: Mapping[str, Pretrained] | None = None,
+) -> Plan:
     """Writes nothing. Raises one InputError for all that is wrong.
 
-    `conventions` are those of a stored study, by data set.
+    `conventions` and `encoders` are those of a stored study, by data set.
     """
     with importable(spec.folder):
-        return _plan_study(spec, conventions or {})
+        return _plan_study(spec, conventions or {}, encoders or {})
 
 
-def _plan_study(spec: StudySpec, conventions: Mapping[str, Conventions]) -> Plan:
+def _plan_study(
+    spec: StudySpec, conventions: Mapping[str, Conventions], encoders: Mapping[str, Pretrained]
+) -> Plan:
     problems: list[str] = []
     code: dict[str, str] = {}
     for key, name in (("objective", spec.objective), ("sampler", spec.sampler)):
@@ -73,7 +79,9 @@ def _plan_study(spec: StudySpec, conventions: Mapping[str, Conventions]) -> Plan
     for entry in spec.datasets:
         with collecting(problems):
             name = entry.label
-            datasets[name] = load_dataset(entry, conventions.get(name, CONVENTIONS))
+            datasets[name] = load_dataset(
+                entry, conventions.get(name, CONVENTIONS), encoders.get(name)
+            )
             plan, splits[name] = plan_dataset(spec, entry, datasets[name])
             plans.append(plan)
     if problems:
@@ -81,7 +89,7 @@ def _plan_study(spec: StudySpec, conventions: Mapping[str, Conventions]) -> Plan
 
     stated = [key for key in Settings.model_fields if key in spec.model_fields_set]
     stated += sorted(f"evaluation.{key}" for key in spec.evaluation.model_fields_set)
-    embeds = any(plan.data_schema.encoder for plan in plans)
+    embedders = [name for plan in plans for name in plan.data_schema.packages]
     manifest = Manifest(
         id=study_id(spec, space, plans),
         name=spec.label,
@@ -94,7 +102,7 @@ def _plan_study(spec: StudySpec, conventions: Mapping[str, Conventions]) -> Plan
         code=code,
         versions={
             "python": platform.python_version(),
-            **{p: version(p) for p in (*RECORDED_VERSIONS, *["transformers"] * embeds)},
+            **{p: version(p) for p in (*RECORDED_VERSIONS, *embedders)},
         },
     )
     try:

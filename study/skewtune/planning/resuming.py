@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from skewtune.common.errors import InputError
 from skewtune.data.columns import with_encodings
+from skewtune.data.schema import Pretrained
 from skewtune.planning.changes import changes, method_changes
 from skewtune.planning.plan import Plan, plan_dataset, plan_study
 from skewtune.results.entry import Entry
@@ -59,18 +60,24 @@ def continued(planned: Manifest, directory: StudyDirectory) -> Manifest:
     return stored.model_copy(update={"trials": trials, "datasets": datasets, **taken})
 
 
+def encoders_of(stored: Manifest) -> dict[str, Pretrained]:
+    return {d.name: d.data_schema.encoder for d in stored.datasets if d.data_schema.encoder}
+
+
 def _read_as_stored(plan: Plan, stored: Manifest) -> Plan:
-    """The data is read again only where the stored conventions may give other features."""
+    """The data is read again only where the stored way of reading may give other features."""
     conventions = {
         old.name: old.data_schema.conventions
         for old in stored.datasets
         if (new := plan.datasets.get(old.name))
         and new.fingerprint != old.fingerprint
-        and new.schema.conventions != old.data_schema.conventions
+        and (new.schema.conventions, new.schema.encoder)
+        != (old.data_schema.conventions, old.data_schema.encoder)
     }
     if not conventions:
         return plan
-    again, kept = plan_study(plan.spec, conventions), {"tracking_uri", "versions"}
+    again = plan_study(plan.spec, conventions, encoders_of(stored))
+    kept = {"tracking_uri", "versions"}
     manifest = again.manifest.model_copy(update=plan.manifest.model_dump(include=kept))
     return replace(again, manifest=manifest)
 

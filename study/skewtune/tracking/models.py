@@ -22,7 +22,10 @@ from skewtune.tracking.internals import unchecked_requirements
 
 LOADER = "skewtune.tracking.model_loader"
 DESCRIPTION = ("MLmodel", "requirements.txt", "python_env.yaml", "conda.yaml")
-PINNED = ("skewtune", "mlflow", "numpy", "scikit-learn", "torch", "lightgbm", "transformers")
+PINNED = (
+    *("skewtune", "mlflow", "numpy", "scikit-learn", "torch", "lightgbm"),
+    *("transformers", "sentence-transformers"),
+)
 
 
 def log_model(experiment: Experiment, run_id: str, winner: Winner) -> LoggedModel:

@@ -56,7 +56,7 @@ def read_files(folder: Path, paths: list[Path], options: ReadOptions) -> Table:
         frame[LABEL_COLUMN] = labels
     table = replace(from_frame(frame), target=LABEL_COLUMN if any(labels) else None)
     if paths[0].suffix.lower() in IMAGE_SUFFIXES:
-        return replace(table, images=_images(paths, options.image_size))
+        return replace(table, images=_images(paths, options))
     limits.check_bytes(sum(path.stat().st_size for path in paths), "the folder")
     texts = [_text(path, options.encoding) for path in paths]
     cells = table.cells.assign(text=texts)
@@ -74,10 +74,12 @@ def _text(path: Path, encoding: str) -> str:
         return "".join(blocks)
 
 
-def _images(paths: list[Path], size: tuple[int, int] | None) -> NDArray[np.uint8]:
+def _images(paths: list[Path], options: ReadOptions) -> NDArray[np.uint8]:
     """`[files, channels, height, width]`, with one channel if all images are grey."""
     from PIL import Image, ImageOps
 
+    scaling = options.image_scaling()
+    size = options.image_size or (scaling.size if scaling else None)
     sizes: dict[tuple[int, int], Path] = {}
     channels = 1
     for path in paths:
@@ -99,7 +101,8 @@ def _images(paths: list[Path], size: tuple[int, int] | None) -> NDArray[np.uint8
             upright = ImageOps.exif_transpose(image) if image.format == "JPEG" else image
             if upright.mode.startswith("I"):  # Converting 16 bits would clip them, not scale them.
                 upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-            scaled = upright.convert("L" if channels == 1 else "RGB").resize((width, height))
+            whole = upright.convert("L" if channels == 1 else "RGB")
+            scaled = scaling(whole, (height, width)) if scaling else whole.resize((width, height))
             images[row] = np.atleast_3d(np.asarray(scaled)).transpose(2, 0, 1)
     return images
 
