@@ -62,6 +62,14 @@ class Table:
             images=None if self.images is None else self.images[rows],
         )
 
+    def with_column(self, name: str, values: Any) -> Self:
+        """As the last one, under a name that no other has."""
+        name = distinct_names([*self.names, name])[-1]
+        cells = self.cells.copy(deep=False)
+        cells[name] = values
+        header = None if self.header is None else (*self.header, name)
+        return replace(self, cells=cells, header=header)
+
     def find(self, name: str) -> str | None:
         """The column of this name, or else the only one that differs in case, spaces or quotes."""
         if name in self.cells.columns:

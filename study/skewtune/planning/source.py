@@ -13,10 +13,10 @@ from skewtune.spec.validation import validated
 from skewtune.spec.yaml_file import read_yaml
 
 if TYPE_CHECKING:
-    from pandas import DataFrame
+    from narwhals.typing import IntoFrame
 
 StudySource: TypeAlias = (
-    "StudySpec | Mapping[str, Any] | str | os.PathLike[str] | DataFrame | tuple[Any, Any]"
+    "StudySpec | Mapping[str, Any] | str | os.PathLike[str] | IntoFrame | tuple[Any, Any]"
 )
 
 BUILTIN_PREFIX = "builtin:"
@@ -67,7 +67,7 @@ def _content(source: StudySource, target: str | int | None) -> tuple[dict[str, A
 
 def _lone_dataset(source: StudySource) -> dict[str, Any] | None:
     """None for a study file."""
-    if isinstance(source, tuple) or hasattr(source, "columns"):
+    if isinstance(source, tuple) or hasattr(type(source), "columns"):
         return {"data": source}
     if not isinstance(source, str | os.PathLike):
         raise InputError(

@@ -164,7 +164,7 @@ class DatasetSpec(ReadOptions):
     @classmethod
     def _is_in_memory(cls, data: Any) -> Any:
         is_pair = isinstance(data, tuple) and len(data) == 2
-        if not (data is None or is_pair or hasattr(data, "columns")):
+        if not (data is None or is_pair or hasattr(type(data), "columns")):
             raise ValueError("takes a DataFrame or a pair (X, y), in Python. For a file use 'path'")
         return data
 

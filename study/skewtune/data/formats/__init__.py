@@ -16,7 +16,7 @@ from skewtune.data import limits
 from skewtune.data.formats import arff, arrays, delimited, folders, libsvm, lines, workbook
 from skewtune.data.table import Table
 from skewtune.data.wording import hint, printable
-from skewtune.spec.dataset import ReadOptions, file_name, local_path
+from skewtune.spec.dataset import DatasetSpec, ReadOptions, file_name, local_path
 
 BLOCK_BYTES = 2**20
 TIMEOUT_SECONDS = 30
@@ -30,7 +30,8 @@ _UNREAD_SUFFIXES = {
 def read_table(source: Any, options: ReadOptions, expected: Collection[str] = ()) -> Table:
     """A row that holds one of the `expected` column names is taken for the header."""
     if not isinstance(source, str | os.PathLike):
-        table = arrays.from_memory(source)
+        roles = (options.group, options.time) if isinstance(options, DatasetSpec) else ()
+        table = arrays.from_memory(source, [*expected, *filter(None, roles)])
     elif (path := local_path(os.fspath(source))) is not None:
         table = _read_path(path, options, expected)
     else:

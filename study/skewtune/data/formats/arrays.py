@@ -1,10 +1,12 @@
 """Data whose cells have types: arrays and DataFrames, in memory or as .npz and Parquet."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zipfile import is_zipfile
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -13,7 +15,8 @@ from numpy.typing import NDArray
 
 from skewtune.common.errors import InputError
 from skewtune.data import limits
-from skewtune.data.table import LABEL_COLUMN, Table, distinct_names, from_frame, with_test_rows
+from skewtune.data.formats.frames import as_pandas, from_arrow, index_columns
+from skewtune.data.table import LABEL_COLUMN, Table, from_frame, with_test_rows
 from skewtune.data.wording import listed, printable
 
 INPUT_KEYS = ("x", "images", "data", "features", "arr_0")
@@ -21,9 +24,10 @@ LABEL_KEYS = ("y", "labels", "label", "target", "arr_1")
 CHANNEL_COUNTS = (1, 3, 4)
 
 
-def from_memory(source: Any) -> Table:
+def from_memory(source: Any, wanted: Collection[str] = ()) -> Table:
+    """A level of a pandas index is a column if it is `wanted`."""
     is_pair = isinstance(source, tuple) and len(source) == 2
-    return labelled(_inputs(source[0]), source[1]) if is_pair else _inputs(source)
+    return labelled(_inputs(source[0], wanted), source[1]) if is_pair else _inputs(source, wanted)
 
 
 def read_arrays(path: Path) -> Table:
@@ -41,18 +45,15 @@ def read_arrays(path: Path) -> Table:
 
 
 def labelled(table: Table, labels: Any) -> Table:
-    column = np.asarray(labels)
+    column = np.asarray(labels if (frame := as_pandas(labels)) is None else frame)
     column = column[:, 0] if column.shape[1:] == (1,) else column
     if column.shape != (len(table.cells),):
         raise InputError(
             f"there should be one label for each of the {len(table.cells):,} rows, "
             f"but the labels have the shape {column.shape}."
         )
-    target = distinct_names([*table.names, str(getattr(labels, "name", None) or LABEL_COLUMN)])[-1]
-    header = None if table.header is None else (*table.header, target)
-    return replace(
-        table, cells=table.cells.assign(**{target: column}), header=header, target=target
-    )
+    table = table.with_column(str(getattr(labels, "name", None) or LABEL_COLUMN), column)
+    return replace(table, target=table.names[-1])
 
 
 def from_images(images: NDArray[Any]) -> Table:
@@ -73,17 +74,26 @@ def from_images(images: NDArray[Any]) -> Table:
     return Table(pd.DataFrame(index=pd.RangeIndex(1, len(images) + 1)), images=images)
 
 
-def _inputs(source: Any) -> Table:
+def _from_pandas(frame: pd.DataFrame, wanted: Collection[str]) -> Table:
+    limits.check_shape(*frame.shape)
+    table = from_frame(frame, named=not isinstance(frame.columns, pd.RangeIndex))
+    if frame.columns.dtype.kind in "iu":
+        numbered = zip(map(int, frame.columns), table.names, strict=True)
+        aliases = {f"column_{at + 1}" if table.header else str(at): name for at, name in numbered}
+        table = replace(table, aliases=aliases)
+    for name, level in index_columns(frame, wanted).items():
+        table = table.with_column(name, level)
+    return table
+
+
+def _inputs(source: Any, wanted: Collection[str] = ()) -> Table:
     if isinstance(source, pd.Series):
         source = source.to_frame() if source.name is not None else source.to_numpy()
-    if isinstance(source, pd.DataFrame):
-        limits.check_shape(*source.shape)
-        table = from_frame(source, named=not isinstance(source.columns, pd.RangeIndex))
-        if source.columns.dtype.kind not in "iu":
-            return table
-        numbered = zip(map(int, source.columns), table.names, strict=True)
-        aliases = {f"column_{at + 1}" if table.header else str(at): name for at, name in numbered}
-        return replace(table, aliases=aliases)
+    elif nw.dependencies.is_into_series(source):
+        series = nw.from_native(source, series_only=True)
+        source = series.to_frame().to_native() if series.name else series.to_numpy()
+    if (frame := as_pandas(source)) is not None:
+        return _from_pandas(frame, wanted)
     if hasattr(source, "toarray"):
         limits.check_shape(*source.shape)
         source = source.toarray()
@@ -142,20 +152,13 @@ def read_parquet(path: Path) -> Table:
             _check_texts(file.read(texts, use_threads=False))
         with pq.ParquetFile(path) as file:
             content = file.read(use_threads=False)
-        frame = content.to_pandas(
-            use_threads=False, split_blocks=True, types_mapper=_nullable_integers
-        )
-        has_named_index = any(name and name not in frame for name in frame.index.names)
-        return from_frame(frame.reset_index() if has_named_index else frame)
+        frame = from_arrow(content)
+        levels = [at for at, name in enumerate(frame.index.names) if name and name not in frame]
+        return from_frame(frame.reset_index(levels) if levels else frame)
     except MemoryError:
         raise
     except (pa.ArrowException, ValueError, KeyError) as error:
         raise InputError(f"it is no readable Parquet file: {printable(str(error))}") from None
-
-
-def _nullable_integers(kind: pa.DataType) -> pd.Int64Dtype | None:
-    """Or else a column with gaps would become floats, and long ids would lose digits."""
-    return pd.Int64Dtype() if pa.types.is_signed_integer(kind) else None
 
 
 def _check_texts(texts: pa.Table) -> None:
