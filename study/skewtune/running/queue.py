@@ -261,4 +261,6 @@ class RoundQueue:
 
 
 def planned_epochs(progress: SearchProgress, params: dict[str, Any]) -> int:
-    return int(params.get("epochs") or find_method(progress.plan.method).config(params).epochs)
+    """One for a method that fits in one go."""
+    config = params if "epochs" in params else find_method(progress.plan.method).config(params)
+    return int(config.get("epochs", 1))
