@@ -7,6 +7,7 @@ capture does, and replays those and no Python.
 import gc
 import weakref
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -73,6 +74,7 @@ def captures(device, monkeypatch):
         }
         for name, stand_in in stand_ins.items():
             monkeypatch.setattr(torch.cuda, name, stand_in)
+        monkeypatch.setattr(torch._C, "_cuda_clearCublasWorkspaces", lambda: None, raising=False)
         monkeypatch.setattr(launchers, "_stream", lambda card, number: stream)
         monkeypatch.setattr(pack, "launcher_for", lambda device: launcher_for("cuda"))
     capture = torch.cuda.graph
@@ -144,6 +146,54 @@ def test_graphs_go_with_their_pack_and_wait_for_no_collection(device, captures):
     assert all(graph() for graph in captures)
     packed.drop(members[:3])
     assert not any(graph() for graph in captures)
+
+
+@pytest.mark.parametrize("device", [LIKE_A_CARD])
+def test_a_capture_finds_no_workspace_and_leaves_none_even_if_it_fails(captures, monkeypatch):
+    cached, found = [], []
+    monkeypatch.setattr(torch._C, "_cuda_clearCublasWorkspaces", cached.clear)
+
+    def multiply():
+        found.append(len(cached))
+        cached.append("workspace")
+        if len(found) == 4:
+            raise torch.OutOfMemoryError
+
+    graphs = Graphs("cuda")
+    for key in "aba":
+        graphs.run(key, multiply)
+    assert not cached
+    with pytest.raises(torch.OutOfMemoryError):
+        graphs.run("b", multiply)
+    assert (found, cached, len(captures)) == ([0, 1, 0, 0], [], 2)
+
+
+@pytest.mark.gpu
+def test_a_replay_writes_to_no_workspace_that_was_freed():
+    rows = torch.ones(16, 2**20, device="cuda")  # cuBLAS splits so long a sum over its workspace.
+    sums = torch.zeros(3, 16, 16, device="cuda")
+    on_trunk, *on_branches = (partial(torch.mm, rows, rows.T, out=own) for own in sums)
+
+    def run(graphs):
+        graphs.run("sums", lambda: (on_trunk(), graphs.side_by_side(on_branches)))
+
+    kept, dropped = Graphs("cuda"), Graphs("cuda")
+    for _ in range(2):
+        run(kept)
+        run(dropped)
+    torch.cuda.synchronize()
+    del dropped  # This frees the trunk's workspace, and the next line those of the branches.
+    torch._C._cuda_clearCublasWorkspaces()
+    canaries = []
+    for number in range(len(sums)):  # Freed memory goes to the next tensors of its stream.
+        with torch.cuda.stream(launchers._stream(torch.cuda.current_device(), number)):
+            canaries += [torch.full((2**19,), 7.0, device="cuda") for _ in range(64)]
+    torch.cuda.synchronize()
+    torch.cuda.empty_cache()
+    sums.zero_()
+    run(kept)
+    assert (sums == rows.shape[1]).all()
+    assert all((canary == 7).all() for canary in canaries)
 
 
 @contextmanager

@@ -2,7 +2,8 @@
 
 import gc
 import os
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 
 import torch
@@ -71,12 +72,26 @@ class Graphs(Eager):
         gc.disable()  # Freeing an old graph would spoil the capture.
         try:
             # A capture gives torch's generator tensors, which later ones must be able to write to.
-            with torch.inference_mode(False), capture, torch.inference_mode():
+            with _own_workspaces(), torch.inference_mode(False), capture, torch.inference_mode():
                 work()
         finally:
             if collecting:
                 gc.enable()
         return graph.replay
+
+
+@contextmanager
+def _own_workspaces() -> Iterator[None]:
+    """Makes a capture allocate cuBLAS's workspaces in its graph's pool, and share them with none.
+
+    Torch caches one for each stream, and a graph keeps only its address. Deleting any graph frees
+    the workspace of the stream that it was captured on. `torch.compile` guards its graphs alike.
+    """
+    torch._C._cuda_clearCublasWorkspaces()
+    try:
+        yield
+    finally:
+        torch._C._cuda_clearCublasWorkspaces()
 
 
 @cache
