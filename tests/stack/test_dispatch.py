@@ -7,6 +7,8 @@ import pytest
 
 from skewtune.engine import dispatch
 from skewtune.engine.dispatch import Dispatcher, Handover
+from skewtune.engine.messages import Job
+from skewtune.store.search import Search
 
 CPU, GPU = {"CPU": 1.0}, {"CPU": 1.0, "GPU": 0.25}
 
@@ -18,10 +20,15 @@ def clock(monkeypatch):
     return clock
 
 
+def job_of(bundle, number=0, method="plain"):
+    return Job(number, Search("toy", method, "final"), None, None, None, None, bundle)
+
+
 def dispatcher_of(*bundles, workers, surplus=0):
     dispatcher = Dispatcher()
     dispatcher.workers, dispatcher.surplus = workers, surplus
-    dispatcher.waiting.extend(SimpleNamespace(bundle=b, number=n) for n, b in enumerate(bundles))
+    for number, bundle in enumerate(bundles):
+        dispatcher.add(job_of(bundle, number))
     return dispatcher
 
 
@@ -37,7 +44,7 @@ def test_rounds_start_in_order_on_no_more_actors_than_there_are_workers(clock, w
     while dispatcher.unfinished:
         while dispatcher.next_job(trial := f"t{len(started)}"):
             actors += not dispatcher.take_handover()
-            started.append(dispatcher.start(trial).number)
+            started.append(dispatcher.start(trial).attempt)
         assert len(dispatcher.running) == workers or not dispatcher.waiting
         for trial in luck.sample(list(dispatcher.running), min(3, len(dispatcher.running))):
             dispatcher.park(trial)
@@ -48,7 +55,7 @@ def test_an_actor_that_is_starting_is_left_to_start_unless_another_stays_idle(cl
     dispatcher = dispatcher_of(CPU, CPU, CPU, workers=2)
     assert [bool(dispatcher.next_job(trial)) for trial in "abc"] == [True, True, False]
     finish(dispatcher, "a")
-    assert (dispatcher.next_job("c").number, dispatcher.take_handover()) == (2, ("a", "c"))
+    assert (dispatcher.next_job("c").attempt, dispatcher.take_handover()) == (2, ("a", "c"))
     finish(dispatcher, "c")
     assert (dispatcher.next_job("d"), dispatcher.take_handover()) == (None, None)
     clock.now += dispatch.SPARE_SECONDS
@@ -99,3 +106,35 @@ def test_parked_actors_go_after_a_while_or_for_another_study(clock):
     assert dispatcher.take_spares(idle_seconds=25) == ["a"]
     dispatcher.evict(beyond=1)
     assert dispatcher.evicted == ["c"]
+
+
+def test_rounds_that_outgrow_one_share_double_it_once_and_for_their_method_alone(clock):
+    dispatcher = dispatcher_of(GPU, GPU, GPU, workers=2)
+    dispatcher.add(job_of(GPU, method="smote"))
+    for trial in "ab":
+        dispatcher.next_job(trial)
+        dispatcher.start(trial)
+    for trial in "ab":
+        dispatcher.double_share(trial)
+    dispatcher.add(job_of(GPU))
+    assert [job.gpu_share for job in dispatcher.waiting] == [0.5, 0.25, 0.5]
+
+
+def test_small_shares_do_not_keep_the_card_from_a_round_that_needs_all_of_it(clock):
+    dispatcher = dispatcher_of(GPU | {"GPU": 0.6}, workers=2, surplus=16)
+    dispatcher.add(job_of(GPU, method="smote"))
+    for trial in "ab":
+        dispatcher.next_job(trial)
+        dispatcher.start(trial)
+    dispatcher.double_share("a")
+    dispatcher.park("a")
+    dispatcher.workers = 1
+    dispatcher.add(job_of(GPU))
+    dispatcher.add(job_of(GPU, method="smote"))
+    assert dispatcher.next_job("whole").gpu_share == 1
+    assert (dispatcher.next_job("small"), dispatcher.take_handover()) == (None, ("a", "whole"))
+    dispatcher.park("b")
+    clock.now += dispatch.SPARE_SECONDS
+    assert (dispatcher.next_job("small"), dispatcher.take_handover()) == (None, ("b", "whole"))
+    dispatcher.start("whole")
+    assert dispatcher.next_job("small").gpu_share == 0.25

@@ -8,7 +8,7 @@ one spare, a finished trial is parked with its actor until another trial can tak
 import math
 import time
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -49,6 +49,8 @@ class Dispatcher:
         self._parked: dict[str, tuple[dict[str, float], float]] = {}
         self.evicted: list[str] = []
         self._handover: Handover | None = None
+        self._larger_shares: dict[tuple[str, str], float] = {}
+        """Of a GPU, by data set and method, where a round has outgrown what it asked for."""
 
     @property
     def unfinished(self) -> list[Job]:
@@ -64,6 +66,16 @@ class Dispatcher:
     def has_trials(self) -> bool:
         return bool(self.busy or self._parked or self.evicted)
 
+    def add(self, job: Job) -> None:
+        self.waiting.append(self._enlarged(job))
+
+    def double_share(self, trial_id: str) -> None:
+        """For all later rounds of the method whose round has run out of memory in this trial."""
+        job = self.running[trial_id]
+        share = max(2 * job.gpu_share, self._enlarged(job).gpu_share)
+        self._larger_shares[job.search[:2]] = min(share, 1.0)
+        self.waiting = deque(map(self._enlarged, self.waiting))
+
     def next_job(self, trial_id: str) -> Job | None:
         """The one that is to become this trial, if any."""
         if self._handover:  # Tune takes one in each of its steps.
@@ -73,7 +85,7 @@ class Dispatcher:
         overdue = self._overdue(now)
         if any(self._inherit(pending) for pending in overdue):
             return None
-        if self.waiting:
+        if self.waiting and not self._must_make_room(self.waiting[0]):
             job, has_room = self.waiting[0], self.busy < max(1, self.workers) + self.surplus
             if has_room or self._parked_like(job):
                 self._pending[trial_id] = _PendingTrial(job, due=now)
@@ -115,6 +127,17 @@ class Dispatcher:
             self.waiting.appendleft(pending.job)
             return None
         return pending.job if pending else self.running.pop(trial_id, None)
+
+    def _enlarged(self, job: Job) -> Job:
+        share = self._larger_shares.get(job.search[:2])
+        return replace(job, bundle=job.bundle | {"GPU": share}) if share else job
+
+    def _must_make_room(self, job: Job) -> bool:
+        """Ray holds nothing back for a large share, so small ones could keep a card for ever."""
+        return any(
+            each.job.search[:2] in self._larger_shares and 0 < job.gpu_share < each.job.gpu_share
+            for each in self._pending.values()
+        )
 
     def _fill_free_workers(self, now: float) -> None:
         """Ray serves the oldest first. Were they to inherit, their new actors would be killed."""

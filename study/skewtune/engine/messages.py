@@ -41,6 +41,10 @@ class Job:
     def dataset(self) -> str:
         return self.search.dataset
 
+    @property
+    def gpu_share(self) -> float:
+        return self.bundle.get("GPU", 0)
+
     def __deepcopy__(self, memo: object) -> Self:
         return self  # Tune copies a trial's config several times.
 
@@ -50,8 +54,9 @@ class Report:
     """What has come of a job so far. The first says that a worker has taken it."""
 
     attempt: str
-    state: Literal["running", "done", "failed", "lost worker", "lost node"]
-    """One that has failed would fail again. One that was lost is worth another attempt."""
+    state: Literal["running", "done", "failed", "lost worker", "lost node", "share too small"]
+    """One that has failed would fail again. One that was lost is worth another attempt, and so is
+    one whose share of a GPU was too small: the engine gives its method a larger one from now on."""
     cause: str = ""
     traceback: str = ""
     record: RoundRecord | None = None

@@ -80,6 +80,9 @@ class RoundCallback(_NotRestorable, tune.Callback):
             print(report.traceback, flush=True)  # The engine's output is the study's log.
         if report.state == "done" and report.record:
             log_trial(str(trial), trial.config, result["metrics"])
+        if report.state == "share too small":
+            self.dispatcher.double_share(trial.trial_id)
+            self._capacity_due = 0.0
         self._send(report)
         if result["ended"]:
             # The scheduler is about to answer with a job. Meanwhile other trials' news must wait.
@@ -109,7 +112,7 @@ class RoundCallback(_NotRestorable, tune.Callback):
         if bundle not in self._bundles:
             self._bundles.append(bundle)
             self._capacity_due = 0.0
-        self.dispatcher.waiting.append(replace(self._store.put(job), bundle=bundle))
+        self.dispatcher.add(replace(self._store.put(job), bundle=bundle))
 
     def _report_capacity(self) -> None:
         if time.monotonic() >= self._capacity_due:

@@ -7,12 +7,17 @@ from contextlib import redirect_stdout
 
 from skewtune.common.credentials import without_credentials
 from skewtune.engine.messages import Job, Report
-from skewtune_trainables.own_code import describe
+from skewtune_trainables.own_code import describe, is_out_of_memory
+
+TOO_LARGE = (
+    "One config does not fit in the memory of a whole GPU. Choose a smaller network or batch_size, "
+    "or fewer inner_folds, or set resources.gpu to 0 to train on the CPU."
+)
 
 
 def work(job: Job, progress: Callable[[Report], None]) -> Report:
     """Calls `progress` after each epoch. What the training raises becomes a failure's cause."""
-    gpu = job.bundle.get("GPU", 0)
+    gpu = job.gpu_share
     try:
         from skewtune_trainables.round.training import run_round
 
@@ -38,5 +43,14 @@ def work(job: Job, progress: Callable[[Report], None]) -> Report:
             )
         return Report(job.attempt, "done", record=record, artifacts=artifacts)
     except Exception as error:
-        cause = without_credentials(describe(error))
-        return Report(job.attempt, "failed", cause, traceback.format_exc())
+        cause, trace = without_credentials(describe(error)), traceback.format_exc()
+        if not (gpu and _is_out_of_gpu_memory(error)):
+            return Report(job.attempt, "failed", cause, trace)
+        if gpu < 1:
+            return Report(job.attempt, "share too small", cause, trace)
+        return Report(job.attempt, "failed", f"{TOO_LARGE} {cause}", trace)
+
+
+def _is_out_of_gpu_memory(error: Exception) -> bool:
+    on_host = isinstance(error, MemoryError) or "CPUAllocator" in str(error)
+    return is_out_of_memory(error) and not on_host

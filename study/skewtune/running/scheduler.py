@@ -165,6 +165,8 @@ class Scheduler:
                 self._record(self._attempts.pop(attempt), record, message.artifacts)
             case Report(attempt, "failed", cause):
                 self._fail(self._attempts.pop(attempt), cause)
+            case Report(attempt, "share too small"):
+                self._queue.put_back(self._attempts.pop(attempt))
             case Report(attempt, lost, cause):
                 pending = self._attempts.pop(attempt)
                 pending.losses += lost == "lost worker"
