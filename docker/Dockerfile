@@ -17,6 +17,8 @@ RUN case "$DEVICE" in \
     *) echo "DEVICE is cpu or cuda, not $DEVICE." >&2; exit 1 ;; \
     esac
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# GKE mounts the driver there, and leaves it to the image to look.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 PATH=$PATH:/usr/local/nvidia/bin
 # On a card, torch would compile some operations with Triton, which needs a C compiler.
 ENV TORCH_DISABLE_NATIVE_JIT=1
 
