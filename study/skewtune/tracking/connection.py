@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -112,9 +113,13 @@ def failure(tracking_uri: str, error: Exception) -> SkewtuneError:
     """The error in one line, with no credentials."""
     if isinstance(error, SkewtuneError):
         return error
-    return SkewtuneError(
-        without_credentials(f"Cannot write to MLflow at {tracking_uri}: {cause_of(error)}.")
-    )
+    cause = cause_of(error)
+    if cause == _HTTP_CAUSES[404] and (version := _old_version(tracking_uri)):
+        cause = (
+            f"the server runs MLflow {version}, and skewtune needs MLflow 3. Upgrade the server, "
+            "or name another with `skewtune sync DIR --tracking-uri URI`"
+        )
+    return SkewtuneError(without_credentials(f"Cannot write to MLflow at {tracking_uri}: {cause}."))
 
 
 def cause_of(error: BaseException) -> str:
@@ -129,6 +134,16 @@ def cause_of(error: BaseException) -> str:
     *_, first = error_chain(error)
     words = without_credentials(str(first) or repr(first)).split()
     return " ".join(words)[:LONGEST_CAUSE].rstrip(".")
+
+
+def _old_version(tracking_uri: str) -> str | None:
+    """A server's, if it is before 3. Those take runs, but answer 404 when asked about models."""
+    with suppress(Exception):
+        from skewtune.tracking.internals import server_version
+
+        version = server_version(tracking_uri, CONNECT_SECONDS)
+        return version if re.fullmatch(r"[12]\.\d[\w.+]{0,30}", version) else None
+    return None
 
 
 def _has_clear_host(uri: str) -> bool:

@@ -139,3 +139,12 @@ def web_app(tracking_uri: str, artifact_root: str) -> Any:
             f"mlflow server --backend-store-uri {shlex.quote(without_credentials(tracking_uri))}"
         ) from None
     return app
+
+
+def server_version(tracking_uri: str, timeout: float) -> str:
+    """The client does not tell it. This asks with the client's credentials and certificates."""
+    from mlflow.utils.credentials import get_default_host_creds
+    from mlflow.utils.rest_utils import http_request
+
+    server = get_default_host_creds(tracking_uri)
+    return str(http_request(server, "/version", "GET", max_retries=0, timeout=timeout).text).strip()
