@@ -67,7 +67,7 @@ def check(
     from skewtune.planning.preview import preview
     from skewtune.planning.resuming import as_stored
     from skewtune.planning.source import read_study
-    from skewtune.running.dry_run import mistakes_in_code
+    from skewtune.running.dry_run import mistakes_in_code, warn_of_missing_libraries
     from skewtune.running.heartbeat import PLANNING, announced
     from skewtune.store.directory import StudyDirectory
 
@@ -77,6 +77,7 @@ def check(
     with plan.code.loadable():
         if mistakes := dict.fromkeys(mistakes_in_code(plan)):
             raise InputError(*mistakes)
+    warn_of_missing_libraries(plan)
     if out:
         plan = as_stored(plan, StudyDirectory(out))
     checked = preview(plan, workers_here(spec, cores), slowness())

@@ -1,5 +1,6 @@
-"""Tries the user's own code on a few rows, by the path that a study takes, for `check`."""
+"""For `check`: loads a study's libraries, and tries the user's own code on a few rows."""
 
+import logging
 import sys
 import warnings
 from collections.abc import Iterator
@@ -14,11 +15,22 @@ from skewtune.store.manifest import DatasetPlan, MethodPlan
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.methods import find_method
-from skewtune_trainables.own_code import describe, is_code
+from skewtune_trainables.models import lightgbm
+from skewtune_trainables.own_code import CodeError, describe, is_code
 from skewtune_trainables.predictors.files import from_bytes
 from skewtune_trainables.round.records import Fold, Round, Trial
 
 ROWS_PER_CLASS = 200
+
+
+def warn_of_missing_libraries(plan: Plan) -> None:
+    """It is no error, since the other methods would finish."""
+    methods = (method for _, method in plan.manifest.entries())
+    if names := dict.fromkeys(each.name for each in methods if each.method == lightgbm.METHOD.name):
+        try:
+            lightgbm.import_lightgbm()
+        except CodeError as error:
+            logging.getLogger("skewtune").warning(f"{', '.join(names)} would fail here. {error}")
 
 
 def mistakes_in_code(plan: Plan) -> Iterator[str]:

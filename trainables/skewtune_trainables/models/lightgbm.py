@@ -1,5 +1,6 @@
 """LightGBM, with class costs and early stopping. It is stored in LightGBM's own text format."""
 
+import sys
 import zlib
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -19,6 +20,7 @@ from skewtune_trainables.api import (
 from skewtune_trainables.arrays import Floats, Inputs, Ints
 from skewtune_trainables.encoders.widths import read_share
 from skewtune_trainables.fitting import log_loss
+from skewtune_trainables.own_code import CodeError
 from skewtune_trainables.predictor import ModelError, Stored
 from skewtune_trainables.tau import TAU, class_costs
 from skewtune_trainables.trees import (
@@ -37,6 +39,11 @@ ROWS_FOR_TRAIN_LOSS = 500
 LARGEST_LEAF = 2.0
 """Before shrinkage. A rare class's first leaves would else be huge, as their curvature is tiny."""
 MOST_TEXT_BYTES = 2**30
+OPENMP_CURES = {
+    "darwin": "run `brew install libomp`",
+    "linux": "run `apt-get install libgomp1` or `dnf install libgomp`",
+    "win32": "install Microsoft's Visual C++ Redistributable",
+}
 
 SETTINGS = {
     "tau": TAU,
@@ -70,6 +77,22 @@ SETTINGS = {
         search={"choices": [True, False]},
     ),
 }
+
+
+def import_lightgbm() -> Any:
+    try:
+        import lightgbm
+    except ImportError as error:
+        raise CodeError(f"LightGBM cannot be loaded: {error}. Install it with pip.") from None
+    except OSError as error:
+        cure = OPENMP_CURES.get(sys.platform, "install it")
+        # On macOS, further lines list every folder that was tried.
+        cause = str(error).partition("\n")[0]
+        raise CodeError(
+            f"LightGBM cannot be loaded. It needs OpenMP, which pip does not install: {cure}. "
+            f"The system says: {cause}"
+        ) from None
+    return lightgbm
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,8 +133,7 @@ class BoosterPredictor:
 
     @classmethod
     def restore(cls, stored: Stored) -> Self:
-        import lightgbm
-
+        lightgbm = import_lightgbm()
         try:
             text = zlib.decompressobj().decompress(stored.blob, MOST_TEXT_BYTES).decode()
             booster = lightgbm.Booster(model_str=text)
@@ -134,8 +156,7 @@ def with_codes(inputs: Any, one_hot: Ints) -> Any:
 
 class Boosting:
     def __init__(self, member: Member) -> None:
-        import lightgbm
-
+        lightgbm = import_lightgbm()
         config, data = member.config, member.data
         stretches = (
             data.layout.one_hot if config.native_categories and not data.layout.sparse else ()
