@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 CPU, CARD = torch.device("cpu"), torch.device("cuda", 0)
-ATTRIBUTES = {"device": (CPU, CARD), "is_cpu": (True, False), "is_cuda": (False, True)}
+ATTRIBUTES = {"device": CARD, "is_cpu": False, "is_cuda": True}
 ACROSS_DEVICES = {"copy_", "data", "_has_compatible_shallow_copy_type", "_parse_to"}
 
 
@@ -39,8 +39,8 @@ class PretendCard(TorchFunctionMode):
         name, keywords = function.__name__, dict(keywords or {})
         if name in ("__get__", "__set__"):
             name = function.__self__.__name__
-        if name in ATTRIBUTES and arguments and tensors(arguments[0]):
-            return ATTRIBUTES[name][on_card(arguments[0])]
+        if name in ATTRIBUTES and arguments and any(map(on_card, tensors(arguments[0]))):
+            return ATTRIBUTES[name]
         if name in ACROSS_DEVICES or function is torch.device:
             return function(*arguments, **keywords)
         given = tensors((arguments, keywords))
@@ -53,7 +53,8 @@ class PretendCard(TorchFunctionMode):
             keywords |= dict(zip(("device", "dtype", "non_blocking"), arguments[1:], strict=False))
             arguments = arguments[:1]
         if device := keywords.get("device"):
-            to_card, keywords["device"] = torch.device(device).type == "cuda", CPU
+            to_card = torch.device(device).type == "cuda"
+            keywords["device"] = CPU if to_card else device
         elif to_card := any(map(on_card, given)):
             refuse_the_host(name, arguments, keywords)
         if to_card and keywords.get("generator"):
