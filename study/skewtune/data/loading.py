@@ -55,7 +55,10 @@ def _load(spec: DatasetSpec, conventions: Conventions, stored: Pretrained | None
             is_name = isinstance(spec.target, str) and not spec.target.isdecimal()
             # Unnamed, so that the file's cells are freed once rows are left out of them.
             return _interpret(
-                read_table(source, spec, [str(spec.target)] * is_name), spec, conventions, model
+                read_table(source, spec, [str(spec.target)] * is_name, conventions),
+                spec,
+                conventions,
+                model,
             )
         builtin = find_builtin(spec.builtin)
         table, counts = builtin.read(), {**builtin.rows_per_class, **spec.rows_per_class}
@@ -78,10 +81,14 @@ def _interpret(
         table = replace(table, cells=table.cells.set_axis(names, axis=1))
     problems: list[str] = []
     target, group, time, types = _roles(table, spec, problems)
+    if conventions.skips_row_names and (table.row_names, None) in types.items():
+        types = {name: kind for name, kind in types.items() if name != table.row_names}
+        note = f"Left out the row names, {quoted(table.row_names)}. To keep them, give 'types'."
+        table = replace(table, notes=(*table.notes, note))
     if spec.test_path:
         with collecting(problems):
             needed = list(dict.fromkeys([*types, *filter(None, (target, group, time))]))
-            table = _with_test_file(table, spec.test_path, spec, needed)
+            table = _with_test_file(table, spec.test_path, spec, needed, conventions)
     notes = list(table.notes)
     with collecting(problems):
         classes, labels = read_labels(table, target, spec, strips_quotes, notes)
@@ -120,6 +127,7 @@ def _interpret(
         groups = joined_groups(
             groups, group, Cells(table.cells[group], spec, strips_quotes), group_notes
         )
+    inputs = inputs.model_copy(update={"pixel_ranges": table.pixel_ranges})
     schema = Schema(target=target, classes=classes, **dict(inputs))
     dataset = Dataset(
         spec.label, schema, features, labels, groups, table.is_test, embedded=embedded, **timing
@@ -158,11 +166,14 @@ def _roles(
     return target, group, time, {name: stated.get(name, table.types.get(name)) for name in names}
 
 
-def _with_test_file(table: Table, path: str, spec: DatasetSpec, needed: list[str]) -> Table:
+def _with_test_file(
+    table: Table, path: str, spec: DatasetSpec, needed: list[str], conventions: Conventions
+) -> Table:
     with about("test_path"):
         if table.is_test is not None:
             raise InputError("this data set has a test set of its own.")
-        test = read_table(path, spec, table.names if table.header else ())
+        expected = table.names if table.header else ()
+        test = read_table(path, spec, expected, conventions, table.pixel_ranges)
         if test.header is None and len(test.names) == len(table.names):
             test = replace(test, cells=test.cells.set_axis(table.names, axis=1))
         test = replace(test, header=tuple(test.names)).select(needed)

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 Mark = Literal[".", ","]
 Preparation = Literal["library", "generic"]
+PixelRanges = dict[str, tuple[float, float]]
 
 CALENDAR = ("days", "month", "day", "weekday", "hour", "year_sin", "year_cos")
 """The numbers that a date gives."""
@@ -25,6 +26,10 @@ class Conventions(BaseModel, frozen=True):
     """Else terms are scikit-learn's words, also in a script with marks or with no spaces."""
     encodes_by_label: bool = True
     """Whether text may become a linear model's scores, and many categories their class shares."""
+    skips_row_names: bool = True
+    """Else a first column with no name is always a feature."""
+    renders_images: bool = True
+    """Else only a JPEG is turned upright, alpha is ignored, and 16 bits lose their lower 8."""
 
 
 CONVENTIONS = Conventions()
@@ -83,6 +88,8 @@ class InputSchema(BaseModel, frozen=True):
     """Sorted names of the columns of `Features.term_counts`."""
     image_shape: tuple[int, int, int] | None = None
     """Channels, height and width."""
+    pixel_ranges: PixelRanges = {}
+    """The values of black and white in image files of more than 8 bits, by their pixels' type."""
     encoder: Pretrained | None = None
     conventions: Conventions = CONVENTIONS
 

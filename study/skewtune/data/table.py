@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from skewtune.common.errors import InputError
 from skewtune.data.cells import IN_SINGLE_QUOTES, folded
+from skewtune.data.schema import PixelRanges
 from skewtune.data.wording import counted, hint, listed, quoted
 from skewtune.spec.dataset import ColumnType
 from skewtune_trainables.arrays import Bools, Ints
@@ -41,6 +42,12 @@ class Table:
     is_test: Bools | None = None
     images: NDArray[Any] | None = None
     """`[rows, channels, height, width]`. With images, no column of `cells` is a feature."""
+    pixel_type: str | None = None
+    """That of an array, as it was given."""
+    pixel_ranges: PixelRanges = field(default_factory=dict)
+    """Those by which image files were read."""
+    row_names: str | None = None
+    """A first column with no name, and a value of its own in each row."""
     extras: tuple[str, ...] = ()
     """Columns that only say which row is which."""
     notes: tuple[str, ...] = ()

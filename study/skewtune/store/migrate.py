@@ -29,6 +29,7 @@ _CONVENTIONS = (
     *("strips_quotes", "skips_placeholders", "finds_dates"),
     *("splits_by_script", "encodes_by_label"),
 )
+_LATER_CONVENTIONS = ("skips_row_names", "renders_images")
 _STUDY_DEFAULTS: Content = {
     "objective": "gmean",
     "pruning": True,
@@ -328,4 +329,5 @@ def _schema(schema: Content) -> Content:
     is_first = schema.get("rules", 1) == 1
     if schema.get("encoder"):
         schema = schema | {"encoder": schema["encoder"] | {"preparation": "generic"}}
-    return schema | {"conventions": dict.fromkeys(_CONVENTIONS, not is_first)}
+    later = dict.fromkeys(_LATER_CONVENTIONS, False)
+    return schema | {"conventions": dict.fromkeys(_CONVENTIONS, not is_first) | later}

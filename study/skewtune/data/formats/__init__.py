@@ -5,15 +5,28 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from skewtune.common.errors import InputError
 from skewtune.data import limits
-from skewtune.data.formats import arff, arrays, delimited, folders, libsvm, lines, workbook
+from skewtune.data.formats import (
+    arff,
+    arrays,
+    delimited,
+    depth,
+    folders,
+    libsvm,
+    lines,
+    parquet,
+    workbook,
+)
+from skewtune.data.schema import CONVENTIONS, Conventions, PixelRanges
 from skewtune.data.table import Table
 from skewtune.data.wording import hint, printable
 from skewtune.spec.dataset import DatasetSpec, ReadOptions, file_name, local_path
@@ -27,28 +40,48 @@ _UNREAD_SUFFIXES = {
 }
 
 
-def read_table(source: Any, options: ReadOptions, expected: Collection[str] = ()) -> Table:
-    """A row that holds one of the `expected` column names is taken for the header."""
+def read_table(
+    source: Any,
+    options: ReadOptions,
+    expected: Collection[str] = (),
+    conventions: Conventions = CONVENTIONS,
+    pixel_ranges: PixelRanges | None = None,
+) -> Table:
+    """A row that holds one of the `expected` column names is taken for the header.
+
+    `pixel_ranges` are those of the training images. Without them, these are the training images.
+    """
     if not isinstance(source, str | os.PathLike):
         roles = (options.group, options.time) if isinstance(options, DatasetSpec) else ()
         table = arrays.from_memory(source, [*expected, *filter(None, roles)])
     elif (path := local_path(os.fspath(source))) is not None:
-        table = _read_path(path, options, expected)
+        table = _read_path(path, options, expected, conventions, pixel_ranges)
     else:
         with _downloaded(os.fspath(source)) as path:
-            table = _read_path(path, options, expected)
+            table = _read_path(path, options, expected, conventions, pixel_ranges)
+    if pixel_ranges and table.images is not None and table.pixel_type in pixel_ranges:
+        scaled = [depth.as_bytes(image, pixel_ranges, table.pixel_type) for image in table.images]
+        table = replace(table, images=np.stack(scaled))
     if len(table.cells) == 0:
         raise InputError("it holds no rows.")
     return table
 
 
-def _read_path(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
+def _read_path(
+    path: Path,
+    options: ReadOptions,
+    expected: Collection[str],
+    conventions: Conventions,
+    pixel_ranges: PixelRanges | None,
+) -> Table:
     try:
         if path.is_dir():
-            return folders.read_folder(path, options)
+            return folders.read_folder(path, options, conventions, pixel_ranges)
         if not path.is_file():
             raise InputError(_absence(path))
         limits.check_bytes(path.stat().st_size, "the file")
+        if path.suffix.lower() in folders.IMAGE_SUFFIXES:
+            return folders.read_files(path.parent, [path], options, conventions, pixel_ranges)
         return _read_file(path, options, expected)
     except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
         cause = getattr(error, "strerror", None) or str(error)
@@ -57,14 +90,12 @@ def _read_path(path: Path, options: ReadOptions, expected: Collection[str]) -> T
 
 def _read_file(path: Path, options: ReadOptions, expected: Collection[str]) -> Table:
     suffix = path.suffix.lower()
-    if suffix in (".parquet", ".pq"):
-        return arrays.read_parquet(path)
+    if suffix in parquet.SUFFIXES:
+        return parquet.read_parquet(path)
     if suffix in (".xlsx", ".xlsm"):
         return workbook.read_workbook(path, options, expected)
     if suffix in (".npz", ".npy"):
         return arrays.read_arrays(path)
-    if suffix in folders.IMAGE_SUFFIXES:
-        return folders.read_files(path.parent, [path], options)
     if suffix in _UNREAD_SUFFIXES:
         raise InputError(
             f"{suffix} files are not read. Save it as CSV, TSV, xlsx, Parquet, ARFF or npz."
@@ -74,6 +105,9 @@ def _read_file(path: Path, options: ReadOptions, expected: Collection[str]) -> T
             return arff.read_arff(blocks)
         if options.separator in (None, " ") and libsvm.is_libsvm(head):
             return libsvm.read_libsvm(blocks, expected)
+        if options.separator in (None, ",") and delimited.has_c45_comments(head, path):
+            head = lines.lines_of(delimited.without_c45_comments("\n".join(head)))
+            blocks = map(delimited.without_c45_comments, blocks)
         return delimited.read_delimited(head, blocks, options, expected)
 
 

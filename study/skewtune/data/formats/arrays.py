@@ -1,4 +1,4 @@
-"""Data whose cells have types: arrays and DataFrames, in memory or as .npz and Parquet."""
+"""Data whose cells have types: arrays and DataFrames, in memory or as .npz."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -9,13 +9,12 @@ from zipfile import is_zipfile
 import narwhals as nw
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from skewtune.common.errors import InputError
 from skewtune.data import limits
-from skewtune.data.formats.frames import as_pandas, from_arrow, index_columns
+from skewtune.data.formats.depth import pixel_type
+from skewtune.data.formats.frames import as_pandas, index_columns
 from skewtune.data.table import LABEL_COLUMN, Table, from_frame, with_test_rows
 from skewtune.data.wording import listed, printable
 
@@ -65,13 +64,16 @@ def from_images(images: NDArray[Any]) -> Table:
     elif images.shape[3] in CHANNEL_COUNTS or images.shape[3] < images.shape[1]:
         images = images.transpose(0, 3, 1, 2)
     limits.check_shape(rows=len(images))
+    kind = pixel_type(images)
     is_bytes = images.dtype.kind != "f" and images.min() >= 0 and images.max() <= 255
     limits.check_bytes(images.size * (1 if is_bytes else 4), "the images' content")
     with np.errstate(over="ignore"):
         images = np.ascontiguousarray(images, np.uint8 if is_bytes else np.float32)
     if not (is_bytes or np.isfinite(images).all()):
         raise InputError("some pixels are NaN or infinite. Images can have no missing values.")
-    return Table(pd.DataFrame(index=pd.RangeIndex(1, len(images) + 1)), images=images)
+    return Table(
+        pd.DataFrame(index=pd.RangeIndex(1, len(images) + 1)), images=images, pixel_type=kind
+    )
 
 
 def _from_pandas(frame: pd.DataFrame, wanted: Collection[str]) -> Table:
@@ -134,39 +136,3 @@ def _from_archive(file: Any) -> Table:
     if split.shape != (len(table.cells),) or set(split) != {"train", "test"}:
         raise InputError("its array 'split' should say 'train' or 'test' for each row.")
     return replace(table, is_test=split == "test")
-
-
-def read_parquet(path: Path) -> Table:
-    import pyarrow.parquet as pq
-
-    try:
-        metadata = pq.read_metadata(path)
-        limits.check_shape(metadata.num_rows, metadata.num_columns)
-        groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-        limits.check_bytes(sum(group.total_byte_size for group in groups))
-        columns = [metadata.schema.column(index) for index in range(metadata.num_columns)]
-        values = sum(g.column(at).num_values for g in groups for at in range(len(columns)))
-        limits.check_shape(cells=values)
-        texts = [column.path for column in columns if column.physical_type == "BYTE_ARRAY"]
-        with pq.ParquetFile(path, read_dictionary=texts) as file:
-            _check_texts(file.read(texts, use_threads=False))
-        with pq.ParquetFile(path) as file:
-            content = file.read(use_threads=False)
-        frame = from_arrow(content)
-        levels = [at for at, name in enumerate(frame.index.names) if name and name not in frame]
-        return from_frame(frame.reset_index(levels) if levels else frame)
-    except MemoryError:
-        raise
-    except (pa.ArrowException, ValueError, KeyError) as error:
-        raise InputError(f"it is no readable Parquet file: {printable(str(error))}") from None
-
-
-def _check_texts(texts: pa.Table) -> None:
-    """The file holds a repeated text once, so its stated size says little."""
-    size = 0
-    for column in texts.columns:
-        for chunk in column.chunks:
-            if pa.types.is_dictionary(chunk.type):
-                lengths = pc.binary_length(chunk.dictionary).take(chunk.indices)
-                size += pc.sum(lengths).as_py() or 0
-    limits.check_bytes(size)

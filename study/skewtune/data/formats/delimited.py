@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import compress
 from operator import itemgetter
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -40,6 +41,26 @@ def read_delimited(
         for first in strays[:1]
     ]
     return replace(table, separator=separator, notes=(*table.notes, *notes))
+
+
+def has_c45_comments(head: list[str], path: Path) -> bool:
+    """Whether rows end like `well.|900`: any in a file named as C4.5's are, or else all of them."""
+    rows = [line for line in head if line.strip() and not line.startswith("|")]
+    cut = [line.partition("|") for line in rows]
+    commented = [(row, comment) for row, bar, comment in cut if bar]
+    commas = Counter(row.count(",") for row, _, _ in cut if "," in row)
+    if not commented or max(commas.values(), default=0) <= SHARE_LIKE_ROWS * len(rows):
+        return False
+    if not all(row.rstrip().endswith(".") and row.count('"') % 2 == 0 for row, _ in commented):
+        return False
+    is_numbered = len(commented) == len(rows) and all(c.strip().isdecimal() for _, c in commented)
+    return is_numbered or not {".data", ".test"}.isdisjoint(map(str.lower, path.suffixes))
+
+
+def without_c45_comments(text: str) -> str:
+    """And without the full stop that ends a row."""
+    rows = (line.partition("|")[0].rstrip().removesuffix(".") for line in text.split("\n"))
+    return "\n".join(rows)
 
 
 def _records(blocks: Iterator[str], separator: str, strays: list[int]) -> Iterator[Record]:

@@ -28,6 +28,7 @@ HEAD_ROWS = 300
 HEAD_CELLS = 250_000
 MOST_TITLE_ROWS = 50
 MOST_FOOTER_ROWS = 10
+FEW_ROWS = 20
 BATCH_CHARACTERS = 2**21
 BATCH_CHARACTERS_PER_COLUMN = 2**12
 """Each column of each batch has a cost of its own, so a wide table needs larger ones."""
@@ -76,11 +77,19 @@ def read_grid(
     width = max(named, min(usual, len(spelled))) if has_header else usual
     if row_word == "row":
         width = max(map(len, rows))
-    elif has_header and usual == len(spelled) + 1 and all(cells[-1].strip() for cells in body):
-        raise InputError(
-            f"{top} names {len(spelled)} columns, but the rows below have {usual} cells. "
-            "Add the missing name, or set 'separator' or 'header'."
-        )
+    elif has_header and usual == len(spelled) + 1:
+        ends = [cells[-1].strip() for cells in body if len(cells) == usual]
+        firsts = pd.Series([cells[0] for cells in body])
+        # In a few rows, the like of 21,90 could be a number that was cut at its comma.
+        is_sure = len(body) > FEW_ROWS or head[-1][1].startswith('"') or body[0][0] == "1"
+        if 2 * sum(map(bool, ends)) > len(ends) and is_sure and _are_row_names(firsts):
+            spelled, width = ["", *spelled], usual
+            notes.append(f"Read the first cell of each row as its name, since {top} is one short.")
+        elif all(cells[-1].strip() for cells in body):
+            raise InputError(
+                f"{top} names {len(spelled)} columns, but the rows below have {usual} cells. "
+                "Add the missing name, or set 'separator' or 'header'."
+            )
     below = chain(head[start + has_header :], records)
     names = head[start][1] if has_header else ""
     cells = read_cells(below, width, notes, names, separator, row_word)
@@ -90,11 +99,13 @@ def read_grid(
     spelled = [spelled[at] for at in used]
     cells = cells.iloc[:, used] if len(used) < width else cells
     cells.columns = pd.Index(distinct_names(spelled))
+    is_nameless = has_header and len(used) > 2 and not spelled[0].strip()
     return Table(
         cells,
         tuple(spelled) if has_header else None,
         second_header=second_header,
         row_word=row_word,
+        row_names=cells.columns[0] if is_nameless and _are_row_names(cells.iloc[:, 0]) else None,
         notes=(*notes, *renamings(spelled)),
     )
 
@@ -195,6 +206,13 @@ def _head(records: Iterator[Record], separator: str) -> tuple[list[Record], list
             if len(head) >= HEAD_ROWS or sum(map(len, rows)) > HEAD_CELLS:
                 break
     return head, rows
+
+
+def _are_row_names(column: "pd.Series[str]") -> bool:
+    """Measurements may all differ too, but have decimals."""
+    names = column.str.strip()
+    are_measurements = names.str.fullmatch(r"[-+]?\d*[.,]\d+([eE].*)?").mean() > 0.5
+    return names.is_unique and bool((names != "").all()) and not are_measurements
 
 
 def _has_content(column: "pd.Series[str]") -> bool:

@@ -1,12 +1,14 @@
 """Excel's xlsx."""
 
 import csv
+import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 from skewtune.common.errors import InputError
 from skewtune.data import limits
@@ -39,7 +41,12 @@ def read_workbook(path: Path, options: ReadOptions, expected: Collection[str]) -
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             sheet = _sheet(book.worksheets, options.sheet, expected)
             floats: set[str] = set()
-            rows = _rows(sheet, options.decimal or ".", floats)
+            values = _values(sheet)
+            if _holds(path, "/worksheets/", rb"<(\w{1,9}:)?f[\s>/]"):
+                formulas = openpyxl.load_workbook(file, read_only=True)[sheet.title]
+                is_stale = _holds(path, "workbook.xml", rb'fullCalcOnLoad="(1|true)"')
+                values = _results(sheet, formulas, is_stale)
+            rows = _rows(values, options.decimal or ".", floats)
             records = ((number, as_record(cells)) for number, cells in rows)
             table = read_grid(records, options.header, expected, "row")
             return replace(table, floats=frozenset(floats))
@@ -67,16 +74,55 @@ def _sheet(sheets: list[Any], wanted: str | int | None, expected: Collection[str
 
 
 def _top_cells(sheet: Any) -> set[str]:
-    top = islice(_rows(sheet, ".", set()), ROWS_SEARCHED)
+    top = islice(_rows(_values(sheet), ".", set()), ROWS_SEARCHED)
     return {folded(cell) for _, cells in top for cell in cells} - {""}
 
 
-def _rows(sheet: Any, mark: str, floats: set[str]) -> Iterator[tuple[int, list[str]]]:
-    """Adds to `floats` the stored numbers whose decimals could pass for thousands."""
+def _holds(path: Path, members: str, pattern: bytes) -> bool:
+    """Far quicker than parsing."""
+    with ZipFile(path) as archive:
+        for name in (name for name in archive.namelist() if members in name):
+            with archive.open(name) as member:
+                text = b""
+                while block := member.read(2**20):
+                    if re.search(pattern, text := text[-32:] + block):
+                        return True
+    return False
+
+
+def _values(sheet: Any, values_only: bool = True) -> Iterator[Sequence[Any]]:
     # Some programs state a wrong extent, which would cut the sheet or pad it a millionfold.
     sheet.reset_dimensions()
+    yield from sheet.iter_rows(values_only=values_only)
+
+
+def _results(sheet: Any, formulas: Any, is_stale: bool) -> Iterator[Sequence[Any]]:
+    """Libraries compute no formula: they store nothing for it, or 0 in a book marked as stale."""
+    first, are_zero = None, is_stale
+    for cells, sources in zip(_values(sheet, False), _values(formulas, False), strict=True):
+        for cell, source in zip(cells, sources, strict=True):
+            if source.data_type == "f":
+                if cell.value is None and cell.data_type != "str":
+                    raise _not_computed(cell)
+                first, are_zero = first or cell, are_zero and cell.value == 0
+        yield [cell.value for cell in cells]
+    if first and are_zero:
+        raise _not_computed(first)
+
+
+def _not_computed(cell: Any) -> InputError:
+    return InputError(
+        f"cell {cell.coordinate} holds a formula with no stored result. Open the workbook in "
+        "Excel or LibreOffice, recalculate it and save it, or write values in place of formulas."
+    )
+
+
+def _rows(
+    sheet: Iterable[Sequence[Any]], mark: str, floats: set[str]
+) -> Iterator[tuple[int, list[str]]]:
+    """Adds to `floats` the stored numbers whose decimals could pass for thousands."""
     characters = count = 0
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+    for number, values in enumerate(sheet, 1):
         cells = [
             as_text(value).replace(".", mark) if isinstance(value, float) else as_text(value)
             for value in values
