@@ -54,7 +54,7 @@ def results(tmp_path_factory):
 
 def test_both_sides_are_those_of_the_predictions(results):
     dataset, table = results.datasets[0], results.predictions()
-    test, outcomes = dataset.methods[0].test, (table["label"] == "1", table["prediction"] == "1")
+    test, outcomes = dataset.methods[0].test, (table["label"] == 1, table["prediction"] == 1)
     assert list(table) == ["row", "fold", "label", "prediction", "probability_0", "probability_1"]
     assert table["row"].tolist() == list(range(3000))
     assert test.objective == pytest.approx(metrics.recall_score(*outcomes))
@@ -87,9 +87,9 @@ def test_an_export_moves_to_a_cost_and_is_near_bayes_rule(results, tmp_path):
     assert dataset["summary"] in (tmp_path / "toy" / "model_card.md").read_text()
 
     inputs = {"numbers": new[COLUMNS].to_numpy()}
-    _, predicted = onnxruntime.InferenceSession(tmp_path / "toy" / "model.onnx").run(None, inputs)
-    assert (predicted.astype(int) == model.predict(new)).mean() > 0.9999
     session = onnxruntime.InferenceSession(tmp_path / "toy" / "model.onnx")
+    (predicted,) = session.run(["prediction"], inputs)
+    assert (predicted.astype(int) == model.predict(new)).mean() > 0.9999
     np.testing.assert_allclose(session.run(["probabilities"], inputs)[0], found, atol=1e-4)
 
 
@@ -258,9 +258,9 @@ def test_labels_that_are_numbers_are_never_scored_in_the_wrong_order(tmp_path):
     run_inline(toy_study(tmp_path, table, methods=["linear"], trials=1), tmp_path / "out")
     results, X, y = skewtune.load_results(tmp_path / "out"), table[COLUMNS], table["kind"]
     with pytest.raises(InputError, match="label_type=int"):
-        metrics.get_scorer("roc_auc")(results.model(), X, y.astype(str))
-    assert metrics.get_scorer("roc_auc")(results.model(label_type=int), X, y) > 0.8
-    assert results.model().score(X, y) == results.model(label_type=int).score(X, y) > 0.6
+        metrics.get_scorer("roc_auc")(results.model(label_type=str), X, y.astype(str))
+    assert metrics.get_scorer("roc_auc")(results.model(), X, y) > 0.8
+    assert results.model().score(X, y) == results.model(label_type=str).score(X, y) > 0.6
     assert (results.model(positive=2).predict(X) == results.model().predict(X)).all()
 
 

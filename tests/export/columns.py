@@ -78,7 +78,7 @@ def assert_every_type_is_used(tmp_path, **reading):
 
     new = orders[:12].assign(placed="01/02/2023", merchant=["new", None, *orders.merchant[2:12]])
     new.loc[1, ["placed", "note"]] = None
-    assert model.predict(new).tolist() == list(map(str, LABELS[:12]))
+    assert model.predict(new).tolist() == LABELS[:12].tolist()
     assert "'new'" in model.read(new).notes[0]
     metadata = assert_onnx_agrees(tmp_path, model, new)
     assert metadata["numbers"][::7] == ["placed:days", "amount"]

@@ -102,9 +102,9 @@ def serve(scripts_on_path, tmp_path):
             server = subprocess.Popen(command, stdout=output, stderr=output, cwd=tmp_path)
         servers.callback(_end, server)
 
-        def ask(path, content=None):
-            body = None if content is None else json.dumps(content).encode()
-            headers = {"Content-Type": "application/json"}
+        def ask(path, content=None, content_type="application/json"):
+            body = json.dumps(content).encode() if isinstance(content, (dict, list)) else content
+            headers = {"Content-Type": content_type}
             request = urllib.request.Request(f"http://127.0.0.1:{port}{path}", body, headers)
             with opener.open(request, timeout=60) as answer:
                 return json.loads(answer.read().strip() or "null")

@@ -12,8 +12,8 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike, NDArray
 from onnx import helper, numpy_helper
 
-OPSET = 19
-"""The first in which `Equal` compares text."""
+OPSET = 20
+"""The first with regular expressions."""
 ML = "ai.onnx.ml"
 IR_VERSION = 9
 ROWS = "rows"
@@ -44,13 +44,17 @@ class Graph:
     def __init__(self, categories: Sequence[Sequence[str]], terms: int) -> None:
         self.proto = onnx.GraphProto(name="skewtune")
         self.categories, self.terms = categories, terms
+        self.readers: dict[str, Callable[[Any], Any]] = {}
+        """By input, what is done to it before any model sees it."""
+        self._inputs: dict[str, Any] = {}
 
     def input(self, name: str, dtype: DTypeLike, *shape: int) -> Any:
         """A `Value` of `[rows, *shape]`. It is declared once, and only if it has columns."""
         value = Value(self, name, np.empty((0, *shape), dtype))
-        if all(shape) and all(declared.name != name for declared in self.proto.input):
+        if all(shape) and name not in self._inputs:
             self.proto.input.append(_declaration(name, value))
-        return value
+            self._inputs[name] = self.readers[name](value) if name in self.readers else value
+        return self._inputs.get(name, value)
 
     def output(self, name: str, value: Any) -> None:
         self.proto.node.append(helper.make_node("Identity", [value.name], [name]))

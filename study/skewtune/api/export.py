@@ -1,14 +1,18 @@
 """What `skewtune export` does: a study's winners go to a folder, to MLflow, or to Optuna."""
 
+import re
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from pydantic import BaseModel
 
+from skewtune.common.paths import user_path
 from skewtune.export.winner import finished_winners
 from skewtune.results.model import Point
 from skewtune.results.scores import HeldOutScore
 from skewtune.results.wording import in_rows
+from skewtune.store.destinations import check_destination
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import FORMAT_VERSION
 from skewtune.tracking.syncing import check_model_name, register_winners
@@ -28,6 +32,8 @@ class ExportedDataset(BaseModel, frozen=True):
 
 
 class Exported(BaseModel, frozen=True):
+    shortfalls: tuple[str, ...]
+    """A sentence for each data set whose floor was not reached. The notes start with them too."""
     format_version: int = FORMAT_VERSION
     datasets: tuple[ExportedDataset, ...]
     unfinished: tuple[str, ...]
@@ -59,6 +65,10 @@ def export_study(
     notes: list[str] = []
     if register is not None:
         check_model_name(register)
+    if optuna is not None and (optuna.startswith("sqlite") or "://" not in optuna):
+        # The file of a SQLite URL may be a URI in its turn.
+        file = re.sub(r"^sqlite(\+\w+)?:///(file:)?([^?]*).*", lambda url: unquote(url[3]), optuna)
+        check_destination(user_path(file), [study.path], "--optuna")
     if to is not None:
         from skewtune.export.writing import write_exports
 
@@ -70,7 +80,9 @@ def export_study(
         from skewtune.tracking.optuna_storage import write_optuna_storage
 
         optuna = write_optuna_storage(study, optuna)
+    shortfalls = tuple(f"{w.dataset.name}: {w.shortfall}" for w in winners if w.shortfall)
     return Exported(
+        shortfalls=shortfalls,
         datasets=tuple(
             ExportedDataset(
                 name=winner.dataset.name,
@@ -88,5 +100,5 @@ def export_study(
         unfinished=tuple(name for name, winner in found.items() if not winner),
         tracking_uri=study.tracking_uri,
         optuna_storage=optuna,
-        notes=tuple(notes),
+        notes=(*shortfalls, *notes),
     )

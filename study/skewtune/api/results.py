@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,8 @@ import pandas as pd
 
 from skewtune.api.export import export_study
 from skewtune.common.errors import InputError
+from skewtune.data import load_dataset
+from skewtune.data.typed import typed_labels
 from skewtune.data.wording import listed
 from skewtune.export.loading import ExportedModel, probability_column, restore_model
 from skewtune.export.winner import Winner, finished_winners
@@ -22,7 +25,10 @@ from skewtune.results import build
 from skewtune.results.entry import Entry
 from skewtune.results.model import DatasetResult
 from skewtune.results.model import Results as StoredResults
+from skewtune.spec.dataset import DatasetSpec, local_path
+from skewtune.spec.validation import validated
 from skewtune.store.directory import StudyDirectory
+from skewtune_trainables.arrays import Ints
 from skewtune_trainables.decisions.objectives import objective_title
 from skewtune_trainables.own_code import GIVEN
 
@@ -31,6 +37,10 @@ if TYPE_CHECKING:
 
 MOST_DATASETS_SHOWN = 5
 _SHOWN = ("method", "standing", "test", "test_low", "test_high", "validation", "seconds")
+_NO_ORIGINS = (
+    "The study has not recorded where its rows stood in the table, so there is no `row`. "
+    "`kept_row` counts those that it kept. Run it again to get `row`: that trains nothing."
+)
 
 
 class Results(StoredResults, frozen=True):
@@ -75,7 +85,10 @@ class Results(StoredResults, frozen=True):
         return pd.DataFrame(rows)
 
     def predictions(self, dataset: str | None = None, method: str | None = None) -> pd.DataFrame:
-        """Each test row's `row` (from 0), `fold`, `label`, `prediction` and probabilities.
+        """Each test row's `row`, `fold`, `label`, `prediction` and probabilities.
+
+        `row` is its position, from 0, in the table as it was given: in the test file, if it is
+        from there.
 
         Args:
             dataset: Its name, where the study has several.
@@ -88,15 +101,23 @@ class Results(StoredResults, frozen=True):
         if not entry.predictions:
             raise InputError("The study has no test rows: its evaluation is 'none'.")
         labels = entry.directory.splits(entry.dataset.name).labels
-        classes, tables = np.array(entry.dataset.data_schema.classes, object), []
+        schema, tables = entry.dataset.data_schema, []
+        classes = typed_labels(schema.classes, schema.label_type)
         for outer, fold in zip(entry.dataset.folds, entry.predictions, strict=False):
             columns = {"row": fold.rows, "fold": outer.name, "label": classes[labels[fold.rows]]}
             columns["prediction"] = classes[fold.predicted]
             if (logs := fold.log_probabilities) is not None:
-                names = map(probability_column, classes)
+                names = map(probability_column, schema.classes)
                 columns |= zip(names, np.exp(logs).T, strict=True)
             tables.append(pd.DataFrame(columns))
-        return pd.concat(tables).sort_values("row", kind="stable", ignore_index=True)
+        table = pd.concat(tables).sort_values("row", kind="stable", ignore_index=True)
+        if (origins := _origins(entry)) is None:
+            logging.getLogger("skewtune").warning(_NO_ORIGINS)
+            return table.rename(columns={"row": "kept_row"})
+        in_test_file, table["row"] = origins[table["row"]].T.astype(np.int64)
+        if in_test_file.any() and not in_test_file.all():
+            table.insert(1, "in_test_file", in_test_file.astype(bool))
+        return table
 
     def model(
         self,
@@ -107,7 +128,7 @@ class Results(StoredResults, frozen=True):
         positive: Any = None,
         confidence: float | None = None,
         trust_code: bool = False,
-        label_type: Any = str,
+        label_type: Any = None,
     ) -> ExportedModel:
         """The trained model, as `export` and then `load_model` would give it.
 
@@ -118,14 +139,14 @@ class Results(StoredResults, frozen=True):
             positive: The class that the objective flags.
             confidence: The probability with which the objective's floor must hold.
             trust_code: Whether to import the module of a network or estimator of your own.
-            label_type: What `predict` turns the classes into, such as `int`.
+            label_type: What `predict` turns the classes into. By default, their own type.
 
         Example:
             >>> results.model(objective="recall_at_precision=0.8").predict(new_rows)
         """
         winner = self._winner(dataset, method).moved_to(objective, positive, confidence)
-        if (point := winner.method.operating_point) and point.shortfall:
-            logging.getLogger("skewtune").warning(point.shortfall)
+        if winner.shortfall:
+            logging.getLogger("skewtune").warning(winner.shortfall)
         restored = restore_model(winner.saved_model, trust_code or _given(winner), Path.cwd())
         return ExportedModel(restored, winner.contents, label_type)
 
@@ -228,6 +249,17 @@ class Results(StoredResults, frozen=True):
         (winner,) = finished_winners(directory, method, result.name, known).values()
         assert winner
         return winner
+
+
+def _origins(entry: Entry) -> Ints | None:
+    """Where the study has not recorded them, its own files tell, if they are here and the same."""
+    plan, origins = entry.dataset, entry.directory.splits(entry.dataset.name).origins
+    paths = [plan.source[key] for key in ("path", "test_path") if key in plan.source]
+    if origins is None and paths and all(map(local_path, paths)) and not plan.data_schema.encoder:
+        with suppress(InputError):
+            data = load_dataset(validated(DatasetSpec, plan.source), plan.data_schema.conventions)
+            return data.origins if data.fingerprint == plan.fingerprint else None
+    return origins
 
 
 def _trial_rows(entry: Entry) -> Iterator[dict[str, Any]]:

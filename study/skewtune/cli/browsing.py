@@ -8,6 +8,7 @@ import typer
 from skewtune.cli.options import Directory, Json, Method, TrustCode, option
 from skewtune.cli.output import show, step_teller, tell
 from skewtune.common.errors import InputError
+from skewtune.common.paths import user_path
 
 TableFormat = Literal["csv", "markdown", "latex"]
 _FORMAT_OF_SUFFIX: dict[str, TableFormat] = {".csv": "csv", ".md": "markdown", ".tex": "latex"}
@@ -30,8 +31,11 @@ def results(
     from skewtune.report.metric_columns import chosen_metrics
     from skewtune.report.tables import results_table
     from skewtune.results.build import load_results
+    from skewtune.store.destinations import check_destination
     from skewtune.store.files import write_for_user
 
+    if to:
+        check_destination(to, [user_path(directory)])
     if to and not (table_format := table_format or _FORMAT_OF_SUFFIX.get(to.suffix.lower())):
         raise InputError(f"--to: end {to.name} in .csv, .md or .tex, or give --format.")
     if table_format and as_json and not to:
@@ -70,11 +74,13 @@ def report(
 ) -> None:
     """Write one HTML file, with the verdict and all plots, that works offline."""
     from skewtune.report import render_report
+    from skewtune.store.destinations import REPORT, check_destination
     from skewtune.store.directory import StudyDirectory
     from skewtune.store.files import write_for_user
 
     study = StudyDirectory(directory)
-    path = to or study.path / "report.html"
+    path = to or study.path / REPORT
+    check_destination(path, [study.path], but=REPORT)
     write_for_user(path, render_report(study))
     show({"path": str(path.resolve())} if as_json else str(path))
 

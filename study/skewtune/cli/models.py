@@ -9,6 +9,7 @@ from skewtune.api.options import ObjectiveKeys
 from skewtune.cli.options import Directory, Json, Method, TrustCode, argument, option
 from skewtune.cli.output import FAILED, show, tell
 from skewtune.common.errors import InputError
+from skewtune.common.paths import user_path
 
 if TYPE_CHECKING:
     from skewtune.api.export import Exported
@@ -42,7 +43,9 @@ def export(
         trust_code=trust_code,
         **keys,
     )
-    tell(*exported.notes)
+    for shortfall in () if as_json else exported.shortfalls:
+        show(shortfall)
+    tell(*(note for note in exported.notes if as_json or note not in exported.shortfalls))
     show(exported) if as_json else _show_exported(exported)
     for name in exported.unfinished:
         tell(f"{name} is left out: {method or 'no method'} has {'not ' * bool(method)}finished.")
@@ -116,7 +119,9 @@ def predict(
     """Add the column `prediction`, and each class's score and probability, to a file's rows."""
     from skewtune.export.loading import load_model
     from skewtune.export.predicting import predict_file
+    from skewtune.store.destinations import check_destination
 
+    check_destination(to, [user_path(folder)])
     given = {key: value for key, value in reading.items() if value is not None}
     predicted = predict_file(load_model(folder, trust_code=trust_code), file, to, given, prevalence)
     tell(*predicted.notes)

@@ -95,10 +95,12 @@ def init(
     from skewtune.planning.source import read_study
     from skewtune.running.heartbeat import announced
     from skewtune.spec.study import StudySpec
+    from skewtune.store.destinations import check_destination
     from skewtune.store.files import write_for_user
 
-    if to.exists():
+    if to.resolve().exists():
         raise InputError(f"{to} exists already. Choose another name with --to.")
+    check_destination(to)
     entry = read_study(file, target).datasets[0]
     with announced("Reading the data"):
         dataset = load_dataset(entry)

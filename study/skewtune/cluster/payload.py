@@ -30,6 +30,7 @@ MOST_BYTES = 64 * 2**20
 SETTINGS = "settings.json"
 
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
+_BY_ROW = ("labels", "groups", "given_test", "times", "origins")
 _SCALARS = ("time_is_date", "gap", "embedded")
 
 
@@ -97,7 +98,7 @@ def rows_to_bytes(dataset: Dataset) -> bytes:
     arrays |= {"labels": dataset.labels, "groups": dataset.groups, "given_test": dataset.given_test}
     if dataset.times is not None:
         arrays |= {"times": dataset.times, "time_is_date": dataset.time_is_date, "gap": dataset.gap}
-    arrays["embedded"] = dataset.embedded or None
+    arrays |= {"embedded": dataset.embedded or None, "origins": dataset.origins}
     buffer = io.BytesIO()
     np.savez_compressed(buffer, **{name: a for name, a in arrays.items() if a is not None})
     return buffer.getvalue()
@@ -109,6 +110,6 @@ def rows_from_bytes(content: bytes, plan: DatasetPlan) -> Dataset:
     if "shape" in arrays:
         data, indices, indptr, shape = map(arrays.pop, _SPARSE_PARTS)
         arrays["term_counts"] = csr_array((data, indices, indptr), shape=tuple(shape))
-    by_row = {name: arrays.pop(name, None) for name in ("labels", "groups", "given_test", "times")}
+    by_row = {name: arrays.pop(name, None) for name in _BY_ROW}
     by_row |= {name: arrays.pop(name).item() for name in _SCALARS if name in arrays}
     return Dataset(plan.name, plan.data_schema, Features(**arrays), **by_row)

@@ -37,6 +37,8 @@ class Dataset:
     """In the units of `times`."""
     embedded: str = ""
     """A hash of the texts or images that `features.embeddings` stand for."""
+    origins: Ints | None = None
+    """`[rows, 2]`: 1 for a row of a test file, else 0, and its position in its table as given."""
 
     @cached_property
     def rows(self) -> Rows[Features]:

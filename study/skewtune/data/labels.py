@@ -1,17 +1,32 @@
 """Reads the target column, and subsamples its classes."""
 
 import numpy as np
+import pandas as pd
 
 from skewtune.common.errors import InputError
 from skewtune.data import limits
 from skewtune.data.cells import MISSING, NO_LABEL, Cells, in_natural_order
 from skewtune.data.numbers import is_number
+from skewtune.data.schema import LabelType
 from skewtune.data.table import Table
+from skewtune.data.typed import is_untyped, typed_labels
 from skewtune.data.wording import counted, hint, listed, quoted
 from skewtune.spec.dataset import DatasetSpec, ReadOptions
 from skewtune_trainables.arrays import Bools, Ints
 
 MANY_NUMERIC_CLASSES = 20
+
+_LABEL_TYPES: dict[str, LabelType] = {
+    "boolean": "bool",
+    "integer": "int",
+    "floating": "float",
+    "mixed-integer-float": "float",
+}
+_FORMS: dict[LabelType, str] = {
+    "bool": "(?i:true|false)",
+    "int": r"[-+]?[0-9]+",
+    "float": r"[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?",
+}
 
 
 def read_labels(
@@ -58,6 +73,20 @@ def read_labels(
             f"{listed(doubtful)} is read as a class. If it means no label, list it under 'missing'."
         )
     return classes, codes
+
+
+def label_type(table: Table, target: str, classes: tuple[str, ...], spec: DatasetSpec) -> LabelType:
+    """That of the target column or, where a file has no types, the one that pandas would read."""
+    column, spelled = table.cells[target], pd.Series(classes)
+    if not is_untyped(table, spec.path):
+        own = column if table.is_test is None else column[~table.is_test]
+        found = _LABEL_TYPES.get(pd.api.types.infer_dtype(own.dropna().unique().tolist()), "text")
+    else:
+        found = next((k for k, form in _FORMS.items() if spelled.str.fullmatch(form).all()), "text")
+    try:
+        return found if len(set(typed_labels(classes, found))) == len(classes) else "text"
+    except (ValueError, OverflowError):
+        return "text"
 
 
 def subsample(

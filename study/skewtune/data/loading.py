@@ -14,7 +14,7 @@ from skewtune.data.columns import ColumnReader, Types
 from skewtune.data.dataset import Dataset
 from skewtune.data.formats import read_table
 from skewtune.data.groups import equal_row_groups, joined_groups
-from skewtune.data.labels import read_labels, subsample
+from skewtune.data.labels import label_type, read_labels, subsample
 from skewtune.data.pretrained import describe_encoder, embed, reading_for
 from skewtune.data.pretrained.files import ModelFiles, find_model
 from skewtune.data.schema import CONVENTIONS, Conventions, Pretrained, Schema
@@ -23,6 +23,7 @@ from skewtune.data.table import Table, distinct_names, unquoted, with_test_rows
 from skewtune.data.times import read_times
 from skewtune.data.wording import about, collecting, printable, quoted
 from skewtune.spec.dataset import DatasetSpec
+from skewtune_trainables.arrays import Ints
 
 MOST_COLUMN_NOTES = 20
 WHOLE_NOTE = "Both classes are whole. Wang et al. subsample one: 'rare_share' of 0.2, 0.1 or 0.05."
@@ -93,6 +94,7 @@ def _interpret(
     with collecting(problems):
         classes, labels = read_labels(table, target, spec, strips_quotes, notes)
         rows = subsample(classes, labels, table.is_test, spec, rare_class)
+        origins, kind = _origins(table)[rows], label_type(table, target, classes, spec)
         table, labels = table.take(rows), labels[rows]
     with collecting(problems):
         reader = ColumnReader(table, types, spec, conventions)
@@ -128,12 +130,12 @@ def _interpret(
             groups, group, Cells(table.cells[group], spec, strips_quotes), group_notes
         )
     inputs = inputs.model_copy(update={"pixel_ranges": table.pixel_ranges})
-    schema = Schema(target=target, classes=classes, **dict(inputs))
+    schema = Schema(target=target, classes=classes, label_type=kind, **dict(inputs))
     dataset = Dataset(
         spec.label, schema, features, labels, groups, table.is_test, embedded=embedded, **timing
     )
     notes += [] if spec.builtin else column_notes(dataset)
-    return replace(dataset, notes=(*notes, *group_notes))
+    return replace(dataset, notes=(*notes, *group_notes), origins=origins)
 
 
 def _roles(
@@ -164,6 +166,15 @@ def _roles(
     others = {target, group, time, *dropped, *table.extras}
     names = [name for name in table.names if name not in others and table.images is None]
     return target, group, time, {name: stated.get(name, table.types.get(name)) for name in names}
+
+
+def _origins(table: Table) -> Ints:
+    """The rows of a test file come last, and their places are words."""
+    places = table.cells.index
+    added = sum(isinstance(place, str) for place in places) if places.dtype == object else 0
+    sizes = len(places) - added, added
+    positions = np.concatenate([np.arange(size) for size in sizes])
+    return np.column_stack([np.repeat([0, 1], sizes), positions]).astype(np.int32)
 
 
 def _with_test_file(

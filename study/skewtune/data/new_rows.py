@@ -1,8 +1,9 @@
 """Reads rows that have no labels: for a trained model, with the columns that it was trained on."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,24 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from skewtune.common.errors import InputError
+from skewtune.data.cells import PLACEHOLDERS, Cells
 from skewtune.data.columns import ColumnReader, as_features
 from skewtune.data.formats import read_table
+from skewtune.data.numbers import is_number
 from skewtune.data.pretrained import describe_encoder, embed, reading_for, trained_with
 from skewtune.data.pretrained.files import find_model
 from skewtune.data.schema import InputSchema
-from skewtune.data.table import Table
-from skewtune.data.wording import about
+from skewtune.data.table import MOST_COLUMNS_NAMED, Table
+from skewtune.data.typed import is_untyped, typed_column
+from skewtune.data.wording import about, listed, quoted
 from skewtune.spec.dataset import ReadOptions, file_name
 from skewtune_trainables.arrays import Ints
 from skewtune_trainables.rows import Features
 
 _GREY_WEIGHTS = (0.299, 0.587, 0.114)
+_INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+_OPEN_END = re.compile(r"\b(9999|0001|0000)\b")
+"""The years of dates that stand for none."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,20 @@ class NewRows:
     separator: str = ","
     decimal: str = "."
     """With `separator`, that of the file, so that an answer can be written in the same way."""
+    number_places: Mapping[int, int] | None = None
+    """Where the file has no types: each number column's place in `table`, and in `features`."""
+
+    def typed_table(self) -> pd.DataFrame:
+        """`table`, for a format that has types. A number that the model read is that number."""
+        if self.number_places is None:
+            return self.table
+        table = self.table.copy(deep=False)
+        for position in range(table.shape[1]):
+            column = typed_column(table.iloc[:, position], self.decimal)
+            if position in self.number_places and column.dtype.kind not in "iub":
+                column = pd.Series(self.features.numbers[:, self.number_places[position]])
+            table.isetitem(position, column.array)
+        return table
 
 
 def read_inputs(
@@ -74,7 +95,7 @@ def read_new_rows(
     with about(file_name(os.fspath(source)) if is_file else "new rows"):
         types = {column.name: column.type for column in schema.columns}
         table = read_table(source, options, types)
-        notes, decimal, texts = list(table.notes), ".", []
+        notes, decimal, texts, places = list(table.notes), ".", [], {}
         if schema.image_shape:
             features = as_features(_images(table, schema.image_shape))
         elif table.images is not None:
@@ -84,12 +105,43 @@ def read_new_rows(
             reader = ColumnReader(inputs, types, options, schema.conventions, schema.columns)
             features, decimal = reader.apply(schema, learnt), reader.decimal
             notes, texts = notes + reader.notes, reader.texts(schema)
+            _check_readable(inputs, schema, features, options)
+            numbers = {n: at[0] for n, at in schema.number_places().items() if types[n] == "number"}
+            places = _by_position(table, list(types), numbers)
     if schema.encoder:
         with about("encoder"):
             features, _ = embed(features, texts, schema.encoder, files, keep=False)
     spelled = table.cells.set_axis(list(table.header or table.names), axis=1)
     spelled = source if isinstance(source, pd.DataFrame) else spelled.reset_index(drop=True)
-    return NewRows(features, spelled, tuple(notes), table.separator or ",", decimal)
+    number_places = places if is_file and is_untyped(table, os.fspath(source)) else None
+    return NewRows(features, spelled, tuple(notes), table.separator or ",", decimal, number_places)
+
+
+def _check_readable(
+    table: Table, schema: InputSchema, features: Features, options: ReadOptions
+) -> None:
+    """One stray cell is a missing value. A column of nothing else is the wrong column."""
+    problems, places = [], schema.number_places()
+    for column in schema.columns:
+        if not column.numbers or not np.isnan(features.numbers[:, places[column.name][0]]).all():
+            continue
+        cells = Cells(table.cells[column.name], options, schema.conventions.strips_quotes)
+        texts = [text for text in cells.texts.to_pylist() if text.lower() not in PLACEHOLDERS]
+        is_value = is_number if column.type == "number" else _OPEN_END.search
+        if texts and not any(is_value(text) or _INFINITE.fullmatch(text) for text in texts):
+            problems.append(
+                f"column {quoted(column.name)} should hold {column.type}s, but no cell can be read "
+                f"as one: {listed(texts)}. If they are missing values, name them with 'missing'."
+            )
+    if problems:
+        raise InputError(*problems[:MOST_COLUMNS_NAMED])
+
+
+def _by_position(table: Table, inputs: list[str], values: Mapping[str, int]) -> dict[int, int]:
+    """What is known of some of the inputs, by their positions among all of the table's columns."""
+    positions = pd.DataFrame([range(len(table.names))], columns=table.names)
+    selected = replace(table, cells=positions).select(inputs).cells
+    return {int(selected[name].iloc[0]): value for name, value in values.items()}
 
 
 def _images(table: Table, shape: tuple[int, int, int]) -> NDArray[Any]:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 Mark = Literal[".", ","]
 Preparation = Literal["library", "generic"]
 PixelRanges = dict[str, tuple[float, float]]
+LabelType = Literal["text", "bool", "int", "float"]
 
 CALENDAR = ("days", "month", "day", "weekday", "hour", "year_sin", "year_cos")
 """The numbers that a date gives."""
@@ -118,3 +119,5 @@ class Schema(InputSchema, frozen=True):
     target: str
     classes: tuple[str, ...]
     """As the user spelled them. A label is a position in this."""
+    label_type: LabelType = "text"
+    """That in which the labels went in, and so come back."""

@@ -13,6 +13,7 @@ from skewtune.data.cells import as_text
 from skewtune.data.numbers import is_number
 from skewtune.data.table import distinct_names
 
+PARQUET = (".parquet", ".pq")
 MOST_SHEET_ROWS = 1_048_575
 MOST_SHEET_COLUMNS = 16_384
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -39,7 +40,7 @@ def write_table(
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            if name.endswith((".parquet", ".pq")):
+            if name.endswith(PARQUET):
                 names = distinct_names(map(str, table.columns))
                 table.set_axis(names, axis=1).to_parquet(partial, index=False)
             elif name.endswith(".xlsx"):

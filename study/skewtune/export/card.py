@@ -9,6 +9,7 @@ from skewtune.data.wording import LEAK, counted
 from skewtune.export.winner import Winner
 from skewtune.results.scores import HeldOutScore
 from skewtune.results.wording import ScoreFormat, both_sides, in_rows, misses
+from skewtune.store.manifest import FINAL_FOLD
 from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.decisions.objectives import objective_title
 
@@ -16,15 +17,24 @@ CARD = "model_card.md"
 MOST_COLUMNS_NAMED = 50
 
 _TESTED_ON = {
-    "nested": "Nested cross-validation: every row was scored by a search that never saw it. That "
-    "tests the procedure. This model comes from one more search, on all rows.",
+    "nested": "Nested cross-validation: every row was scored by a search that never saw it.",
     "holdout": "Held-out rows, which took no part in training or in the choice of the config.",
     "given": "The data's own test set, which took no part in training or in the choice of the "
     "config.",
 }
-_BY_TIME = (
-    "Split by {}: each test row was scored by a model that learnt from earlier rows only. That "
-    "tests the procedure. This model comes from one more search, and was refitted on all rows."
+_BY_TIME = "Split by {}: each test row was scored by a model that learnt from earlier rows only."
+_TESTED = "This is the very model that was tested."
+_NOT_TESTED = (
+    "**This is not the model that was tested.** The scores are those of the procedure that made it."
+)
+_SEARCHED_AGAIN = "It comes from one more search, on all rows, the test rows included."
+_REFITTED = (
+    "It was refitted after its probabilities and its operating point had been set on the scores "
+    "of other models, so check both on recent rows."
+)
+_LATEST = (
+    "It is the model of the latest validation period: it trained on the rows before that period, "
+    "and was calibrated on the validation periods."
 )
 _PROBABILITIES = (
     "Its probabilities were calibrated out of fold, for the classes' shares in the study. Where "
@@ -39,13 +49,12 @@ def model_card(winner: Winner) -> str:
     warnings = [n for n in (*dataset.notes, *dataset.warnings, *method.notes) if n not in alerts]
     if method.test and (missed := misses(method.test)):
         alerts.append(f"This model {missed}.")
-    if (point := method.operating_point) and point.shortfall:
-        alerts.append(point.shortfall)
     settings = method.best_params or {}
     origin = f"the best of {counted(method.trials, 'config')} of the method `{method.method}`"
     origin = "a blend of the best configs" if winner.entry.method.is_blend else origin
     blocks = [
         f"# {_text(method.name)} on {_text(dataset.name)}",
+        *([f"**Warning:** {_text(winner.shortfall)}"] if winner.shortfall else []),
         f"Predicts {_text(dataset.target)}. It is {origin} on {dataset.rows:,} rows, "
         f"in the study {_text(manifest.id)} (skewtune {_text(manifest.versions['skewtune'])}).",
         *(f"**Warning:** {_text(alert)}" for alert in alerts),
@@ -97,6 +106,7 @@ def _tested(winner: Winner, test: HeldOutScore) -> list[str]:
     ]
     blocks = [
         _BY_TIME.format(_text(dataset.time)) if dataset.time else _TESTED_ON[dataset.evaluation],
+        " ".join(_relation_to_test(winner)),
         _table(
             ["metric", "test", "95 % interval"],
             [[metric, score(test.objective), score.span(test.objective_interval)], *others],
@@ -123,6 +133,16 @@ def _tested(winner: Winner, test: HeldOutScore) -> list[str]:
             f"Corrected for that, expect {metric} of about {score(selected.test[objective])}."
         )
     return blocks
+
+
+def _relation_to_test(winner: Winner) -> list[str]:
+    search = winner.entry.exported_search
+    last = winner.entry.directory.splits(search.dataset).inner_folds(search.fold)[-1]
+    is_refit, is_final = not len(last.validation), search.fold == FINAL_FOLD
+    sentences = [_NOT_TESTED, _SEARCHED_AGAIN] if is_final else [_TESTED]
+    if is_refit:
+        return [_NOT_TESTED, *sentences[1:], _REFITTED]
+    return [*sentences, _LATEST] if winner.dataset.time else sentences
 
 
 def _untested(winner: Winner) -> list[str]:

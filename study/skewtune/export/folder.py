@@ -1,6 +1,8 @@
 """An export's folder. `export.json` lists its files, so it can tell them from anybody else's."""
 
 import hashlib
+import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -10,11 +12,14 @@ from pydantic import BaseModel, Field
 from skewtune.common.errors import InputError
 from skewtune.common.paths import user_path
 from skewtune.data.schema import Schema
+from skewtune.spec.dataset import ReadOptions
 from skewtune.store import migrate
 from skewtune.store.files import EXPORT_VERSION, read_stored, write_whole
 
 CONTENTS = "export.json"
 MODEL_FOLDER = "model"
+UNFINISHED = ".unfinished-export"
+"""While one export replaces another, it has the files of both, under `new` and `old`."""
 
 Files = dict[str, bytes]
 """By path within the folder."""
@@ -22,6 +27,8 @@ InnerPath = Annotated[str, Field(pattern=r"^\w[\w.-]*(/\w[\w.-]*)*$")]
 
 
 class Contents(BaseModel, frozen=True):
+    shortfall: str | None = None
+    """If the objective's floor was not reached, a sentence on the best that could be had."""
     format_version: int = EXPORT_VERSION
     study: str
     """Its id."""
@@ -34,10 +41,15 @@ class Contents(BaseModel, frozen=True):
     """The SHA-256 of each. An empty one is listed, but not written."""
     data_schema: Schema
 
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(missing=self.missing, case_sensitive=self.case_sensitive)
+
 
 class ExportFolder:
     def __init__(self, path: str | Path) -> None:
-        self.path = user_path(path).absolute()
+        self.path = Path(os.path.realpath(user_path(path)))
+        self._new, self._old = self.path / UNFINISHED / "new", self.path / UNFINISHED / "old"
 
     def contents(self) -> Contents:
         if (self.path / CONTENTS).is_file():
@@ -54,11 +66,15 @@ class ExportFolder:
             if folder == MODEL_FOLDER:
                 files[inner] = self._read(name) or b""
                 if _digest(files[inner]) != digest:
+                    files[inner] = self._read(self._old / name) or b""
+                if _digest(files[inner]) != digest:
                     raise InputError(f"{self.path / name} is missing or damaged. Export again.")
         return files
 
     def conflicts(self, files: Files) -> list[Path]:
         """What `write` would replace or delete, though no export left it so."""
+        with suppress(OSError):  # `write` would meet it again.
+            self._settle()
         earlier = self._earlier_files()
         found = [self.path / CONTENTS] if earlier is None else []
         own = earlier or {}
@@ -73,20 +89,45 @@ class ExportFolder:
         return list(dict.fromkeys(found))
 
     def write(self, files: Files, contents: Contents) -> None:
-        """The list of files comes last, so that the same call mends an interrupted one."""
+        """Until the new `export.json` is moved in, which comes last, the earlier export loads."""
         digests = {name: _digest(content) for name, content in files.items()}
         written = {name: content for name, content in files.items() if content}
-        contents = contents.model_copy(update={"files": digests})
+        listing = contents.model_copy(update={"files": digests}).model_dump_json(indent=1)
         try:
-            for stale in (self._earlier_files() or {}).keys() - written.keys():
-                (self.path / stale).unlink(missing_ok=True)
-                with suppress(OSError):
-                    (self.path / stale).parent.rmdir()
-            for name, content in written.items():
-                write_whole(self.path / name, content)
-            write_whole(self.path / CONTENTS, contents.model_dump_json(indent=1))
+            self._settle()
+            for name, content in (*written.items(), (CONTENTS, listing.encode())):
+                write_whole(self._new / name, content)
+            names = written.keys() | (self._earlier_files() or {}).keys()
+            for name in sorted(names, key=lambda name: ("/" not in name, name)):
+                _move(self.path / name, self._old / name)
+                _move(self._new / name, self.path / name)
+            _move(self._new / CONTENTS, self.path / CONTENTS)
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from None
+        finally:
+            with suppress(OSError):
+                self._settle()
+
+    def _settle(self) -> None:
+        """Undoes a `write` that did not reach its end, and clears up. It may be cut off itself."""
+        moved = [p.relative_to(self._old) for p in self._old.rglob("*") if not p.is_dir()]
+        if listing := self._read(self._new / CONTENTS):
+            for name, digest in Contents.model_validate_json(listing).files.items():
+                if not (self._new / name).exists() and _digest(self._read(name) or b"") == digest:
+                    _move(self.path / name, self._new / name)
+                    self._prune(Path(name))
+            for path in moved:
+                if not (self.path / path).exists():
+                    _move(self._old / path, self.path / path)
+            (self._new / CONTENTS).unlink()
+        for path in moved:
+            self._prune(path)
+        shutil.rmtree(self.path / UNFINISHED, ignore_errors=True)
+
+    def _prune(self, gone: Path) -> None:
+        with suppress(OSError):
+            for folder in gone.parents[:-1]:
+                (self.path / folder).rmdir()
 
     def _earlier_files(self) -> dict[str, str] | None:
         """None if what stands in the place of `export.json` is something else."""
@@ -95,12 +136,18 @@ class ExportFolder:
         except InputError:
             return None
 
-    def _read(self, name: str) -> bytes | None:
+    def _read(self, name: str | Path) -> bytes | None:
         path = self.path / name
         try:
             return path.read_bytes() if path.is_file() else None
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _move(source: Path, target: Path) -> None:
+    if source.is_file():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        source.replace(target)
 
 
 def _digest(content: bytes) -> str:

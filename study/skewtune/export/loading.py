@@ -12,11 +12,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import TypeAdapter
 
 from skewtune.common.errors import InputError
 from skewtune.data.cells import as_text
 from skewtune.data.new_rows import NewRows, read_new_rows
+from skewtune.data.typed import typed_labels
 from skewtune.data.wording import listed
 from skewtune.export.folder import Contents, ExportFolder
 from skewtune.spec.dataset import ReadOptions
@@ -44,14 +44,22 @@ class ExportedModel:
         self,
         model: Decided,
         contents: Contents,
-        label_type: Callable[[str], Any] = str,
+        label_type: Callable[[str], Any] | None = None,
     ) -> None:
         self._model, self._contents = model, contents
-        self.classes = contents.data_schema.classes
+        self.schema = contents.data_schema
+        self.classes = self.schema.classes
         """As the training data spelled them, in the order of the scores."""
-        self.columns = tuple(column.name for column in contents.data_schema.columns)
-        self.classes_ = _labels(self.classes, label_type)
-        """The same, as `predict` gives them."""
+        self.columns = tuple(column.name for column in self.schema.columns)
+        try:
+            self.classes_ = typed_labels(self.classes, label_type or self.schema.label_type)
+            """The same, as `predict` gives them: by default, in the type that went in."""
+        except ValueError:
+            raise InputError(
+                f"label_type: it does not fit the classes {listed(self.classes)}."
+            ) from None
+        self.follows_prevalence = bool(model.decision and model.decision.follows_prevalence)
+        """Whether `prevalence` moves the predictions, and not the probabilities alone."""
 
     def scores(self, rows: Any, **reading: Any) -> Floats:
         """`[rows, classes]`, as the method gives them. They are not probabilities."""
@@ -60,9 +68,9 @@ class ExportedModel:
             logger.warning(note)
         return self._model.scores(new_rows.features)
 
-    def predict(self, rows: Any, **reading: Any) -> NDArray[Any]:
-        """`[rows]` classes, at the model's operating point."""
-        return np.asarray(self.classes_[self._predicted(self.scores(rows, **reading))])
+    def predict(self, rows: Any, prevalence: float | None = None, **reading: Any) -> NDArray[Any]:
+        """`[rows]` classes. An operating point by costs or by log loss follows `prevalence`."""
+        return np.asarray(self.classes_[self._predicted(self.scores(rows, **reading), prevalence)])
 
     def predict_proba(self, rows: Any, prevalence: float | None = None, **reading: Any) -> Floats:
         """`[rows, classes]`. `prevalence` is the positive class's share where the rows are from."""
@@ -110,7 +118,7 @@ class ExportedModel:
         """The column `prediction`, then `score_<class>` and `probability_<class>` by class."""
         scores = self._model.scores(rows.features)
         table = pd.DataFrame(scores, columns=[score_column(name) for name in self.classes])
-        table.insert(0, PREDICTION, np.array(self.classes, object)[self._predicted(scores)])
+        table.insert(0, PREDICTION, self.classes_[self._predicted(scores, prevalence)])
         if not self._model.decision and prevalence is None:
             return table
         names = [probability_column(name) for name in self.classes]
@@ -123,14 +131,14 @@ class ExportedModel:
     def _learnt_categories(self) -> list[Ints]:
         """The schema also lists those that only test rows had."""
         encoders = [fold.encoder for fold in self._model.model.folds]
-        columns = sum(column.type == "category" for column in self._contents.data_schema.columns)
+        columns = sum(column.type == "category" for column in self.schema.columns)
         return [
             np.concatenate([each.known_categories(column) for each in encoders])
             for column in range(columns)
         ]
 
-    def _predicted(self, scores: Floats) -> Ints:
-        return np.asarray(self._model.margins(scores).argmax(1))
+    def _predicted(self, scores: Floats, prevalence: float | None) -> Ints:
+        return np.asarray(self._model.margins(scores, checked_prevalence(prevalence)).argmax(1))
 
     def _probabilities(self, scores: Floats, prevalence: float | None) -> Floats:
         with _refusing():
@@ -143,22 +151,11 @@ def checked_prevalence(prevalence: float | None) -> float | None:
     return prevalence
 
 
-def _labels(classes: tuple[str, ...], label_type: Callable[[str], Any]) -> NDArray[Any]:
-    if label_type is str:
-        return np.array(classes, object)
-    try:
-        if label_type is bool:
-            return np.array([TypeAdapter(bool).validate_python(name) for name in classes])
-        return np.array([label_type(name) for name in classes])
-    except ValueError:
-        raise InputError(f"label_type: it does not fit the classes {listed(classes)}.") from None
-
-
 def load_model(
     folder: str | os.PathLike[str],
     *,
     trust_code: bool = False,
-    label_type: Callable[[str], Any] = str,
+    label_type: Callable[[str], Any] | None = None,
 ) -> ExportedModel:
     """Loads an exported model.
 
@@ -166,7 +163,7 @@ def load_model(
         folder: One data set's folder of an export.
         trust_code: Whether a network or estimator of your own may load, which imports its module:
             an installed one, else one in the export's folder or the working folder.
-        label_type: What the classes come back as, such as `int` or `bool`.
+        label_type: What the classes come back as, such as `str`. By default, as they went in.
 
     Returns:
         A model with `predict`, `predict_proba`, `scores` and `classes`.

@@ -1,11 +1,14 @@
 """A whole model as an ONNX file, which names its columns and classes."""
 
 import json
+from functools import partial
 
 import numpy as np
 import onnx
 
 from skewtune.data.schema import Column, Schema
+from skewtune.export.onnx_spellings import read_categories, read_numbers
+from skewtune.spec.dataset import ReadOptions
 from skewtune.store.files import FORMAT_VERSION
 from skewtune_trainables.onnx_graph import Graph, first_cause
 from skewtune_trainables.predictor import NoOnnxError
@@ -14,9 +17,11 @@ from skewtune_trainables.predictors.decided import Decided
 ONNX = "model.onnx"
 
 
-def to_onnx(model: Decided, schema: Schema) -> bytes:
+def to_onnx(model: Decided, schema: Schema, options: ReadOptions | None = None) -> bytes:
     """With the outputs `scores`, `prediction` and, if the model has any, `probabilities`."""
     graph = Graph([each.categories for each in _columns(schema, "category")], len(schema.terms))
+    for name, read in (("numbers", read_numbers), ("categories", read_categories)):
+        graph.readers[name] = partial(read, schema=schema, options=options or ReadOptions())
     graph.output("scores", scores := model.onnx(graph))
     best = graph.add("ArgMax", np.empty(0, np.int64), model.margins(scores), axis=1, keepdims=0)
     classes = np.array(schema.classes, object)

@@ -9,9 +9,10 @@ import pandas as pd
 from pydantic import BaseModel
 
 from skewtune.common.errors import InputError
-from skewtune.data.writing import write_table
+from skewtune.data.writing import PARQUET, write_table
 from skewtune.export.loading import PREDICTION, ExportedModel, checked_prevalence
 from skewtune.spec.dataset import local_path
+from skewtune.store.destinations import is_within
 from skewtune.store.files import FORMAT_VERSION
 
 
@@ -33,22 +34,27 @@ def predict_file(
 ) -> Predicted:
     checked_prevalence(prevalence)
     given = local_path(source)
-    if given and given.exists() and to.exists() and to.samefile(given):
+    if given and is_within(to, given):
         raise InputError(f"--to: {to} is the file to read. Name another.")
     rows = model.read(source, **reading)
     answers, notes = model.answers(rows, prevalence), list(rows.notes)
     if prevalence is not None:
-        notes.append("--prevalence corrects the probabilities. The predictions stay as they were.")
-    counts = answers[PREDICTION].value_counts()
+        outcome = "follow them" if model.follows_prevalence else "stay as they were"
+        notes.append(f"--prevalence corrects the probabilities. The predictions {outcome}.")
+    spelled = answers[PREDICTION].map(dict(zip(model.classes_, model.classes, strict=True)))
+    counts, name = spelled.value_counts(), to.name.lower()
+    if not name.endswith((*PARQUET, ".xlsx")):
+        answers[PREDICTION] = spelled
     if suffix := _free_suffix(answers.columns, rows.table.columns):
         answers = answers.add_suffix(suffix)
         notes.append(f"The file has such columns already, so the new ones end in '{suffix}'.")
-    table = pd.concat([rows.table, answers], axis=1)
+    own = rows.typed_table() if name.endswith(PARQUET) else rows.table
+    table = pd.concat([own, answers], axis=1)
     write_table(table, to, set(answers.columns), rows.separator, rows.decimal)
     return Predicted(
         path=str(to.resolve()),
         rows=len(answers),
-        class_counts={name: int(counts.get(name, 0)) for name in model.classes},
+        class_counts={each: int(counts.get(each, 0)) for each in model.classes},
         notes=tuple(notes),
     )
 

@@ -82,8 +82,14 @@ class Winner:
         )
 
     @property
+    def shortfall(self) -> str | None:
+        point = self.method.operating_point
+        return point.shortfall if point else None
+
+    @property
     def contents(self) -> Contents:
         return Contents(
+            shortfall=self.shortfall,
             study=self.manifest.id,
             own_network=self.saved_model.code,
             missing=self.plan.source.get("missing", ()),

@@ -9,6 +9,7 @@ from skewtune.export.folder import ExportFolder, Files
 from skewtune.export.loading import restore_model
 from skewtune.export.onnx_model import ONNX, to_onnx
 from skewtune.export.winner import Winner
+from skewtune.store.destinations import check_destination
 from skewtune.store.files import folder_name
 from skewtune_trainables.predictor import NoOnnxError
 
@@ -21,6 +22,8 @@ def write_exports(
 ) -> tuple[dict[str, str], list[str]]:
     """Each data set's folder, and notes. If anything is in the way, nothing is written."""
     folders = [ExportFolder(to / folder_name(winner.dataset.name)) for winner in winners]
+    for folder in folders:
+        check_destination(folder.path)
     notes: list[str] = []
     contents = [_files(winner, trust_code, notes) for winner in winners]
     exports = list(zip(winners, folders, contents, strict=True))
@@ -42,13 +45,11 @@ def _files(winner: Winner, trust_code: bool, notes: list[str]) -> Files:
     files = winner.model_files()
     files[STUDY_FILE] = winner.study_file().encode()
     files[CARD] = model_card(winner).encode()
-    if (point := winner.method.operating_point) and point.shortfall:
-        notes.append(f"{winner.dataset.name}: {point.shortfall}")
     try:
         if (code := winner.saved_model.code) and not trust_code:
             raise NoOnnxError(f"making it runs the code '{code}', which takes --trust-code.")
         model = restore_model(winner.saved_model, trust_code, Path.cwd())
-        files[ONNX] = to_onnx(model, winner.plan.data_schema)
+        files[ONNX] = to_onnx(model, winner.plan.data_schema, winner.contents.reading)
     except NoOnnxError as error:
         notes.append(f"{winner.dataset.name} has no {ONNX}: {error}")
     return files

@@ -122,7 +122,7 @@ def _prepare(plan: Plan, directory: StudyDirectory) -> None:
     directory.write_manifest(manifest)
     write_whole(directory.path / "study.yaml", resolved_study_file(manifest))
     for name, splits in plan.splits.items():
-        directory.keep_splits(name, splits)
+        directory.keep_splits(name, splits, plan.datasets[name].origins)
     for damage in drop_damaged(directory):
         logger.warning(f"{damage} It is made again.")
 

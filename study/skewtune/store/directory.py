@@ -150,12 +150,15 @@ class StudyDirectory:
                 self._splits[dataset] = Splits.read(path)
         return self._splits[dataset]
 
-    def keep_splits(self, dataset: str, splits: Splits) -> None:
-        """Stores them, unless the data set has sound splits already."""
-        try:
-            self.splits(dataset)
-        except DamagedError:
-            write_whole(self._dataset_folder(dataset) / "splits.npz", splits.to_bytes())
+    def keep_splits(self, dataset: str, splits: Splits, origins: Ints | None = None) -> None:
+        """Sound splits that the data set has already stay. Its rows may have moved in the file."""
+        with suppress(DamagedError):
+            splits = self.splits(dataset)
+            if origins is None or np.array_equal(origins, np.asarray(splits.origins)):
+                return
+        content = replace(splits, origins=origins).to_bytes()
+        write_whole(self._dataset_folder(dataset) / "splits.npz", content)
+        self._splits.pop(dataset, None)
 
     def round_starts(self, search: Search) -> list[int]:
         """The first trial of each recorded round, in order."""

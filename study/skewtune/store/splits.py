@@ -46,6 +46,8 @@ class Splits:
     """Where the rows were split by time."""
     notes: tuple[str, ...] = ()
     """For the manifest: which rows are tested or left out. They are not stored here."""
+    origins: Ints | None = None
+    """As `Dataset.origins`, where the study has recorded them."""
 
     @property
     def row_times(self) -> Floats | None:
@@ -90,6 +92,8 @@ class Splits:
         }
         if self.times:
             arrays |= {"times": self.times.values, "time_is_date": self.times.is_date}
+        if self.origins is not None:
+            arrays["origins"] = self.origins
         buffer = io.BytesIO()
         # An .npz file. `savez_compressed` takes far longer on row lists, for little less room.
         with ZipFile(buffer, "w", ZIP_DEFLATED, compresslevel=1) as archive:
@@ -111,4 +115,4 @@ class Splits:
         sizes = zip(stored["folds"].tolist(), stored["inner_folds"], strict=True)
         splits = {name: split(name, inner_folds) for name, inner_folds in sizes}
         times = Times(stored["times"], bool(stored["time_is_date"])) if "times" in stored else None
-        return cls(stored["labels"], stored["groups"], splits, times)
+        return cls(stored["labels"], stored["groups"], splits, times, origins=stored.get("origins"))

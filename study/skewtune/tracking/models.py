@@ -26,6 +26,7 @@ PINNED = (
     *("skewtune", "mlflow", "numpy", "scikit-learn", "torch", "lightgbm"),
     *("transformers", "sentence-transformers"),
 )
+LABEL_TYPES = {"text": "string", "bool": "boolean", "int": "long", "float": "double"}
 
 
 def log_model(experiment: Experiment, run_id: str, winner: Winner) -> LoggedModel:
@@ -106,7 +107,7 @@ def _signature(winner: Winner) -> ModelSignature:
     if schema.image_shape:
         inputs = Schema([TensorSpec(np.dtype(np.float32), (-1, *schema.image_shape))])
     scores = [ColSpec("float", score_column(name)) for name in schema.classes]
-    outputs = [ColSpec("string", PREDICTION), *scores]
+    outputs = [ColSpec(LABEL_TYPES[schema.label_type], PREDICTION), *scores]
     if not winner.entry.exported_decision:
         return ModelSignature(inputs, Schema([*outputs]))
     outputs += [ColSpec("double", probability_column(name)) for name in schema.classes]
