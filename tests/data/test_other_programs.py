@@ -25,6 +25,16 @@ def test_row_names_are_no_feature(separator, above, names, patients, load, tmp_p
     assert list(rows.table.iloc[:, 0]) == list(map(str, names))
 
 
+def test_row_names_with_points_or_a_trailing_separator(patients, load):
+    pointed = patients.set_axis(np.arange(1.0, 61)).to_csv(index_label=False)
+    trailing = patients.to_csv(index_label=False, lineterminator=",\n")
+    assert load(pointed).fingerprint == load(trailing).fingerprint == load(patients).fingerprint
+
+
+def test_a_stray_word_does_not_make_the_first_row_a_header(load):
+    assert len(load("76,M,#DIV/0!,a\n38,F,2.9,a\n66,M,3.9,b\n", target=4).labels) == 3
+
+
 def test_a_nameless_first_column_may_be_a_feature(patients, load):
     for dataset in (
         load(patients.to_csv(), types={"column_1": "number"}),

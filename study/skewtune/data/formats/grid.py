@@ -78,7 +78,7 @@ def read_grid(
     if row_word == "row":
         width = max(map(len, rows))
     elif has_header and usual == len(spelled) + 1:
-        ends = [cells[-1].strip() for cells in body if len(cells) == usual]
+        ends = [cells[named].strip() for cells in body if len(cells) == usual]
         firsts = pd.Series([cells[0] for cells in body])
         # In a few rows, the like of 21,90 could be a number that was cut at its comma.
         is_sure = len(body) > FEW_ROWS or head[-1][1].startswith('"') or body[0][0] == "1"
@@ -211,7 +211,7 @@ def _head(records: Iterator[Record], separator: str) -> tuple[list[Record], list
 def _are_row_names(column: "pd.Series[str]") -> bool:
     """Measurements may all differ too, but have decimals."""
     names = column.str.strip()
-    are_measurements = names.str.fullmatch(r"[-+]?\d*[.,]\d+([eE].*)?").mean() > 0.5
+    are_measurements = names.str.fullmatch(r"[-+]?\d*[.,]0*[1-9]\d*([eE].*)?").mean() > 0.5
     return names.is_unique and bool((names != "").all()) and not are_measurements
 
 
@@ -262,7 +262,8 @@ def _is_header(first: list[str], below: Sequence[list[str]]) -> bool:
     if len(numbers) > 2 and counts_up and not recurring:
         return True
     if words_over_numbers or numbers:
-        return len(words_over_numbers) >= len(numbers)
+        is_like_a_row = recurring and bool(numbers) and first not in below
+        return len(words_over_numbers) >= len(numbers) + is_like_a_row
     return not recurring
 
 
