@@ -1,6 +1,7 @@
 """A column's distinct spellings, and the categories that they stand for."""
 
 import datetime
+import re
 import unicodedata
 from collections.abc import Collection, Hashable, Sequence
 from contextlib import suppress
@@ -16,7 +17,7 @@ import pyarrow.compute as pc
 from skewtune.common.errors import InputError
 from skewtune.data.wording import quoted
 from skewtune.spec.dataset import ReadOptions
-from skewtune_trainables.arrays import Ints
+from skewtune_trainables.arrays import Bools, Ints
 from skewtune_trainables.rows import MISSING_CATEGORY, UNSEEN_CATEGORY
 
 NO_LABEL = ("", "?")
@@ -27,6 +28,16 @@ PLACEHOLDERS = (
 )
 """In any letter case. Among numbers they are gaps, but elsewhere they may be categories."""
 IN_SINGLE_QUOTES = r"^'\s*([^']*?)\s*'$"
+TRUTHS = {"false": 0, "true": 1}
+
+_SIGNS = {
+    **{point: unicodedata.normalize("NFKC", chr(point)) for point in range(0xFF01, 0xFF5F)},
+    **str.maketrans("\u066a\u066b\u066c\u3000\uffe5", "%.' ¥", "\u061c\u200e\u200f"),
+}
+_DASHES = "\u2010-\u2015\u2212\ufe63"
+_FOREIGN = f"[^\\P{{Nd}}0-9]|[{_DASHES}{''.join(map(chr, _SIGNS))}]"
+_LONGEST_DATE = 48
+_ROUNDED_ID = r"^-?\d[.,]\d+[eE]\+(?:1[1-9]|[23]\d)$"
 
 
 class Cells:
@@ -51,7 +62,7 @@ class Cells:
         """`[spellings]` distinct and trimmed."""
         self.codes: Ints = encoded.indices.fill_null(-1).to_numpy()
         """`[rows]` positions in `texts`, -1 where the cell is missing."""
-        self._name, self._key = column.name, str if options.case_sensitive else _meaning
+        self._name, self._is_exact = column.name, options.case_sensitive
 
     @cached_property
     def counts(self) -> Ints:
@@ -62,12 +73,14 @@ class Cells:
         """`[rows]` from `[spellings]`."""
         return np.append(per_spelling, if_missing)[self.codes]
 
-    def categories(self, notes: list[str]) -> tuple[str, ...]:
+    def categories(self, notes: list[str], reads_notations: bool = True) -> tuple[str, ...]:
         """Sorted. Each is the most frequent of its spellings."""
+        texts = self.texts.to_pylist()
+        keys = self._keys(texts, texts if reads_notations else None)
         usual: dict[object, str] = {}
         merged = []
-        for _, text in sorted(zip((-self.counts).tolist(), self.texts.to_pylist(), strict=True)):
-            if (name := usual.setdefault(self._key(text), text)) != text:
+        for _, text, key in sorted(zip((-self.counts).tolist(), texts, keys, strict=True)):
+            if (name := usual.setdefault(key, text)) != text:
                 merged.append(f"{quoted(text)} as {quoted(name)}")
         if merged:
             notes.append(
@@ -80,12 +93,57 @@ class Cells:
     def positions(self, categories: Sequence[str]) -> Ints:
         """`[rows]` position of each cell in `categories`, or the code for missing or for unseen."""
         exact = {name: position for position, name in enumerate(categories)}
-        loose = {self._key(name): position for name, position in exact.items()}
-        found = [
-            exact[text] if text in exact else loose.get(self._key(text), UNSEEN_CATEGORY)
-            for text in self.texts.to_pylist()
-        ]
-        return np.asarray(self.spread(found, MISSING_CATEGORY), np.int32)
+        texts = self.texts.to_pylist()
+        if others := [text for text in texts if text not in exact]:
+            loose = dict(zip(self._keys(categories, categories), exact.values(), strict=True))
+            for text, key in zip(others, self._keys(others, categories), strict=True):
+                exact[text] = loose.get(key, UNSEEN_CATEGORY)
+        return np.asarray(self.spread([exact[text] for text in texts], MISSING_CATEGORY), np.int32)
+
+    def refuse_rounded_ids(self) -> None:
+        """A float or a spreadsheet keeps the first digits only, and so makes many ids one."""
+        rounded = self.texts.filter(pc.match_substring_regex(self.texts, _ROUNDED_ID))
+        if len(rounded):
+            raise InputError(
+                f"column {quoted(self._name)} has {quoted(rounded[0].as_py())}, an id that lost "
+                "its last digits when it was stored as a float. Store it as text or as a "
+                "nullable integer, or train with it as a 'number' under 'types'."
+            )
+
+    def _keys(self, texts: Sequence[str], among: Sequence[str] | None) -> Sequence[object]:
+        """Equal for the spellings of one value. True is 1 `among` no numbers but 0 and 1."""
+        if self._is_exact:
+            return texts
+        if among is None:
+            return list(map(_meaning, texts))
+        keys = [_meaning(ascii_digits(text)) for text in texts]
+        known = keys if among is texts else map(_meaning, among)
+        if any(isinstance(key, Decimal) and key not in (0, 1) for key in known):
+            return keys
+        return [TRUTHS.get(key, key) if isinstance(key, str) else key for key in keys]
+
+
+def are_placeholders(texts: pa.Array) -> Bools:
+    return np.array(pc.is_in(pc.utf8_lower(texts), pa.array(PLACEHOLDERS, texts.type)))
+
+
+def ascii_digits(text: str) -> str:
+    """With ASCII for the digits and signs of any script. NFKC would make 102 of 10²."""
+    if text.isascii():
+        return text
+    text = re.sub(f"[{_DASHES}](?=.)", "-", text.translate(_SIGNS))
+    return re.sub(r"\d", lambda digit: str(unicodedata.decimal(digit[0])), text)
+
+
+def with_ascii_digits(texts: pa.Array) -> pa.Array:
+    """For those that are short enough to be numbers or dates."""
+    if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+        return texts
+    short = pc.if_else(pc.less_equal(pc.utf8_length(texts), _LONGEST_DATE), texts, "")
+    # Words with full-width commas are many, and have no digit.
+    is_foreign = pc.and_(*(pc.match_substring_regex(short, sign) for sign in (_FOREIGN, r"\p{Nd}")))
+    plain = [ascii_digits(text) for text in texts.filter(is_foreign).to_pylist()]
+    return pc.replace_with_mask(texts, is_foreign, pa.array(plain, texts.type))
 
 
 def as_text(value: object) -> str:
@@ -120,9 +178,9 @@ def _meaning(text: str) -> str | Decimal:
     whole, _, zeros = text.replace(",", ".").partition(".")
     digits = whole[1:] if whole[:1] in "+-" else whole
     is_whole = digits.isascii() and digits.isdecimal() and (digits == "0" or digits[0] != "0")
-    return (
-        Decimal(whole) if is_whole and zeros in ("", "0", "00") else folded(text).removesuffix(".")
-    )
+    # Three zeros may be thousands, but not after more than three digits.
+    is_round = not zeros.strip("0") and (zeros != "000" or len(digits) > 3)
+    return Decimal(whole) if is_whole and is_round else folded(text).removesuffix(".")
 
 
 def _as_texts(column: "pd.Series[Any]") -> pa.Array:

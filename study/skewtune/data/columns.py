@@ -13,9 +13,23 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from skewtune.common.errors import InputError
-from skewtune.data import dates, limits, terms
-from skewtune.data.cells import PLACEHOLDERS, Cells, as_text
-from skewtune.data.numbers import decimal_marks, parse_numbers
+from skewtune.data import dates, limits, numeric_dates, terms
+from skewtune.data.cells import Cells, are_placeholders, as_text, with_ascii_digits
+from skewtune.data.column_types import (
+    FEW_WORDS,
+    LONG_ID,
+    disguised_type,
+    has_units,
+    reads_like_text,
+)
+from skewtune.data.date_columns import Dates, holds_dates, read_dates
+from skewtune.data.numbers import (
+    are_durations,
+    decimal_marks,
+    parse_durations,
+    parse_numbers,
+    parse_truths,
+)
 from skewtune.data.plain_numbers import PlainNumbers, plain_numbers
 from skewtune.data.schema import CALENDAR, CONVENTIONS, Column, Conventions, InputSchema, Mark
 from skewtune.data.table import Table
@@ -29,15 +43,9 @@ Types = Mapping[str, ColumnType | None]
 """By column. None is to be found from the cells."""
 
 FEW_STRAYS = 0.05
-MOST_DATES = 0.8
 FEW_VALUES = 10
-FEW_WORDS = 3
-WORDS_OF_A_TEXT = 4
-SAMPLED_TEXTS = 1000
 TILE = (2000, 32)
 """Rows and columns of numbers that fit in the processor's cache."""
-
-_WITH_UNIT = r"^[<>~]? ?-?[0-9][0-9.,]* ?(?P<unit>[^-_0-9 ][^0-9 ]{0,7})$"
 
 
 class ColumnReader:
@@ -52,24 +60,37 @@ class ColumnReader:
         trained: Sequence[Column] = (),
     ) -> None:
         self.notes: list[str] = []
-        self._table, self._types, self._conventions = table, types, conventions
+        self._table, self._types, self._conventions = table, dict(types), conventions
         self._by_script, strips_quotes = conventions.splits_by_script, conventions.strips_quotes
         known = {column.name: column for column in trained if column.decimal}
         self._stored: dict[str, pd.Series[Any]] = {}
         """Columns that hold numbers as numbers."""
         self._plain: dict[str, PlainNumbers] = {}
         self._cells: dict[str, Cells] = {}
+        self._dates: dict[str, Dates] = {}
+        self._trained = {column.name: column for column in trained}
+        self._durations = {column.name for column in trained if column.notation == "duration"}
+        self._options, is_new = options, conventions.reads_notations
         numeric: dict[str, pa.Array] = {}
         for name, kind in types.items():
-            column, may_be_number = table.cells[name], kind in (None, "number")
-            if may_be_number and column.dtype.kind in "iuf":
+            column = table.cells[name]
+            if is_new and kind is None:
+                self._types[name] = kind = disguised_type(column, options, strips_quotes)
+            may_be_number = kind in (None, "number") and name not in self._durations
+            if is_new and kind in (None, "number") and column.dtype.kind == "m":
+                self._stored[name] = column.dt.total_seconds()
+                self._take_as_durations(name)
+            elif may_be_number and column.dtype.kind in "iuf":
                 self._stored[name] = column
             elif may_be_number and name not in known and (plain := plain_numbers(column, options)):
                 self._plain[name], numeric[name] = plain, plain.evidence
             else:
                 cells = self._cells[name] = Cells(column, options, strips_quotes)
-                if may_be_number:
-                    numeric[name] = self._unambiguous(name) if name in known else cells.texts
+                if is_new and may_be_number and are_durations(cells.texts, cells.counts):
+                    self._take_as_durations(name)
+                elif may_be_number:
+                    texts = self._unambiguous(name) if name in known else cells.texts
+                    numeric[name] = with_ascii_digits(texts) if self._is_lenient(name) else texts
         self._marks = decimal_marks(numeric, options.decimal, table.separator, known, self.notes)
         for name, plain in list(self._plain.items()):
             if plain.marks and self._marks.get(name, ".") not in plain.marks:  # It groups digits.
@@ -83,8 +104,6 @@ class ColumnReader:
         }
         self.decimal: Mark = "," if "," in self._marks.values() else "."
         self._missing_values = parse_numbers(pa.array(options.missing, pa.string()), ".")
-        self._stated_order = options.day_first
-        self._day_first = {column.name: column.day_first for column in trained}
 
     def learn(self, embedded: bool = False) -> tuple[InputSchema, Features]:
         """Text columns that are to be `embedded` give no terms."""
@@ -104,7 +123,12 @@ class ColumnReader:
             if kind == "category" and len(self._cells[name].texts) > limits.MOST_CATEGORIES
         ]:
             raise InputError(*problems)
-        names = {n: self._cells[n].categories(self.notes) for n in _of_type(kinds, "category")}
+        is_new = self._conventions.reads_notations
+        for name in _of_type(self._types, "category") if is_new else ():
+            self._cells[name].refuse_rounded_ids()
+        names = {
+            n: self._cells[n].categories(self.notes, is_new) for n in _of_type(kinds, "category")
+        }
         texts = {name: self._cells[name] for name in _of_type(kinds, "text") if not embedded}
         vocabulary, counts = terms.learn_terms(texts, self._by_script) if texts else ((), None)
         features = self._features(kinds, names, counts)
@@ -139,6 +163,8 @@ class ColumnReader:
             unseen &= codes < 0 if learnt is None else ~np.isin(codes, learnt[at])
             if unseen.any():
                 cells = self._cells[name]
+                if self._conventions.reads_notations and any(map(LONG_ID.fullmatch, names[name])):
+                    cells.refuse_rounded_ids()
                 strangers = cells.texts.take(np.unique(cells.codes[unseen])).to_pylist()
                 self.notes.append(
                     f"Column {quoted(name)} has {counted(int(unseen.sum()), 'cell')} of categories "
@@ -148,6 +174,19 @@ class ColumnReader:
 
     def texts(self, schema: InputSchema) -> list[Cells]:
         return [self._cells[column.name] for column in schema.columns if column.type == "text"]
+
+    def _take_as_durations(self, name: str) -> None:
+        if name in self._trained and name not in self._durations:
+            raise InputError(
+                f"column {quoted(name)} holds durations, but the model was trained on plain "
+                "numbers, whose unit it does not know. Give numbers in that unit."
+            )
+        self._durations.add(name)
+
+    def _is_lenient(self, name: str) -> bool:
+        """Whether True and other scripts' digits are numbers. Else a model learnt them as gaps."""
+        is_whole = name in self._trained and not self._trained[name].missing_share
+        return self._conventions.reads_notations or is_whole
 
     def _unambiguous(self, name: str) -> pa.Array:
         """The spellings, with a fourth decimal where 8.125 was stored as a number, not as text."""
@@ -161,7 +200,11 @@ class ColumnReader:
 
     def _notation(self, name: str, kind: ColumnType) -> dict[str, Any]:
         if kind == "date":
-            return {"day_first": self._day_first[name]}
+            return self._dates[name].column.model_dump(
+                exclude_defaults=True, exclude={"name", "type"}
+            )
+        if name in self._durations:
+            return {"notation": "duration"}
         if kind != "number" or name in self._stored or not self._marks:
             return {}
         if name in self._plain:
@@ -172,35 +215,37 @@ class ColumnReader:
         return {"decimal": self._marks.get(name, "." if marks else self.decimal), "marks": marks}
 
     def _type(self, name: str) -> ColumnType:
-        if name not in self._cells:
+        if name not in self._cells or name in self._durations:
             return "number"
         cells, is_number = self._cells[name], ~np.isnan(self._values[name])
         numbers, is_word = int(is_number.sum()), ~is_number
         if self._conventions.skips_placeholders and numbers > 1:
-            gaps = pa.array(PLACEHOLDERS, cells.texts.type)
-            is_word &= ~np.array(pc.is_in(pc.utf8_lower(cells.texts), gaps))
+            is_word &= ~are_placeholders(cells.texts)
         words, strays = int(is_word.sum()), cells.counts[is_word].sum()
         stray_share = strays / max(strays + cells.counts[is_number].sum(), 1)
         is_measure = numbers > FEW_VALUES and (words <= FEW_WORDS or stray_share <= 4 * FEW_STRAYS)
         if stray_share <= FEW_STRAYS or is_measure:
             return "number"
-        if self._conventions.finds_dates and _are_dates(cells):
+        if self._conventions.finds_dates and holds_dates(cells, self._conventions):
             try:
-                if self._stated_order is None:
-                    dates.is_day_first(name, cells.texts, None)
+                self._read_dates(name)
             except InputError as doubt:
+                if self._options.day_first is not None:
+                    raise
                 # A refusal would stop stored studies too, which are first read in this way.
                 self.notes.append(f"C{str(doubt)[1:]} Until then, it is read as categories.")
                 return "category"
             return "date"
-        if _reads_like_text(cells, self._by_script):
+        if words <= FEW_VALUES and np.isfinite(parse_truths(cells.texts.filter(is_word))).all():
+            return "category"
+        if reads_like_text(cells, self._by_script):
             return "text"
         if stray_share <= 0.5:
             self.notes.append(
                 f"Column {quoted(name)} mixes numbers with {self._words(name)}, and is read as "
                 "categories. If the words are missing values, make it a 'number' under 'types'."
             )
-        elif words > 2 * FEW_VALUES and _has_units(cells):
+        elif words > 2 * FEW_VALUES and has_units(cells):
             self.notes.append(
                 f"Column {quoted(name)} is read as categories, but may be numbers with a unit: "
                 f"{self._words(name)}. If so, remove the unit."
@@ -214,23 +259,40 @@ class ColumnReader:
         parts: list[Floats] = []
         for name, kind in types.items():
             if kind in ("number", "date"):
-                parts += list(self._dates(name).T) if kind == "date" else [self._numbers(name)]
+                parts += list(self._calendar(name).T) if kind == "date" else [self._numbers(name)]
         numbers = _side_by_side(parts, rows)
         codes = np.empty((rows, len(categories)), np.int32)
         for position, (name, known) in enumerate(categories.items()):
             codes[:, position] = self._cells[name].positions(known)
         return Features(numbers, codes, term_counts)
 
-    def _dates(self, name: str) -> Floats:
-        cells, trained = self._cells[name], self._day_first.get(name)
-        order = dates.is_day_first(name, cells.texts, self._stated_order, trained)
-        self._day_first[name], self._values[name] = order, dates.parse_dates(cells.texts, order)
+    def _read_dates(self, name: str) -> Dates:
+        if name not in self._dates:
+            column, cells, trained = (
+                self._table.cells[name],
+                self._cells[name],
+                self._trained.get(name),
+            )
+            self._dates[name] = read_dates(
+                column, cells, self._options.day_first, self._conventions, trained
+            )
+        return self._dates[name]
+
+    def _calendar(self, name: str) -> Floats:
+        cells, read = self._cells[name], self._read_dates(name)
+        self._values[name] = np.where(read.is_stand_in, 0, read.local)
         if strays := int(cells.counts[np.isnan(self._values[name])].sum()):
             self.notes.append(
                 f"Column {quoted(name)} holds dates, but for {counted(strays, 'cell')} read as "
                 f"missing: {self._words(name)}."
             )
-        return dates.calendar(cells.spread(self._values[name], np.nan))
+        if open_ends := int(cells.counts[read.is_stand_in].sum()):
+            stand_ins = listed(cells.texts.filter(read.is_stand_in).to_pylist())
+            self.notes.append(
+                f"Column {quoted(name)} has {stand_ins} "
+                f"in {counted(open_ends, 'cell')}, read as having no date."
+            )
+        return dates.calendar(cells.spread(read.local, np.nan))
 
     def _numbers(self, name: str) -> Floats:
         if name in self._stored:
@@ -238,7 +300,7 @@ class ColumnReader:
         elif name in self._plain:
             values = self._plain[name].values
         else:
-            cells, parsed = self._cells[name], self._values[name]
+            cells, parsed = self._cells[name], self._parsed(name)
             values = cells.spread(parsed, np.nan)
             if strays := int(cells.counts[np.isnan(parsed)].sum()):
                 self.notes.append(
@@ -252,6 +314,21 @@ class ColumnReader:
         if len(self._missing_values):
             return np.where(np.isin(values, self._missing_values), np.nan, values)
         return values
+
+    def _parsed(self, name: str) -> Floats:
+        texts = self._cells[name].texts
+        if name in self._durations:
+            bare = texts.filter(dates.matching(texts, numeric_dates.NUMBER))
+            if len(bare) and name in self._trained:
+                raise InputError(
+                    f"column {quoted(name)} has {quoted(bare[0].as_py())}, but the model was "
+                    "trained on durations. Give its unit, as in '3 days' or '90 seconds'."
+                )
+            self._values[name] = parse_durations(texts)
+        elif self._is_lenient(name):
+            is_word = np.isnan(self._values[name])
+            self._values[name][is_word] = parse_truths(texts.filter(is_word))
+        return self._values[name]
 
     def _words(self, name: str) -> str:
         cells, words = self._cells[name], np.flatnonzero(np.isnan(self._values[name]))
@@ -291,22 +368,3 @@ def _side_by_side(columns: Sequence[Floats], rows: int) -> Floats:
 
 def _of_type(types: Types, wanted: ColumnType) -> list[str]:
     return [name for name, kind in types.items() if kind == wanted]
-
-
-def _are_dates(cells: Cells) -> bool:
-    step = len(cells.texts) // SAMPLED_TEXTS + 1
-    texts, counts = cells.texts[::step], cells.counts[::step]
-    is_gap = np.array(pc.is_in(pc.utf8_lower(texts), pa.array(PLACEHOLDERS, texts.type)))
-    return bool(counts[dates.look_like_dates(texts)].sum() > MOST_DATES * counts[~is_gap].sum())
-
-
-def _has_units(cells: Cells) -> bool:
-    """Units are few, and the letters of ids many."""
-    found = pc.extract_regex(cells.texts, _WITH_UNIT)
-    return not found.null_count and len(found.field("unit").unique()) <= FEW_WORDS
-
-
-def _reads_like_text(cells: Cells, by_script: bool) -> bool:
-    words = [terms.count_words(text, by_script) for text in cells.texts[:SAMPLED_TEXTS].to_pylist()]
-    is_varied = len(cells.texts) > min(cells.counts.sum() / 4, 200)
-    return bool(is_varied and np.mean(words) >= WORDS_OF_A_TEXT)

@@ -1,5 +1,6 @@
 """Dates as people and spreadsheets write them."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from skewtune.common.errors import InputError
 from skewtune.data.schema import CALENDAR
 from skewtune.data.wording import quoted
+from skewtune.data.zones import ZONE
 from skewtune_trainables.arrays import Bools, Floats
 
 DAY = 86400
@@ -32,8 +34,8 @@ _UNAMBIGUOUS = (
     rf"^(?:(?:{_YEAR}-(?:{_MONTH}|{_NAME})-{_DAY}|{_NAMED}{_YEAR}){_CLOCK}"
     rf"|{_YEAR}-(?:0[1-9]|1[0-2])|{_NAME}[- ]{_YEAR})$"
 )
-_ISO = (
-    rf"^{_YEAR}-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])"
+_AFTER_ISO_YEAR = (
+    r"-(?:0[1-9]|1[0-2])-(?:0[1-9]|[12]\d|3[01])"
     r"(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:Z|[-+]\d\d:\d\d)?)?$"
 )
 _VERSION = r"^(\d\.\d+|\d+\.\d)\.\d\d$"
@@ -48,6 +50,58 @@ _RESPELLINGS = (
     (rf"^({_BEFORE_YEAR})(69|[7-9]\d)({_CLOCK})$", r"\119\2\3"),
     (rf"^({_BEFORE_YEAR})(\d\d)({_CLOCK})$", r"\120\2\3"),
 )
+_MORE_RESPELLINGS = (
+    # ctime, Twitter and `date` put the year after the time.
+    (rf"^({_NAME} {_DAY}) (\d\d?:\S+(?: \S+){{0,2}}) (\d{{4}})$", r"\1 \3 \2"),
+    (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]", r"\1-\2-\3"),
+    (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월]$", r"\1-\2-1"),
+    (r"^(\d{4})(\d\d)(\d\d)t(\d\d)(\d\d)(\d\d)", r"\1-\2-\3 \4:\5:\6"),
+    (r"^(\d\d/?[a-z]{3}/?\d{4}):", r"\1 "),
+    (r"([-+]\d\d:?\d\d)(?: ?[(\[].*[)\]]| [a-z]{3,5})$", r"\1"),
+)
+_WITH_ZONE = rf"^(?P<clock>.*\d:\d\d(?:[.,]\d+)?(?: ?[ap]m)?) ?(?P<zone>{ZONE})$"
+_NO_YEAR = r"(?:000[01]|1000|[3-5]000|4712|8888|9\d{3})"
+NO_DATE = (
+    rf"^(?:(?:{_NO_YEAR}[-/.]\d\d?[-/.]\d\d?|(?:{_NAMED}|\d\d?[-/.]\d\d?[-/.]){_NO_YEAR}"
+    rf"|0+[-/.]0+[-/.]0+|0?0[-/.]0?1[-/.]1900|0?1/0?0/1900){_CLOCK}|-?infinity|nat)$"
+)
+"""What stands for "no end" or "not known", in a year that no real date has."""
+SHORT_YEAR = rf"^{_BEFORE_YEAR}\d\d{_CLOCK}$"
+
+
+def matching(texts: pa.Array, pattern: str) -> Bools:
+    return np.array(pc.match_substring_regex(texts, pattern).fill_null(False))
+
+
+def replaced(texts: pa.Array, respellings: Iterable[tuple[str, str]]) -> pa.Array:
+    for pattern, replacement in respellings:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
+
+
+def without_zones(texts: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The local dates, in forms that `parse_dates` takes, and the zone of each or null."""
+    texts = replaced(_plain(texts), _MORE_RESPELLINGS)
+    has_zone = matching(texts, _WITH_ZONE)
+    found = pc.extract_regex(pc.if_else(has_zone, texts, None), _WITH_ZONE)
+    return pc.coalesce(pc.struct_field(found, "clock"), texts), pc.struct_field(found, "zone")
+
+
+def parse_iso(texts: pa.Array) -> tuple[Floats, pa.Array] | None:
+    """The local dates' seconds and their zones, in one step, if all are as programs write them."""
+    if not _are_iso(texts, f"(?:{_YEAR}|{_NO_YEAR})"):
+        return None
+    zones = pa.nulls(len(texts), texts.type)
+    with suppress(pa.ArrowInvalid):
+        if len(first := texts[0].as_py()) > 16 and (first[-1] == "Z" or first[-6] in "+-"):
+            pc.cast(texts, pa.timestamp("us", "UTC"))  # It fails unless each has a zone.
+            cut = -1 if first[-1] == "Z" else -6
+            if pc.any(pc.not_equal(pc.ends_with(texts, "Z"), cut == -1)).as_py():
+                return None
+            zones = pc.utf8_slice_codeunits(texts, cut)
+            texts = pc.utf8_slice_codeunits(texts, 0, cut)
+        return pc.cast(texts, pa.timestamp("us")).view(pa.int64()).to_numpy() / 1e6, zones
+    return None
 
 
 def look_like_dates(texts: pa.Array) -> Bools:
@@ -130,9 +184,9 @@ def is_day_first(
     return next(iter(shown), known)
 
 
-def _are_iso(texts: pa.Array) -> bool:
+def _are_iso(texts: pa.Array, year: str = _YEAR) -> bool:
     """Whether all are as programs write them, and so need no respelling."""
-    return bool(pc.all(pc.match_substring_regex(texts, _ISO)).as_py())
+    return bool(pc.all(pc.match_substring_regex(texts, f"^{year}{_AFTER_ISO_YEAR}")).as_py())
 
 
 def _plain(texts: pa.Array) -> pa.Array:
@@ -142,8 +196,6 @@ def _plain(texts: pa.Array) -> pa.Array:
 
 def _respelled(texts: pa.Array, day_first: bool) -> pa.Array:
     """With a year of four digits, which stands first where the month is a number."""
-    texts = _plain(texts)
-    for pattern, replacement in _RESPELLINGS:
-        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    texts = replaced(_plain(texts), _RESPELLINGS)
     order = r"\3-\2-\1\4" if day_first else r"\3-\1-\2\4"
     return pc.replace_substring_regex(texts, _YEAR_LAST, order)

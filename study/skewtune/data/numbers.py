@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from skewtune.common.errors import InputError
+from skewtune.data.cells import TRUTHS, are_placeholders, ascii_digits
 from skewtune.data.schema import Column, Mark
 from skewtune.data.wording import quoted
-from skewtune_trainables.arrays import Floats
+from skewtune_trainables.arrays import Floats, Ints
 
 SAMPLED_VALUES = 500
 PROBED_TEXTS = 100
@@ -20,6 +22,13 @@ _SPACES = " \u00a0\u202f"
 _MINUS = "\u2212"
 _UNITS = f"[{_SPACES}]?[$€£¥%]|[$€£¥][{_SPACES}]?"
 _GROUPING = f"{_SPACES}'\u2019"
+_TIME = r"\d+:[0-5]\d:[0-5]\d(?:\.\d{1,9})?"
+_DURATION = (
+    rf"^-?(?:\d+ days?,? \+?{_TIME}|{_TIME}"
+    r"|\d+(?:\.\d+)? (?:days?|hours?|minutes?|min|(?:milli|micro|nano)?seconds?|sec)"
+    r"|P(?:\d+D(?:T(?:\d+(?:\.\d+)?[HMS])+)?|T(?:\d+(?:\.\d+)?[HMS])+))$"
+)
+MOST_DURATIONS = 0.8
 
 
 def _pattern(mark: str, other: str) -> str:
@@ -36,7 +45,7 @@ _MATCHERS = {mark: re.compile(pattern).match for mark, pattern in _PATTERNS.item
 
 
 def is_number(text: str) -> bool:
-    return any(matches(text) for matches in _MATCHERS.values())
+    return any(matches(ascii_digits(text)) for matches in _MATCHERS.values())
 
 
 def fitting_marks(text: str) -> list[Mark]:
@@ -57,6 +66,26 @@ def parse_numbers(texts: pa.Array, mark: Mark) -> Floats:
     if is_other.any():
         values[is_other] = _parse_formatted(texts.filter(is_other), mark)
     return values
+
+
+def parse_truths(texts: pa.Array) -> Floats:
+    """`[texts]` 1 for true, 0 for false, and NaN for anything else."""
+    found = pc.index_in(pc.utf8_lower(texts), pa.array(list(TRUTHS), texts.type))
+    return np.array(found.cast(pa.float64()))
+
+
+def are_durations(texts: pa.Array, counts: Ints) -> bool:
+    step = len(texts) // SAMPLED_VALUES + 1
+    texts, counts = texts[::step], counts[::step]
+    is_gap = are_placeholders(texts) | np.array(pc.equal(texts, "NaT"))
+    fitting = counts[np.array(pc.match_substring_regex(texts, _DURATION))]
+    return bool(fitting.sum() > MOST_DURATIONS * counts[~is_gap].sum())
+
+
+def parse_durations(texts: pa.Array) -> Floats:
+    """`[texts]` seconds, NaN for what is no duration. pandas would take a bare number too."""
+    fitting = pc.if_else(pc.match_substring_regex(texts, _DURATION), texts, None)
+    return np.array(pd.to_timedelta(fitting.to_pylist(), errors="coerce").total_seconds())
 
 
 def _parse_formatted(texts: pa.Array, mark: Mark) -> Floats:

@@ -9,6 +9,7 @@ Mark = Literal[".", ","]
 Preparation = Literal["library", "generic"]
 PixelRanges = dict[str, tuple[float, float]]
 LabelType = Literal["text", "bool", "int", "float"]
+Notation = Literal["duration", "epoch_seconds", "digits_with_hours", "unpadded_months"]
 
 CALENDAR = ("days", "month", "day", "weekday", "hour", "year_sin", "year_cos")
 """The numbers that a date gives."""
@@ -31,6 +32,11 @@ class Conventions(BaseModel, frozen=True):
     """Else a first column with no name is always a feature."""
     renders_images: bool = True
     """Else only a JPEG is turned upright, alpha is ignored, and 16 bits lose their lower 8."""
+    reads_notations: bool = True
+    """Of durations, long ids, other scripts' digits, and dates by `Column.zone` and `years`.
+
+    Else dates are in UTC, a short year is from 1969 to 2068, and fewer spellings are dates.
+    """
 
 
 CONVENTIONS = Conventions()
@@ -48,6 +54,12 @@ class Column(BaseModel, frozen=True):
     """Those that stood in its numbers: `decimal`, and the other if that grouped thousands."""
     day_first: bool | None = None
     """Of dates such as 3/4/2021, where the file or the study showed their order."""
+    zone: str | None = None
+    """Whose clock its dates are read on, where they had one zone."""
+    years: tuple[int, int] | None = None
+    """Its first and last. They give a short year its century, and tell 1900-01-01 from a date."""
+    notation: Notation | None = None
+    """What the whole column showed, and one cell would not."""
 
     @property
     def numbers(self) -> tuple[str, ...]:

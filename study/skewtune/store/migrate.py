@@ -29,7 +29,7 @@ _CONVENTIONS = (
     *("strips_quotes", "skips_placeholders", "finds_dates"),
     *("splits_by_script", "encodes_by_label"),
 )
-_LATER_CONVENTIONS = ("skips_row_names", "renders_images")
+_LATER_CONVENTIONS = ("skips_row_names", "renders_images", "reads_notations")
 _STUDY_DEFAULTS: Content = {
     "objective": "gmean",
     "pruning": True,
