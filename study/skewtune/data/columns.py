@@ -172,6 +172,11 @@ class ColumnReader:
                 )
         return features
 
+    @property
+    def open_ended(self) -> set[str]:
+        """The date columns that have 9999-12-31 or its like."""
+        return {name for name, read in self._dates.items() if read.is_stand_in.any()}
+
     def texts(self, schema: InputSchema) -> list[Cells]:
         return [self._cells[column.name] for column in schema.columns if column.type == "text"]
 

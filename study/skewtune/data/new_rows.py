@@ -105,7 +105,7 @@ def read_new_rows(
             reader = ColumnReader(inputs, types, options, schema.conventions, schema.columns)
             features, decimal = reader.apply(schema, learnt), reader.decimal
             notes, texts = notes + reader.notes, reader.texts(schema)
-            _check_readable(inputs, schema, features, options)
+            _check_readable(inputs, schema, features, options, reader.open_ended)
             numbers = {n: at[0] for n, at in schema.number_places().items() if types[n] == "number"}
             places = _by_position(table, list(types), numbers)
     if schema.encoder:
@@ -118,11 +118,15 @@ def read_new_rows(
 
 
 def _check_readable(
-    table: Table, schema: InputSchema, features: Features, options: ReadOptions
+    table: Table,
+    schema: InputSchema,
+    features: Features,
+    options: ReadOptions,
+    open_ended: set[str],
 ) -> None:
     """One stray cell is a missing value. A column of nothing else is the wrong column."""
     problems, places = [], schema.number_places()
-    for column in schema.columns:
+    for column in (column for column in schema.columns if column.name not in open_ended):
         if not column.numbers or not np.isnan(features.numbers[:, places[column.name][0]]).all():
             continue
         cells = Cells(table.cells[column.name], options, schema.conventions.strips_quotes)
