@@ -44,6 +44,8 @@ class Features:
     """`[terms]` the text column of each. Without it, text is never turned into scores."""
     many_valued: Ints | None = None
     """The category columns that have too many values for one-hot alone, if there are any."""
+    cross_fits_apart: bool = True
+    """Whether the encoders' own folds keep to the rows' groups and times."""
 
     def __len__(self) -> int:
         return len(self.numbers)

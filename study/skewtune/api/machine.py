@@ -6,7 +6,7 @@ from pathlib import Path
 from skewtune.common.errors import InputError
 from skewtune.engine.cores import usable_cores
 from skewtune.planning.plan import Plan, plan_study
-from skewtune.planning.resuming import encoders_of
+from skewtune.planning.resuming import encoders_of, with_roles_of
 from skewtune.spec.study import Resources, StudySpec
 from skewtune.store.directory import StudyDirectory
 
@@ -17,7 +17,7 @@ WORTH_STARTING_RAY = 40
 def plan_here(spec: StudySpec, cores: int | None = None, out: Path | None = None) -> Plan:
     """Also checks that this machine has what a round asks for, and MLflow's address.
 
-    If `out` holds the study, rows are embedded as they were then, and in no other way first.
+    If `out` holds the study, columns get the roles and embeddings of then, and no others first.
     """
     unmet = _unmet_here(spec.resources, cores)
     try:
@@ -28,9 +28,11 @@ def plan_here(spec: StudySpec, cores: int | None = None, out: Path | None = None
     except InputError as error:
         unmet += error.problems
     try:
-        goes_on = out and any(d.encoder for d in spec.datasets) and StudyDirectory(out).holds_study
-        encoders = encoders_of(StudyDirectory(out).manifest) if out and goes_on else None
-        plan = plan_study(spec, encoders=encoders)
+        if out and StudyDirectory(out).holds_study:
+            stored = StudyDirectory(out).manifest
+            plan = plan_study(with_roles_of(spec, stored.datasets), encoders=encoders_of(stored))
+        else:
+            plan = plan_study(spec)
     except InputError as error:
         raise InputError(*error.problems, *unmet) from None
     if unmet:

@@ -39,7 +39,8 @@ class StudyKeys(ObjectiveKeys, total=False):
     target: Annotated[
         str | int | None, key("COLUMN", "A data file's class column: name or position.")
     ]
-    time: Annotated[str | None, key("COLUMN", "Train on earlier rows, test on later ones.")]
+    group: Annotated[str | None, key("COLUMN", "Keep each value's rows together. Or none.")]
+    time: Annotated[str | None, key("COLUMN", "Train on earlier rows, test on later. Or none.")]
     encoder: Annotated[str | None, key("NAME", "A pretrained model for images or text.")]
     methods: Annotated[
         Sequence[Any] | str | None, key("A,B", "Methods, or default, all or best.", parser=_names)

@@ -1,16 +1,29 @@
 """Finds a submitted study in storage, whichever release gave it its id."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from skewtune.cluster.storage import open_storage, study_ids
 from skewtune.common.errors import InputError
-from skewtune.planning.plan import Plan
-from skewtune.planning.resuming import same_study
+from skewtune.planning.plan import Plan, plan_study
+from skewtune.planning.resuming import same_study, with_roles_of
+from skewtune.spec.study import StudySpec
 from skewtune.store import migrate
 from skewtune.store.directory import MANIFEST
 from skewtune.store.files import parse_stored
 from skewtune.store.manifest import Manifest
+
+
+def planned_or_stored(spec: StudySpec, location: Callable[[], str]) -> Plan:
+    """A stored study that chose no roles goes on, also where choosing them would be refused."""
+    try:
+        return under_stored_id(plan_study(spec), location())
+    except InputError:
+        plan = plan_study(with_roles_of(spec, ()))
+        if (found := under_stored_id(plan, location())) is plan:
+            raise
+        return found
 
 
 def under_stored_id(plan: Plan, location: str) -> Plan:

@@ -93,6 +93,7 @@ def _inputs(plan: Plan) -> Iterator[tuple[str, bytes]]:
 
 def rows_to_bytes(dataset: Dataset) -> bytes:
     arrays: dict[str, Any] = dict(vars(dataset.features))
+    del arrays["cross_fits_apart"]  # The schema has it.
     if (counts := arrays.pop("term_counts")) is not None:
         arrays |= {part: getattr(counts, part) for part in _SPARSE_PARTS}
     arrays |= {"labels": dataset.labels, "groups": dataset.groups, "given_test": dataset.given_test}

@@ -13,7 +13,7 @@ from skewtune.api.options import StudyKeys, with_keywords
 from skewtune.cluster import entry
 from skewtune.cluster.code import code_archive
 from skewtune.cluster.connection import jobs_address
-from skewtune.cluster.finding import under_stored_id
+from skewtune.cluster.finding import planned_or_stored
 from skewtune.cluster.jobs import POLL_SECONDS, STOP_SECONDS, JobClient, StudyJob, StudyLocation
 from skewtune.cluster.payload import JobSettings, pack
 from skewtune.cluster.storage import checked_storage, failing_as, name_of, open_storage
@@ -22,7 +22,7 @@ from skewtune.common.credentials import without_credentials
 from skewtune.common.errors import InputError, SkewtuneError
 from skewtune.engine import private_api
 from skewtune.engine.environment import WORKER_VARIABLES
-from skewtune.planning.plan import Plan, plan_study
+from skewtune.planning.plan import Plan
 from skewtune.planning.source import StudySource, read_study
 from skewtune.running.heartbeat import PLANNING, announced
 from skewtune.spec.study import StudySpec
@@ -77,11 +77,10 @@ def submit(
     spec = read_study(study, storage=storage and checked_storage(storage, Path.cwd()), **keys)
     url, storage = jobs_address(address), _storage(spec)
     with announced(PLANNING):
-        plan = plan_study(spec)
+        plan = planned_or_stored(
+            spec, lambda: storage or first_answering(spec.tracking_uri, own_server())[0] or ""
+        )
     client = JobClient(url)
-    plan = under_stored_id(
-        plan, storage or first_answering(spec.tracking_uri, own_server())[0] or ""
-    )
     earlier = client.latest_jobs().get(study_id := plan.manifest.id)
     if earlier and earlier.active:
         return _submission(earlier, already_running=True)

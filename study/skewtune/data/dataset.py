@@ -1,13 +1,14 @@
 """A data set that has been read."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from pydantic_core import to_json
 
 from skewtune.data.schema import Schema
+from skewtune.spec.dataset import Chosen
 from skewtune_trainables.arrays import Bools, Floats, Ints
 from skewtune_trainables.rows import Features, Rows
 
@@ -39,10 +40,12 @@ class Dataset:
     """A hash of the texts or images that `features.embeddings` stand for."""
     origins: Ints | None = None
     """`[rows, 2]`: 1 for a row of a test file, else 0, and its position in its table as given."""
+    chosen: Chosen = field(default_factory=Chosen)
 
     @cached_property
     def rows(self) -> Rows[Features]:
-        return Rows(self.features, self.labels, groups=self.groups, times=self.times)
+        features = replace(self.features, cross_fits_apart=self.schema.conventions.cross_fits_apart)
+        return Rows(features, self.labels, groups=self.groups, times=self.times)
 
     @property
     def class_counts(self) -> dict[str, int]:
@@ -52,9 +55,9 @@ class Dataset:
     def fingerprint(self) -> str:
         """A hash of the content, so the same however the file was saved."""
         features, counts = self.features, self.features.term_counts
-        listed = {field: getattr(self.schema, field) for field in _HASHED}
+        listed = {key: getattr(self.schema, key) for key in _HASHED}
         listed["columns"] = [
-            {field: getattr(column, field) for field in _HASHED_OF_A_COLUMN}
+            {key: getattr(column, key) for key in _HASHED_OF_A_COLUMN}
             for column in self.schema.columns
         ]
         if self.times is not None:

@@ -17,12 +17,13 @@ from skewtune.data.groups import equal_row_groups, joined_groups
 from skewtune.data.labels import label_type, read_labels, subsample
 from skewtune.data.pretrained import describe_encoder, embed, reading_for
 from skewtune.data.pretrained.files import ModelFiles, find_model
+from skewtune.data.roles import choose_roles, ways_out
 from skewtune.data.schema import CONVENTIONS, Conventions, Pretrained, Schema
 from skewtune.data.suspicions import column_notes
 from skewtune.data.table import Table, distinct_names, unquoted, with_test_rows
 from skewtune.data.times import read_times
 from skewtune.data.wording import about, collecting, printable, quoted
-from skewtune.spec.dataset import DatasetSpec
+from skewtune.spec.dataset import Chosen, DatasetSpec
 from skewtune_trainables.arrays import Ints
 
 MOST_COLUMN_NOTES = 20
@@ -90,12 +91,21 @@ def _interpret(
         with collecting(problems):
             needed = list(dict.fromkeys([*types, *filter(None, (target, group, time))]))
             table = _with_test_file(table, spec.test_path, spec, needed, conventions)
-    notes = list(table.notes)
+    notes, chosen = list(table.notes), Chosen()
     with collecting(problems):
         classes, labels = read_labels(table, target, spec, strips_quotes, notes)
         rows = subsample(classes, labels, table.is_test, spec, rare_class)
         origins, kind = _origins(table)[rows], label_type(table, target, classes, spec)
         table, labels = table.take(rows), labels[rows]
+    if not (problems or spec.builtin):
+        free = [name for name in types if name not in set(map(table.find, spec.types))]
+        if spec.planned.chosen is None:
+            chosen, why = choose_roles(table, labels, list(types), free, group, spec, conventions)
+            notes += why
+        else:
+            chosen = _still_open(spec.planned.chosen, spec, free)
+        group, time = group or chosen.group, time or chosen.time
+        types = {n: kind for n, kind in types.items() if n not in (group, time, *chosen.drop)}
     with collecting(problems):
         reader = ColumnReader(table, types, spec, conventions)
         inputs, features = reader.learn(embedded=model is not None)
@@ -103,7 +113,7 @@ def _interpret(
     with collecting(problems):
         timing = {} if time is None else read_times(table, time, spec, strips_quotes)
     if problems:
-        raise InputError(*problems)
+        raise InputError(*problems, *ways_out(chosen))
 
     as_read, embedded = features, ""
     if model:
@@ -135,7 +145,18 @@ def _interpret(
         spec.label, schema, features, labels, groups, table.is_test, embedded=embedded, **timing
     )
     notes += [] if spec.builtin else column_notes(dataset)
-    return replace(dataset, notes=(*notes, *group_notes), origins=origins)
+    return replace(dataset, notes=(*notes, *group_notes), origins=origins, chosen=chosen)
+
+
+def _still_open(chosen: Chosen, spec: DatasetSpec, free: list[str]) -> Chosen:
+    """What was chosen earlier, less what the study has overruled since."""
+    roles = {
+        key: name
+        for key in ("group", "time")
+        if (name := getattr(chosen, key)) == getattr(spec, key)
+        or (name in free and getattr(spec, key) is None)
+    }
+    return Chosen(**roles, drop=[name for name in chosen.drop if name in (*free, *spec.drop)])
 
 
 def _roles(
@@ -155,7 +176,12 @@ def _roles(
             f"The columns are {printable(', '.join(table.names[:30]))}"
             f"{', ...' if len(table.names) > 30 else '.'}"
         )
-    group, time = column("group", spec.group), column("time", spec.time)
+    group, time = (
+        None if str(name).lower() == "none" and not table.find("none") else column(key, name)
+        for key, name in (("group", spec.group), ("time", spec.time))
+    )
+    if spec.gap and spec.time and time is None and not problems:
+        problems.append("'gap' needs 'time', the column that says when each row was.")
     dropped = {column("drop", name) for name in spec.drop}
     stated = {column("types", name): kind for name, kind in spec.types.items()}
     if target is None:

@@ -28,6 +28,8 @@ class Conventions(BaseModel, frozen=True):
     """Else terms are scikit-learn's words, also in a script with marks or with no spaces."""
     encodes_by_label: bool = True
     """Whether text may become a linear model's scores, and many categories their class shares."""
+    cross_fits_apart: bool = True
+    """Whether the folds in which those are learnt keep to groups and to time."""
     skips_row_names: bool = True
     """Else a first column with no name is always a feature."""
     renders_images: bool = True

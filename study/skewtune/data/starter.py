@@ -45,14 +45,18 @@ def starter_study(spec: DatasetSpec, dataset: Dataset, relative_to: Path) -> str
         *_description(dataset),
         "datasets:",
     ]
-    for position, (key, value) in enumerate(_entry(spec, dataset, relative_to).items()):
+    entry = _entry(spec, dataset, relative_to)
+    dropped = entry.pop("drop", [])
+    for position, (key, value) in enumerate(entry.items()):
         lines.append(f"  {' ' if position else '-'} {key}: {_yaml(value)}")
+    # Last, so that the columns that the advice offers join its list.
+    lines += ["    drop:"] * bool(dropped) + [f"      - {_yaml(name)}" for name in dropped]
     lines += [f"    # {line}" for line in _advice(spec, dataset)]
     return "\n".join(lines) + "\n" + _SETTINGS
 
 
 def _entry(spec: DatasetSpec, dataset: Dataset, folder: Path) -> dict[str, Any]:
-    given = spec.model_dump(mode="json", exclude_defaults=True)
+    given = spec.with_roles(dataset.chosen).model_dump(mode="json", exclude_defaults=True)
     if spec.builtin is None:
         given["target"] = dataset.schema.target
     for key in ("path", "test_path"):
@@ -83,15 +87,16 @@ def _description(dataset: Dataset) -> list[str]:
 def _advice(spec: DatasetSpec, dataset: Dataset) -> list[str]:
     if dataset.schema.image_shape or spec.builtin:
         return ["rare_share: 0.1   # subsample the rarest class to this share of the largest"]
-    lines, suspects = [], suspect_columns(dataset)
-    if dates := suspects.pop("date", None):
-        lines.append(f"time: {_yaml(dates[0])}   # train on earlier rows, and test on later ones")
-    if suspects and not spec.drop:
-        lines.append("drop:")
+    lines, suspects, spec = [], suspect_columns(dataset), spec.with_roles(dataset.chosen)
+    dates = suspects.pop("date", None)
+    if suspects:
+        lines += [] if spec.drop else ["drop:"]
         for kind, names in suspects.items():
             lines += [f"  - {_yaml(name)}   # {_SUSPICIONS[kind]}" for name in names]
     elif not spec.drop:
         lines.append("drop: []   # columns to leave out")
+    if dates and spec.time is None:
+        lines.append(f"time: {_yaml(dates[0])}   # train on earlier rows, and test on later ones")
     if spec.group is None:
         lines.append("group: null   # a column, such as a patient, whose rows must not be split up")
     if not spec.types:

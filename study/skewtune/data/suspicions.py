@@ -57,7 +57,7 @@ def _suspicion(column: Column, values: NDArray[Any], labels: Ints, rows: Ints) -
         return None
     if distinct is not None and column.type != "date" and _is_id(column, distinct, len(values)):
         return "id"
-    return "leak" if _gives_label_away(values[rows], labels[rows]) else None
+    return "leak" if gives_label_away(values[rows], labels[rows]) else None
 
 
 def _is_id(column: Column, distinct: NDArray[Any], rows: int) -> bool:
@@ -70,7 +70,7 @@ def _is_id(column: Column, distinct: NDArray[Any], rows: int) -> bool:
     return is_whole and (is_named_so or distinct[-1] - distinct[0] < 1.2 * rows)
 
 
-def _gives_label_away(values: NDArray[Any], labels: Ints) -> bool:
+def gives_label_away(values: NDArray[Any], labels: Ints) -> bool:
     """Whether, in the column's order, the rows of every class stand together."""
     sizes = np.bincount(labels)
     if len(classes := np.flatnonzero(sizes > 1)) < 2:

@@ -15,11 +15,12 @@ from skewtune.common.credentials import without_credentials
 from skewtune.common.errors import InputError
 from skewtune.data import load_dataset
 from skewtune.data.dataset import Dataset
+from skewtune.data.roles import ways_out
 from skewtune.data.schema import CONVENTIONS, Conventions, Pretrained
 from skewtune.data.wording import about, collecting
 from skewtune.planning import spaces, splitting, subsampling
 from skewtune.planning.layers import Layers, own_space
-from skewtune.spec.dataset import DatasetSpec
+from skewtune.spec.dataset import Chosen, DatasetSpec
 from skewtune.spec.settings import SearchSpace, objective_for
 from skewtune.spec.study import SETS, MethodSpec, StudySpec
 from skewtune.store.files import folder_name
@@ -75,17 +76,19 @@ def _plan_study(
         space = own_space(spec.search_space)
     spec = spec.model_copy(update={"search_space": space})  # A cluster cannot read its file.
 
-    plans, datasets, splits = [], {}, {}
+    plans, datasets, splits, entries = [], {}, {}, []
     for entry in spec.datasets:
         with collecting(problems):
             name = entry.label
             datasets[name] = load_dataset(
                 entry, conventions.get(name, CONVENTIONS), encoders.get(name)
             )
-            plan, splits[name] = plan_dataset(spec, entry, datasets[name])
+            entries.append(entry.planned_with(chosen=datasets[name].chosen))
+            plan, splits[name] = plan_dataset(spec, entries[-1], datasets[name])
             plans.append(plan)
     if problems:
         raise InputError(*dict.fromkeys(problems))
+    spec = spec.model_copy(update={"datasets": tuple(entries)})
 
     stated = [key for key in Settings.model_fields if key in spec.model_fields_set]
     stated += sorted(f"evaluation.{key}" for key in spec.evaluation.model_fields_set)
@@ -134,7 +137,10 @@ def plan_dataset(
     if evaluation.test == "auto" and entry.planned.test:
         evaluation = evaluation.model_copy(update={"test": entry.planned.test})
     mode = splitting.evaluation_mode(dataset, evaluation)
-    splits = splitting.make_splits(dataset, mode, evaluation, spec.seed)
+    try:
+        splits = splitting.make_splits(dataset, mode, evaluation, spec.seed)
+    except InputError as error:
+        raise InputError(*error.problems, *ways_out(dataset.chosen)) from None
     folds = splitting.outer_folds(mode, evaluation, by_time=bool(splits.times))
     training_rows, inner_folds = splitting.typical_training(splits)
     shape = _shape(dataset, dataset.labels[training_rows])
@@ -153,7 +159,7 @@ def plan_dataset(
     notes += splits.notes
     plan = DatasetPlan(
         name=entry.label,
-        source=_source(entry),
+        source=_source(entry, dataset),
         fingerprint=dataset.fingerprint,
         data_schema=dataset.schema,
         class_counts=dataset.class_counts,
@@ -213,8 +219,14 @@ def _plan_methods(
     return tuple(methods)
 
 
-def _source(entry: DatasetSpec) -> dict[str, Any]:
-    given = entry.model_dump(mode="json", exclude_defaults=True, exclude={"params", "planned"})
+def _source(entry: DatasetSpec, dataset: Dataset) -> dict[str, Any]:
+    """It reads the same columns in the same roles, whatever would be chosen by then."""
+    chosen = entry.planned.chosen or Chosen()
+    left_out = {"params", "planned", *["time"] * (dataset.times is None)}
+    given = entry.with_roles(chosen).model_dump(
+        mode="json", exclude_defaults=True, exclude=left_out
+    )
+    given["planned"] = {"chosen": chosen.model_dump(mode="json", exclude_defaults=True)}
     return {k: without_credentials(v) if k.endswith("path") else v for k, v in given.items()}
 
 

@@ -1,5 +1,6 @@
 """Goes on with a stored study: its plan stands, and a command may only extend it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from skewtune.common.errors import InputError
@@ -8,7 +9,8 @@ from skewtune.data.schema import Pretrained
 from skewtune.planning.changes import changes, method_changes
 from skewtune.planning.plan import Plan, plan_dataset, plan_study
 from skewtune.results.entry import Entry
-from skewtune.spec.dataset import Planned
+from skewtune.spec.dataset import Chosen
+from skewtune.spec.study import StudySpec
 from skewtune.store.directory import LOCK, MANIFEST, StudyDirectory
 from skewtune.store.files import PARTIAL_SUFFIX, DamagedError
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
@@ -24,6 +26,13 @@ class OtherStudyError(InputError):
             *self.changes,
             "Undo the change to go on with it, or choose another directory with --out.",
         )
+
+
+def with_roles_of(spec: StudySpec, stored: Sequence[DatasetPlan]) -> StudySpec:
+    """Columns get the roles that were chosen for these data sets, and no others."""
+    chosen = {old.name: _chosen(old) for old in stored}
+    entries = (e.planned_with(chosen=chosen.get(e.label, Chosen())) for e in spec.datasets)
+    return spec.model_copy(update={"datasets": tuple(entries)})
 
 
 def as_stored(plan: Plan, directory: StudyDirectory) -> Plan:
@@ -64,6 +73,10 @@ def encoders_of(stored: Manifest) -> dict[str, Pretrained]:
     return {d.name: d.data_schema.encoder for d in stored.datasets if d.data_schema.encoder}
 
 
+def _chosen(stored: DatasetPlan) -> Chosen:
+    return Chosen(**stored.source["planned"]["chosen"])
+
+
 def _read_as_stored(plan: Plan, stored: Manifest) -> Plan:
     """The data is read again only where the stored way of reading may give other features."""
     conventions = {
@@ -71,12 +84,12 @@ def _read_as_stored(plan: Plan, stored: Manifest) -> Plan:
         for old in stored.datasets
         if (new := plan.datasets.get(old.name))
         and new.fingerprint != old.fingerprint
-        and (new.schema.conventions, new.schema.encoder)
-        != (old.data_schema.conventions, old.data_schema.encoder)
+        and (new.schema.conventions, new.schema.encoder, new.chosen)
+        != (old.data_schema.conventions, old.data_schema.encoder, _chosen(old))
     }
     if not conventions:
         return plan
-    again = plan_study(plan.spec, conventions, encoders_of(stored))
+    again = plan_study(with_roles_of(plan.spec, stored.datasets), conventions, encoders_of(stored))
     kept = {"tracking_uri", "versions"}
     manifest = again.manifest.model_copy(update=plan.manifest.model_dump(include=kept))
     return replace(again, manifest=manifest)
@@ -92,10 +105,7 @@ def _settled(plan: Plan, stored: Manifest) -> Plan:
         datasets[old.name] = data = replace(data, schema=old.data_schema, features=features)
         settled = {"evaluation": old.evaluation, "subsample": old.subsample, "space": old.space}
         if plan.manifest.settings != stored.settings or new.model_copy(update=settled) != new:
-            planned = Planned(
-                test=old.evaluation, subsample=old.subsample or False, methods=entry.planned.methods
-            )
-            entry = entry.model_copy(update={"planned": planned})
+            entry = entry.planned_with(test=old.evaluation, subsample=old.subsample or False)
             with plan.code.loadable(), importable(spec.folder):
                 new, splits[old.name] = plan_dataset(spec, entry, data, old.space)
         known = {method.name: method for method in (*old.methods, *old.shelved)}

@@ -155,7 +155,7 @@ class TimeSplitter:
         steps = ["Shorten 'gap'."] if dataset.gap else []
         if dataset.groups.max() + 1 < len(dataset.groups):
             steps.append(
-                "Only groups that are new in a period are scored: leave out 'group' if the model "
+                "Only groups that are new in a period are scored: set 'group: none' if the model "
                 "will also meet groups that it trained on."
             )
         return " ".join(

@@ -93,6 +93,14 @@ class ReadOptions(Section, coerce_numbers_to_str=True):
             raise ValueError("unknown encoding. Common ones are utf-8, cp1252 and utf-16") from None
 
 
+class Chosen(Section):
+    """The roles that columns got because of their content, where the study named none."""
+
+    group: str | None = None
+    time: str | None = None
+    drop: tuple[str, ...] = ()
+
+
 class Planned(Section):
     """What planning chose for a data set. It stands in for the preset and for `auto`."""
 
@@ -100,6 +108,8 @@ class Planned(Section):
     subsample: Subsample = "auto"
     methods: dict[str, Params] = Field(default_factory=dict)
     """Each entry's whole search space, by its name."""
+    chosen: Chosen | None = None
+    """With it, no other column is given a role."""
 
 
 class DatasetSpec(ReadOptions):
@@ -122,9 +132,9 @@ class DatasetSpec(ReadOptions):
     drop: tuple[str, ...] = ()
     """Columns to leave out."""
     group: str | None = None
-    """A column whose rows belong together, and so stay on one side of every split."""
+    """A column whose rows belong together, and so stay on one side of every split. Or `none`."""
     time: str | None = None
-    """A column of dates or numbers. Every split then trains on earlier rows and scores later."""
+    """A column of dates or numbers, or `none`. Splits train on earlier rows and score later."""
     gap: float | str = 0.0
     """Time left out before the scored rows: such as `7d`, or a number for a column of numbers."""
     equal_rows: Literal["together", "separate"] = "together"
@@ -181,6 +191,15 @@ class DatasetSpec(ReadOptions):
         """The data set's name in results."""
         stem = Path(file_name(self.path or "").removesuffix(".gz")).stem
         return self.name or self.builtin or stem or "data"
+
+    def with_roles(self, chosen: Chosen) -> Self:
+        """A copy that states what was chosen."""
+        roles = {"group": self.group or chosen.group, "time": self.time or chosen.time}
+        drop = tuple(dict.fromkeys(self.drop + chosen.drop))
+        return self.model_copy(update={**roles, "drop": drop})
+
+    def planned_with(self, **planned: Any) -> Self:
+        return self.model_copy(update={"planned": self.planned.model_copy(update=planned)})
 
     def located_in(self, folder: Path) -> Self:
         """A copy whose relative paths are resolved against `folder`."""

@@ -29,7 +29,7 @@ _CONVENTIONS = (
     *("strips_quotes", "skips_placeholders", "finds_dates"),
     *("splits_by_script", "encodes_by_label"),
 )
-_LATER_CONVENTIONS = ("skips_row_names", "renders_images", "reads_notations")
+_LATER_CONVENTIONS = ("skips_row_names", "renders_images", "reads_notations", "cross_fits_apart")
 _STUDY_DEFAULTS: Content = {
     "objective": "gmean",
     "pruning": True,
@@ -303,6 +303,7 @@ def _dataset(dataset: Content, is_default: bool) -> Content:
         return plan | {"space": space | defaults, "params": own, "of_best": of_best}
 
     methods = {key: list(map(method, dataset.get(key, ()))) for key in ("methods", "shelved")}
+    dataset = dataset | {"source": dataset["source"] | {"planned": {"chosen": {}}}}
     return dataset | methods | {"data_schema": schema, "kind": _kind(schema), "params": params}
 
 

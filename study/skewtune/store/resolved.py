@@ -28,7 +28,7 @@ def resolved_study_file(manifest: Manifest) -> str:
 
 
 def _dataset_entry(dataset: DatasetPlan) -> dict[str, Any]:
-    planned = {
+    planned = dataset.source["planned"] | {
         "test": dataset.evaluation,
         "subsample": dataset.subsample or False,
         "methods": {method.name: method.space.written() for method in dataset.methods},

@@ -54,6 +54,8 @@ class Encoder:
     def fit_encode(cls, rows: Rows[Features], encoding: str) -> tuple[Self, Inputs]:
         """With the training rows' inputs. Unlike `encode`'s, they do not give the labels away."""
         training, labels = rows.features, rows.labels
+        if not training.cross_fits_apart:
+            rows = replace(rows, groups=None, times=None)
         numbers, kernel = NumberEncoder.fit(training.numbers, labels, encoding), None
         if encoding == "kernel" and numbers.width:
             kernel = KernelEncoder.fit(numbers.encode(training.numbers), labels)

@@ -42,12 +42,20 @@ class ScoreEncoder:
                 weights[block, at], bias[at] = _ridge(inputs, targets[chosen], labels[chosen])
             return cls(weights.reshape(len(owners), bias.size), bias.ravel())
 
-        scores = cross_fitted(training, lambda rest, part: fit(rest).encode(rows[part]))
+        def encode(rest: Ints, part: Ints) -> Floats:
+            scores = fit(rest).encode(rows[part])
+            if training.times is not None:  # A class may first come late.
+                scores[:, np.tile(np.ptp(targets[rest], axis=0) == 0, len(blocks))] = np.nan
+            return scores
+
+        whole = fit(np.arange(len(labels)))
+        scores = cross_fitted(training, whole.width, encode)
+        usual = np.nansum(scores, axis=0) / np.isfinite(scores).sum(0).clip(min=1)
+        scores = np.where(np.isnan(scores), usual.astype(scores.dtype), scores)
         mean, deviation = scores.mean(0), scores.std(0).clip(min=1e-3)
         wanted = np.tile((targets - targets.mean(0)) / targets.std(0).clip(min=1e-9), len(blocks))
         evidence = ((scores - mean) / deviation * wanted).sum(0) / np.sqrt(len(labels))
         factor = (np.interp(evidence, (CHANCE, EVIDENT), (0, 1)) / deviation).astype(np.float32)
-        whole = fit(np.arange(len(labels)))
         return cls(whole.weights * factor, (whole.bias - mean) * factor), (scores - mean) * factor
 
     @property

@@ -38,8 +38,11 @@ class TargetEncoder:
             tables = map(_table, places[rows].T, np.diff(starts), [members[rows]] * len(columns))
             return cls(columns, starts, np.vstack(list(tables)))
 
-        encoded = cross_fitted(training, lambda rest, part: fit(rest).encode(categories[part]))
-        return fit(np.arange(len(labels))), encoded
+        whole = fit(np.arange(len(labels)))
+        encoded = cross_fitted(
+            training, whole.width, lambda rest, part: fit(rest).encode(categories[part])
+        )
+        return whole, np.nan_to_num(encoded, copy=False)
 
     @property
     def width(self) -> int:
