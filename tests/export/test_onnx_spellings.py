@@ -18,12 +18,22 @@ from skewtune_trainables.rows import MISSING_CATEGORY, UNSEEN_CATEGORY
 NAMES = (
     *("Oslo", "New York", "Zürich", "Straße", "office", "İzmir", "ΟΔΟΣ", "Москва", "서울", "東京"),
     *("a.b", "a+b (c)", "[x]|y\\", "etc..", "Acme™", "5'", "5", "-3", "0", "007", "1.5", "True"),
-    *("ssssss", "none", "^-]", "𐐀"),
+    *("ssssss", "none", "2024", "a-b", "^-]", "𐐀"),
 )
 OTHERS = (
     *("", " ", "?", "NA", " n/a ", "'null'", "Null", "-999", "gone", "GONE", "Atlantis", "Osl"),
     *("STRASSE", "oﬃce", "ｏｓｌｏ", "NewYork", "new\u00a0york", "axb", "etc.", "acmetm", "ßsßs"),  # noqa: RUF001
     *("5.0", "+5,00", "05", "5.000", "-3.0", "3", "-0", "7", "1.50", "1", "1.0", "'5", "false"),
+    *(
+        "5.0000",
+        "2024.000",
+        "\u0665",
+        "\uff15",
+        "\u22123",
+        "a\u2013b",
+        "\u0660\u0660\u0667",
+        "\u2075",
+    ),
 )
 
 
@@ -54,6 +64,11 @@ def test_every_spelling_finds_the_category_that_predict_finds(case_sensitive):
 
 def test_categories_that_would_be_merged_today_keep_their_own_spellings():
     assert_read_alike(("OSLO", "Oslo", "1", "1.0"), ["OSLO", " OSLO", "Oslo", "oslo", "1", "1.0"])
+
+
+@pytest.mark.parametrize("names", [("False", "True"), ("0", "1"), ("0", "1", "2")])
+def test_truth_values_and_their_numbers(names):
+    assert_read_alike(names, ["TRUE", "false", "0", "1.0", "2", "yes"])
 
 
 def test_thousands_of_categories():

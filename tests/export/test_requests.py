@@ -16,7 +16,7 @@ ROWS = [
     {"amount": 50, "shop": SHOP, "code": "007", "day": "2024-03-01"},
     {"amount": 41.125, "shop": None, "code": "7", "day": "2024-07-09 15:30:00"},
     {"amount": None, "shop": SHOP + 1, "code": None, "day": None},
-    {"amount": 7, "shop": SHOP + 2, "code": "7", "day": "1969-12-31"},
+    {"amount": 7, "shop": SHOP + 2, "code": "7", "day": "2023-12-31"},
 ]
 
 
@@ -63,7 +63,7 @@ def test_a_served_model(shops, serve, monkeypatch):
     model, table = results.model(), pd.DataFrame(ROWS, dtype=object)
     typed = table.assign(day=pd.to_datetime(table["day"], format="ISO8601"))
     typed = typed.astype({"shop": "Int64", "amount": float})
-    milliseconds = [1709251200000, 1720539000000, None, -86400000]
+    milliseconds = [1709251200000, 1720539000000, None, 1703980800000]
     requests = [
         ({"dataframe_records": ROWS},),
         (
@@ -92,6 +92,7 @@ def test_a_served_model(shops, serve, monkeypatch):
     for cause, *request in [
         (b"'day' is missing", b"amount,shop,code\n1,2,3\n", "text/csv"),
         (b"should hold numbers", {"dataframe_records": [ROWS[0] | {"amount": "much"}]}),
+        (b"should hold dates", {"dataframe_records": [ROWS[0] | {"day": "soon"}]}),
         (b"holds no table", {"dataframe_split": {"columns": ["amount"]}}),
         (b"1 column", {"inputs": "rows.csv"}),
     ]:

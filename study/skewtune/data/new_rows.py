@@ -27,8 +27,6 @@ from skewtune_trainables.rows import Features
 
 _GREY_WEIGHTS = (0.299, 0.587, 0.114)
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
-_OPEN_END = re.compile(r"\b(9999|0001|0000)\b")
-"""The years of dates that stand for none."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +104,8 @@ def read_new_rows(
             features, decimal = reader.apply(schema, learnt), reader.decimal
             notes, texts = notes + reader.notes, reader.texts(schema)
             _check_readable(inputs, schema, features, options, reader.open_ended)
-            numbers = {n: at[0] for n, at in schema.number_places().items() if types[n] == "number"}
+            bare = {c.name for c in schema.columns if c.type == "number" and not c.notation}
+            numbers = {name: at[0] for name, at in schema.number_places().items() if name in bare}
             places = _by_position(table, list(types), numbers)
     if schema.encoder:
         with about("encoder"):
@@ -131,8 +130,8 @@ def _check_readable(
             continue
         cells = Cells(table.cells[column.name], options, schema.conventions.strips_quotes)
         texts = [text for text in cells.texts.to_pylist() if text.lower() not in PLACEHOLDERS]
-        is_value = is_number if column.type == "number" else _OPEN_END.search
-        if texts and not any(is_value(text) or _INFINITE.fullmatch(text) for text in texts):
+        numbers = (text for text in texts if is_number(text) or _INFINITE.fullmatch(text))
+        if texts and not (column.type == "number" and any(numbers)):
             problems.append(
                 f"column {quoted(column.name)} should hold {column.type}s, but no cell can be read "
                 f"as one: {listed(texts)}. If they are missing values, name them with 'missing'."

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from skewtune.data.cells import MISSING, Cells, folded
+from skewtune.data.cells import MISSING, Cells, ascii_digits, folded
 from skewtune.data.numbers import parse_numbers
 from skewtune.data.schema import Schema
 from skewtune.spec.dataset import ReadOptions
@@ -31,7 +31,7 @@ LONGEST_RESPELLED = 500
 """A longer category must be spelled as it is."""
 
 _SPACES = r"[\s\pZ\v\x1c-\x1f\x85]*"
-_WHOLE_NUMBER = re.compile(r"([-+]?)(0|[1-9][0-9]*)(?:[.,]0{0,2})?")
+_WHOLE_NUMBER = re.compile(r"([-+]?)(0|[1-9][0-9]*)(?:[.,](0*))?")
 _TRUTH_VALUES = ("true", "false", "1", "0")
 
 
@@ -126,11 +126,22 @@ def _unquoted(cells: Any) -> Any:
 
 
 def _number(text: str) -> Pattern:
-    """Empty unless it is a whole number."""
-    if not (match := _WHOLE_NUMBER.fullmatch(text)):
+    """Empty unless it is a whole number. Three zeros after a short one may be thousands."""
+    match = _WHOLE_NUMBER.fullmatch(ascii_digits(text))
+    if not match or (match[3] == "000" and len(match[2]) <= 3):
         return ()
-    sign = "[-+]?" if match[2] == "0" else "-" if match[1] == "-" else r"\+?"
-    return sign, *match[2], "(?:[.,]0{0,2})?"
+    sign = f"{_digit('-+')}?" if match[2] == "0" else f"{_digit('+')}?"
+    sign = _digit("-") if match[1] == "-" and match[2] != "0" else sign
+    zero = _digit("0")
+    zeros = f"{zero}*" if len(match[2]) > 3 else f"(?:{zero}{{0,2}}|{zero}{{4,}})"
+    return sign, *map(_digit, match[2]), f"(?:{_digit('.,')}{zeros})?"
+
+
+@cache
+def _digit(signs: str) -> str:
+    """Any of these digits or signs, in any script."""
+    alike = "".join(_characters()[sign] for sign in signs)
+    return f"[{re.escape(''.join(c for c in alike if ascii_digits(c + '0')[0] in signs))}]"
 
 
 def _word(text: str) -> Pattern:
@@ -192,7 +203,7 @@ def _by_plain_form(characters: Iterable[str]) -> dict[str, str]:
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFD", folded(text))
+    return unicodedata.normalize("NFD", folded(ascii_digits(f"{text} ")))
 
 
 def _text(text: str) -> Any:
