@@ -15,8 +15,12 @@ from results.predictions import (
     width,
     with_hits,
 )
+from skewtune.results.bootstrap import bootstrap
+from skewtune.results.leaderboard import compare
+from skewtune.results.resampling import Resampler
 from skewtune.results.scores import Comparison, FoldPredictions
 from skewtune_trainables.decisions.metrics import METRICS
+from skewtune_trainables.decisions.objectives import Objective
 
 
 def test_folds_are_pooled_so_that_a_missed_class_does_not_zero_one():
@@ -185,3 +189,26 @@ def test_any_comparison_is_consistent(counts, signal, folds, repeats, group_coun
     assert compared(labels, backwards, objective, groups) == comparison
     alone = compared(labels, {"a": predictions["a"]}, objective, groups)
     assert alone.scores["a"] == comparison.scores["a"]
+
+
+def test_hits_that_all_lie_in_one_fold_do_not_make_every_gmean_possible():
+    labels = labels_of(900, 30)
+    predicted = 1 * np.isin(np.arange(930), [900, 903, 906])
+    score = score_of(labels, in_folds(np.eye(2)[predicted], 3))
+    assert score.gmean_interval[0] > 0
+    assert score.gmean_interval[1] == pytest.approx(score.recall_interval["c1"][1] ** 0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("hits", [0, 9, 10])
+def test_a_users_objective_has_the_interval_of_the_same_built_in_one(hits):
+    def balanced_accuracy(labels, scores):
+        return np.mean([(scores[labels == k].argmax(1) == k).mean() for k in (0, 1)])
+
+    labels = labels_of(200, 10)
+    rows, folds = np.arange(210), in_folds(with_hits(labels, 200, hits))
+    own = bootstrap(balanced_accuracy, labels, folds, Resampler(labels, rows, 2, folds, 0))
+    goal = Objective("mine:balanced_accuracy", ("c0", "c1"))
+    score = compare(labels, rows, {"a": folds}, goal, 0, {"a": own}).scores["a"]
+    assert width(score.objective_interval) == pytest.approx(
+        width(score.balanced_accuracy_interval), rel=0.3
+    )

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -26,6 +26,8 @@ class Bootstrap:
     """`[repeats, draws]`, on the others."""
     without_each_fold: Floats
     """`[folds]`"""
+    unseen: Floats = field(default_factory=lambda: np.zeros(2))
+    """The most that one more case, a hit or a miss of any class, lowers and raises the value."""
 
 
 def bootstrap(
@@ -37,7 +39,7 @@ def bootstrap(
     counts = resampler.draw_counts().astype(np.int64)
     repeats = sorted({fold.repeat for fold in folds})
     by_repeat = [[fold for fold in folds if fold.repeat == repeat] for repeat in repeats]
-    values, drawn, left_out, without = [], [], [], []
+    values, drawn, left_out, without, unseen = [], [], [], [], []
     for own in by_repeat:
         rows = np.concatenate([fold.rows for fold in own])
         truth, scores = labels[rows], np.concatenate([fold.scores for fold in own])
@@ -47,11 +49,27 @@ def bootstrap(
         drawn.append([on(count[unit]) for count in counts])
         left_out.append([on(1 * (count[unit] == 0)) for count in counts])
         without.append([on(1 * ~np.isin(rows, fold.rows)) for fold in own])
+        unseen.append(_unseen_case(score, truth, scores, value, resampler.group_size))
 
     sizes, total = np.array([len(own) for own in by_repeat]), len(folds)
     others = sizes @ values - sizes * values
     each_fold = (others[:, None] + (sizes[:, None] - 1) * np.array(without)) / max(total - 1, 1)
-    return Bootstrap(np.array(values), np.array(drawn), np.array(left_out), each_fold.ravel())
+    return Bootstrap(
+        np.array(values), np.array(drawn), np.array(left_out), each_fold.ravel(), np.mean(unseen, 0)
+    )
+
+
+def _unseen_case(
+    score: Callable[[Ints, Floats], float], truth: Ints, scores: Floats, value: float, size: Floats
+) -> tuple[float, float]:
+    """No resample holds a kind of error that the test rows lack. `size` is a case's rows."""
+    typical, changes = np.sort(scores).mean(0), [0.0]
+    for label in np.unique(truth):
+        times = np.append(np.ones(len(truth), np.int64), round(size[label]))
+        for row in (np.roll(typical, label + 1), np.roll(typical, label)):  # Top, then bottom.
+            more = np.append(truth, label), np.vstack([scores, row])
+            changes.append(_resampled(score, *more, value, times) - value)
+    return min(changes), max(changes)
 
 
 def _resampled(

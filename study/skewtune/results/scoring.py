@@ -26,6 +26,9 @@ from skewtune_trainables.decisions.totals import Rate, Totals
 
 _UNSEEN = 0.5
 """Jeffreys' half a case: a miss for the lower end of an interval, a hit for the upper."""
+_LEAST_SHARE_OF_RECALL = 0.25
+"""That is left without a fold. A root is so steep at 0 that the jackknife would see any G-mean
+as possible; with a quarter, it falls as far as its tangent does."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class _Posterior:
         self._drawn = _totals(self.outcomes, resampler.weights)
         self._drawn_recalls = self._recall.ratios(resampler.weights)
         self._case_rows = self._rows_per_case()
-        self._half_case = resampler.random(5).standard_gamma(_UNSEEN, (DRAWS, 1))
+        self.half_case = resampler.random(5).standard_gamma(_UNSEEN, (DRAWS, 1))
 
     def recalls(self) -> Draws:
         """Each tested class's own."""
@@ -86,7 +89,7 @@ class _Posterior:
     def rates(self, rate: Rate) -> Draws:
         """Each class's own."""
         part, whole = self._drawn.fraction(rate)
-        unseen = self._half_case * self._case_rows
+        unseen = self.half_case * self._case_rows
         low, high = ratio(part, whole + unseen), ratio(part + unseen, whole + unseen)
         return self._between(low, high, lambda totals: totals.rate(rate))
 
@@ -104,11 +107,14 @@ class _Posterior:
             lift = self._unseen(classes, _UNSEEN * (1 - share), 1)
         # A class that was never found has no noise to offset, and its recall may well be 0.
         low_lift = lift * (scores > 0)
+        each_fold = statistics.ratios_without_each_fold()
+        if metric == "gmean":
+            each_fold = np.maximum(each_fold, _LEAST_SHARE_OF_RECALL * statistics.ratios())
         return Draws(
             combine(metric, statistics.ratios()).mean(0),
             combine(metric, (scores + low_lift) / (1 + lift + unseen)),
             combine(metric, (scores + lift + unseen) / (1 + lift + unseen)),
-            statistics.mean_over_repeats(combine(metric, statistics.ratios_without_each_fold())),
+            statistics.mean_over_repeats(combine(metric, each_fold)),
         )
 
     def of_totals(self, value: Callable[[Totals], Floats]) -> Draws:
@@ -120,7 +126,7 @@ class _Posterior:
         for predicted, logs in ((rival, np.log(self._shares)), (positive, certain)):
             row = np.array([positive]), np.array([predicted]), classes, logs[None]
             case = self._case_rows[positive] * Totals.of(*row, self._objective.costs).sums
-            ends.append(value(Totals(self._drawn.sums + self._half_case * case)))
+            ends.append(value(Totals(self._drawn.sums + self.half_case * case)))
         return self._between(np.minimum(*ends), np.maximum(*ends), value)
 
     def _between(self, low: Floats, high: Floats, value: Callable[[Totals], Floats]) -> Draws:
@@ -199,7 +205,8 @@ def score_folds(
         figures["objective"] = _within(draws, *ends)
     else:
         assert own
-        draws = Draws(own.value.mean(), own.drawn, own.drawn, own.without_each_fold)
+        low, high = (own.drawn + change * posterior.half_case[:, 0] for change in own.unseen)
+        draws = Draws(own.value.mean(), low, high, own.without_each_fold)
         figures["objective"] = _within(draws)
 
     fields: dict[str, Any] = {}
