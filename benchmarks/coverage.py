@@ -5,16 +5,18 @@
 Each run draws a new data set, splits it and refits every model. A method is a learner on its own
 noisy view of the rows, so methods with equally good views are exactly equal. The true score is
 that of the fitted models on fresh rows, averaged over all runs. Every run compares by G-mean, and
-by one of the other objectives in turn.
+by one of the other objectives in turn. With one test split, each method has a search of its own.
 """
 
 import argparse
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from skewtune.results.leaderboard import compare
 from skewtune.results.scores import Comparison, FoldPredictions, Interval
+from skewtune.results.training_noise import Validation
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.metrics import (
     METRICS,
@@ -23,11 +25,15 @@ from skewtune_trainables.decisions.metrics import (
     recalls,
 )
 from skewtune_trainables.decisions.objectives import Objective, objective_title
+from skewtune_trainables.rows import Rows
 
 FOLDS = 3
 WIDTH = 6
 FRESH_ROWS = 2000
+CONFIG_NOISE = 0.5
+"""Of a config's weights and offsets, against weights of about 1.4."""
 OTHER_OBJECTIVES = METRICS[1:]
+Seen = Callable[[Objective], Validation]
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,15 @@ class Case:
     """Class-weighted nearest neighbours instead of linear discriminant analysis."""
     jitter: float = 0.0
     """A random offset to each fit's class scores, as noisy tuning gives."""
+    given: int = 0
+    """A test set of so many times the rows, beside them."""
+    configs: int = 1
+    """Each disturbs the model at random, and alike on all inner folds."""
+    ensemble: bool = True
+
+    @property
+    def has_one_split(self) -> bool:
+        return bool(self.given) or (self.holdout and self.repeats == 1)
 
 
 CASES = (
@@ -68,6 +83,13 @@ CASES = (
     Case("noisy tuning, 3 repeats", (400, 100), jitter=0.7, repeats=3),
     Case("noisy tuning, holdout", (400, 100), jitter=0.7, holdout=True),
     Case("noisy tuning, holdout, 3 repeats", (400, 100), jitter=0.7, holdout=True, repeats=3),
+    Case(
+        "noisy tuning, holdout, no ensemble", (400, 100), jitter=0.7, holdout=True, ensemble=False
+    ),
+    Case("32 configs, holdout", (400, 100), configs=32, holdout=True),
+    Case("4 configs, 4,000 + 1,000, holdout", (4000, 1000), configs=4, holdout=True),
+    Case("400 + 100, given", (400, 100), given=5),
+    Case("32 configs, noisy tuning, given", (400, 100), configs=32, jitter=0.7, given=5),
 )
 
 
@@ -77,6 +99,8 @@ class Run:
 
     all_equal: Comparison
     two_equal: Comparison
+    two_equal_by_test_rows: Comparison
+    """With no regard to the searches."""
     unequal: Comparison
     objective: str
     by_objective: Comparison
@@ -114,8 +138,37 @@ def fit_and_score(
     return test @ slopes + offsets
 
 
+def search(
+    case: Case, train: Floats, labels: Ints, test: Floats, random: np.random.Generator
+) -> tuple[Floats, Seen]:
+    """The test scores of the config that is best on the inner folds, and what the search saw."""
+    classes, inner = len(case.counts), [np.arange(f, len(labels), FOLDS) for f in range(FOLDS)]
+    validated, tested = [], []
+    for rows in inner:
+        own, both = np.delete(np.arange(len(labels)), rows), np.vstack([train[rows], test])
+        scores = fit_and_score(case, train[own], labels[own], both, random)
+        validated.append(scores[: len(rows)])
+        tested.append(scores[len(rows) :])
+    noise = random.normal(size=(case.configs, train.shape[1] + 1, classes))
+    noise *= CONFIG_NOISE * random.random((case.configs, 1, 1)) * (case.configs > 1)
+    rows, known = np.concatenate(inner), Rows(None, labels)
+    out_of_fold = np.vstack(validated) + train[rows] @ noise[:, 1:] + noise[:, :1]
+    ranked = np.argsort([-metric_score("gmean", labels[rows], each) for each in out_of_fold])
+
+    def seen(objective: Objective) -> Validation:
+        # The rest have next to no chance to win.
+        values = [objective.validate(known[rows], out_of_fold[at])[0] for at in ranked[:8]]
+        values += values[-1:] * (case.configs - len(values))
+        return Validation.of(objective, known, inner, out_of_fold[ranked[0]], values, case.ensemble)
+
+    model, best = np.mean(tested, 0) if case.ensemble else tested[0], noise[ranked[0]]
+    return model + test @ best[1:] + best[0], seen
+
+
 def split(case: Case, labels: Ints, groups: Ints, random: np.random.Generator) -> list[Ints]:
     """One repeat's test rows: whole groups, dealt out class by class."""
+    if case.given:
+        return [np.arange(sum(case.counts), len(labels))]
     first_rows = np.unique(groups, return_index=True)[1]
     order = np.lexsort((random.random(len(first_rows)), labels[first_rows]))
     fold = (np.argsort(order) % FOLDS)[groups]
@@ -125,37 +178,44 @@ def split(case: Case, labels: Ints, groups: Ints, random: np.random.Generator) -
 def run_once(case: Case, seed: int) -> Run:
     random = np.random.default_rng([seed, *case.name.encode()])
     classes = np.arange(len(case.counts))
-    labels = np.repeat(classes, case.counts)
+    labels = np.tile(np.repeat(classes, case.counts), 1 + case.given)
     groups = random.permutation(len(labels)) % (case.clinics or len(labels))
     signals = [case.signal] * case.methods + [case.signal * case.weaker]
     views = draw_rows(case, labels, groups, signals, random).repeat(case.copies, axis=1)
     labels, groups = labels.repeat(case.copies), groups.repeat(case.copies)
 
+    def fit(view: Floats, train: Ints, test: Floats) -> tuple[Floats, Seen | None]:
+        if case.has_one_split:
+            return search(case, view[train], labels[train], test, random)
+        return fit_and_score(case, view[train], labels[train], test, random), None
+
     predictions: list[list[FoldPredictions]] = [[] for _ in views]
+    searches = {}
     for repeat in range(case.repeats):
         for test in split(case, labels, groups, random):
             train = np.setdiff1d(np.arange(len(labels)), test)
-            for view, folds in zip(views, predictions, strict=True):
-                scores = fit_and_score(case, view[train], labels[train], view[test], random)
-                folds.append(FoldPredictions(repeat, test, scores))
+            for index, view in enumerate(views):
+                scores, searches[index] = fit(view, train, view[test])
+                predictions[index].append(FoldPredictions(repeat, test, scores))
 
-    def compared(methods: list[int], objective: str = "gmean") -> Comparison:
-        named = {"worse" if index < 0 else str(index): predictions[index] for index in methods}
-        counts = {str(label): rows for label, rows in enumerate(case.counts)}
-        return compare(labels, groups, named, Objective.of(objective, counts), seed)
+    def compared(methods: list[int], objective: str = "gmean", searched: bool = True) -> Comparison:
+        names = {"worse" if index == case.methods else str(index): index for index in methods}
+        goal = Objective.of(objective, {str(label): n for label, n in enumerate(case.counts)})
+        named = {name: predictions[index] for name, index in names.items()}
+        seen = {name: saw(goal) for name, index in names.items() if (saw := searches[index])}
+        return compare(labels, groups, named, goal, seed, validations=seen if searched else None)
 
-    fresh_labels = np.repeat(classes, np.array(case.counts) * (FRESH_ROWS // sum(case.counts)))
+    copies = max(FRESH_ROWS // sum(case.counts), 1)
+    fresh_labels = np.repeat(classes, np.array(case.counts) * copies)
     fresh_views = draw_rows(case, fresh_labels, np.arange(len(fresh_labels)), signals[-2:], random)
-    fresh = [
-        fit_and_score(case, view[train], labels[train], fresh_view, random)
-        for view, fresh_view in zip(views[-2:], fresh_views, strict=True)
-    ]
+    fresh = [fit(view, train, rows)[0] for view, rows in zip(views[-2:], fresh_views, strict=True)]
     confusions = [confusion_matrix(fresh_labels, one.argmax(1), len(classes)) for one in fresh]
     objective = OTHER_OBJECTIVES[seed % len(OTHER_OBJECTIVES)]
     return Run(
         all_equal=compared(list(range(case.methods))),
         two_equal=compared([0, 1]),
-        unequal=compared([0, -1]),
+        two_equal_by_test_rows=compared([0, 1], searched=False),
+        unequal=compared([0, case.methods]),
         objective=objective,
         by_objective=compared([0, 1], objective),
         fresh_metrics={name: metric_score(name, fresh_labels, fresh[0]) for name in METRICS},
@@ -189,6 +249,7 @@ def decisions(runs: list[Run]) -> dict[str, float]:
     leads = np.array([r.unequal.scores["0"].gmean - r.unequal.scores["worse"].gmean for r in runs])
     return {
         "2 equal": told_apart([run.two_equal for run in runs]),
+        "2 equal, by test rows alone": told_apart([run.two_equal_by_test_rows for run in runs]),
         "all equal": told_apart([run.all_equal for run in runs]),
         "2 equal, other objectives": told_apart([run.by_objective for run in runs]),
         "found": float(np.mean([lead_interval(run.unequal)[0] > 0 for run in runs])),

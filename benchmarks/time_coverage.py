@@ -1,6 +1,6 @@
 """Do the 95 % intervals of a split by time hold the long-run score, when neighbours are alike?
 
-    python benchmarks/time_coverage.py [--runs 100]
+    python benchmarks/time_coverage.py [--runs 100] [--only WORD]
 
 Each of two equal methods sees one noisy signal, whose strength wanders over time, as the share of
 the rare class does. Its threshold is fitted on the rows before each test period. The true G-mean
@@ -17,8 +17,10 @@ from scipy.special import expit
 from skewtune.planning.time_splitting import SCORED_SHARE, period_starts
 from skewtune.results.leaderboard import compare
 from skewtune.results.scores import Comparison, FoldPredictions
+from skewtune.results.training_noise import Validation
 from skewtune_trainables.arrays import Floats
 from skewtune_trainables.decisions.objectives import Objective
+from skewtune_trainables.rows import Rows
 
 ROWS = 6000
 WANDER = 0.6
@@ -65,16 +67,20 @@ def run_once(case: Case, seed: int) -> tuple[Comparison, Comparison]:
     starts = period_starts(time, *((1, 1 / 3) if case.holdout else (3, SCORED_SHARE)))
     period = np.searchsorted(starts, time, side="right") - 1
     predictions: dict[str, list[FoldPredictions]] = {"a": [], "b": []}
-    for folds in predictions.values():
+    objective, searches = Objective("gmean", ("common", "rare")), {}
+    for name, folds in predictions.items():
         signal = random.normal(size=ROWS) + labels * (1.5 + wandering(case, random)[time])
         for index in range(len(starts)):
             cut = np.mean([signal[(period < index) & (labels == k)].mean() for k in (0, 1)])
             test = rows[period == index]
             folds.append(FoldPredictions(0, test, np.outer(signal[test] - cut, [0, 1])))
-    objective = Objective("gmean", ("common", "rare"))
+        if case.holdout:
+            inner = np.array_split(rows[period < 0][(period < 0).sum() // 2 :], 3)
+            scores = np.outer(signal[np.concatenate(inner)] - cut, [0, 1])
+            searches[name] = Validation.of(objective, Rows(None, labels), inner, scores, [0], True)
     return (
         compare(labels, rows, predictions, objective, seed),
-        compare(labels, rows, predictions, objective, seed, times=time),
+        compare(labels, rows, predictions, objective, seed, times=time, validations=searches),
     )
 
 
@@ -92,11 +98,13 @@ def figures(runs: list[Comparison]) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--runs", type=int, default=100)
-    runs = parser.parse_args().runs
+    parser.add_argument("--only", default="", help="run the cases whose name holds this word")
+    arguments = parser.parse_args()
     heads = (f"{unit}: {what}" for unit in ("rows", "blocks") for what in ("held", "ties", "width"))
     print("case", *heads, sep=" | ")
-    for case in CASES:
-        by_rows, by_blocks = zip(*(run_once(case, seed) for seed in range(runs)), strict=True)
+    for case in (case for case in CASES if arguments.only in case.name):
+        runs = (run_once(case, seed) for seed in range(arguments.runs))
+        by_rows, by_blocks = zip(*runs, strict=True)
         print(case.name, *figures(list(by_rows)), *figures(list(by_blocks)), sep=" | ", flush=True)
 
 

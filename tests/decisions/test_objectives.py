@@ -174,7 +174,9 @@ def test_a_method_that_cannot_reach_the_floor_says_the_best_and_does_not_lead():
     both = compare(labels, rows, folds, goal, 0, out_of_reach={"flat"})
     assert (both.selected.method, both.differences["flat"].tie) == ("good", False)
     alone = compare(labels, rows, {"flat": folds["flat"]}, goal, 0, out_of_reach={"flat"})
-    assert verdict(alone, goal, {}, shortfall).startswith("No method can be shown to keep")
+    assert verdict(alone, goal, {}, shortfall).startswith(
+        "No method reached a precision of 0.7. The best has 0.091."
+    )
 
 
 def test_the_cheaper_method_leads():

@@ -1,5 +1,7 @@
 """What "the same as in the release" means."""
 
+from copy import deepcopy
+
 from pytest import approx  # noqa: PT013
 
 from release.samples import command, recorded_trials
@@ -31,6 +33,23 @@ def assert_kept(found, known, where="", **tolerance):
         assert found == approx(known, **(tolerance or {"rel": 1e-6})), where
     else:
         assert found == known, where
+
+
+def still_right(results):
+    """A release's results, less the intervals that it got wrong."""
+    results = deepcopy(results)
+    for dataset in results["datasets"]:
+        dataset["warnings"] = [w for w in dataset["warnings"] if not w.startswith("One test split")]
+        for method in dataset["methods"]:
+            # Where a class's hits lay in one fold, every G-mean seemed possible.
+            in_one_fold = (method["test"] or {}).get("gmean_interval") == [0, 1]
+            if in_one_fold:
+                del method["test"]["gmean_interval"]
+                method["test"].pop("objective_interval", None)
+            # On one test split, a difference left out the noise of training.
+            if method["difference"] and (in_one_fold or dataset["evaluation"] != "nested"):
+                method["difference"] = {"mean": method["difference"]["mean"]}
+    return results
 
 
 def assert_trained_as_released(directory, known, name):

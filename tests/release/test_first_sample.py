@@ -11,7 +11,7 @@ import pytest
 
 from inline import run_inline
 from release import samples
-from release.comparing import assert_kept
+from release.comparing import assert_kept, still_right
 from release.samples import SAMPLES, command
 from skewtune import SkewtuneClassifier, load_model
 from skewtune_trainables.methods import METHODS
@@ -59,7 +59,7 @@ def test_the_onnx_graph_predicts_known_values():
 
 
 def test_the_study_gives_its_results(directory):
-    assert_kept(command("results", directory), samples.known("first.results"))
+    assert_kept(command("results", directory), still_right(samples.known("first.results")))
 
 
 @each_method

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 import skewtune
 from inline import run_inline
-from release.comparing import assert_kept
+from release.comparing import assert_kept, still_right
 from release.samples import SAMPLES, STUDY_FILES, command, copy_of, known
 
 PATIENTS = pd.read_csv(SAMPLES / "patients.csv")
@@ -53,7 +53,8 @@ def test_run_takes_up_a_finished_study(tmp_path):
         cores=1,
         progress=False,
     )
-    assert_kept(attributes(results, known("text.results")), known("text.results"))
+    released = still_right(known("text.results"))
+    assert_kept(attributes(results, released), released)
     assert results.tracking_uri == f"sqlite:///{results.directory}/mlflow.db"
 
 
@@ -116,7 +117,8 @@ def attributes(found, released):
 
 
 def test_results_have_the_json_keys_as_attributes(tmp_path):
-    results, released = skewtune.load_results(copy_of("nested", tmp_path)), known("nested.results")
+    results = skewtune.load_results(copy_of("nested", tmp_path))
+    released = still_right(known("nested.results"))
     assert_kept(attributes(results, released), released)
     assert json.loads(results.model_dump_json()) == command("results", results.directory)
     assert results.dataset("claims").method("boosted_trees") in results.datasets[1].methods

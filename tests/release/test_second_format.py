@@ -10,7 +10,7 @@ import pytest
 
 import skewtune
 from inline import InlineEngine, run_inline
-from release.comparing import assert_kept
+from release.comparing import assert_kept, still_right
 from release.samples import command
 from skewtune.planning.plan import plan_study
 from skewtune.planning.resuming import as_stored
@@ -40,7 +40,7 @@ def study():
 def test_the_study_gives_the_same_results_and_resumes_with_no_training(tmp_path):
     directory = shutil.copytree(SAMPLES / "study", tmp_path / "study")
     known = json.loads((SAMPLES / "known.json").read_text())
-    assert_kept(command("results", directory), known["results"], abs=1e-4)
+    assert_kept(command("results", directory), still_right(known["results"]), abs=1e-4)
     assert_kept(command("explain", directory), known["explain"])
     assert (
         run_inline(study(), directory, engine=InlineEngine(rounds=0)).id == known["results"]["id"]

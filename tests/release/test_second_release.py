@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import skewtune
-from release.comparing import assert_kept
+from release.comparing import assert_kept, still_right
 from release.samples import command
 
 SAMPLES = Path(__file__).resolve().parents[1] / "samples"
@@ -104,7 +104,7 @@ def assert_export_predicts(folder, rows, released, answer, *options):
 @each_study
 def test_a_study_answers_the_same_and_is_not_written_to(study, directory, tmp_path):
     released, before = known(study), contents(directory)
-    assert_kept(command("results", directory), released["results"], rel=1e-4, abs=1e-6)
+    assert_kept(command("results", directory), still_right(released["results"]), rel=1e-4, abs=1e-6)
     assert assert_has_trials(directory, released["trials"]) == 0
 
     command("report", directory, "--to", tmp_path / "report.html")
@@ -135,7 +135,7 @@ def test_a_study_is_explained_the_same(study, directory):
 @pytest.mark.parametrize("study", FINISHED)
 def test_a_finished_study_trains_nothing_when_it_is_run_again(study, directory, run):
     results, released = run(), known(study)
-    assert_kept(results, released["results"], rel=1e-4, abs=1e-6)
+    assert_kept(results, still_right(released["results"]), rel=1e-4, abs=1e-6)
     assert training_seconds(results) == pytest.approx(training_seconds(released["results"]))
     assert assert_has_trials(directory, released["trials"]) == 0
 

@@ -4,7 +4,7 @@ import pytest
 
 from inline import run_inline
 from release import samples
-from release.comparing import assert_kept, assert_trained_as_released
+from release.comparing import assert_kept, assert_trained_as_released, still_right
 from release.samples import SAMPLES, STUDY_FILES, command, copy_of, known, recorded_trials
 from toy import files_in
 
@@ -21,7 +21,7 @@ def assert_as_released(directory, released):
 @each_study
 def test_it_gives_the_same_results_and_is_not_written_to(study, tmp_path):
     before = files_in(directory := copy_of(study, tmp_path))
-    assert_kept(command("results", directory), known(f"{study}.results"))
+    assert_kept(command("results", directory), still_right(known(f"{study}.results")))
     assert files_in(directory) == before
 
 
@@ -39,7 +39,7 @@ def test_a_finished_study_stays_as_it_is_when_its_own_study_file_is_run(study, t
     resolved = (directory / "study.yaml").read_text().replace("/data/", f"{SAMPLES}/")
     (tmp_path / "resolved.yaml").write_text(resolved)
     run_inline(tmp_path / "resolved.yaml", directory)
-    assert_kept(command("results", directory), known(f"{study}.results"))
+    assert_kept(command("results", directory), still_right(known(f"{study}.results")))
 
 
 def test_an_interrupted_study_resumes_and_is_then_extended(tmp_path):

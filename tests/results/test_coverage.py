@@ -30,3 +30,10 @@ def test_intervals_cover_and_only_real_differences_are_found(case):
     assert width < 1.6 * 2 * 1.96 * np.std([score.gmean for score in scores])
     gaps = simulation.gaps(runs)
     assert abs(gaps["selected bias"]) < gaps["leader bias"]
+
+
+def test_on_one_test_split_equal_methods_tie_and_a_real_gap_is_found():
+    case = simulation.Case("one split", (200, 50), weaker=0.3, methods=2, jitter=1, given=8)
+    claimed = simulation.decisions([simulation.run_once(case, seed) for seed in range(30)])
+    assert claimed["2 equal"] <= 0.1 < claimed["2 equal, by test rows alone"]
+    assert claimed["found"] >= 0.5

@@ -108,14 +108,6 @@ def test_few_test_rows_or_groups_get_a_warning():
     assert by_signal(1).warnings == []
 
 
-def test_a_win_on_one_split_gets_a_warning():
-    (warning,) = by_signal(2, 0).warnings
-    assert warning.startswith("One test split")
-    assert by_signal(2, 2).warnings == []
-    nested = {str(signal): in_folds(noisy(LABELS, signal, 0), 3) for signal in (0, 2)}
-    assert compared(LABELS, nested).warnings == []
-
-
 def test_a_warning_about_many_classes_stays_short():
     labels = labels_of(*[3] * 50)
     (warning,) = compared(labels, {"a": in_folds(noisy(labels, 1, 0))}).warnings
@@ -146,7 +138,7 @@ def test_a_wide_interval_is_too_few_rows_to_tell_and_no_reason_to_save_time():
     assert comparison.differences["quick"].tie
     assert comparison.differences["quick"].inconclusive
     sentence = verdict_of(comparison, "gmean", {"slow": 60, "quick": 1})
-    assert "too few test rows to tell whether it beats quick" in sentence
+    assert "too few rows to tell whether it beats quick" in sentence
     assert "If time matters" not in sentence
     assert not by_hits(a=(270, 90), b=(150, 50)).differences["b"].inconclusive
 

@@ -98,6 +98,8 @@ def _overview_table(datasets: Iterable[DatasetResult], ranking: Ranking, objecti
         rows = {row.method.name: row for row in phrases.rows(dataset, objective)}
         for name, line in cells.items():
             test, standing = rows[name].test, rows[name].standing
+            if rows[name].method.off_floor:
+                test, standing = "", phrases.MISSED_FLOOR
             line.append(_text(f"{test} {standing}".strip(), _STYLES.get(standing, "")))
     for line in cells.values():
         table.add_row(*line)

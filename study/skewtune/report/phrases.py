@@ -15,6 +15,7 @@ from skewtune.spec.duration import spoken
 from skewtune.spec.study import Mode
 from skewtune.store.records import ColumnImportance
 
+MISSED_FLOOR = "missed the floor"
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _TEST_ROWS: dict[Mode, str] = {
     "nested": "nested cross-validation",

@@ -18,10 +18,11 @@ from skewtune.results.model import (
 from skewtune.results.periods import periods_of
 from skewtune.results.ranking import rank_methods
 from skewtune.results.scores import Comparison, FoldPredictions, Selected
-from skewtune.results.wording import verdict
+from skewtune.results.training_noise import Validation
+from skewtune.results.wording import listing, none_reached, verdict
 from skewtune.store.directory import RUN_AGAIN, StudyDirectory
 from skewtune.store.manifest import DatasetPlan, Manifest
-from skewtune.store.records import Status
+from skewtune.store.records import Status, best_round
 from skewtune.store.watcher import Announce, quietly
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.methods import BLEND
@@ -61,6 +62,11 @@ def build_results(
     if status.state == "finished" and lacking:
         error = f"Files of {listed(list(dict.fromkeys(lacking)))} are missing. {RUN_AGAIN}"
         status = status.model_copy(update={"state": "stopped", "error": error})
+    ranking = rank_methods({name: scores for name, scores in test_scores.items() if scores})
+    if ranking and (short := [dataset.name for dataset in datasets if dataset.off_floor]):
+        goal = manifest.objective(manifest.dataset(short[0]))
+        sentence = f"{none_reached(goal).removesuffix('.')} on {listing(short)}. {ranking.verdict}"
+        ranking = ranking.model_copy(update={"verdict": sentence})
     return Results(
         id=manifest.id,
         name=manifest.name,
@@ -72,7 +78,7 @@ def build_results(
         directory=str(directory.path),
         tracking_uri=directory.tracking_uri,
         datasets=datasets,
-        ranking=rank_methods({name: scores for name, scores in test_scores.items() if scores}),
+        ranking=ranking,
     )
 
 
@@ -134,10 +140,12 @@ def _dataset_result(
     shortfalls = {name: p.shortfall for name, p in points.items() if p and p.shortfall}
     ranked = sorted(methods, key=lambda name: _standing(methods[name], objective))
     if favourite and methods[favourite].state == "finished":
-        ranked.sort(key=lambda name: name != favourite)
+        ranked.sort(key=lambda name: (*_standing(methods[name], objective)[:2], name != favourite))
     selected: Selected | None
     if predictions:
         splits, scored = directory.splits(plan.name), [e for e in entries if e.is_scored]
+        folds = predictions[scored[0].method.name]
+        has_one_split = len(scored) > 1 and (len(folds) == 1 or plan.evaluation == "given")
         key = "comparison", favourite, *(entry.tested_key for entry in scored)
         if key not in directory.derived:
             directory.derived[key] = compare(
@@ -151,6 +159,7 @@ def _dataset_result(
                 splits.row_times,
                 favourite,
                 lambda done: announce(f"Intervals on {plan.name}: {done}/{len(scored)} methods"),
+                {entry.method.name: _validation(entry) for entry in scored if has_one_split},
             )
         comparison: Comparison = directory.derived[key]
         for entry in scored:
@@ -176,17 +185,38 @@ def _dataset_result(
     )
 
 
-def _standing(method: MethodResult, objective: Objective) -> tuple[bool, float]:
+def _validation(entry: Entry) -> Validation:
+    """Of the first search that was tested."""
+    directory, (search, rounds) = entry.directory, next(iter(entry.rounds.items()))
+    splits, best = directory.splits(search.dataset), best_round(rounds)
+    assert best
+    record, winner = best
+    others = [trial for each in rounds for trial in each.trials if trial is not winner]
+    others.sort(key=lambda trial: -(trial.standing or 0))
+    return Validation.of(
+        entry.objective,
+        splits.rows,
+        [fold.validation for fold in splits.inner_folds(search.fold)],
+        directory.out_of_fold(search, record) if entry.has_out_of_fold else None,
+        [trial.score for trial in (winner, *others) if trial.score is not None],
+        winner.params.get("ensemble", True),
+    )
+
+
+def _standing(method: MethodResult, objective: Objective) -> tuple[bool, bool, float]:
     """By validation rows. The least is the best."""
     scores = method.validation
-    return method.state != "finished", -objective.sign * scores.objective if scores else math.inf
+    value = -objective.sign * scores.objective if scores else math.inf
+    return method.state != "finished", method.off_floor, value
 
 
 def _untested_verdict(leader: MethodResult, objective: Objective) -> tuple[Selected | None, str]:
     if leader.state != "finished":
         return None, "No method has finished, so there is no verdict."
-    shortfall = leader.operating_point and leader.operating_point.shortfall
-    return Selected(method=leader.name, test=None), (
+    selected = Selected(method=leader.name, test=None)
+    if (point := leader.operating_point) and point.shortfall:
+        return selected, f"{none_reached(objective)} The best is {leader.name}. {point.shortfall}"
+    return selected, (
         f"{leader.name} has the best validation {objective.title}. With no test rows that score "
-        f"is optimistically biased, and its lead may be luck. {shortfall or ''}".strip()
+        f"is optimistically biased, and its lead may be luck."
     )

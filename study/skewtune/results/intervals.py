@@ -18,6 +18,18 @@ Other training rows would give other models, and each fold's test rows train the
 
 
 @dataclass(frozen=True)
+class TrainingNoise:
+    """What the searches show of it, where every model meets the same test rows."""
+
+    of_validation_rows: float
+    """Their variance, as a multiple of the test rows'. A large test set steadies no training."""
+    between_folds: float
+    """The variance between inner folds, which includes that of their rows."""
+    between_configs: float
+    freedom: int
+
+
+@dataclass(frozen=True)
 class Draws:
     """A resampled score. Every field may have a last axis of classes."""
 
@@ -48,22 +60,29 @@ def score_interval(draws: Draws, claims: int = 1) -> tuple[Floats, Floats]:
     return np.minimum(low, draws.value), np.maximum(high, draws.value)
 
 
-def plain_interval(draws: Draws, claims: int = 1, bound: float = np.inf) -> Interval:
+def plain_interval(
+    draws: Draws, claims: int = 1, bound: float = np.inf, noise: TrainingNoise | None = None
+) -> Interval:
     """On the score's own scale: one of `claims` intervals that hold together, 95 times in 100."""
-    low, high = _ends(draws, claims, np.asarray).clip(-bound, bound)
+    low, high = _ends(draws, claims, np.asarray, noise).clip(-bound, bound)
     return float(min(low, draws.value)), float(max(high, draws.value))
 
 
-def _ends(draws: Draws, claims: int, scale: Callable[[Floats], Floats]) -> Floats:
+def _ends(
+    draws: Draws, claims: int, scale: Callable[[Floats], Floats], noise: TrainingNoise | None = None
+) -> Floats:
     """Each widens from the median of its own draws: the unseen case's shift is no noise."""
     ends = []
     for own, tail in ((draws.low, _TAIL), (draws.high, 1 - _TAIL)):
         median, end = scale(np.quantile(own.mean(0), [0.5, tail], axis=0))
-        ends.append(median + _widening(own, draws.without_each_fold, claims) * (end - median))
+        widening = _widening(own, draws.without_each_fold, claims, noise)
+        ends.append(median + widening * (end - median))
     return np.array(ends)
 
 
-def _widening(resampled: Floats, without_each_fold: Floats, claims: int) -> Floats:
+def _widening(
+    resampled: Floats, without_each_fold: Floats, claims: int, noise: TrainingNoise | None
+) -> Floats:
     """For the noise of training, which is more where the folds disagree, and for many claims."""
     from scipy.special import ndtri, stdtrit
 
@@ -73,6 +92,11 @@ def _widening(resampled: Floats, without_each_fold: Floats, claims: int) -> Floa
     freedom = len(without_each_fold) - 1
     between_folds = freedom * without_each_fold.var(0)
     excess = np.maximum(between_folds - (of_one_repeat + training) / len(resampled), 0)
+    if noise:
+        training *= max(noise.of_validation_rows, 1)
+    if noise and not freedom:
+        of_models = max(noise.between_folds - noise.of_validation_rows * of_one_repeat, 0)
+        freedom, excess = noise.freedom, max(of_models + noise.between_configs - training, 0)
     variance = of_mean + training + excess
     # A few folds measure the excess poorly: Student's t, with Satterthwaite's degrees of freedom.
     student = stdtrit(max(freedom, 1) / np.maximum(excess / variance, 0.01) ** 2, _TAIL)

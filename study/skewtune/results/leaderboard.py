@@ -6,11 +6,12 @@ from math import comb
 import numpy as np
 
 from skewtune.results.bootstrap import Bootstrap
-from skewtune.results.intervals import plain_interval
+from skewtune.results.intervals import TrainingNoise, plain_interval
 from skewtune.results.resampling import Resampler
 from skewtune.results.scores import Comparison, Difference, FoldPredictions, Selected
 from skewtune.results.scoring import Scored, score_folds
-from skewtune.results.wording import ONE_SPLIT_WARNING, TIE_MARGIN, class_warnings
+from skewtune.results.training_noise import Validation, noise_of_difference
+from skewtune.results.wording import TIE_MARGIN, class_warnings
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.decisions.objectives import Objective
@@ -27,13 +28,14 @@ def compare(
     times: Floats | None = None,
     favourite: str | None = None,
     count: Callable[[int], None] = lambda done: None,
+    validations: Mapping[str, Validation] | None = None,
 ) -> Comparison:
     """Of one method or more, all on the same folds. The result lists them best first.
 
     `labels`, `groups` and `times` cover all rows, tested or not. `own` is for a user's
     objective. The methods whose floor was `out_of_reach`, or broke, rank after the others. The
     `favourite` was chosen beforehand, and leads unless it is significantly worse. `count` is
-    told how many methods are scored.
+    told how many methods are scored. `validations` are for a single test split.
     """
     classes = objective.classes
     resampler = Resampler(
@@ -56,32 +58,36 @@ def compare(
     ranked = sorted(scored, key=standing)
     # Any method could have led, so every pair counts as a comparison.
     pairs = comb(len(ranked), 2)
+
+    def difference(name: str, leader: str) -> Difference:
+        noise, behind = None, off[name] > off[leader]
+        if validations:
+            pair = ((validations[each], scores[each]) for each in (leader, name))
+            noise = noise_of_difference(objective, *pair)
+        return _difference(scored[name], scored[leader], objective, pairs, behind, noise)
+
     rivals = [scored[name] for name in ranked if name == ranked[0] or not off[name]]
-    if favourite and favourite in scored:
-        behind = off[favourite] > off[ranked[0]]
-        if _difference(scored[favourite], rivals[0], objective, pairs, behind).tie:
-            ranked, rivals = sorted(ranked, key=lambda name: name != favourite), [scored[favourite]]
+    if favourite and favourite in scored and difference(favourite, ranked[0]).tie:
+        ranked, rivals = sorted(ranked, key=lambda name: name != favourite), [scored[favourite]]
     leader, *others = ranked
-    differences = {
-        name: _difference(scored[name], scored[leader], objective, pairs, off[name] > off[leader])
-        for name in others
-    }
-    warnings = class_warnings(classes, resampler.rows, resampler.cases)
-    if len(predictions[leader]) == 1 and not all(d.tie for d in differences.values()):
-        warnings.append(ONE_SPLIT_WARNING)
     return Comparison(
         scores={name: scores[name] for name in ranked},
-        differences=differences,
+        differences={name: difference(name, leader) for name in others},
         selected=Selected(method=leader, test=_expected_of_leader(rivals, objective, resampler)),
-        warnings=warnings,
+        warnings=class_warnings(classes, resampler.rows, resampler.cases),
     )
 
 
 def _difference(
-    method: Scored, leader: Scored, objective: Objective, pairs: int, off_floor: bool
+    method: Scored,
+    leader: Scored,
+    objective: Objective,
+    pairs: int,
+    off_floor: bool,
+    noise: TrainingNoise | None,
 ) -> Difference:
     draws = method.draws - leader.draws
-    low, high = plain_interval(draws, pairs, bound=1 if objective.name in METRICS else np.inf)
+    low, high = plain_interval(draws, pairs, 1 if objective.name in METRICS else np.inf, noise)
     worst, best = sorted((objective.sign * low, objective.sign * high))
     tie, wide = best >= 0 and not off_floor, -worst > TIE_MARGIN * abs(leader.score.objective)
     return Difference(

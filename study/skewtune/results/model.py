@@ -98,6 +98,11 @@ class DatasetResult(DatasetSummary, frozen=True):
     budget: Budget = "trials"
     """What was equal for its methods."""
 
+    @property
+    def off_floor(self) -> bool:
+        """Whether even the leader did not reach the objective's floor."""
+        return bool(self.selected) and self.methods[0].off_floor
+
     def method(self, name: str) -> MethodResult:
         return _named(name, {method.name: method for method in self.methods}, "method")
 

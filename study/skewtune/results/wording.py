@@ -5,17 +5,13 @@ from dataclasses import dataclass
 from math import floor, log10
 from typing import Self
 
-from skewtune.results.scores import Comparison, HeldOutScore, Interval
+from skewtune.results.scores import Comparison, HeldFloor, HeldOutScore, Interval
 from skewtune_trainables.arrays import Floats
 from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.decisions.objectives import Objective, objective_title
 from skewtune_trainables.decisions.thresholds import RATE_TITLES
 from skewtune_trainables.own_code import is_code
 
-ONE_SPLIT_WARNING = (
-    "One test split compares these trained models, and cannot show how much of a lead is chance "
-    "in training. To compare the methods themselves, raise evaluation.repeats."
-)
 TIE_MARGIN = 0.1
 """A tie is inconclusive if the method may be worse by more than this share of the best score."""
 MISSED_BELOW = 0.2
@@ -68,11 +64,13 @@ def verdict(
     assert expected
     score, missed = scores[leader], misses(scores[leader])
     if score.floor and (shortfall or score.floor.broken):
-        target = f"{RATE_TITLES[score.floor.rate]} of {score.floor.limit:g}"
-        lead = f"No method can be shown to keep to a {target}. {leader} comes nearest."
-        return " ".join(
-            filter(None, [lead, shortfall, both_sides(score, goal), in_rows(score, goal)])
-        )
+        sentences = [
+            none_reached(goal, score.floor),
+            f"The best has {score.floor.value:.3f}. That is {leader}.",
+            both_sides(score, goal),
+            in_rows(score, goal),
+        ]
+        return " ".join([*sentences, *filter(None, [shortfall])])
     if (objective in METRICS or score.floor) and score.objective == 0:
         cause = f" {leader} {missed}." if missed else ""
         return f"No method can be recommended: every test {metric} is 0.{cause}"
@@ -102,6 +100,17 @@ def verdict(
         in_rows(score, goal) if goal.places_point else "",
     ]
     return " ".join(filter(None, sentences))
+
+
+def none_reached(objective: Objective, held: HeldFloor | None = None) -> str:
+    """Test rows may have `held` a floor that validation rows did not, or not with confidence."""
+    floor = objective.floor
+    assert floor
+    is_ceiling = floor.rate == "flagged"
+    sure = f" with confidence {floor.confidence:g}" if floor.confidence else ""
+    if held and (held.value <= held.limit if is_ceiling else held.value >= held.limit):
+        return f"No method can be relied on for a {floor}{sure}."
+    return f"No method {'kept to' if is_ceiling else 'reached'} a {floor}{'' if held else sure}."
 
 
 def both_sides(score: HeldOutScore, objective: Objective) -> str:
@@ -203,7 +212,7 @@ def _rivals(comparison: Comparison) -> Iterator[str]:
     if tied := [name for name, d in others.items() if d.tie and not d.inconclusive]:
         yield f"There is no significant difference from {named(tied, 'or', 'any')}."
     if unclear := [name for name, d in others.items() if d.inconclusive]:
-        yield f"There are too few test rows to tell whether it beats {named(unclear, 'or', 'any')}."
+        yield f"There are too few rows to tell whether it beats {named(unclear, 'or', 'any')}."
 
 
 def _cheaper(comparison: Comparison, seconds: Mapping[str, float]) -> str:

@@ -72,5 +72,7 @@ def _heading(result: DatasetResult | None) -> str:
     """MLflow cuts it at about 30 letters."""
     if not result or not result.selected:
         return "No method has finished" if result else "The best configs so far"
+    if result.off_floor:
+        return "No method reached the floor"
     ties = sum(bool(method.difference and method.difference.tie) for method in result.methods)
     return f"{result.selected.method} leads" + (f", {ties} tied" if ties else "")
