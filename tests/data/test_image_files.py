@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from skewtune.data.schema import Conventions
+from skewtune.data import read_new_rows
+from skewtune.data.schema import Conventions, Schema
 
 GREY = np.random.default_rng(0).integers(0, 60, (8, 6, 9), dtype=np.uint8)
 GREY[4:, 2:4, 2:4] = 255
@@ -134,3 +135,34 @@ def test_a_drawing_in_the_alpha_channel_shows(mode, ink, pixels, tmp_path):
 def test_an_unused_alpha_channel_changes_nothing(alpha, pixels, tmp_path):
     images = np.stack([GREY, np.full_like(GREY, alpha)], -1)
     np.testing.assert_array_equal(pixels(save(tmp_path, images, "png"))[:, 0], GREY)
+
+
+def new(source, schema):
+    return read_new_rows(source, schema).features.images[:, 0]
+
+
+@pytest.mark.parametrize("kind", DEEP)
+def test_a_dark_image_alone_is_read_as_in_training(kind, load, tmp_path):
+    images = DEEP[kind](GREY)
+    stored = load(save(tmp_path, images), target=None).schema.model_dump_json()
+    schema = Schema.model_validate_json(stored)
+    np.testing.assert_array_equal(new(tmp_path / "a/0.tif", schema), GREY[:1])
+    np.testing.assert_array_equal(new(tmp_path / "a", schema), GREY[:4])
+    if kind != "NaN":
+        np.testing.assert_array_equal(new(images[:1], schema), GREY[:1])
+
+
+@pytest.mark.parametrize("trained", [GREY, DEEP["12 bits"](GREY), DEEP["0 to 1"](GREY)])
+def test_an_image_on_another_scale_goes_by_its_own(trained, load, tmp_path):
+    schema = load(save(tmp_path / "old", trained), target=None).schema
+    kinds = ("16 bits", "12 bits", "0 to 255", "0 to 1")
+    folder = save(tmp_path / "new", [DEEP[kind](GREY[-1]) for kind in kinds])
+    np.testing.assert_array_equal(new(folder, schema), GREY[[-1] * 4])
+
+
+def test_an_earlier_model_reads_as_it_was_trained(load, tmp_path):
+    exif, images = Image.Exif(), DEEP["12 bits"](GREY)
+    exif[274] = 3
+    folder = save(tmp_path, images, "png", exif=exif)
+    schema = load(folder, target=None, conventions=Conventions(renders_images=False)).schema
+    np.testing.assert_array_equal(new(folder, schema), images >> 8)
