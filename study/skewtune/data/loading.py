@@ -111,7 +111,7 @@ def _interpret(
         inputs, features = reader.learn(embedded=model is not None)
     timing: dict[str, Any] = {}
     with collecting(problems):
-        timing = {} if time is None else read_times(table, time, spec, strips_quotes)
+        timing = {} if time is None else read_times(table, time, spec, conventions)
     if problems:
         raise InputError(*problems, *ways_out(chosen))
 

@@ -5,25 +5,18 @@ from typing import Any
 import numpy as np
 
 from skewtune.common.errors import InputError
-from skewtune.data.cells import Cells
-from skewtune.data.dates import is_day_first, look_like_dates, parse_dates
-from skewtune.data.numbers import decimal_marks, parse_numbers
+from skewtune.data.date_columns import read_time_cells
+from skewtune.data.schema import Conventions
 from skewtune.data.table import Table
 from skewtune.data.wording import counted, quoted
 from skewtune.spec.dataset import DatasetSpec, gap_seconds
 
 
-def read_times(table: Table, name: str, spec: DatasetSpec, strips_quotes: bool) -> dict[str, Any]:
+def read_times(
+    table: Table, name: str, spec: DatasetSpec, conventions: Conventions
+) -> dict[str, Any]:
     """The fields of a `Dataset` that are about time."""
-    cells = Cells(table.cells[name], spec, strips_quotes)
-    stated = {table.find(column): kind for column, kind in spec.types.items()}.get(name)
-    marks = decimal_marks({name: cells.texts}, spec.decimal, table.separator, {}, [])
-    values = parse_numbers(cells.texts, marks.get(name, "."))
-    is_date = stated == "date" or bool(
-        (look_like_dates(cells.texts) & np.isnan(values)).sum() > np.isfinite(values).sum()
-    )
-    if is_date:
-        values = parse_dates(cells.texts, is_day_first(name, cells.texts, spec.day_first))
+    cells, values, is_date = read_time_cells(table, name, spec, conventions)
     times = cells.spread(values, np.nan) + 0.0
     if len(unknown := np.flatnonzero(~np.isfinite(times))):
         code, kind = cells.codes[unknown[0]], "date" if is_date else "number or date"
