@@ -301,3 +301,19 @@ def test_months_in_doubt_are_refused():
     with pytest.raises(InputError, match=r"January or October.*'types'"):
         timed(cut)
     assert timed(cut, types={"x": "number"}).times.tolist() == cut.tolist()
+
+
+def test_months_as_float32_with_no_end_or_with_short_years():
+    cells = MONTHS.dt.strftime("%m.%Y")
+    assert_dates(learnt(cells.astype("float32")).features, MONTHS)
+    assert timed(cells.astype("float32")).times.tolist() == seconds(MONTHS)
+    assert_dates(learnt(["12.9999", *cells[1:]]).features, [None, *MONTHS[1:]])
+    with pytest.raises(InputError, match=r"'01.19', which may be a month or a number.*'types'"):
+        timed(MONTHS.dt.strftime("%m.%y"))
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/New_York"])
+def test_no_end_in_a_zone(zone):
+    ends = np.array(["2021-01-05T12", "2021-01-06T12", "9999-12-31T23", "0001-01-01"], "M8[us]")
+    aware = pd.Series(ends).dt.tz_localize("UTC").dt.tz_convert(zone)
+    assert_dates(learnt(aware).features, [*aware[:2].dt.tz_localize(None), None, None])

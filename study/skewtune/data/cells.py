@@ -63,11 +63,19 @@ class Cells:
         self.codes: Ints = encoded.indices.fill_null(-1).to_numpy()
         """`[rows]` positions in `texts`, -1 where the cell is missing."""
         self._name, self._is_exact = column.name, options.case_sensitive
+        self._is_float32 = str(column.dtype).lower() in ("float32", "float[pyarrow]")
 
     @cached_property
     def counts(self) -> Ints:
         """`[spellings]` rows that have each."""
         return np.bincount(self.codes[self.codes >= 0], minlength=len(self.texts))
+
+    @cached_property
+    def plain_texts(self) -> pa.Array:
+        """`texts` in ASCII digits, and with none that a float32 did not have."""
+        if self._is_float32:
+            return self.texts.cast(pa.float32()).cast(self.texts.type)
+        return with_ascii_digits(self.texts)
 
     def spread(self, per_spelling: Any, if_missing: Any) -> Any:
         """`[rows]` from `[spellings]`."""
@@ -153,6 +161,9 @@ def as_text(value: object) -> str:
     if isinstance(value, float | np.floating):
         return str(value).removesuffix(".0")
     if isinstance(value, datetime.datetime):
+        if value.year < datetime.MINYEAR or value.year > datetime.MAXYEAR:
+            # A zone has moved it past the calendar's end.
+            return str(datetime.date.max if value.year > 0 else datetime.date.min)
         return str(value).removesuffix(" 00:00:00")
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 

@@ -28,9 +28,12 @@ def disguised_type(
 ) -> ColumnType | None:
     """For numbers that are dates, or ids too long for a float. A few cells clear most columns."""
     first = as_text(column.array[0]) if len(column) else ""
-    if _FRACTION.fullmatch(first) and not MAY_BE_DATE.fullmatch(first):
+    if _FRACTION.fullmatch(first) and not (
+        MAY_BE_DATE.fullmatch(first) or re.match(NO_DATE, first)
+    ):
         return None
-    probes = np.asarray(column.array[:: len(column) // PROBED_CELLS + 1], object)
+    some = column.array[:: len(column) // PROBED_CELLS + 1]
+    probes = np.asarray(some, None if column.dtype.kind == "f" else object)
     texts = [ascii_digits(as_text(cell)[:40].strip()) for cell in probes]
     texts = [text for text in texts if text[-1:].isdigit() and not re.match(NO_DATE, text)]
     may_be_dates = 2 * len(list(filter(MAY_BE_DATE.fullmatch, texts))) > len(texts)

@@ -61,7 +61,7 @@ def holds_dates(cells: Cells, conventions: Conventions) -> bool:
 
 
 def numbers_are_dates(name: str, cells: Cells, is_time: bool = False) -> bool:
-    texts = with_ascii_digits(cells.texts)
+    texts = cells.plain_texts
     is_number = matching(texts, numeric_dates.NUMBER)
     is_most = (
         cells.counts[is_number].sum() > MOST_DATES * cells.counts[~are_placeholders(texts)].sum()
@@ -82,7 +82,7 @@ def read_dates(
     if not conventions.reads_notations:
         return _in_utc(texts, day_first, known, trained is not None)
 
-    texts = with_ascii_digits(texts)
+    texts = cells.plain_texts
     is_counted = is_stand_in = is_short = np.zeros(len(texts), bool)
     order = known.day_first if day_first is None else day_first
     if iso := dates.parse_iso(texts):
@@ -162,6 +162,12 @@ def _numbers_are_times(name: str, cells: Cells, gap: float | str) -> bool:
     """A gap with a unit speaks for dates. One without keeps as numbers those that are in order."""
     if isinstance(gap, str) and matching(cells.texts, r"^\d{9,19}(?:\.\d+)?$").all():
         return True
+    is_short = matching(cells.texts, r"^(?:0[1-9]|1[0-2])[.,]\d\d$")
+    if is_short.all() and (padded := cells.texts.filter(matching(cells.texts, "^0"))):
+        raise InputError(
+            f"time: column {quoted(name)} has {quoted(padded[0].as_py())}, which may be a month "
+            "or a number. Write years with four digits, or make it a 'number' under 'types'."
+        )
     are_in_order = not matching(cells.texts, r"^\d{1,4}[.,]").any()
     if gap and not isinstance(gap, str) and are_in_order:
         return False

@@ -60,10 +60,10 @@ _MORE_RESPELLINGS = (
     (r"([-+]\d\d:?\d\d)(?: ?[(\[].*[)\]]| [a-z]{3,5})$", r"\1"),
 )
 _WITH_ZONE = rf"^(?P<clock>.*\d:\d\d(?:[.,]\d+)?(?: ?[ap]m)?) ?(?P<zone>{ZONE})$"
-_NO_YEAR = r"(?:000[01]|1000|[3-5]000|4712|8888|9\d{3})"
+_NO_YEAR = r"(?:000[01]|1000|[3-5]000|4712|8888|9\d{3}|10000)"
 NO_DATE = (
     rf"^(?:(?:{_NO_YEAR}[-/.]\d\d?[-/.]\d\d?|(?:{_NAMED}|\d\d?[-/.]\d\d?[-/.]){_NO_YEAR}"
-    rf"|0+[-/.]0+[-/.]0+|0?0[-/.]0?1[-/.]1900|0?1/0?0/1900){_CLOCK}|-?infinity|nat)$"
+    rf"|0+[-/.]0+[-/.]0+|0?0[-/.]0?1[-/.]1900|0?1/0?0/1900){_CLOCK}|-?infinity|12/9999|9999-12|nat)$"
 )
 """What stands for "no end" or "not known", in a year that no real date has."""
 SHORT_YEAR = rf"^{_BEFORE_YEAR}\d\d{_CLOCK}$"

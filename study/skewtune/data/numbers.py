@@ -84,6 +84,7 @@ def are_durations(texts: pa.Array, counts: Ints) -> bool:
 
 def parse_durations(texts: pa.Array) -> Floats:
     """`[texts]` seconds, NaN for what is no duration. pandas would take a bare number too."""
+    texts = pc.replace_substring_regex(texts, f"[{_SPACES}]+", " ")
     fitting = pc.if_else(pc.match_substring_regex(texts, _DURATION), texts, None)
     return np.array(pd.to_timedelta(fitting.to_pylist(), errors="coerce").total_seconds())
 

@@ -18,8 +18,11 @@ SHEET_DAYS = (3000, 73416)
 """A spreadsheet's day numbers from 1908 to 2100. Smaller numbers may be years."""
 SHEET_DAY_OF_1970 = 25569
 
-NUMBER = r"^-?\d+(?:[.,]\d+)?$"
-NO_DATE = r"^(?:0+|0*10101|99991231(?:235959)?|9{6,8}|2958465)(?:[.,]0+)?$"
+NUMBER = r"^-?\d{1,20}(?:[.,]\d+)?$"
+NO_DATE = (
+    r"^(?:0+|0*10101|99991231(?:235959)?|9{6,8}|2958465"
+    r"|999912|(?:12|99)[.,]9999|9999[.,]12)(?:[.,]0+)?$"
+)
 _YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", "(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 _HOUR, _SIXTY = r"(?:[01]\d|2[0-3])", r"[0-5]\d"
 # As a number, 10.2020 has lost its last zero, and 2021.10 too.
@@ -57,7 +60,7 @@ def are_dates(name: str, numbers: pa.Array, is_time: bool = False) -> bool:
     """Whether a column's distinct numbers are dates, though `types` does not say so."""
     numbers = numbers.filter(~matching(numbers, NO_DATE))
     is_named = bool(_DATE_NAME.search(name))
-    fewest = 1 if is_named else 2 if is_time else FEWEST_MONTHS
+    fewest = 2 if is_named or is_time else FEWEST_MONTHS
     if _all(numbers, _MONTH_FIRST):
         months = pc.unique(replaced(numbers, [(r"^0|[.,].*", "")]))
         has_years = matching(numbers, r"[.,]\d{3}").mean() >= 0.5
