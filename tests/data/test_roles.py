@@ -100,6 +100,20 @@ def test_an_id_hides_no_copies(kind, load):
     assert dataset.groups.max() + 1 == len(frame) / 3
 
 
+def test_a_sparse_id_hides_no_copies_of_a_few_rows():
+    once = copies(count=1500).drop_duplicates()
+    ids = np.random.default_rng(0).choice(10**8, 1650, replace=False)
+    assert chosen(pd.concat([once, once[:150]]).assign(ref=ids)) == Chosen(drop=["ref"])
+
+
+def test_one_long_burst_makes_a_time_and_a_lasting_change_does_not():
+    def during(first, last):
+        return lambda dates, _: np.where((age(dates) > first) & (age(dates) < last), 0, -4)
+
+    assert chosen(with_effect(0, ROWS, days, during(-0.6, 0.6))) == Chosen(time="value")
+    assert chosen(with_effect(0, ROWS, days, during(0.6, 9))) == NOTHING
+
+
 def test_the_moment_of_saving_hides_no_copies():
     saved = pd.date_range("2024-01-01", periods=1500, freq="min")
     assert chosen(copies().assign(saved=saved)) == Chosen(drop=["saved"])

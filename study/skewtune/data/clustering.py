@@ -8,18 +8,18 @@ from skewtune_trainables.arrays import Floats, Ints
 
 FEWEST_REPEATS = 10
 """Rows that share a value with their own class, beyond those that chance gives."""
-REPEATED_SHARE = 0.3
 BURST_VARIANCE = 0.5
 """Of a class's log odds around its trend. That alone would give an AUC of about 0.7."""
 BURST_EVIDENCE, TREND_EVIDENCE = 6.0, 3.3
 """In standard errors."""
 FEWEST_PERIODS = 16
+JUMP_BINS, JUMP_ODDS, JUMP_EVIDENCE = 40, 5.0, 5.0
 TREND_BINS, TREND_DEGREE = 200, 6
 MOST_CLASSES = 10
 
 
-def agreement(codes: Ints, labels: Ints) -> float:
-    """Cohen's kappa between two rows of one code. 0 where too few rows repeat a code to tell."""
+def agreement(codes: Ints, labels: Ints, repeated_share: float) -> float:
+    """Cohen's kappa between two rows of one code. 0 unless that share of a class repeats a code."""
     sizes, kappas, weights, repeats = np.bincount(codes), [], [], 0.0
     for members in _classes(labels):
         share, held = members.mean(), np.bincount(codes, members)
@@ -28,7 +28,7 @@ def agreement(codes: Ints, labels: Ints) -> float:
             alike = (held * (held - 1) / np.maximum(sizes - 1, 1)).sum() / repeated
             kappas.append((alike - share) / (1 - share))
             weights.append(repeated / held.sum())
-    if repeats < FEWEST_REPEATS or max(weights) < REPEATED_SHARE:
+    if repeats < FEWEST_REPEATS or max(weights) < repeated_share:
         return 0.0
     return float(np.average(kappas, weights=weights))
 
@@ -65,6 +65,7 @@ def has_bursts(
     cycles, units = [cycle[order] for cycle in cycles], None if units is None else units[order]
     return any(
         all(_clusters(members, _with_cycles(members, t, cycles), units) for t in _trends(members))
+        or (units is None and _jumps_and_returns(members, cycles))
         for members in list(_classes(labels[order]))[: 1 if labels.max() == 1 else None]
     )
 
@@ -114,6 +115,21 @@ def _clusters(members: Floats, expected: Floats, units: Ints | None) -> bool:
             return True
         size *= 3
     return False
+
+
+def _jumps_and_returns(members: Floats, cycles: Sequence[Ints]) -> bool:
+    """A burst so long that a trend would follow it still begins and ends at once."""
+    if (size := len(members) // JUMP_BINS) < FEWEST_PERIODS:
+        return False
+    mean = np.full(len(members), members.mean())
+    level = (members - _with_cycles(members, mean, cycles) + mean)[: size * JUMP_BINS]
+    shares = level.reshape(JUMP_BINS, size).mean(1).clip(1 / size, 1 - 1 / size)
+    before, after = shares[:-2], shares[2:]  # The bin between them may hold the jump.
+    both = (before + after) / 2
+    evidence = (after - before) / np.sqrt(2 * both * (1 - both) / size)
+    odds = after * (1 - before) / (before * (1 - after))
+    ups = (evidence > JUMP_EVIDENCE) & (odds > JUMP_ODDS)
+    return bool(ups.any() and ((evidence < -JUMP_EVIDENCE) & (odds < 1 / JUMP_ODDS)).any())
 
 
 def _pair_sum(blocks: Ints, values: Floats) -> float:

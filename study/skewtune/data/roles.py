@@ -25,6 +25,7 @@ from skewtune_trainables.arrays import Ints
 
 NEARLY_ALL = 0.9
 ENTITY_AGREEMENT = 0.6
+REPEATED_SHARE, COPIED_SHARE = 0.3, 0.05
 FEWEST_ENTITIES = 32
 """Fewer values are categories, which new rows will have too, unless the name says otherwise."""
 WIDEST_STEP = 20
@@ -59,7 +60,9 @@ def choose_roles(
         return Chosen(), []
     unique = [column for column in columns if _is_unique(column)]
     copies = equal_cells(table, _without(features, unique))
-    are_copies = len(unique) < len(features) and agreement(copies, labels) >= NEARLY_ALL
+    are_copies = (
+        len(unique) < len(features) and agreement(copies, labels, COPIED_SHARE) >= NEARLY_ALL
+    )
     # Copies of a row repeat every value with one label, so each counts once.
     rows = _firsts(copies) if are_copies else np.arange(len(labels))
     ids = [column for column in unique if _is_id(column, labels, rows, are_copies)]
@@ -149,7 +152,7 @@ def _entity_agreement(column: Candidate, labels: Ints) -> float:
     if len(column.distinct) < (FEWEST_VALUES if _is_named(column) else FEWEST_ENTITIES):
         return 0.0
     codes = column.codes
-    if (kappa := agreement(codes, labels)) < ENTITY_AGREEMENT:
+    if (kappa := agreement(codes, labels, REPEATED_SHARE)) < ENTITY_AGREEMENT:
         return 0.0
     if _is_named(column):
         return kappa
