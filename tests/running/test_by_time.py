@@ -48,9 +48,9 @@ def test_what_holds_only_within_a_period_scores_at_chance(tmp_path):
     rows = monthly()
     rows["code"] = "c" + rows["code"].astype(str)
     at_random = run_inline(
-        toy_study(tmp_path, rows.drop(columns="month"), **FOREST), tmp_path / "a"
+        toy_study(tmp_path, rows.drop(columns="month"), **FOREST), tmp_path / "a", group="none"
     )
-    in_order = run_inline(by_time(tmp_path, rows, **FOREST), tmp_path / "b")
+    in_order = run_inline(by_time(tmp_path, rows, **FOREST), tmp_path / "b", group="none")
     assert at_random.datasets[0].methods[0].test.auc > 0.85
     low, high = in_order.datasets[0].methods[0].test.objective_interval
     assert low < 0.5 < high < 0.75
