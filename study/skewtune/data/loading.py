@@ -24,7 +24,6 @@ from skewtune.data.table import Table, distinct_names, unquoted, with_test_rows
 from skewtune.data.times import read_times
 from skewtune.data.wording import about, collecting, printable, quoted
 from skewtune.spec.dataset import Chosen, DatasetSpec
-from skewtune_trainables.arrays import Ints
 
 MOST_COLUMN_NOTES = 20
 WHOLE_NOTE = "Both classes are whole. Wang et al. subsample one: 'rare_share' of 0.2, 0.1 or 0.05."
@@ -95,7 +94,7 @@ def _interpret(
     with collecting(problems):
         classes, labels = read_labels(table, target, spec, strips_quotes, notes)
         rows = subsample(classes, labels, table.is_test, spec, rare_class)
-        origins, kind = _origins(table)[rows], label_type(table, target, classes, spec)
+        origins, kind = table.row_origins()[rows], label_type(table, target, classes, spec)
         table, labels = table.take(rows), labels[rows]
     if not (problems or spec.builtin):
         free = [name for name in types if name not in set(map(table.find, spec.types))]
@@ -192,15 +191,6 @@ def _roles(
     others = {target, group, time, *dropped, *table.extras}
     names = [name for name in table.names if name not in others and table.images is None]
     return target, group, time, {name: stated.get(name, table.types.get(name)) for name in names}
-
-
-def _origins(table: Table) -> Ints:
-    """The rows of a test file come last, and their places are words."""
-    places = table.cells.index
-    added = sum(isinstance(place, str) for place in places) if places.dtype == object else 0
-    sizes = len(places) - added, added
-    positions = np.concatenate([np.arange(size) for size in sizes])
-    return np.column_stack([np.repeat([0, 1], sizes), positions]).astype(np.int32)
 
 
 def _with_test_file(

@@ -92,7 +92,9 @@ def read_new_rows(
     is_file = isinstance(source, str | os.PathLike)
     with about(file_name(os.fspath(source)) if is_file else "new rows"):
         types = {column.name: column.type for column in schema.columns}
-        table = read_table(source, options, types, schema.conventions, schema.pixel_ranges)
+        table = read_table(
+            source, options, types, schema.conventions, schema.pixel_ranges, every_row=True
+        )
         notes, decimal, texts, places = list(table.notes), ".", [], {}
         if schema.image_shape:
             features = as_features(_images(table, schema.image_shape))

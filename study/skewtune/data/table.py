@@ -51,6 +51,22 @@ class Table:
     extras: tuple[str, ...] = ()
     """Columns that only say which row is which."""
     notes: tuple[str, ...] = ()
+    empty_rows: tuple[int, ...] = ()
+    """The places of those that were skipped. A blank line is no row, but `,,,` is."""
+    origins: Ints | None = None
+    """`[rows, 2]`, as `Dataset.origins`. None if each row is where it stood."""
+
+    def row_origins(self) -> Ints:
+        if self.origins is not None:
+            return self.origins
+        return np.arange(len(self.cells), dtype=np.int32)[:, None] * np.array([0, 1], np.int32)
+
+    def with_empty_rows(self) -> Self:
+        if not self.empty_rows:
+            return self
+        places = np.union1d(self.cells.index, self.empty_rows)
+        cells = self.cells.reindex(places, fill_value="")
+        return replace(self, cells=cells, empty_rows=(), origins=None)
 
     @property
     def names(self) -> list[str]:
@@ -65,6 +81,7 @@ class Table:
         return replace(
             self,
             cells=self.cells.iloc[rows],
+            origins=self.row_origins()[rows],
             is_test=None if self.is_test is None else self.is_test[rows],
             images=None if self.images is None else self.images[rows],
         )
@@ -187,6 +204,7 @@ def with_test_rows(train: Table, test: Table) -> Table:
         train,
         cells=pd.concat([train.cells, test_cells]),
         images=images,
+        origins=np.vstack([train.row_origins(), test.row_origins() + np.array([1, 0], np.int32)]),
         is_test=np.repeat([False, True], [len(train.cells), len(test.cells)]),
         notes=(*train.notes, *(f"Test file: {note}" for note in test.notes)),
     )

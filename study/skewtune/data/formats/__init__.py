@@ -46,10 +46,12 @@ def read_table(
     expected: Collection[str] = (),
     conventions: Conventions = CONVENTIONS,
     pixel_ranges: PixelRanges | None = None,
+    every_row: bool = False,
 ) -> Table:
     """A row that holds one of the `expected` column names is taken for the header.
 
     `pixel_ranges` are those of the training images. Without them, these are the training images.
+    With `every_row`, as for predicting, empty rows stay, and there may be no row at all.
     """
     if not isinstance(source, str | os.PathLike):
         roles = (options.group, options.time) if isinstance(options, DatasetSpec) else ()
@@ -62,6 +64,8 @@ def read_table(
     if pixel_ranges and table.images is not None and table.pixel_type in pixel_ranges:
         scaled = [depth.as_bytes(image, pixel_ranges, table.pixel_type) for image in table.images]
         table = replace(table, images=np.stack(scaled))
+    if every_row:
+        return table.with_empty_rows()
     if len(table.cells) == 0:
         raise InputError("it holds no rows.")
     return table

@@ -54,7 +54,9 @@ def read_grid(
 ) -> Table:
     """Finds the header, and skips titles, footers, empty rows and empty columns."""
     first_line = 1 if header is None or isinstance(header, bool) else header
-    head, rows = _head((record for record in records if record[0] >= first_line), separator)
+    empty_rows: list[int] = []
+    wanted = (record for record in records if record[0] >= first_line)
+    head, rows = _head(wanted, separator, empty_rows)
     if not head:
         raise InputError("it is empty." if first_line == 1 else "header: nothing stands there.")
     start, has_header = _find_start(rows, expected)
@@ -92,7 +94,13 @@ def read_grid(
             )
     below = chain(head[start + has_header :], records)
     names = head[start][1] if has_header else ""
-    cells = read_cells(below, width, notes, names, separator, row_word)
+    repetitions: list[int] = []
+    cells = read_cells(below, width, notes, names, separator, row_word, empty_rows, repetitions)
+    first = head[start][0] if has_header or start else 0
+    last = max(cells.index[-1:], default=0) if row_word == "row" else np.inf  # A sheet has no end.
+    empty_rows = [place for place in empty_rows if first < place < last]
+    skipped = np.searchsorted(sorted(empty_rows + repetitions), cells.index)
+    positions = np.arange(len(cells)) + skipped
 
     spelled = (spelled + [""] * width)[:width]
     used = [at for at in range(width) if spelled[at].strip() or _has_content(cells.iloc[:, at])]
@@ -107,6 +115,8 @@ def read_grid(
         row_word=row_word,
         row_names=cells.columns[0] if is_nameless and _are_row_names(cells.iloc[:, 0]) else None,
         notes=(*notes, *renamings(spelled)),
+        empty_rows=tuple(empty_rows),
+        origins=np.column_stack([0 * positions, positions]).astype(np.int32),
     )
 
 
@@ -117,13 +127,15 @@ def read_cells(
     header: str = "",
     separator: str = ",",
     row_word: str = "line",
+    empty_rows: list[int] | None = None,
+    repetitions: list[int] | None = None,
 ) -> pd.DataFrame:
-    """Texts, indexed by place. Skips blank rows, a footer, and repetitions of the `header`."""
+    """Texts, indexed by place. Skips a footer, and adds the other places it skips to the lists."""
+    empty_rows, repetitions = ([] if each is None else each for each in (empty_rows, repetitions))
     names = cells_of(header, separator)
     headers = {header, as_record(names, separator), separator.join(names)}
     blanks = repeat(f'{_SPACES}{separator}"')
     footer: list[tuple[int, list[str]]] = []
-    repetitions: list[int] = []
 
     def uneven(place: int, cells: list[str]) -> InputError:
         return InputError(
@@ -137,8 +149,8 @@ def read_cells(
         for place, record in batch.items():
             cells = cells_of(record, separator)
             if not _is_filled(cells):
-                continue
-            if cells == names:
+                empty_rows.extend([place] if record.strip(" ") and not footer else [])
+            elif cells == names:
                 repetitions.append(place)
             elif (row_word == "row" or len(cells) >= width) and not _is_filled(cells[width:]):
                 if footer:
@@ -195,7 +207,9 @@ def _is_filled(cells: list[str]) -> bool:
     return any(map(str.strip, cells))
 
 
-def _head(records: Iterator[Record], separator: str) -> tuple[list[Record], list[list[str]]]:
+def _head(
+    records: Iterator[Record], separator: str, empty_rows: list[int]
+) -> tuple[list[Record], list[list[str]]]:
     """The first records that are not blank, and their cells."""
     head, rows = [], []
     for record in records:
@@ -205,6 +219,8 @@ def _head(records: Iterator[Record], separator: str) -> tuple[list[Record], list
             rows.append(cells)
             if len(head) >= HEAD_ROWS or sum(map(len, rows)) > HEAD_CELLS:
                 break
+        elif record[1].strip(" "):
+            empty_rows.append(record[0])
     return head, rows
 
 
