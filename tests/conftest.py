@@ -34,3 +34,10 @@ def shared_data():
     if not (folder / "sadouk").is_dir():
         pytest.skip("SKEWTUNE_DATA does not name the folder of real data")
     return folder
+
+
+@pytest.fixture
+def unaligned(monkeypatch):
+    """Out-of-fold scores stay as each fold's model gave them."""
+    aligned = "skewtune_trainables.round.training.aligned"
+    monkeypatch.setattr(aligned, lambda model, folds, rows, scores, has_network: scores)

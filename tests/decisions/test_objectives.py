@@ -151,8 +151,8 @@ def test_copies_of_rows_give_no_more_confidence():
     copied = labels.repeat(10), scores.repeat(10, 0)
     assert decided(goal, *copied).point.shortfall is None
     grouped = decided(goal, *copied, groups=np.arange(len(labels)).repeat(10))
-    # 0.9 ** 29 is the first power below the risk of 0.05.
-    assert "takes at least 29 rows of the positive class" in grouped.point.shortfall
+    # 0.9 ** 26 is the first power below the risk of 0.1 / 1.5.
+    assert "takes at least 26 rows of the positive class" in grouped.point.shortfall
     assert "there are 12" in grouped.point.shortfall
 
 
@@ -191,7 +191,7 @@ def test_the_cheaper_method_leads():
     assert compared.selected.test["objective"] == pytest.approx(compared.scores["strong"].objective)
 
 
-@pytest.mark.parametrize("text", ["cost=20:1", 'cost={"0":{"1":1},"1":{"0":20}}', "log_loss"])
+@pytest.mark.parametrize("text", ["cost=20:1", 'cost={"a":{"b":1},"b":{"a":20}}', "log_loss"])
 def test_a_rule_on_probabilities_follows_the_prevalence(text):
     labels, scores = scored((3000, 1000))
     decision = decided(objective(text, labels), labels, scores)
@@ -205,3 +205,17 @@ def test_a_floor_on_recall_stays_at_another_prevalence():
     labels, scores = scored((3000, 1000))
     decision = decided(objective("precision_at_recall=0.8", labels), labels, scores)
     np.testing.assert_array_equal(decision.predict(scores, 0.02), decision.predict(scores))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_lucky_handful_does_not_reach_a_floor(seed):
+    """No row is likelier than 0.4, but the first six are positive."""
+    random = np.random.default_rng(seed)
+    odds = np.sort(random.normal(size=20_000))[::-1]
+    labels = 1 * (random.random(len(odds)) < 0.4 / (1 + np.exp(5 - 3 * odds)))
+    labels[:6] = 1
+    scores = np.column_stack([0 * odds, odds])
+    decision = decided(objective("recall_at_precision=0.8", labels), labels, scores)
+    flagged = decision.predict(scores) == 1
+    assert labels[flagged].sum() >= 20
+    assert f"can be had is {labels[flagged].mean():.3f}" in decision.point.shortfall

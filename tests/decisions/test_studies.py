@@ -233,7 +233,7 @@ def test_check_says_how_many_rows_a_confidence_takes(tmp_path):
     toy_table().to_csv(tmp_path / "toy.csv", index=False)
     floor = "--objective", "precision_at_recall=0.95", "--confidence", 0.9, "--json"
     checked = json.loads(command("check", tmp_path / "toy.csv", "--target", "kind", *floor))
-    assert "at least 83 rows of the positive class" in checked["datasets"][0]["notes"][-1]
+    assert "at least 53 rows of the positive class" in checked["datasets"][0]["notes"][-1]
 
 
 def test_a_study_of_the_first_release_says_what_to_run(tmp_path):

@@ -2,9 +2,12 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from inline import run_inline
 from skewtune import load_results
 from skewtune.cli.app import app
 
@@ -37,3 +40,19 @@ def test_a_card_says_if_another_model_was_tested(name, cause, tmp_path):
     card = (load_results(directory).export(tmp_path / "exports") / "model_card.md").read_text()
     assert "This is not the model that was tested." in card
     assert cause in card
+
+
+def test_a_floor_that_broke_on_test_rows_comes_first_too(tmp_path):
+    """The labels of the given test rows are noise."""
+    random = np.random.default_rng(0)
+    for name, signal in (("train", 4), ("test", 0)):
+        y = random.random(600) < 0.2
+        table = pd.DataFrame({"x": random.normal(size=600) + signal * y, "y": y})
+        table.assign(x=table.x + 2 * (not signal)).to_csv(tmp_path / f"{name}.csv", index=False)
+    data = {"path": tmp_path / "train.csv", "test_path": tmp_path / "test.csv", "target": "y"}
+    keys = {"methods": ["linear"], "trials": 1, "objective": "recall_at_precision=0.8"}
+    run_inline({"datasets": [data], **keys}, tmp_path / "study")
+    folder = load_results(tmp_path / "study").export(tmp_path / "exports")
+    first = json.loads((folder / "export.json").read_text())["shortfall"]
+    assert first.startswith("The precision of 0.8 did not hold: test rows gave 0.")
+    assert first in (folder / "model_card.md").read_text().split("\n\n")[1]

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn.metrics import geometric_mean_score
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
 from sklearn.metrics import recall_score
@@ -10,7 +11,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
-from skewtune import SkewtuneClassifier, SkewtuneError
+from inline import run_inline
+from skewtune import SkewtuneClassifier, SkewtuneError, load_results
 
 QUICK = {"lr": 0.03, "epochs": 4, "hidden": [16], "inner_folds": 2}
 
@@ -108,3 +110,51 @@ def test_the_seed_is_the_configs_unless_one_is_given(skewed, tmp_path):
 def test_a_bad_config_is_explained(skewed, config, message):
     with pytest.raises(SkewtuneError, match=message):
         SkewtuneClassifier(config).fit(*skewed)
+
+
+def test_with_no_config_it_finds_the_rare_class():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(4000, 6))
+    y = random.random(4000) < 1 / (1 + np.exp(4.5 - 1.6 * X[:, 0] - X[:, 1]))
+    default, unweighted = (
+        geometric_mean_score(
+            y[2000:], SkewtuneClassifier(c).fit(X[:2000], y[:2000]).predict(X[2000:])
+        )
+        for c in (None, {"tau": 0})
+    )
+    assert default > max(0.7, unweighted + 0.1)
+
+
+def test_an_export_brings_its_types_its_columns_and_its_blend(tmp_path):
+    random = np.random.default_rng(0)
+    ward = random.integers(30, size=1200)
+    X = pd.DataFrame({"ward": ward, "noise": random.normal(size=1200)})
+    X["leak"] = y = np.isin(ward, (3, 11, 24))
+    data = {"data": X[:600].assign(y=y[:600]), "target": "y", "drop": ["leak"]}
+    study = {
+        "datasets": [data | {"types": {"ward": "category"}}],
+        "methods": ["linear", {"name": "trees", "method": "lightgbm"}, "blend"],
+        "params": {"tau": 5},
+        "evaluation": {"test": "none"},
+        "trials": 1,
+    }
+    results = load_results(run_inline(study, tmp_path / "study").directory)
+    for method in ("linear", "blend"):
+        folder = results.export(tmp_path / method, method=method)
+        for rows in (X, X[["ward", "noise"]].to_numpy()):
+            classifier = SkewtuneClassifier(folder).fit(rows[600:], y[600:])
+            assert classifier.score(rows[:600], y[:600]) == 1
+        swapped = SkewtuneClassifier(folder).fit(X, y).predict(X.assign(leak=~y))
+        np.testing.assert_array_equal(swapped, y)
+    assert len(classifier.model_.members) == 2
+    with pytest.raises(SkewtuneError, match="needs 'members'"):
+        SkewtuneClassifier({"method": "blend", "weight_linear": 1}).fit(X, y)
+
+
+def test_a_polars_frame_is_read_by_name():
+    polars = pytest.importorskip("polars")
+    colours = np.random.default_rng(0).choice(["red", "blue", "green"], 300)
+    X = polars.DataFrame({"colour": colours, "size": np.arange(300) % 7})
+    classifier = SkewtuneClassifier(QUICK).fit(X, polars.Series(colours == "red"))
+    np.testing.assert_array_equal(classifier.predict(X.lazy()), colours == "red")
+    np.testing.assert_array_equal(classifier.predict(X["size", "colour"]), colours == "red")

@@ -1,9 +1,12 @@
 """Mistakes and changes in a user's code."""
 
 import sys
+from fractions import Fraction
 from functools import partial
+from types import ModuleType
 
 import pytest
+import torch
 from typer.testing import CliRunner
 
 from inline import InlineEngine, run_inline
@@ -12,6 +15,7 @@ from skewtune.cli.app import app
 from skewtune.common.errors import InputError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
+from skewtune_trainables.own_code import load
 from skewtune_trainables.own_code.naming import digest, name_of
 from toy import files_in, outcome
 
@@ -156,6 +160,42 @@ def test_objects_with_no_name_of_their_own_are_told_apart_by_what_they_do():
         one, same, other = (name_of(make(number)) for number in (1, 1, 2))
         assert one == same != other
         assert digest(one) != digest(other)
+
+
+class Slotted:
+    __slots__ = ("power",)
+
+    def __init__(self, power):
+        self.power = power
+
+    def __call__(self, outputs, targets):
+        return outputs**self.power
+
+
+def test_two_objects_never_share_a_name(monkeypatch):
+    def around(inner):
+        return lambda outputs, targets: inner(outputs)
+
+    def weighted(weight):
+        return torch.nn.CrossEntropyLoss(torch.tensor([1.0, weight]), reduction="none")
+
+    module = ModuleType("looping")
+    monkeypatch.setitem(sys.modules, "looping", module)
+    exec("made = []\nfor n in (1, 2):\n def f(o, t, n=n): return n\n made += [f]", vars(module))
+    on_one_line = lambda o, t: o.sum(1), lambda o, t: -o.sum(1)
+    for one, other in (
+        on_one_line,
+        module.made,
+        (weighted(1), weighted(20)),
+        (Slotted(1), Slotted(2)),
+        (around(torch.tanh), around(torch.sigmoid)),
+        (around(weighted(1)), around(weighted(20))),
+        (around(Fraction(1, 3)), around(Fraction(1, 2))),
+    ):
+        names = name_of(one), name_of(other)
+        assert (load(names[0]), load(names[1])) == (one, other)
+        assert digest(names[0]) != digest(names[1])
+    assert name_of(weighted(3)) == name_of(weighted(3))
 
 
 def test_an_installed_package_offers_a_method_by_name(own, tmp_path, monkeypatch):

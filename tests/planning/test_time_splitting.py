@@ -57,7 +57,9 @@ def test_nested_periods_share_the_later_half(tmp_path):
     *inner, refit = splits.inner_folds("final")
     assert [span(splits, fold.train) for fold in inner] == [(0, 57), (0, 77), (0, 97)]
     assert [span(splits, fold.validation) for fold in inner] == tests
-    assert (len(refit.train), len(refit.validation)) == (480, 0)
+    assert (len(refit.train), len(refit.validation)) == (480 - 3 * 26, 0)
+    unseen = splits.row_times[np.setdiff1d(splits.validation_rows("final"), refit.train)]
+    assert set(unseen) == {*range(60, 67), *range(80, 87), *range(100, 107)}
     assert "Tests 240 rows from 60 to 119, in 3 periods." in plan.notes
 
 
@@ -102,7 +104,7 @@ def test_a_given_test_set_must_come_later(tmp_path):
     splits, _ = planned(tmp_path, table[table.day <= 100], test_path=str(path), gap=1)
     assert span(splits, splits.search_rows("r1f1")) == (0, 98)
     assert span(splits, splits.test_rows("r1f1")) == (100, 119)
-    assert span(splits, splits.search_rows("final")) == (0, 119)
+    assert list(splits.by_fold) == ["r1f1"]  # The export is the model that was tested.
     with pytest.raises(InputError, match="starts at 100, before the training rows end at 101"):
         planned(tmp_path, table[table.day <= 101], test_path=str(path))
 

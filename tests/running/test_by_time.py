@@ -110,7 +110,7 @@ def test_a_blend_is_made_of_the_refits(drifting, tmp_path):
     run_inline(study, tmp_path / "study", evaluation={"test": "holdout", "inner_folds": 2})
     results = load_results(tmp_path / "study")
     assert [method.state for method in results.datasets[0].methods] == ["finished"] * 3
-    blend = results.model(method="blend")._model
+    blend = results.model(method="blend")._model.model
     assert {(len(member.folds), len(member.validated)) for member in blend.members} == {(1, 2)}
 
 
@@ -134,7 +134,7 @@ def test_other_objectives_and_own_code_bear_a_period_with_no_rare_row(tmp_path, 
 
 
 @pytest.mark.parametrize("method", ["cost_sensitive", "smote", "gamo", "boosted_trees"])
-def test_the_refit_predicts_and_the_other_folds_validate(method):
+def test_the_refit_predicts_and_the_other_folds_validate(method, unaligned):
     features, labels = table()
     task = task_for(labels, [small(epochs=2, ensemble=False, trees=5)], method=method)
     rows = np.unique([row for fold in task.folds for row in fold.validation])

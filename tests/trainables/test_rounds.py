@@ -39,7 +39,7 @@ def test_configs_of_any_shape_train_in_one_round_and_the_best_wins(device):
 
 
 @pytest.mark.parametrize("decision", ["argmax", "tuned"])
-def test_validation_scores_are_those_of_the_stored_networks(decision):
+def test_validation_scores_are_those_of_the_stored_networks(decision, unaligned):
     features, labels = table((130, 40), gap=1)
     task = task_for(labels, [small(epochs=12, lr=0.05, decision=decision)])
     outcome = run_round(task, features, labels)

@@ -74,7 +74,7 @@ def test_a_regression_on_a_subsample_is_that_of_all_rows():
 
 
 @pytest.mark.parametrize("ensemble", [True, False])
-def test_the_winner_scores_every_validation_row_with_the_model_of_its_fold(ensemble):
+def test_the_winner_scores_every_validation_row_with_the_model_of_its_fold(ensemble, unaligned):
     features, labels = table(COUNTS)
     objective = Objective("f1")
     task = task_for(labels, [small(tau=5, ensemble=ensemble)], subsample=800, objective=objective)

@@ -2,8 +2,9 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,11 +19,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skewtune.common.errors import InputError, SkewtuneError
 from skewtune.common.paths import user_path
 from skewtune.data import read_inputs, read_new_rows
+from skewtune.data.formats.frames import as_pandas
 from skewtune.data.schema import InputSchema
 from skewtune.export.config import CONFIG, ExportedConfig
-from skewtune.export.folder import CONTENTS, ExportFolder
+from skewtune.export.folder import CONTENTS, Contents, ExportFolder
 from skewtune.export.loading import checked_prevalence
-from skewtune.planning.spaces import Sizes, plan_method
+from skewtune.planning.spaces import Sizes, outweighs_costs, plan_method
 from skewtune.planning.splitting import SINGLE_SPLIT_PARTS
 from skewtune.planning.stratifying import stratified_parts
 from skewtune.spec.dataset import ReadOptions
@@ -31,14 +33,17 @@ from skewtune.spec.study import MethodSpec
 from skewtune.spec.validation import validated
 from skewtune.store import migrate
 from skewtune.store.files import read_stored
+from skewtune_spaces import Params
 from skewtune_trainables.api import DataShape
 from skewtune_trainables.arrays import Floats, Ints
-from skewtune_trainables.decisions.objectives import Objective
+from skewtune_trainables.decisions.calibration import calibrate
 from skewtune_trainables.encoders.widths import expected_width
+from skewtune_trainables.losses.class_weights import balancing_tau
 from skewtune_trainables.methods import BLEND
 from skewtune_trainables.own_code import CodeError, importable
 from skewtune_trainables.predictor import ModelError
-from skewtune_trainables.predictors.ensemble import Encoded
+from skewtune_trainables.predictors.blend import WEIGHT, Blend
+from skewtune_trainables.predictors.ensemble import Encoded, Ensemble
 from skewtune_trainables.predictors.files import from_bytes
 from skewtune_trainables.round.records import Fold, Round, Trial
 from skewtune_trainables.round.subsampling import pooled_validation
@@ -53,7 +58,8 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     reads them. Probabilities and the objective's operating point are fitted out of fold.
 
     Args:
-        config: An export's folder, its `config.json`, or a dict of the same keys.
+        config: An export's folder, its `config.json`, or a dict of the same keys. Without a
+            `tau`, the classes weigh alike. An export brings its columns' types along.
         random_state: Replaces the config's `seed`.
         device: Where a network trains, such as `cuda`.
         reading: A data set's keys for reading columns, such as `types`, `day_first` and
@@ -79,8 +85,6 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         exported = _read_config(self.config)
-        if exported.method == BLEND.name:
-            raise InputError("config: a blend is no single config. `load_model` loads it as it is.")
         y = validate_data(self, y=y)
         features = self._features(X, fitting=True)
         check_consistent_length(features.numbers, y)
@@ -97,23 +101,18 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             exported.objective, counts, exported.positive, exported.confidence
         )
         rows = Rows(features, labels.astype(np.int64))
-        try:
-            with importable(Path.cwd()):
-                round_ = _round(exported, objective, features, labels, seed)
-                record, artifacts = run_round(round_, rows, self.device)
-                if not (artifacts and artifacts.model):
-                    causes = record.notes or ["The training diverged. Try a lower lr."]
-                    raise SkewtuneError(" ".join(causes))
-                model = from_bytes(artifacts.model, trust_code=True)
-        except (CodeError, ModelError) as error:
-            raise InputError(str(error)) from error
-        self.model_ = replace(model, folds=tuple(map(_in_float64, model.folds)))
-        self.decision_ = objective.decide(
-            pooled_validation(rows, round_.folds), artifacts.out_of_fold
-        )
+        folds = _folds(labels, exported.inner_folds, seed)
+        round_ = Round("", (), folds, np.arange(0), len(counts), objective, False, seed, True)
+        validation = pooled_validation(rows, folds)
+        self.model_: Ensemble | Blend
+        if exported.method == BLEND.name:
+            self.model_, scores = self._blend(exported, round_, rows, validation)
+        else:
+            named = exported.model_dump(include={"method"}, exclude_unset=True)
+            self.model_, scores = self._train(named | exported.params, round_, rows)
+        self.decision_ = objective.decide(validation, scores)
         if self.decision_.point and self.decision_.point.shortfall:
             logging.getLogger("skewtune").warning(self.decision_.point.shortfall)
-        self.best_epoch_ = record.trials[0].best_epoch
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -136,16 +135,70 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
+    def _train(
+        self, config: dict[str, Any], round_: Round, rows: Rows[Features]
+    ) -> tuple[Ensemble, Floats]:
+        """With its out-of-fold scores."""
+        try:
+            with importable(Path.cwd()):
+                record, artifacts = run_round(_with_trial(round_, config, rows), rows, self.device)
+                if not (artifacts and artifacts.model):
+                    causes = record.notes or ["The training diverged. Try a lower lr."]
+                    raise SkewtuneError(" ".join(causes))
+                model = from_bytes(artifacts.model, trust_code=True)
+        except (CodeError, ModelError) as error:
+            raise InputError(str(error)) from error
+        self.best_epoch_ = record.trials[0].best_epoch
+        return replace(model, folds=tuple(map(_in_float64, model.folds))), artifacts.out_of_fold
+
+    def _blend(
+        self, config: ExportedConfig, round_: Round, rows: Rows[Features], validation: Rows[None]
+    ) -> tuple[Blend, Floats]:
+        """The members keep their weights, and are trained and calibrated anew."""
+        weights = [config.params.get(WEIGHT + name) for name in config.members or ()]
+        if not config.members or not all(isinstance(w, Real) and float(w) > 0 for w in weights):
+            raise InputError(
+                f"config: a blend needs 'members', and a '{WEIGHT}<name>' above 0 for each. "
+                "Export its study again to get them."
+            )
+        trained = [self._train(member, round_, rows) for member in config.members.values()]
+        models, scores = zip(*trained, strict=True)
+        calibrations = [calibrate(validation.labels, each) for each in scores]
+        shares = np.array(weights, float)
+        shares /= shares.sum()
+        blend = Blend(shares.tolist(), calibrations, np.zeros(round_.classes, np.float32), models)
+        offsets, _ = round_.objective.calibrated_offsets(validation, mixed := blend.mixed(scores))
+        self.best_epoch_ = None
+        return replace(blend, offsets=offsets), mixed + offsets
+
     def _scores(self, X: ArrayLike) -> Floats:
         check_is_fitted(self, "model_")
         return np.asarray(self.model_.scores(self._features(X, fitting=False)))
 
+    def _learn_reading(self, X: Any) -> None:
+        """Given an export's columns, by name or as an array of as many, it reads no others."""
+        reading: dict[str, Any] = {}
+        self._used: dict[str, int] = {}
+        if contents := _exported_contents(self.config):
+            exported = [column.name for column in contents.data_schema.columns]
+            is_array = getattr(X, "shape", ())[1:] == (len(exported),) and not hasattr(X, "columns")
+            names = exported if is_array else list(map(str, getattr(X, "columns", ())))
+            if set(exported) <= set(names) and not contents.data_schema.image_shape:
+                self._used = {name: names.index(name) for name in exported}
+            reading = _exported_reading(contents, names)
+        own = dict(self.reading or {})
+        if isinstance(types := own.get("types"), Mapping):
+            own["types"] = {**reading.get("types", {}), **types}
+        self._options = validated(ReadOptions, reading | own, "reading")
+
     def _features(self, X: Any, fitting: bool) -> Features:
+        if (frame := as_pandas(X)) is not None:
+            names = [] if fitting else list(getattr(self, "feature_names_in_", ()))
+            X = frame[names] if set(names) == set(frame.columns) else frame
         if fitting:
             self._schema: InputSchema | None = None
-            reading = _exported_encoder(self.config) | dict(self.reading or {})
-            self._options = validated(ReadOptions, reading, "reading")
-        has_cells = isinstance(X, pd.DataFrame) or self._options.encoder
+            self._learn_reading(X)
+        has_cells = isinstance(X, pd.DataFrame) or self._options.encoder or self._used
         if self._schema is None and not (fitting and has_cells):
             numbers = validate_data(
                 self, X, reset=fitting, dtype=np.float64, ensure_all_finite="allow-nan"
@@ -155,6 +208,8 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table = X
         if getattr(X, "ndim", 2) < 3:
             table = pd.DataFrame(validate_data(self, X, reset=fitting, skip_check_array=True))
+            if self._used:
+                table = table.iloc[:, list(self._used.values())].set_axis(list(self._used), axis=1)
         if self._schema is None:
             self._schema, features, notes = read_inputs(table, self._options)
         else:
@@ -179,39 +234,46 @@ def _read_config(config: Mapping[str, Any] | str | os.PathLike[str] | None) -> E
     return read_stored(path, ExportedConfig, migration=migrate.config)
 
 
-def _exported_encoder(config: Mapping[str, Any] | str | os.PathLike[str] | None) -> dict[str, Any]:
-    if not isinstance(config, str | os.PathLike) or not (user_path(config) / CONTENTS).is_file():
-        return {}
-    if (encoder := ExportFolder(user_path(config)).contents().data_schema.encoder) is None:
-        return {}
-    name = "@".join(filter(None, (encoder.name, encoder.revision)))
-    return {"encoder": name, "image_size": encoder.image_size}
+def _exported_contents(config: object) -> Contents | None:
+    """Of an export's folder, or of the one that holds this `config.json`."""
+    if not isinstance(config, str | os.PathLike):
+        return None
+    folder = path if (path := user_path(config)).is_dir() else path.parent
+    return ExportFolder(folder).contents() if (folder / CONTENTS).is_file() else None
 
 
-def _round(
-    exported: ExportedConfig, objective: Objective, features: Features, labels: Ints, seed: int
-) -> Round:
-    own = {"estimator": exported.params["estimator"]} if "estimator" in exported.params else {}
-    params = {key: value for key, value in exported.params.items() if key not in own}
-    chosen = {"method": exported.method} if "method" in exported.model_fields_set or not own else {}
-    entry = validated(MethodSpec, {**chosen, **own, "params": params}, "config")
-    counts = np.bincount(labels)
-    shape = DataShape(features.kind, tuple(counts), expected_width(features, len(counts)))
+def _exported_reading(contents: Contents, names: Collection[str]) -> dict[str, Any]:
+    """How its study read these columns."""
+    columns = [column for column in contents.data_schema.columns if column.name in names]
+    reading: dict[str, Any] = contents.model_dump(include={"missing", "case_sensitive"})
+    reading["types"] = {column.name: column.type for column in columns}
+    for key in ("day_first", "decimal"):
+        if len(known := {getattr(column, key) for column in columns} - {None}) == 1:
+            reading[key] = known.pop()
+    if encoder := contents.data_schema.encoder:
+        name = "@".join(filter(None, (encoder.name, encoder.revision)))
+        reading |= {"encoder": name, "image_size": encoder.image_size}
+    return reading
+
+
+def _with_trial(round_: Round, config: dict[str, Any], rows: Rows[Features]) -> Round:
+    """Where a config has no tau, the classes are made to weigh alike."""
+    named = {key: config[key] for key in ("method", "estimator") if key in config}
+    params = {key: value for key, value in config.items() if key not in named}
+    entry = validated(
+        MethodSpec, (named or {"method": "cost_sensitive"}) | {"params": params}, "config"
+    )
     if searched := entry.params.searched():
         raise InputError(f"config: {', '.join(searched)} must have one value. A study searches.")
-    plan, _ = plan_method(entry, Sizes(shape, exported.inner_folds))
-    params = {k: d for k, d in plan.space.domains().items() if k not in plan.space.searched()}
-    return Round(
-        method=entry.method,
-        trials=(Trial(0, params, seed),),
-        folds=_folds(labels, exported.inner_folds, seed),
-        test_rows=np.arange(0),
-        classes=len(counts),
-        objective=objective,
-        pruning=False,
-        seed=seed,
-        keep_model=True,
+    counts = tuple(np.bincount(rows.labels).tolist())
+    shape = DataShape(rows.features.kind, counts, expected_width(rows.features, len(counts)))
+    is_tuned = "tau" not in params and outweighs_costs(shape)
+    preset = Params.of(
+        {"tau": balancing_tau(counts), "decision": "tuned" if is_tuned else "argmax"}
     )
+    plan, _ = plan_method(entry, Sizes(shape, len(round_.folds)), preset)
+    params = {k: d for k, d in plan.space.domains().items() if k not in plan.space.searched()}
+    return replace(round_, method=entry.method, trials=(Trial(0, params, round_.seed),))
 
 
 def _folds(labels: Ints, folds: int, seed: int) -> tuple[Fold, ...]:

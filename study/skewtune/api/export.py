@@ -91,7 +91,7 @@ def export_study(
                 objective=winner.entry.objective.text,
                 operating_point=winner.method.operating_point,
                 test=(test := winner.method.test),
-                summary=test and in_rows(test, winner.entry.objective),
+                summary=test and in_rows(test, winner.entry.objective, winner.method.flagged_share),
                 folder=folders.get(winner.dataset.name),
                 model_uri=model_uris.get(winner.dataset.name),
             )

@@ -49,8 +49,7 @@ def _dataset(dataset: DatasetPreview) -> Iterator[RenderableType]:
     yield plain(f"Evaluation is {dataset.evaluation}: {_EVALUATIONS[dataset.evaluation]}.")
     if dataset.time:
         yield plain(
-            f"Every split trains on earlier rows by '{dataset.time}' and scores later ones. The "
-            "model to export is refitted on all rows."
+            f"Every split trains on earlier rows by '{dataset.time}' and scores later ones."
         )
     yield ""
     yield from _table(

@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Iterator
 
+import numpy as np
+
 from skewtune.data.schema import Schema
 from skewtune.data.wording import LEAK, counted
 from skewtune.export.winner import Winner
@@ -31,10 +33,6 @@ _SEARCHED_AGAIN = "It comes from one more search, on all rows, the test rows inc
 _REFITTED = (
     "It was refitted after its probabilities and its operating point had been set on the scores "
     "of other models, so check both on recent rows."
-)
-_LATEST = (
-    "It is the model of the latest validation period: it trained on the rows before that period, "
-    "and was calibrated on the validation periods."
 )
 _PROBABILITIES = (
     "Its probabilities were calibrated out of fold, for the classes' shares in the study. Where "
@@ -91,7 +89,8 @@ def _operating_point(winner: Winner) -> str:
     if point and point.threshold is not None:
         positive = objective.classes[objective.positive]
         rule += f" A row is flagged as {positive!r} above a probability of {point.threshold:.4g}."
-    expected = [both_sides(test, objective), in_rows(test, objective)] if test else []
+    share = winner.method.flagged_share
+    expected = [both_sides(test, objective), in_rows(test, objective, share)] if test else []
     return " ".join([rule, *expected])
 
 
@@ -137,12 +136,11 @@ def _tested(winner: Winner, test: HeldOutScore) -> list[str]:
 
 def _relation_to_test(winner: Winner) -> list[str]:
     search = winner.entry.exported_search
-    last = winner.entry.directory.splits(search.dataset).inner_folds(search.fold)[-1]
-    is_refit, is_final = not len(last.validation), search.fold == FINAL_FOLD
-    sentences = [_NOT_TESTED, _SEARCHED_AGAIN] if is_final else [_TESTED]
-    if is_refit:
-        return [_NOT_TESTED, *sentences[1:], _REFITTED]
-    return [*sentences, _LATEST] if winner.dataset.time else sentences
+    splits = winner.entry.directory.splits(search.dataset)
+    last, validated = splits.inner_folds(search.fold)[-1], splits.validation_rows(search.fold)
+    sentences = [_NOT_TESTED, _SEARCHED_AGAIN] if search.fold == FINAL_FOLD else [_TESTED]
+    saw_all_rows = last.is_refit and np.isin(validated, last.train).all()
+    return [*sentences, _REFITTED] if saw_all_rows else sentences
 
 
 def _untested(winner: Winner) -> list[str]:

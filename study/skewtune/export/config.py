@@ -22,6 +22,8 @@ class ExportedConfig(BaseModel, frozen=True, extra="allow"):
     confidence: Confidence | None = None
     inner_folds: Annotated[int, Field(ge=1, le=100)] = 3
     seed: Annotated[int, Field(ge=0)] = 0
+    members: dict[str, dict[str, Any]] | None = None
+    """Of a blend, by name: each one's `method` and settings. Its weight is `weight_<name>`."""
 
     @property
     def params(self) -> dict[str, Any]:

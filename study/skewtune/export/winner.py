@@ -8,7 +8,7 @@ from skewtune.common.errors import InputError, spelling_hint
 from skewtune.data.wording import about
 from skewtune.export.config import CONFIG, ExportedConfig
 from skewtune.export.folder import MODEL_FOLDER, Contents, Files
-from skewtune.results.build import load_results
+from skewtune.results.build import load_results, ranked_entries
 from skewtune.results.entry import Entry
 from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.spec.settings import objective_for
@@ -19,6 +19,7 @@ from skewtune.store.manifest import DatasetPlan, Manifest
 from skewtune.store.resolved import resolved_study_file
 from skewtune_trainables.decisions.objectives import OBJECTIVES, Objective
 from skewtune_trainables.methods import METHODS, SETTINGS
+from skewtune_trainables.predictors.blend import WEIGHT
 from skewtune_trainables.predictors.decided import Decided
 from skewtune_trainables.predictors.files import Saved, to_files
 
@@ -60,16 +61,25 @@ class Winner:
                 f"objective: '{goal.text}' places no operating point. These do: {placing}."
             )
         entry = replace(self.entry, moved=goal)
-        scored = {"test": entry.test_score(), "operating_point": entry.point, "difference": None}
+        scored: dict[str, Any] = {
+            "test": entry.test_score(),
+            "operating_point": entry.point,
+            "difference": None,
+        }
+        scored["flagged_share"] = entry.flagged_share
         return replace(self, entry=entry, method=self.method.model_copy(update=scored))
 
     @cached_property
     def config(self) -> ExportedConfig:
         settings, objective = self.manifest.settings, self.entry.objective
-        space = self.entry.method.space
-        # A record may leave out the settings that were at their defaults.
-        constant = SETTINGS.keys() - space.searched()
-        params = {key: value for key, value in space.written().items() if key in constant}
+        params, members = _best_params(self.entry), None
+        if self.entry.method.is_blend:
+            entries = ranked_entries(self.entry.directory, self.dataset)
+            members = {
+                entry.method.name: {"method": entry.method.method, **_best_params(entry)}
+                for entry in entries
+                if WEIGHT + entry.method.name in params
+            }
         return ExportedConfig(
             dataset=self.dataset.name,
             method=self.method.method,
@@ -78,13 +88,21 @@ class Winner:
             confidence=objective.confidence,
             inner_folds=settings.evaluation.inner_folds,
             seed=settings.seed,
-            **params | (self.method.best_params or {}),
+            members=members,
+            **params,
         )
 
     @property
     def shortfall(self) -> str | None:
-        point = self.method.operating_point
-        return point.shortfall if point else None
+        """If the floor was out of reach on validation rows, or broke on test rows."""
+        point, held = self.method.operating_point, self.method.test and self.method.test.floor
+        if point and point.shortfall:
+            return point.shortfall
+        if held and held.broken:
+            return (
+                f"The {self.entry.objective.floor} did not hold: test rows gave {held.value:.3f}."
+            )
+        return None
 
     @property
     def contents(self) -> Contents:
@@ -108,7 +126,9 @@ class Winner:
         files = {
             f"{MODEL_FOLDER}/{name}": part for name, part in to_files(self.saved_model).items()
         }
-        unset = {key for key in ("positive", "confidence") if getattr(self.config, key) is None}
+        unset = {
+            key for key in ("positive", "confidence", "members") if not getattr(self.config, key)
+        }
         config = self.config.model_dump_json(indent=2, exclude=unset)
         return {CONFIG: f"{config}\n".encode(), **files}
 
@@ -150,6 +170,14 @@ class Winner:
                 **self.config.model_dump(include={"objective", "confidence"}, exclude_none=True),
             }
         )
+
+
+def _best_params(entry: Entry) -> dict[str, Any]:
+    """A record may leave out the settings that were at their defaults."""
+    assert entry.winner
+    space = entry.method.space
+    constant = SETTINGS.keys() - space.searched()
+    return {k: v for k, v in space.written().items() if k in constant} | entry.winner[1].params
 
 
 def find_winners(

@@ -1,7 +1,5 @@
 """What `check` says of a study before it runs."""
 
-from dataclasses import replace
-
 import numpy as np
 from pydantic import BaseModel
 
@@ -81,7 +79,7 @@ def _warnings(plan: Plan, dataset: DatasetPlan) -> list[str]:
     tested = np.unique(np.concatenate([splits.test_rows(fold.name) for fold in dataset.folds]))
     rows = np.bincount(splits.labels[tested]).astype(float)
     warnings = class_warnings(dataset.data_schema.classes, rows, rows) if len(tested) else []
-    objective = replace(plan.manifest.objective(dataset), configs=plan.manifest.trials)
+    objective = plan.manifest.objective(dataset)
     if floor := objective.floor:
         labels = splits.labels[splits.validation_rows(dataset.exported_search("").fold)]
         positives = int((labels == objective.positive).sum())

@@ -8,6 +8,7 @@ from skewtune.data.columns import with_encodings
 from skewtune.data.schema import Pretrained
 from skewtune.planning.changes import changes, method_changes
 from skewtune.planning.plan import Plan, plan_dataset, plan_study
+from skewtune.planning.time_splitting import TimeSplitter
 from skewtune.results.entry import Entry
 from skewtune.spec.dataset import Chosen
 from skewtune.spec.study import StudySpec
@@ -108,6 +109,8 @@ def _settled(plan: Plan, stored: Manifest) -> Plan:
             entry = entry.planned_with(test=old.evaluation, subsample=old.subsample or False)
             with plan.code.loadable(), importable(spec.folder):
                 new, splits[old.name] = plan_dataset(spec, entry, data, old.space)
+        if new.folds != old.folds and data.times is not None:
+            splits[old.name] = TimeSplitter(data, spec.evaluation).splits(old.evaluation, old.folds)
         known = {method.name: method for method in (*old.methods, *old.shelved)}
         methods = tuple(
             known.get(method.name, method).model_copy(update={"code": method.code})

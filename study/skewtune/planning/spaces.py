@@ -70,7 +70,7 @@ def plan_method(
     domains = _declared_domains(method, given, sizes)
     domains |= _passed_on(method, domains, given, own)
     if domains.get("decision") == "auto":
-        is_tuned = isinstance(domains.get("tau"), Range) and _outweighs_costs(shape)
+        is_tuned = isinstance(domains.get("tau"), Range) and outweighs_costs(shape)
         domains["decision"] = "tuned" if is_tuned else "argmax"
 
     if isinstance(rule := domains.get("decision"), Choices) and "calibrated" in rule.choices:
@@ -123,7 +123,7 @@ def _pruned_share(method: Method, config: Config, shape: DataShape, round_size: 
     return share_of_epochs(config.epochs, config.pruner) if method.has_network and not alone else 1
 
 
-def _outweighs_costs(shape: DataShape) -> bool:
+def outweighs_costs(shape: DataShape) -> bool:
     """Class costs are nearly equal for all small classes, so a tiny one needs offsets too."""
     counts = np.array(shape.class_counts)
     weighted = counts * cost_weights(counts, balancing_tau(shape.class_counts))

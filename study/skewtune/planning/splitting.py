@@ -32,7 +32,8 @@ def evaluation_mode(dataset: Dataset, evaluation: Evaluation) -> Mode:
         return evaluation.test
     if dataset.given_test is not None:
         return "given"
-    if len(dataset.labels) <= MOST_NESTED_ROWS:
+    # By time another search gives the export, and only several periods show how searches vary.
+    if len(dataset.labels) <= MOST_NESTED_ROWS or dataset.times is not None:
         return "nested"
     # A holdout would test too few of the rarest class, and nested folds test them all.
     labels, groups, folds = dataset.labels, dataset.groups, evaluation.folds
@@ -42,7 +43,7 @@ def evaluation_mode(dataset: Dataset, evaluation: Evaluation) -> Mode:
 
 
 def outer_folds(mode: Mode, evaluation: Evaluation, by_time: bool = False) -> tuple[OuterFold, ...]:
-    """By time, the test rows are the latest, which the model to export must not go without."""
+    """By time, held-out rows are the latest, which the model to export must not go without."""
     per_repeat = {"nested": evaluation.folds, "holdout": 1, "given": 1, "none": 0}[mode]
     tested = tuple(
         OuterFold(name=f"r{repeat + 1}f{fold + 1}", repeat=repeat)
@@ -50,7 +51,11 @@ def outer_folds(mode: Mode, evaluation: Evaluation, by_time: bool = False) -> tu
         for fold in range(per_repeat)
     )
     final = OuterFold(name=FINAL_FOLD, repeat=None)
-    return (*tested, final) if by_time or mode in ("nested", "none") else tested
+    return (
+        (*tested, final)
+        if mode in ("nested", "none") or (by_time and mode == "holdout")
+        else tested
+    )
 
 
 def make_splits(dataset: Dataset, mode: Mode, evaluation: Evaluation, seed: int) -> Splits:

@@ -16,6 +16,8 @@ from skewtune_trainables.round.records import Fold
 SCORED_SHARE = 1 / 2
 """Several periods share the later half. The first model has half the rows that the last has."""
 SINGLE_SCORED_SHARE = 1 / 3
+UNSEEN_PART = 3
+"""The refit leaves out the first third of each validation period, which shows its scale."""
 FEWEST_SEARCH_TIMES = 2
 """One to train on, and one to validate."""
 
@@ -104,7 +106,7 @@ class TimeSplitter:
         return self._cut(self._rows, starts)
 
     def _inner(self, rows: Ints) -> tuple[Fold, ...]:
-        """The last fold validates nothing: it is the refit on all of the search's rows."""
+        """The last fold validates nothing: it is the refit, which learns from the latest rows."""
         self._need_classes("training", rows)
         labels, times = self._dataset.labels[rows], self._times[rows]
         periods = self._evaluation.inner_folds
@@ -115,13 +117,21 @@ class TimeSplitter:
             folds = [self._fold(rows, period) for period in cut]
             folds = [f for f in folds if len(f.validation) and not self._absent(f.train)]
             if folds and not self._absent(np.concatenate([fold.validation for fold in folds])):
-                return (*folds, Fold(rows, rows[:0]))
+                return (*folds, self._refit(rows, folds))
         raise self._refusal(
             f"the {counted(len(rows), 'row')} {self._span(rows)} cannot be split so that every "
             "class has earlier rows to train on and later ones to validate. The rarest has "
             f"{counted(int(np.bincount(labels).min()), 'row')} at "
             f"{counted(len(np.unique(spread)), 'distinct time')}. {self._advice()}"
         )
+
+    def _refit(self, rows: Ints, folds: Sequence[Fold]) -> Fold:
+        by_time = (
+            f.validation[np.argsort(self._times[f.validation], kind="stable")] for f in folds
+        )
+        unseen = np.concatenate([period[: len(period) // UNSEEN_PART] for period in by_time])
+        groups = self._dataset.groups
+        return Fold(rows[~np.isin(groups[rows], groups[unseen])], rows[:0])
 
     def _cut(self, rows: Ints, starts: Floats) -> list[Ints]:
         period = np.searchsorted(starts, self._times[rows], side="right") - 1

@@ -169,7 +169,8 @@ def _dataset_result(
             methods[name] = methods[name].model_copy(update=tested)
         seconds = {name: method.seconds for name, method in methods.items()}
         selected, places = comparison.selected, list(comparison.scores)
-        sentence = verdict(comparison, objective, seconds, shortfalls.get(selected.method))
+        share = methods[selected.method].flagged_share
+        sentence = verdict(comparison, objective, seconds, shortfalls.get(selected.method), share)
         warnings += comparison.warnings
         ranked = sorted(ranked, key=lambda name: [*places, name].index(name))
     else:

@@ -12,7 +12,7 @@ from skewtune.results.resampling import Resampler
 from skewtune.results.scores import FoldPredictions, HeldOutScore, Metrics
 from skewtune.results.scoring import score_folds
 from skewtune.store.directory import StudyDirectory, has_out_of_fold
-from skewtune.store.manifest import DatasetPlan, MethodPlan, Search
+from skewtune.store.manifest import FINAL_FOLD, DatasetPlan, MethodPlan, Search
 from skewtune.store.records import State, Status, best_round
 from skewtune.store.schedule import HOPELESS_TRIALS, is_stale
 from skewtune_trainables.decisions.decision import Decision
@@ -123,12 +123,12 @@ class Entry:
         best = best_round(self.rounds[search])
         if not best or not (has_out_of_fold(best[0]) or self._is_moved):
             return None
-        goal, configs, known = self.objective, self._configs(search), self.directory.derived
-        key = search, best[0].attempt, configs, goal.text, goal.named_positive, goal.confidence
+        goal, known = self.objective, self.directory.derived
+        key = search, best[0].attempt, goal.text, goal.named_positive, goal.confidence
         if key not in known:
             splits = self.directory.splits(self.dataset.name)
             rows = splits.rows[splits.validation_rows(search.fold)]
-            goal = replace(goal, configs=configs)
+            goal = replace(goal, caution=self.method.caution)
             scores = self.directory.out_of_fold(search, best[0])
             known[key] = goal.decide(rows, scores, move=self._is_moved)
         decision: Decision = known[key]
@@ -138,12 +138,6 @@ class Entry:
     def _is_moved(self) -> bool:
         """Another positive class alone leaves a model of G-mean or its like as it is."""
         return self.objective.text != self.directory.manifest.settings.objective
-
-    def _configs(self, search: Search) -> int:
-        """Those that its winner was chosen from."""
-        if not self.method.is_blend:
-            return sum(len(record.trials) for record in self.rounds[search])
-        return self.directory.manifest.trials * len(self.dataset.methods)
 
     @cached_property
     def exported_decision(self) -> Decision | None:
@@ -181,9 +175,9 @@ class Entry:
     @property
     def tested_key(self) -> Hashable:
         """All that its test predictions and their score follow from."""
-        goal, configs = self.objective, tuple(map(self._configs, self.rounds))
+        goal = self.objective
         winners = self.dataset.name, self.method.name, *self._winning_attempts
-        return winners, configs, goal.text, goal.named_positive, goal.confidence
+        return winners, goal.text, goal.named_positive, goal.confidence
 
     @property
     def is_scored(self) -> bool:
@@ -213,6 +207,20 @@ class Entry:
 
         odds = point.threshold
         return Point(threshold=None if odds is None else expit(odds), shortfall=point.shortfall)
+
+    @property
+    def flagged_share(self) -> float | None:
+        """Searches differ in their winners, so the tested ones may flag more or fewer."""
+        search, record = self.exported_search, self.winner and self.winner[0]
+        is_untested = self.state == "finished" and search.fold == FINAL_FOLD
+        if not (is_untested and record and has_out_of_fold(record)):
+            return None
+        scores, decision = (
+            self.directory.out_of_fold(search, record),
+            self.point and self.exported_decision,
+        )
+        predicted = decision.predict(scores) if decision else scores.argmax(1)
+        return float((predicted == self.objective.positive).mean())
 
     @property
     def _is_tested(self) -> bool:
@@ -251,6 +259,7 @@ class Entry:
             if record and trial
             else None,
             operating_point=self.point,
+            flagged_share=self.flagged_share,
             seconds=sum(record.seconds for record in records),
             diverged=states.count("diverged"),
             pruned=states.count("pruned"),

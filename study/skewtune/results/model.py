@@ -47,6 +47,9 @@ class MethodResult(BaseModel, frozen=True):
     """None until the method has finished."""
     operating_point: Point | None = None
     """Of the model to export, where the objective places one."""
+    flagged_share: float | None = None
+    """What the model to export predicts as positive, by its own out-of-fold scores. None where
+    that very model was tested."""
     difference: Difference | None = None
     """From the leader, which has none."""
     seconds: float

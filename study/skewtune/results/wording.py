@@ -14,6 +14,7 @@ from skewtune_trainables.own_code import is_code
 
 TIE_MARGIN = 0.1
 """A tie is inconclusive if the method may be worse by more than this share of the best score."""
+SAME_SHARE = 0.1
 MISSED_BELOW = 0.2
 """A class with a lower recall counts as missed."""
 ENOUGH_CASES = 20
@@ -54,10 +55,12 @@ def verdict(
     goal: Objective,
     seconds: Mapping[str, float],
     shortfall: str | None = None,
+    flagged_share: float | None = None,
 ) -> str:
     """Which method to use, and what to expect of it.
 
     `seconds` is each method's training time, and `shortfall` that of the leader's floor.
+    `flagged_share` is that of its export.
     """
     scores, objective, metric = comparison.scores, goal.text, goal.title
     leader, expected = comparison.selected.method, comparison.selected.test
@@ -68,7 +71,7 @@ def verdict(
             none_reached(goal, score.floor),
             f"The best has {score.floor.value:.3f}. That is {leader}.",
             both_sides(score, goal),
-            in_rows(score, goal),
+            in_rows(score, goal, flagged_share),
         ]
         return " ".join([*sentences, *filter(None, [shortfall])])
     if (objective in METRICS or score.floor) and score.objective == 0:
@@ -97,7 +100,7 @@ def verdict(
         f"That is not clearly above the {guess:.3f} of guessing." if doubtful else "",
         _instead(comparison, objective, number) if missed and not goal.places_point else "",
         both_sides(score, goal),
-        in_rows(score, goal) if goal.places_point else "",
+        in_rows(score, goal, flagged_share) if goal.places_point else "",
     ]
     return " ".join(filter(None, sentences))
 
@@ -125,17 +128,24 @@ def both_sides(score: HeldOutScore, objective: Objective) -> str:
     )
 
 
-def in_rows(score: HeldOutScore, objective: Objective) -> str:
-    """The operating point in counts, of so many rows that ten or more are positive."""
+def in_rows(score: HeldOutScore, objective: Objective, flagged_share: float | None = None) -> str:
+    """The operating point in counts, of so many rows that ten or more are positive.
+
+    `flagged_share` is that of an export which is not the model that was tested.
+    """
     positive, confusion = objective.positive, score.confusion
     tested, positives = sum(map(sum, confusion)), sum(confusion[positive])
     rows = next((n for n in (10**3, 10**4, 10**5) if n * positives >= 10 * tested), 10**6)
     counts = sum(row[positive] for row in confusion), confusion[positive][positive], positives
     flagged, right, present = (round(count * rows / tested) for count in counts)
-    return (
+    sentence = (
         f"Of {rows:,} rows it flags {flagged:,} as {objective.classes[positive]!r}; {right:,} "
         f"{'is' if right == 1 else 'are'} right, and it misses {present - right:,}."
     )
+    own = flagged if flagged_share is None else round(flagged_share * rows)
+    if abs(own - flagged) <= SAME_SHARE * flagged:
+        return sentence
+    return f"{sentence} That is of the tested models: the export flags about {own:,}."
 
 
 def missed_classes(score: HeldOutScore) -> list[str]:

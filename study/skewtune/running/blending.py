@@ -17,14 +17,11 @@ from skewtune_trainables.api import EpochResult
 from skewtune_trainables.decisions.calibration import by_column
 from skewtune_trainables.fitting import log_loss
 from skewtune_trainables.methods import BLEND
-from skewtune_trainables.predictors.blend import Blend, greedy_weights
+from skewtune_trainables.predictors.blend import WEIGHT, Blend, greedy_weights
 from skewtune_trainables.predictors.ensemble import Ensemble
 from skewtune_trainables.predictors.files import to_bytes
 from skewtune_trainables.round.records import Artifacts, RoundRecord, Trial
 from skewtune_trainables.round.selection import TrialRun
-
-WEIGHT = "weight_"
-"""Before a member's name, among the blend's params."""
 
 
 class _Member(NamedTuple):

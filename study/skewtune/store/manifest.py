@@ -13,6 +13,7 @@ from skewtune.store.search import Search as Search
 from skewtune_spaces import Params, Space
 from skewtune_spaces.space import Kind
 from skewtune_trainables.decisions.objectives import Objective
+from skewtune_trainables.decisions.thresholds import CAUTION
 
 FINAL_FOLD = "final"
 
@@ -47,6 +48,8 @@ class MethodPlan(BaseModel, frozen=True):
     portfolio: tuple[dict[str, Any], ...] = ()
     """The params that each search tries first."""
     patience: int | None = None
+    caution: float = CAUTION
+    """What `confidence` allows for the luck of its winners."""
 
     @property
     def is_blend(self) -> bool:

@@ -6,6 +6,7 @@ their checksums say which files they have.
 
 import io
 import json
+import math
 import zipfile
 from collections.abc import Mapping
 from typing import Any
@@ -154,7 +155,7 @@ def manifest(content: Content) -> Content:
         "settings": settings,
         "stated": stated,
         "search_space": {"extends": "default"} if is_default else {},
-        "datasets": [_dataset(each, is_default) for each in datasets],
+        "datasets": [_dataset(each, is_default, content["trials"]) for each in datasets],
     }
 
 
@@ -287,7 +288,7 @@ def _dataset_of_version_1(dataset: Content) -> Content:
     return without_nulls(dataset) | methods
 
 
-def _dataset(dataset: Content, is_default: bool) -> Content:
+def _dataset(dataset: Content, is_default: bool, trials: int) -> Content:
     schema = _schema(dataset["data_schema"])
     preset = _DEFAULT_PRESET | _PRESET_BY_KIND[_kind(schema)] if is_default else {}
     params = _without(dataset["space"], preset)
@@ -300,7 +301,9 @@ def _dataset(dataset: Content, is_default: bool) -> Content:
         inherited = {k: d for k, d in inherited.items() if k not in params}
         own = _without(plan.get("overrides", {}), inherited)
         of_best = _PATIENCE_OF_BEST.get(plan["name"], 0) == plan.get("patience")
-        return plan | {"space": space | defaults, "params": own, "of_best": of_best}
+        configs = trials * (len(dataset["methods"]) if plan["method"] == "blend" else 1)
+        planned = {"of_best": of_best, "caution": 2 + math.log2(configs)}
+        return plan | {"space": space | defaults, "params": own, **planned}
 
     methods = {key: list(map(method, dataset.get(key, ()))) for key in ("methods", "shelved")}
     dataset = dataset | {"source": dataset["source"] | {"planned": {"chosen": {}}}}

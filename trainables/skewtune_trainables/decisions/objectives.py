@@ -134,8 +134,7 @@ class Objective:
     focus: tuple[int, ...] = ()
     """The classes that F1, AUC and average precision are of, where the study named one."""
     confidence: float | None = None
-    configs: int = 1
-    """How many the rows that place the operating point have chosen from."""
+    caution: float = thresholds.CAUTION
 
     @classmethod
     def of(
@@ -196,7 +195,7 @@ class Objective:
     @property
     def floor(self) -> thresholds.Floor | None:
         rates = self.definition.rates
-        return rates and thresholds.Floor(rates[1], self.number, self.confidence, self.configs)
+        return rates and thresholds.Floor(rates[1], self.number, self.confidence, self.caution)
 
     @cached_property
     def costs(self) -> Floats | None:

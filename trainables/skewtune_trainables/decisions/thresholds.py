@@ -23,7 +23,13 @@ _COUNTED: dict[Rate, str] = {
     "specificity": "rows of the other classes",
     "flagged": "rows",
 }
+CAUTION = 1.5
+"""Divides a bound's level, for the luck of a search's winner. `benchmarks/floors.py` checks it."""
 _ROUNDING = 1e-12
+FEWEST_HITS = (5, 20)
+"""A precision counts once it rests on a quarter of the positive rows, within these bounds."""
+STEADY_ERRORS = 2
+"""Short of its floor, a model stands at the best precision less so many standard errors."""
 
 
 @dataclass(frozen=True)
@@ -33,8 +39,7 @@ class Floor:
     rate: Rate
     limit: float
     confidence: float | None = None
-    configs: int = 1
-    """How many were tried on the same rows."""
+    caution: float = CAUTION
 
     @property
     def least(self) -> float:
@@ -43,12 +48,8 @@ class Floor:
 
     @property
     def risk(self) -> float:
-        """The level of the one-sided test. It is lowered for the luck of the search's winner.
-
-        Bonferroni's factor would be the number of configs and epochs, but those are far from
-        independent. This one is a choice, which `benchmarks/floors.py` measures.
-        """
-        return (1 - (self.confidence or 0.5)) / (2 + math.log2(self.configs))
+        """The level of the one-sided test."""
+        return (1 - (self.confidence or 0.5)) / self.caution
 
     def too_few(self, cases: float) -> str | None:
         """A sentence, if even a flawless model could not show the floor on so many cases."""
@@ -95,23 +96,24 @@ def floor_threshold(
     if floor.rate == "flagged":  # Whoever can look at so many rows wants that many.
         part, values = whole - part, part
     held, scarcity = ratio(part, whole), None
+    if floor.rate == "precision":  # Of so many thresholds, some handful is right by luck.
+        positives = part[-1]
+        held = held * (part >= min(np.clip(positives / 4, *FEWEST_HITS), positives))
 
     def place(held: Floats) -> float:
         allowed = held >= min(floor.least, held.max()) - _ROUNDING
         return _middle_of_best(thresholds[allowed], values[allowed])
 
     if floor.confidence:
-        from scipy.special import betaincinv
-
         together = _design_effect(floor.rate, is_positive, odds > place(held), groups)
-        part, whole = part / together, whole / together
-        held = np.where(
-            part > 0, betaincinv(part.clip(min=_ROUNDING), whole - part + 1, floor.risk), 0
-        )
-        cases = is_positive.sum() / together if floor.rate == "precision" else whole[-1]
-        scarcity = floor.too_few(cases)
+        held = np.minimum(held, _lower_bound(part / together, whole / together, floor.risk))
+        cases = is_positive.sum() if floor.rate == "precision" else whole[-1]
+        scarcity = floor.too_few(cases / together)
     if held.max() >= floor.least - _ROUNDING:
         return OperatingPoint(place(held))
+    if not floor.confidence and floor.rate == "precision":  # The highest one is the luckiest.
+        steady = (held > 0) * (held - STEADY_ERRORS * np.sqrt(held * (1 - held) / whole))
+        held = held * (steady == steady[held > 0].max())
     threshold, best = place(held), 1 - held.max() if floor.rate == "flagged" else held.max()
     there = totals.rate(raised)[thresholds == threshold, 1][0]
     sure = f" with confidence {floor.confidence:g}" if floor.confidence else ""
@@ -121,6 +123,12 @@ def floor_threshold(
         shortfall=f"{cause} The best that can be had{sure} is {best:.3f}, at a {raised} of "
         f"{there:.3f}, so the model stands there.",
     )
+
+
+def _lower_bound(part: Floats, whole: Floats, risk: float) -> Floats:
+    from scipy.special import betaincinv
+
+    return np.where(part > 0, betaincinv(part.clip(min=_ROUNDING), whole - part + 1, risk), 0)
 
 
 def _middle_of_best(thresholds: Floats, values: Floats) -> float:

@@ -1,6 +1,6 @@
 """A user's own scikit-learn classifier."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from skewtune_trainables.own_code import CodeError, blamed, describe, load_funct
 from skewtune_trainables.predictor import ModelError, Stored
 
 LEAST_PROBABILITY = 1e-12
+LEAST_LEAD = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,9 @@ class EstimatorPredictor:
     name: str
     estimator: Any
     classes: int
+    offset: float | None = None
+    """Where its `predict` is not the class of its highest score. Of two classes, this moves the
+    second's score so that its own threshold lies at 0."""
 
     def scores(self, inputs: Inputs) -> Floats:
         """Its decision function, else its log probabilities, else 1 for its prediction."""
@@ -38,7 +42,24 @@ class EstimatorPredictor:
             raise CodeError(f"its scores should have the shape {wanted}, not {scores.shape}.")
         if np.isnan(scores).any():
             raise CodeError("its scores hold NaN.")
-        return scores.astype(np.float32)
+        scores = scores.astype(np.float32)
+        if self.offset is not None:
+            scores[:, -1] += self.offset
+            own = np.arange(len(scores)), np.asarray(estimator.predict(rows), np.int64)
+            ahead = np.nextafter(scores.max(1) + LEAST_LEAD, np.inf)
+            scores[own] = np.where(scores.argmax(1) == own[1], scores[own], ahead)
+        return scores
+
+    def with_own_rule(self, inputs: Inputs) -> Self:
+        """So that the highest score is what it predicts, as under a threshold of its own."""
+        scores = self.scores(inputs)
+        predicted = np.asarray(self.estimator.predict(as_taken(self.estimator, inputs)))
+        if np.array_equal(predicted, scores.argmax(1)):
+            return self
+        if self.classes > 2:
+            return replace(self, offset=0.0)
+        margins, below = np.sort(scores[:, 1] - scores[:, 0]), int((predicted == 0).sum())
+        return replace(self, offset=-float(margins[max(below - 1, 0) : below + 1].mean()))
 
     def store(self) -> Stored:
         import skops.io
@@ -47,7 +68,7 @@ class EstimatorPredictor:
         with blamed(self.name, "cannot be stored without a pickle"):
             blob = skops.io.dumps(self.estimator)
         settings = {"code": self.name, "classes": self.classes, "scikit-learn": __version__}
-        return Stored(settings, blob=blob)
+        return Stored(settings | {"offset": self.offset}, blob=blob)
 
     @staticmethod
     def code(stored: Stored) -> str:
@@ -66,7 +87,7 @@ class EstimatorPredictor:
                 f"The fitted '{code}' cannot be loaded. It needs scikit-learn {trained_with}, and "
                 f"each of its classes and functions importable by name. {describe(error)}"
             ) from error
-        return cls(code, estimator, stored.settings["classes"])
+        return cls(code, estimator, stored.settings["classes"], stored.settings.get("offset"))
 
 
 def new_estimator(name: str) -> Any:
@@ -90,7 +111,8 @@ def _fit(member: Member) -> EstimatorPredictor:
     config = member.config
     params = {key: value for key, value in config.items() if key not in OWN_ESTIMATOR.settings}
     estimator = fitted(new_estimator(config.estimator).set_params(**params), member)
-    return EstimatorPredictor(config.estimator, estimator, member.data.layout.classes)
+    predictor = EstimatorPredictor(config.estimator, estimator, member.data.layout.classes)
+    return predictor.with_own_rule(member.data.validation_inputs)
 
 
 OWN_ESTIMATOR = Method(

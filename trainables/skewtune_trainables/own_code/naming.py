@@ -5,10 +5,14 @@ import hashlib
 import inspect
 import math
 import re
+import sys
 import textwrap
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from enum import Enum
 from functools import partial
+from numbers import Number
+from pathlib import PurePath
 from types import CodeType, ModuleType
 
 from skewtune_trainables.api import Method
@@ -26,7 +30,8 @@ def name_of(thing: object) -> str:
     module = getattr(inner, "__module__", None) if hasattr(inner, "__name__") else None
     name = f"{module or '__main__'}:{re.sub(r'[^A-Za-z0-9_]', '', str(own)) or 'code'}"
     is_plain = inspect.isfunction(thing) or inspect.isclass(thing)
-    if not (is_plain and getattr(thing, "__qualname__", "").isidentifier()):
+    is_shadowed = getattr(sys.modules.get(str(module)), str(own), thing) is not thing
+    if is_shadowed or not (is_plain and getattr(thing, "__qualname__", "").isidentifier()):
         name += f"_{_digest(thing)[:6]}"
     GIVEN[name] = thing
     return name
@@ -83,7 +88,27 @@ def _parts(thing: object, is_root: bool) -> Iterator[object]:
         }
         yield [thing.fixed, *(hook for hook in vars(thing).values() if callable(hook))]
     elif _is_users(type(thing)):
-        yield from (type(thing), getattr(thing, "__dict__", None))
+        yield from (
+            type(thing),
+            vars(thing) if hasattr(thing, "__dict__") else thing.__getstate__(),
+        )
+    elif callable(thing):  # A library's, such as `CrossEntropyLoss(weight=...)` or `torch.tanh`.
+        yield getattr(thing, "__name__", type(thing).__name__)
+        yield {k: v for k, v in getattr(thing, "__dict__", {}).items() if not _is_blank(v)}
+    elif isinstance(thing, Enum | Number | PurePath | range | slice):
+        yield repr(thing)
+
+
+def _is_blank(value: object) -> bool:
+    """Versions of a library differ in such attributes."""
+    return value is None or (isinstance(value, dict | set | list) and not value)
+
+
+def _by_value(used: object) -> bool:
+    """Of what code reads by a global name. The source already names a library's function."""
+    has_parts = isinstance(used, partial) or hasattr(used, "get_params") or _is_users(type(used))
+    is_code = inspect.isfunction(used) or inspect.isclass(used) or inspect.ismethod(used)
+    return not isinstance(used, PurePath) and (has_parts or is_code or not callable(used))
 
 
 def _definition(thing: object) -> Iterator[object]:
@@ -98,7 +123,10 @@ def _definition(thing: object) -> Iterator[object]:
     assert inspect.isfunction(thing)
     code, names = thing.__code__, sorted(_names(thing.__code__))
     try:
-        yield ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(code))))
+        yield ast.unparse(source := ast.parse(textwrap.dedent(inspect.getsource(code))))
+        lambdas = sum(isinstance(node, ast.Lambda) for node in ast.walk(source))
+        if code.co_name == "<lambda>" and lambdas > 1:  # They all have this line for a source.
+            yield from _bytecode(code)
     except (OSError, SyntaxError):
         yield from _bytecode(code)
     yield from (thing.__defaults__, thing.__kwdefaults__)
@@ -107,9 +135,9 @@ def _definition(thing: object) -> Iterator[object]:
             yield cell.cell_contents
     for used in (thing.__globals__[name] for name in names if name in thing.__globals__):
         if not isinstance(used, ModuleType):
-            yield used
+            yield from filter(_by_value, [used])
         elif _is_users(used):
-            yield [getattr(used, name, None) for name in names]
+            yield list(filter(_by_value, (getattr(used, name, None) for name in names)))
 
 
 def _names(code: CodeType) -> set[str]:

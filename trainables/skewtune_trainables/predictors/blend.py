@@ -12,6 +12,8 @@ from skewtune_trainables.predictor import Stored
 from skewtune_trainables.predictors.ensemble import Encoded, Ensemble
 from skewtune_trainables.rows import Features
 
+WEIGHT = "weight_"
+"""Before a member's name, among the blend's params."""
 PICKS = 20
 FIRST_PICKS = 2
 """The best alone start it off, so that the greedy steps overfit less."""

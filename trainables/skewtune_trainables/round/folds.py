@@ -34,7 +34,7 @@ class FoldSource:
     def __init__(self, round_: Round, method: Method, rows: Rows[Features]) -> None:
         self._round, self.method, self._rows, self._features = round_, method, rows, rows.features
         self._in_use: WeakValueDictionary[tuple[str, str], EncodedFolds] = WeakValueDictionary()
-        self.refits = not len(round_.folds[-1].validation)
+        self.refits = round_.folds[-1].is_refit
         self.sample = Subsample.draw(round_.folds, rows, round_.classes, round_.subsample)
 
     def key(self, config: Config) -> tuple[str, str]:

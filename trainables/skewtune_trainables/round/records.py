@@ -28,9 +28,13 @@ class Fold:
     validation: Ints
 
     @property
+    def is_refit(self) -> bool:
+        return not len(self.validation)
+
+    @property
     def scored(self) -> Ints:
         """What a learner scores. A refit has stand-ins, so that no learner meets an empty array."""
-        return self.validation if len(self.validation) else self.train[:STAND_IN_ROWS]
+        return self.train[:STAND_IN_ROWS] if self.is_refit else self.validation
 
 
 @dataclass(frozen=True)
@@ -155,6 +159,9 @@ class Artifacts:
     test_scores: Floats
     """From the very model that is stored."""
     out_of_fold: Floats
-    """Of each inner fold's validation rows in turn, from that fold's model, offsets included."""
+    """Of each inner fold's validation rows in turn, from that fold's model, offsets included.
+
+    They are on the scale of the stored model.
+    """
     model: bytes | None
     """The model's file, if the round asked for it."""

@@ -68,13 +68,8 @@ class TrialRun:
             self.end("diverged")
             return
 
-        offsets: Floats = np.zeros(scores.shape[1], dtype=np.float32)
-        log_losses = []
-        if self.config.decision == "tuned" and not self._objective.places_point:
-            offsets = self._objective.tuned_offsets(rows, scores[self._judged])
-        elif self.config.decision == "calibrated":
-            offsets, log_loss = self._objective.calibrated_offsets(rows, scores[self._judged])
-            log_losses = [*self.curves.val_log_loss, log_loss]
+        offsets, log_loss = self.offsets(rows, scores[self._judged])
+        log_losses = [] if log_loss is None else [*self.curves.val_log_loss, log_loss]
         scores += offsets
         value, predicted = self._objective.validate(rows, scores[self._judged])
         recalls = metrics.recalls(metrics.confusion_matrix(rows.labels, predicted, len(offsets)))
@@ -96,6 +91,14 @@ class TrialRun:
         stalled = stale == self._loss_patience or epoch - self._kept_epoch == self._score_patience
         if self.epochs_done == self.epochs or stalled:
             self.end("complete")
+
+    def offsets(self, rows: Rows[None], scores: Floats) -> tuple[Floats, float | None]:
+        """By the config's `decision`, with the calibrated log loss if that ranks its epochs."""
+        if self.config.decision == "calibrated":
+            return self._objective.calibrated_offsets(rows, scores)
+        if self.config.decision == "tuned" and not self._objective.places_point:
+            return self._objective.tuned_offsets(rows, scores), None
+        return np.zeros(scores.shape[1], dtype=np.float32), None
 
     def metrics(self, scores: Floats) -> dict[str, float]:
         return self._objective.metrics(self._rows, scores[self._judged])

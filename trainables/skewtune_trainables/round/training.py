@@ -14,6 +14,7 @@ from skewtune_trainables.methods import find_method
 from skewtune_trainables.own_code import is_out_of_memory
 from skewtune_trainables.predictors.ensemble import Ensemble
 from skewtune_trainables.predictors.files import to_bytes
+from skewtune_trainables.round.alignment import aligned
 from skewtune_trainables.round.folds import FoldSource
 from skewtune_trainables.round.groups import Group, GroupTrainer, group_trials
 from skewtune_trainables.round.pruning import lagging, rungs
@@ -47,17 +48,19 @@ def run_round(
     validation: dict[str, float] = {}
     if winner and winner.kept:
         model, scores = winner.kept
-        is_best = winner.curves.best > round_.to_beat
-        if is_best and not training.sample.validates_on_all:
-            scores = _out_of_fold(model, round_, rows.features)
-            validated = pooled_validation(rows, round_.folds), scores
-            validation["objective"] = round_.objective.validate(*validated)[0]
-            validation |= round_.objective.metrics(*validated)
-        else:
-            validation = winner.metrics(scores)
-        if is_best:
+        validation = winner.metrics(scores)
+        if winner.curves.best > round_.to_beat:
+            pooled = pooled_validation(rows, round_.folds)
+            if not training.sample.validates_on_all:
+                scores = _out_of_fold(model, round_, rows.features)
+                validation = round_.objective.metrics(pooled, scores)
+                validation["objective"] = round_.objective.validate(pooled, scores)[0]
+            has_network = find_method(round_.method).has_network
+            scores = aligned(model, round_.folds, rows, scores, has_network) - model.offsets
+            model = replace(model, offsets=winner.offsets(pooled, scores)[0])
             stored = to_bytes(model) if round_.keep_model else None
-            artifacts = Artifacts(model.scores(rows.features, round_.test_rows), scores, stored)
+            test_scores = model.scores(rows.features, round_.test_rows)
+            artifacts = Artifacts(test_scores, scores + model.offsets, stored)
     seconds = time.perf_counter() - started
     record = RoundRecord(
         attempt=attempt,
