@@ -51,6 +51,17 @@ def test_none_and_na_are_classes_and_rows_without_label_are_counted(load):
     assert load(content, missing=["NA"]).schema.classes == ("None", "mild")
 
 
+@pytest.mark.parametrize(
+    ("labels", "gap"),
+    [("0 1", "NA"), ("TRUE FALSE", "NA"), ("no yes", "NULL"), ("1 2", "\\N"), ("a b", "#N/A")],
+)
+def test_what_programs_write_for_no_label_is_no_class(labels, gap, load):
+    cells = [*labels.split(), gap] * 2
+    dataset = load("x,outcome\n" + "".join(f"{x},{cell}\n" for x, cell in enumerate(cells)))
+    assert dataset.class_counts == dict.fromkeys(labels.split(), 2)
+    assert "2 rows with no label" in notes(dataset)
+
+
 def test_spellings_of_one_label_are_merged_aloud(load):
     content = "x,outcome\n1,Café\n2,Café\n3, café\n4,Cafe\u0301\n5,Café.\n6,no tea\n7,no  tea\n"
     dataset = load(content)

@@ -7,7 +7,7 @@ from skewtune.common.errors import InputError
 from skewtune.data import limits
 from skewtune.data.cells import MISSING, NO_LABEL, Cells, in_natural_order
 from skewtune.data.numbers import is_number
-from skewtune.data.schema import LabelType
+from skewtune.data.schema import Conventions, LabelType
 from skewtune.data.table import Table
 from skewtune.data.typed import is_untyped, typed_labels
 from skewtune.data.wording import counted, hint, listed, quoted
@@ -16,6 +16,8 @@ from skewtune_trainables.arrays import Bools, Ints
 
 MANY_NUMERIC_CLASSES = 20
 
+_ANSWERS = ("true", "false", "t", "f", "yes", "no", "y", "n")
+_MAY_BE_NAMES = ("NA", "N/A", "n/a", "NULL", "null")
 _LABEL_TYPES: dict[str, LabelType] = {
     "boolean": "bool",
     "integer": "int",
@@ -30,10 +32,13 @@ _FORMS: dict[LabelType, str] = {
 
 
 def read_labels(
-    table: Table, target: str, options: ReadOptions, strips_quotes: bool, notes: list[str]
+    table: Table, target: str, options: ReadOptions, conventions: Conventions, notes: list[str]
 ) -> tuple[tuple[str, ...], Ints]:
     """The classes, and `[rows]` positions among them, negative for a row with no label."""
-    cells = Cells(table.cells[target], options, strips_quotes, NO_LABEL)
+    column, strips_quotes = table.cells[target], conventions.strips_quotes
+    cells = Cells(column, options, strips_quotes, NO_LABEL)
+    if conventions.reads_notations and (gaps := _gaps(cells)):
+        cells = Cells(column, options, strips_quotes, (*NO_LABEL, *gaps))
     # A test file may have such a row too.
     if table.second_header and cells.codes[0] >= 0 and cells.counts[cells.codes[0]] <= 2:
         name = quoted(cells.texts[0].as_py())
@@ -73,6 +78,16 @@ def read_labels(
             f"{listed(doubtful)} is read as a class. If it means no label, list it under 'missing'."
         )
     return classes, codes
+
+
+def _gaps(cells: Cells) -> list[str]:
+    """`NA` and its like are no label beside numbers or answers. Beside names they may be one."""
+    texts = cells.texts[: limits.MOST_CLASSES].to_pylist()
+    gaps = [text for text in texts if text in MISSING or text == "\\N"]
+    others = [text for text in texts if text not in gaps]
+    if len(others) > 1 and all(is_number(text) or text.lower() in _ANSWERS for text in others):
+        return gaps
+    return [text for text in gaps if text not in _MAY_BE_NAMES]
 
 
 def label_type(table: Table, target: str, classes: tuple[str, ...], spec: DatasetSpec) -> LabelType:

@@ -92,7 +92,7 @@ def _interpret(
             table = _with_test_file(table, spec.test_path, spec, needed, conventions)
     notes, chosen = list(table.notes), Chosen()
     with collecting(problems):
-        classes, labels = read_labels(table, target, spec, strips_quotes, notes)
+        classes, labels = read_labels(table, target, spec, conventions, notes)
         rows = subsample(classes, labels, table.is_test, spec, rare_class)
         origins, kind = table.row_origins()[rows], label_type(table, target, classes, spec)
         table, labels = table.take(rows), labels[rows]
