@@ -7,6 +7,7 @@ import pytest
 from inline import InlineEngine, run_inline
 from release.samples import FIRST_CONVENTIONS, recorded_trials
 from skewtune.common.errors import InputError
+from skewtune.data.schema import InputSchema
 from skewtune.planning import splitting
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
@@ -20,9 +21,8 @@ ROUND = SCOUTING_ROUND_SIZE
 
 
 def run_by_the_first_conventions(study, out):
-    return run_study(
-        plan_study(read_study(study), {"toy": FIRST_CONVENTIONS}), StudyDirectory(out), InlineEngine
-    )
+    stored = {"toy": InputSchema(columns=(), conventions=FIRST_CONVENTIONS)}
+    return run_study(plan_study(read_study(study), stored), StudyDirectory(out), InlineEngine)
 
 
 def test_it_keeps_its_rules_for_words(tmp_path):

@@ -1,5 +1,7 @@
 """Roles that were chosen from the data are planned once, and reach all that follows."""
 
+import shutil
+
 import pytest
 
 import skewtune
@@ -9,8 +11,8 @@ from release.samples import command
 from skewtune.cluster import finding
 from skewtune.common.errors import InputError
 from skewtune.data import loading
+from skewtune.data.schema import Conventions
 from skewtune.planning.plan import plan_study
-from skewtune.planning.resuming import same_study, with_roles_of
 from skewtune.planning.source import read_study
 from skewtune.spec.dataset import Chosen
 from skewtune.spec.yaml_file import read_yaml
@@ -76,14 +78,26 @@ def test_a_study_that_chose_nothing_goes_on_as_it_was(frame, tmp_path, monkeypat
     assert again.datasets[0].features == first.datasets[0].features
 
     stored = StudyDirectory(out).manifest
-    monkeypatch.setattr(finding, "under_stored_id", lambda plan, _: same_study(plan, stored))
-    submitted = finding.planned_or_stored(read_study(study), str)
+    shutil.copytree(out, tmp_path / "storage" / stored.id)
+    submitted = finding.planned_or_stored(read_study(study), lambda: str(tmp_path / "storage"))
     assert submitted.manifest.datasets[0].fingerprint == stored.datasets[0].fingerprint
+
+
+def test_a_stored_study_goes_on_with_cells_that_a_new_one_refuses(tmp_path, monkeypatch):
+    frame = entities(count=150).assign(holder=lambda f: "1." + (f.holder % 7).astype(str) + "e+18")
+    study, out = study_of(frame, tmp_path, types={"holder": "category"}), tmp_path / "study"
+    with pytest.raises(InputError, match="lost its last digits"):
+        plan_study(read_study(study))
+    with monkeypatch.context() as patch:
+        earlier = (Conventions(reads_notations=False), None)
+        patch.setattr(loading.load_dataset, "__defaults__", earlier)
+        first = run_inline(study, out)
+    again = skewtune.run(study, out, trials=2, engine="inline", progress=False)
+    assert (again.id, again.trials) == (first.id, 2)
 
 
 def test_a_new_study_that_is_in_doubt_is_not_submitted(tmp_path):
     spec = read_study(study_of(two_dates(), tmp_path))
-    assert plan_study(with_roles_of(spec, ()))
     with pytest.raises(InputError, match="'time: none'"):
         finding.planned_or_stored(spec, lambda: str(tmp_path / "storage"))
 

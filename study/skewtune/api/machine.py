@@ -6,7 +6,7 @@ from pathlib import Path
 from skewtune.common.errors import InputError
 from skewtune.engine.cores import usable_cores
 from skewtune.planning.plan import Plan, plan_study
-from skewtune.planning.resuming import encoders_of, with_roles_of
+from skewtune.planning.resuming import plan_as
 from skewtune.spec.study import Resources, StudySpec
 from skewtune.store.directory import StudyDirectory
 
@@ -17,7 +17,7 @@ WORTH_STARTING_RAY = 40
 def plan_here(spec: StudySpec, cores: int | None = None, out: Path | None = None) -> Plan:
     """Also checks that this machine has what a round asks for, and MLflow's address.
 
-    If `out` holds the study, columns get the roles and embeddings of then, and no others first.
+    If `out` holds the study, the data is read as it was then.
     """
     unmet = _unmet_here(spec.resources, cores)
     try:
@@ -29,8 +29,7 @@ def plan_here(spec: StudySpec, cores: int | None = None, out: Path | None = None
         unmet += error.problems
     try:
         if out and StudyDirectory(out).holds_study:
-            stored = StudyDirectory(out).manifest
-            plan = plan_study(with_roles_of(spec, stored.datasets), encoders=encoders_of(stored))
+            plan = plan_as(spec, StudyDirectory(out).manifest)
         else:
             plan = plan_study(spec)
     except InputError as error:

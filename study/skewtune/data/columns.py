@@ -237,7 +237,6 @@ class ColumnReader:
             except InputError as doubt:
                 if self._options.day_first is not None:
                     raise
-                # A refusal would stop stored studies too, which are first read in this way.
                 self.notes.append(f"C{str(doubt)[1:]} Until then, it is read as categories.")
                 return "category"
             return "date"

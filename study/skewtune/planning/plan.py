@@ -16,7 +16,7 @@ from skewtune.common.errors import InputError
 from skewtune.data import load_dataset
 from skewtune.data.dataset import Dataset
 from skewtune.data.roles import ways_out
-from skewtune.data.schema import CONVENTIONS, Conventions, Pretrained
+from skewtune.data.schema import InputSchema
 from skewtune.data.wording import about, collecting
 from skewtune.planning import spaces, splitting, subsampling
 from skewtune.planning.layers import Layers, own_space
@@ -48,22 +48,16 @@ class Plan:
     code: Code
 
 
-def plan_study(
-    spec: StudySpec,
-    conventions: Mapping[str, Conventions] | None = None,
-    encoders: Mapping[str, Pretrained] | None = None,
-) -> Plan:
+def plan_study(spec: StudySpec, stored: Mapping[str, InputSchema] | None = None) -> Plan:
     """Writes nothing. Raises one InputError for all that is wrong.
 
-    `conventions` and `encoders` are those of a stored study, by data set.
+    `stored` says, by data set, how a stored study read it.
     """
     with importable(spec.folder):
-        return _plan_study(spec, conventions or {}, encoders or {})
+        return _plan_study(spec, stored or {})
 
 
-def _plan_study(
-    spec: StudySpec, conventions: Mapping[str, Conventions], encoders: Mapping[str, Pretrained]
-) -> Plan:
+def _plan_study(spec: StudySpec, stored: Mapping[str, InputSchema]) -> Plan:
     problems: list[str] = []
     code: dict[str, str] = {}
     for key, name in (("objective", spec.objective), ("sampler", spec.sampler)):
@@ -79,9 +73,9 @@ def _plan_study(
     plans, datasets, splits, entries = [], {}, {}, []
     for entry in spec.datasets:
         with collecting(problems):
-            name = entry.label
-            datasets[name] = load_dataset(
-                entry, conventions.get(name, CONVENTIONS), encoders.get(name)
+            old = stored.get(name := entry.label)
+            datasets[name] = (
+                load_dataset(entry, old.conventions, old.encoder) if old else load_dataset(entry)
             )
             entries.append(entry.planned_with(chosen=datasets[name].chosen))
             plan, splits[name] = plan_dataset(spec, entries[-1], datasets[name])

@@ -1,11 +1,9 @@
 """Goes on with a stored study: its plan stands, and a command may only extend it."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from skewtune.common.errors import InputError
 from skewtune.data.columns import with_encodings
-from skewtune.data.schema import Pretrained
 from skewtune.planning.changes import changes, method_changes
 from skewtune.planning.plan import Plan, plan_dataset, plan_study
 from skewtune.planning.time_splitting import TimeSplitter
@@ -29,11 +27,12 @@ class OtherStudyError(InputError):
         )
 
 
-def with_roles_of(spec: StudySpec, stored: Sequence[DatasetPlan]) -> StudySpec:
-    """Columns get the roles that were chosen for these data sets, and no others."""
-    chosen = {old.name: _chosen(old) for old in stored}
+def plan_as(spec: StudySpec, stored: Manifest) -> Plan:
+    """Reads the data as the stored study did: by its conventions, roles and encoders."""
+    schemas = {old.name: old.data_schema for old in stored.datasets}
+    chosen = {old.name: _chosen(old) for old in stored.datasets}
     entries = (e.planned_with(chosen=chosen.get(e.label, Chosen())) for e in spec.datasets)
-    return spec.model_copy(update={"datasets": tuple(entries)})
+    return plan_study(spec.model_copy(update={"datasets": tuple(entries)}), schemas)
 
 
 def as_stored(plan: Plan, directory: StudyDirectory) -> Plan:
@@ -70,27 +69,21 @@ def continued(planned: Manifest, directory: StudyDirectory) -> Manifest:
     return stored.model_copy(update={"trials": trials, "datasets": datasets, **taken})
 
 
-def encoders_of(stored: Manifest) -> dict[str, Pretrained]:
-    return {d.name: d.data_schema.encoder for d in stored.datasets if d.data_schema.encoder}
-
-
 def _chosen(stored: DatasetPlan) -> Chosen:
     return Chosen(**stored.source["planned"]["chosen"])
 
 
 def _read_as_stored(plan: Plan, stored: Manifest) -> Plan:
     """The data is read again only where the stored way of reading may give other features."""
-    conventions = {
-        old.name: old.data_schema.conventions
-        for old in stored.datasets
-        if (new := plan.datasets.get(old.name))
+    if not any(
+        (new := plan.datasets.get(old.name))
         and new.fingerprint != old.fingerprint
         and (new.schema.conventions, new.schema.encoder, new.chosen)
         != (old.data_schema.conventions, old.data_schema.encoder, _chosen(old))
-    }
-    if not conventions:
+        for old in stored.datasets
+    ):
         return plan
-    again = plan_study(with_roles_of(plan.spec, stored.datasets), conventions, encoders_of(stored))
+    again = plan_as(plan.spec, stored)
     kept = {"tracking_uri", "versions"}
     manifest = again.manifest.model_copy(update=plan.manifest.model_dump(include=kept))
     return replace(again, manifest=manifest)
