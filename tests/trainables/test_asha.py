@@ -1,4 +1,4 @@
-"""Pruning against earlier rounds, and by drafts."""
+"""Pruning against earlier rounds, and by cheap fits."""
 
 from dataclasses import replace
 
@@ -54,7 +54,7 @@ def test_a_config_whose_best_epoch_lies_far_back_ends_and_still_wins():
     assert epochs(pruned) == [trial.best_epoch + 8] < [32]
 
 
-def test_only_the_forest_with_the_best_draft_is_grown_and_it_is_as_ever():
+def test_only_the_forest_with_the_best_cheap_fit_is_grown_and_it_is_as_ever():
     features, labels = table(gap=1)
     configs = [{"min_leaf": leaf, "trees": 40, "pruner": "asha"} for leaf in (100, 2, 90)]
     task = task_for(labels, configs, method="balanced_forest", pruning=True)

@@ -84,6 +84,7 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.reading = reading
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Trains the config on the array or DataFrame `X`, with a label in `y` for each row."""
         exported = _read_config(self.config)
         y = validate_data(self, y=y)
         features = self._features(X, fitting=True)
@@ -116,6 +117,7 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """`[rows]` classes, at the config's operating point."""
         scores = self._scores(X)
         return np.asarray(self.classes_[self.decision_.predict(scores)])
 

@@ -34,10 +34,16 @@ logger = logging.getLogger("skewtune")
 
 
 class ExportedModel:
-    """`rows` are a DataFrame, an array, or a file in any format that a study reads.
+    """What `load_model` gives. To scikit-learn it is a fitted, frozen classifier.
 
-    `reading` are a data set's keys for reading a file, such as `encoding` and `decimal`.
-    To scikit-learn it is a fitted, frozen classifier, though it imports none of that.
+    Args of `predict`, `predict_proba` and `scores`:
+        rows: A DataFrame, an array, or a file in any format that a study reads.
+        prevalence: The positive class's share where the rows are from, if it is not the study's.
+        **reading: A data set's keys for reading a file, such as `encoding` and `decimal`.
+
+    Example:
+        >>> model.predict("new.csv", encoding="cp1252")
+        >>> model.predict_proba(frame, prevalence=0.01)
     """
 
     def __init__(
@@ -73,7 +79,7 @@ class ExportedModel:
         return np.asarray(self.classes_[self._predicted(self.scores(rows, **reading), prevalence)])
 
     def predict_proba(self, rows: Any, prevalence: float | None = None, **reading: Any) -> Floats:
-        """`[rows, classes]`. `prevalence` is the positive class's share where the rows are from."""
+        """`[rows, classes]`, calibrated, in the order of `classes`."""
         return self._probabilities(self.scores(rows, **reading), prevalence)
 
     def fit(self, X: Any = None, y: Any = None, **params: Any) -> Self:

@@ -107,6 +107,7 @@ class DatasetResult(DatasetSummary, frozen=True):
         return bool(self.selected) and self.methods[0].off_floor
 
     def method(self, name: str) -> MethodResult:
+        """The entry of that `name`, as in `results.dataset("pid").method("gamo").test.gmean`."""
         return _named(name, {method.name: method for method in self.methods}, "method")
 
 
@@ -126,6 +127,7 @@ class Results(BaseModel, frozen=True):
     ranking: Ranking | None
 
     def dataset(self, name: str) -> DatasetResult:
+        """The data set of that `name`, as in `results.dataset("pid").verdict`."""
         return _named(name, {dataset.name: dataset for dataset in self.datasets}, "data set")
 
 

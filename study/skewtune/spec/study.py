@@ -175,7 +175,14 @@ class Resources(Section):
 
 
 class StudySpec(Section):
-    """A study: which data, which methods, and how they are tuned and tested."""
+    """A study: which data, which methods, and how they are tuned and tested.
+
+    Args:
+        **keys: Those of the study file. `StudySpec.model_fields` describes each.
+
+    Example:
+        >>> skewtune.run(skewtune.StudySpec(datasets=[{"builtin": "wdbc"}], trials=8))
+    """
 
     version: Literal[1] = 1
     """The format's version."""

@@ -1,7 +1,6 @@
 """A winner as an MLflow model: logged with its parent run, and registered under a name."""
 
 import os
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -95,8 +94,8 @@ def register_model(client: MlflowClient, name: str, model: LoggedModel) -> str:
 
 
 def _requirements(winner: Winner) -> list[str]:
-    """The versions that trained it. Older studies did not record LightGBM's."""
-    versions = {"lightgbm": version("lightgbm")} | winner.manifest.versions
+    """The versions that trained it."""
+    versions = winner.manifest.versions
     return [f"{name}=={versions[name].partition('+')[0]}" for name in PINNED if name in versions]
 
 
