@@ -57,7 +57,7 @@ def assert_dates(features, moments):
     [
         pd.array(IDS, "Int64"),
         pd.array(IDS, "UInt64"),
-        pd.array([each and str(each) for each in IDS], "str"),
+        pd.array([each and str(each) for each in IDS], "string"),
         [each and Decimal(f"{each}.000") for each in IDS],
     ],
 )

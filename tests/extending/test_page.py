@@ -27,7 +27,9 @@ def blocks(language):
 
 
 MY_CODE = "\n".join(blocks("python"))
-LOSS, ESTIMATORS, METHODS, OBJECTIVE = (YAML(typ="safe").load(block) for block in blocks("yaml"))
+LOSS, ESTIMATORS, METHODS, OBJECTIVE = (
+    YAML(typ="safe", pure=True).load(block) for block in blocks("yaml")
+)
 
 
 @pytest.mark.parametrize(

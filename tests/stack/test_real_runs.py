@@ -50,13 +50,9 @@ class Run:
         return found
 
     def addresses(self):
-        ends = set()
-        for process in self.processes():
-            with suppress(psutil.Error):
-                sockets = process.net_connections("tcp")
-                ends |= {
-                    end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end
-                }
+        pids = {process.pid for process in self.processes()}
+        sockets = [socket for socket in psutil.net_connections("tcp") if socket.pid in pids]
+        ends = {end.ip for socket in sockets for end in (socket.laddr, socket.raddr) if end}
         return {ipaddress.ip_address(ip.removeprefix("::ffff:")) for ip in ends}
 
     def end(self, by=None):

@@ -18,4 +18,5 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     finally:
-        gc.freeze()
+        if "triton" not in sys.modules:  # It would list on stderr all that was not collected.
+            gc.freeze()

@@ -205,8 +205,17 @@ def _as_texts(column: "pd.Series[Any]") -> pa.Array:
     if not all(issubclass(kind, Hashable) for kind in kinds):
         raise InputError(f"column {quoted(column.name)} holds lists or the like. 'drop' it.")
     codes, values = pd.factorize(column)
-    texts = pa.array([as_text(value) for value in values], pa.large_string())
+    spelled = _zoned(values) if isinstance(values, pd.DatetimeIndex) and values.tz else values
+    texts = pa.array([as_text(value) for value in spelled], pa.large_string())
     return texts.take(pa.array(codes, mask=codes < 0))
+
+
+def _zoned(times: pd.DatetimeIndex) -> Any:
+    """Those before 1678 are put in UTC: pandas 2 crashes on them in any other zone."""
+    is_early = times.year < 1678
+    cells = times.where(~is_early).to_numpy(object, copy=True)
+    cells[is_early] = times[is_early].tz_convert("UTC").to_numpy(object)
+    return cells
 
 
 def _timestamps_as_texts(times: pa.Array) -> pa.Array:

@@ -27,6 +27,8 @@ def disguised_type(
     column: "pd.Series[Any]", options: ReadOptions, strips_quotes: bool
 ) -> ColumnType | None:
     """For numbers that are dates, or ids too long for a float. A few cells clear most columns."""
+    if column.dtype.kind == "M":
+        return None
     first = as_text(column.array[0]) if len(column) else ""
     if _FRACTION.fullmatch(first) and not (
         MAY_BE_DATE.fullmatch(first) or re.match(NO_DATE, first)

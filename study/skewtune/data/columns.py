@@ -196,7 +196,7 @@ class ColumnReader:
     def _unambiguous(self, name: str) -> pa.Array:
         """The spellings, with a fourth decimal where 8.125 was stored as a number, not as text."""
         column, texts, stored = self._table.cells[name], self._cells[name].texts, self._table.floats
-        if column.dtype.kind == "O" and column.dtype != "str":
+        if column.dtype.kind == "O" and not isinstance(column.dtype, pd.StringDtype):
             stored |= {as_text(cell) for cell in column.unique() if isinstance(cell, Number)}
         if not stored:
             return texts

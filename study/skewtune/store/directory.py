@@ -235,12 +235,14 @@ class StudyDirectory:
             suppress(*_UNREADABLE),
             np.load(self._method_folder(dataset, method) / OBJECTIVE) as npz,
         ):
-            return {key: npz[key] for key in npz if key != "format_version"}
+            # Before 2.2, NumPy stored `allow_pickle` as an array, if `savez` was given it.
+            return {key: npz[key] for key in npz if key not in ("format_version", "allow_pickle")}
         return {}
 
     def write_own_objective(self, dataset: str, method: str, arrays: NamedArrays) -> None:
         buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, format_version=STUDY_VERSION, **arrays)
+        contents: dict[str, Any] = {"format_version": STUDY_VERSION, **arrays}
+        np.savez(buffer, **contents)
         write_whole(self._method_folder(dataset, method) / OBJECTIVE, buffer.getvalue())
 
     def importance(self, dataset: str, method: str) -> Importance | None:

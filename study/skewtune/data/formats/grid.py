@@ -180,7 +180,8 @@ def read_cells(
     if repetitions:
         notes.append(f"Skipped {counted(len(repetitions), 'repetition')} of the header.")
     whole = pa.concat_tables(tables or [_cut([], width, separator)])
-    frame: pd.DataFrame = whole.to_pandas(use_threads=False)
+    as_text = pd.StringDtype("pyarrow")  # By itself, pandas 2 makes an object of each cell.
+    frame: pd.DataFrame = whole.to_pandas(use_threads=False, types_mapper=lambda _: as_text)
     return frame.set_axis(np.array(places))
 
 
