@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: install demo test test-cluster lint bench gpu-check papers cluster image-check
+.PHONY: install demo test test-cluster install-versions test-versions lint bench gpu-check papers cluster image-check
 
 install: .venv/installed
 
@@ -20,6 +20,12 @@ test: install
 
 test-cluster: install
 	$(BIN)/pytest -m cluster -k '$(ONLY)'
+
+install-versions:
+	PYTHON=$(PYTHON) .ci/install-versions
+
+test-versions: install-versions
+	.ci/quick-tests .versions/lowest .versions/newest
 
 lint: install
 	$(BIN)/ruff check
