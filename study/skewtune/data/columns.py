@@ -1,4 +1,4 @@
-"""Finds each column's type, and turns cells into features."""
+"""Turns a table's cells into features."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,15 +14,9 @@ from numpy.typing import NDArray
 
 from skewtune.common.errors import InputError
 from skewtune.data import dates, limits, numeric_dates, terms
-from skewtune.data.cells import Cells, are_placeholders, as_text, with_ascii_digits
-from skewtune.data.column_types import (
-    FEW_WORDS,
-    LONG_ID,
-    disguised_type,
-    has_units,
-    reads_like_text,
-)
-from skewtune.data.date_columns import Dates, holds_dates, read_dates
+from skewtune.data.cells import Cells, as_text, with_ascii_digits
+from skewtune.data.column_types import LONG_ID, disguised_type, found_type
+from skewtune.data.date_columns import Dates, read_dates
 from skewtune.data.numbers import (
     are_durations,
     decimal_marks,
@@ -42,8 +36,6 @@ from skewtune_trainables.rows import MISSING_CATEGORY, Features
 Types = Mapping[str, ColumnType | None]
 """By column. None is to be found from the cells."""
 
-FEW_STRAYS = 0.05
-FEW_VALUES = 10
 TILE = (2000, 32)
 """Rows and columns of numbers that fit in the processor's cache."""
 
@@ -222,39 +214,18 @@ class ColumnReader:
     def _type(self, name: str) -> ColumnType:
         if name not in self._cells or name in self._durations:
             return "number"
-        cells, is_number = self._cells[name], ~np.isnan(self._values[name])
-        numbers, is_word = int(is_number.sum()), ~is_number
-        if self._conventions.skips_placeholders and numbers > 1:
-            is_word &= ~are_placeholders(cells.texts)
-        words, strays = int(is_word.sum()), cells.counts[is_word].sum()
-        stray_share = strays / max(strays + cells.counts[is_number].sum(), 1)
-        is_measure = numbers > FEW_VALUES and (words <= FEW_WORDS or stray_share <= 4 * FEW_STRAYS)
-        if stray_share <= FEW_STRAYS or is_measure:
-            return "number"
-        if self._conventions.finds_dates and holds_dates(cells, self._conventions):
-            try:
+        kind, doubt = found_type(self._cells[name], self._values[name], self._conventions)
+        if doubt:
+            self.notes.append(f"Column {quoted(name)} {doubt.format(self._words(name))}")
+        try:
+            if kind == "date":
                 self._read_dates(name)
-            except InputError as doubt:
-                if self._options.day_first is not None:
-                    raise
-                self.notes.append(f"C{str(doubt)[1:]} Until then, it is read as categories.")
-                return "category"
-            return "date"
-        if words <= FEW_VALUES and np.isfinite(parse_truths(cells.texts.filter(is_word))).all():
+        except InputError as error:
+            if self._options.day_first is not None:
+                raise
+            self.notes.append(f"C{str(error)[1:]} Until then, it is read as categories.")
             return "category"
-        if reads_like_text(cells, self._by_script):
-            return "text"
-        if stray_share <= 0.5:
-            self.notes.append(
-                f"Column {quoted(name)} mixes numbers with {self._words(name)}, and is read as "
-                "categories. If the words are missing values, make it a 'number' under 'types'."
-            )
-        elif words > 2 * FEW_VALUES and has_units(cells):
-            self.notes.append(
-                f"Column {quoted(name)} is read as categories, but may be numbers with a unit: "
-                f"{self._words(name)}. If so, remove the unit."
-            )
-        return "category"
+        return kind
 
     def _features(
         self, types: Types, categories: Mapping[str, tuple[str, ...]], term_counts: Any
