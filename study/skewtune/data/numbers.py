@@ -26,8 +26,8 @@ _TIME = r"\d+:[0-5]\d:[0-5]\d(?:\.\d{1,9})?"
 _DURATION = (
     rf"^-?(?:\d+ days?,? \+?{_TIME}|{_TIME}"
     r"|\d+(?:\.\d+)? (?:days?|hours?|minutes?|min|(?:milli|micro|nano)?seconds?|sec)"
-    r"|P(?:\d+D(?:T(?:\d+(?:\.\d+)?[HMS])+)?|T(?:\d+(?:\.\d+)?[HMS])+))$"
-)
+    r"|P(?:-?\d+D(?:T(?:\d+(?:\.\d+)?[HMS])+)?|T(?:\d+(?:\.\d+)?[HMS])+))$"
+).replace(" ", f"[{_SPACES}]+")
 MOST_DURATIONS = 0.8
 
 
@@ -84,8 +84,8 @@ def are_durations(texts: pa.Array, counts: Ints) -> bool:
 
 def parse_durations(texts: pa.Array) -> Floats:
     """`[texts]` seconds, NaN for what is no duration. pandas would take a bare number too."""
-    texts = pc.replace_substring_regex(texts, f"[{_SPACES}]+", " ")
-    fitting = pc.if_else(pc.match_substring_regex(texts, _DURATION), texts, None)
+    spaced = pc.replace_substring_regex(texts, f"[{_SPACES}]+", " ")
+    fitting = pc.if_else(pc.match_substring_regex(texts, _DURATION), spaced, None)
     return np.array(pd.to_timedelta(fitting.to_pylist(), errors="coerce").total_seconds())
 
 
