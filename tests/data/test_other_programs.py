@@ -36,9 +36,12 @@ def test_a_stray_word_does_not_make_the_first_row_a_header(load):
 
 
 def test_a_nameless_first_column_may_be_a_feature(patients, load):
+    earlier = Conventions(skips_row_names=False)
+    assert load(patients.to_csv(), conventions=earlier).chosen.drop == ("column_1",)
     for dataset in (
         load(patients.to_csv(), types={"column_1": "number"}),
-        load(patients.to_csv(), conventions=Conventions(skips_row_names=False)),
+        # As a study of an earlier format is stored: no column was given a role.
+        load(patients.to_csv(), conventions=earlier, planned={"chosen": {}}),
         load(patients.set_index("income").to_csv(index_label="")),
         load(patients.set_index("age").to_csv(index_label="")),
     ):
