@@ -96,6 +96,11 @@ def read_new_rows(
             source, options, types, schema.conventions, schema.pixel_ranges, every_row=True
         )
         notes, decimal, texts, places = list(table.notes), ".", [], {}
+        if table.totals_row:
+            notes.append(
+                f"{table.row_word.capitalize()} {table.totals_row} looks like a row of totals. "
+                "If so, its prediction means nothing."
+            )
         if schema.image_shape:
             features = as_features(_images(table, schema.image_shape))
         elif table.images is not None:

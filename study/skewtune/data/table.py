@@ -32,6 +32,8 @@ class Table:
     """A DataFrame's column with the label 0 goes by both `0` and `column_1`."""
     second_header: bool = False
     """Whether the first row looks like more names, or like units."""
+    totals_row: int | None = None
+    """The place of a last row that looks like the sums of the others."""
     row_word: str = "row"
     separator: str | None = None
     floats: frozenset[str] = frozenset()

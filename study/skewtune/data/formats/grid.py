@@ -1,6 +1,7 @@
 """From rows of text, as a CSV file or a sheet has them, to a table."""
 
 import csv
+import re
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -32,6 +33,7 @@ FEW_ROWS = 20
 BATCH_CHARACTERS = 2**21
 BATCH_CHARACTERS_PER_COLUMN = 2**12
 """Each column of each batch has a cost of its own, so a wide table needs larger ones."""
+_TOTAL = re.compile(r"(?i)((grand )?totals?|sum|summe|gesamt|totale|totaal|合计|合計|итого) ?:?")
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 csv.field_size_limit(max(csv.field_size_limit(), limits.MOST_LINE_CHARACTERS))
@@ -112,6 +114,7 @@ def read_grid(
         cells,
         tuple(spelled) if has_header else None,
         second_header=second_header,
+        totals_row=cells.index[-1] if _ends_in_totals(cells) else None,
         row_word=row_word,
         row_names=cells.columns[0] if is_nameless and _are_row_names(cells.iloc[:, 0]) else None,
         notes=(*notes, *renamings(spelled)),
@@ -230,6 +233,15 @@ def _are_row_names(column: "pd.Series[str]") -> bool:
     names = column.str.strip()
     are_measurements = names.str.fullmatch(r"[-+]?\d*[.,]0*[1-9]\d*([eE].*)?").mean() > 0.5
     return names.is_unique and bool((names != "").all()) and not are_measurements
+
+
+def _ends_in_totals(cells: pd.DataFrame) -> bool:
+    """Whether the last row has numbers, and one word such as `Total` that is new to its column."""
+    last = [cell.strip() for cell in cells.iloc[-1]] if len(cells) > 1 else []
+    words = [at for at, cell in enumerate(last) if any(map(str.isalpha, cell))]
+    if len(words) != 1 or not _TOTAL.fullmatch(last[words[0]]):
+        return False
+    return any(map(is_number, last)) and not cells.iloc[:, words[0]].duplicated().iloc[-1]
 
 
 def _has_content(column: "pd.Series[str]") -> bool:
