@@ -47,6 +47,12 @@ def read_labels(
             f"names from it, set 'header: {table.cells.index[0]}' and the target {name}. "
             "Or else remove it."
         )
+    for code in cells.codes[column.index == table.totals_row]:
+        if code >= 0 and cells.counts[code] == 1:
+            raise InputError(
+                f"{table.row_word} {table.totals_row} is a row of totals: "
+                f"{quoted(cells.texts[code].as_py())} would be a class. Remove it."
+            )
     sample = cells.texts[: limits.MOST_CLASSES].to_pylist()
     is_continuous = len(sample) > MANY_NUMERIC_CLASSES and all(map(is_number, sample))
     continuous = " It looks continuous: skewtune predicts classes, so cut it into ranges first."
