@@ -53,5 +53,9 @@ def as_text(numbers):
     return [f"c{number}" for number in numbers]
 
 
+def as_addresses(numbers):
+    return [f"Flat {number % 7}, c0x{number} High Street" for number in numbers]
+
+
 def as_dates(days):
     return START + pd.to_timedelta(np.asarray(days), unit="D")

@@ -1,10 +1,21 @@
 """Ids, groups and times that the study does not name."""
 
+import string
+
 import numpy as np
 import pandas as pd
 import pytest
 
-from leaky_tables import as_dates, as_text, bad_periods, copies, entities, with_effect, with_signal
+from leaky_tables import (
+    as_addresses,
+    as_dates,
+    as_text,
+    bad_periods,
+    copies,
+    entities,
+    with_effect,
+    with_signal,
+)
 from skewtune.common.errors import InputError
 from skewtune.data import load_dataset, starter_study
 from skewtune.planning.source import read_study
@@ -22,7 +33,9 @@ def names(dataset):
     return [column.name for column in dataset.schema.columns]
 
 
-@pytest.mark.parametrize("spelling", [as_text, lambda n: n, lambda n: 10**9 + n * 7919 % 104729])
+@pytest.mark.parametrize(
+    "spelling", [as_text, as_addresses, lambda n: n, lambda n: 10**9 + n * 7919 % 104729]
+)
 @pytest.mark.parametrize(
     "kind",
     [
@@ -85,6 +98,7 @@ IDS = {
     "shuffled with gaps": lambda random, rows: random.choice(5 * rows, rows, replace=False),
     "in tens": lambda random, rows: random.permutation(rows) * 10,
     "text": lambda random, rows: as_text(random.permutation(rows)),
+    "halves": lambda random, rows: np.arange(rows) + 0.5,
     "hash": lambda random, rows: [random.bytes(8).hex() for _ in range(rows)],
 }
 
@@ -98,6 +112,71 @@ def test_an_id_hides_no_copies(kind, load):
     assert dataset.chosen == chosen(with_id) == Chosen(drop=["ref"])
     assert dataset.fingerprint == load(frame).fingerprint
     assert dataset.groups.max() + 1 == len(frame) / 3
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("id", np.random.default_rng(0).random(1500)),
+        ("ref", np.random.default_rng(0).permutation(1500) + 0.5),
+        ("saved", 1.7e9 + np.random.default_rng(0).random(1500) * 1e6),
+        ("ref", [f"claim number {n} of the file" for n in range(1500)]),
+    ],
+)
+def test_an_id_with_fractions_or_words_hides_no_copies(name, values, load):
+    dataset = load(copies().assign(**{name: values}))
+    assert dataset.chosen == Chosen(drop=[name])
+    assert dataset.groups.max() + 1 == 500
+
+
+def test_a_measurement_that_is_named_like_an_id_stays():
+    frame = copies().drop_duplicates()
+    assert chosen(frame.assign(NO=np.random.default_rng(0).random(500))) == NOTHING
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "high", "low"),
+    [("income", 3000, 1, 0), ("x", 3000, 0.95, 0.002), ("x", 50_000, 0.995, 0.001)],
+)
+def test_a_file_may_be_sorted_by_a_strong_feature(name, rows, high, low):
+    random = np.random.default_rng(0)
+    values = np.sort(random.integers(10**4, 10**7, rows))
+    labels = (random.random(rows) < np.where(values > 9.52e6, high, low)).astype(int)
+    assert chosen(with_signal(labels, random, **{name: values})) == NOTHING
+
+
+@pytest.mark.parametrize(
+    ("values", "each", "high"), [(200, 250, 0.8), (50, 100, 0.7), (50, 100, 0.9)]
+)
+def test_many_rows_of_a_value_tell_a_strong_effect_from_an_entity(values, each, high):
+    random = np.random.default_rng(0)
+    codes = random.integers(values, size=values * each)
+    for chances, expected in [((high, 0.005), None), ((0.99, 0), "kind")]:
+        labels = random.random(len(codes)) < np.where(codes < 0.1 * values, *chances)
+        frame = with_signal(labels.astype(int), random, kind=as_text(codes))
+        assert chosen(frame) == Chosen(group=expected)
+
+
+@pytest.mark.parametrize(
+    ("words", "telling", "letters"),
+    [(5, " refund", string.digits), (30, "", string.digits), (5, "", "abdefghijk")],
+)
+def test_prose_stays_a_feature_and_its_repeats_stay_together(words, telling, letters, load):
+    frame, random = entities(), np.random.default_rng(0)
+    texts = np.array([" ".join(as_text(row)) for row in random.integers(300, size=(600, words))])
+    texts = np.char.translate(texts, str.maketrans(string.digits, letters))
+    frame["holder"] = texts[frame.holder] + np.where(frame.outcome, telling, "")
+    dataset = load(frame)
+    assert dataset.chosen == Chosen(together=["holder"])
+    assert (names(dataset), dataset.groups.max() + 1) == (["a", "b", "holder"], 600)
+    assert load(frame, planned={"chosen": dataset.chosen}).fingerprint == dataset.fingerprint
+    assert load(frame, equal_rows="separate").groups.max() + 1 == len(frame)
+
+
+def test_a_text_that_is_the_only_feature_stays(load):
+    frame = entities()
+    dataset = load(frame.assign(holder=as_addresses(frame.holder))[["holder", "outcome"]])
+    assert (names(dataset), dataset.groups.max() + 1) == (["holder"], 600)
 
 
 def test_a_sparse_id_hides_no_copies_of_a_few_rows():
@@ -156,6 +235,62 @@ def test_a_date_with_bursts_becomes_the_time(kind, load):
     assert dataset.fingerprint == load(frame, time="placed", drop=["batch"]).fingerprint
     assert dataset.notes[0].startswith("'placed' is the 'time'")
     assert chosen(frame.drop(columns="batch")) == Chosen(time="placed")
+
+
+NUMERIC_TIMES = {
+    "seconds": ("x", lambda day, part: 1641168000 + day * 86400),
+    "moments": ("x", lambda day, part: 1641168000 + ((day + part) * 86400).astype(int)),
+    "fractions": ("x", lambda day, part: 1641168000 + (day + part) * 86400),
+    "milliseconds": ("x", lambda day, part: (1641168000 + day * 86400) * 1000),
+    "digits": ("x", lambda day, part: as_dates(day).strftime("%Y%m%d").astype(int)),
+    "sheet days": ("x", lambda day, part: 44564 + day),
+    "sheet moments": ("x", lambda day, part: 44564 + day + part),
+    "days": ("day", lambda day, part: day),
+    "days with fractions": ("Time", lambda day, part: day + part),
+    "weeks": ("week_no", lambda day, part: day // 7),
+}
+
+
+@pytest.mark.parametrize("kind", NUMERIC_TIMES)
+def test_a_time_that_is_stored_as_numbers_is_found(kind, load):
+    dated = bad_periods(rows=ROWS).drop(columns="batch").sample(frac=1, random_state=0)
+    day, (name, spelling) = (dated.placed - dated.placed.min()).dt.days, NUMERIC_TIMES[kind]
+    dated[name] = spelling(day.to_numpy(), np.random.default_rng(0).random(ROWS))
+    frame = dated.drop(columns="placed")
+    dataset = load(frame)
+    assert dataset.chosen == chosen(frame) == Chosen(time=name)
+    assert dataset.fingerprint == load(frame, time=name).fingerprint
+    assert chosen(dated) == Chosen(time="placed", drop=[name])
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("age", np.arange(18, 90)),
+        ("dose", np.arange(400) * 2.5),
+        ("zip", np.arange(43_000, 46_000, 7)),
+        ("salary", np.arange(44_000, 44_400)),
+        ("days_since_order", np.arange(400)),
+        ("response_time", np.arange(400)),
+        ("week", np.arange(1, 53)),
+    ],
+)
+def test_a_measurement_with_a_wiggly_effect_is_no_time(name, values):
+    def wiggly(drawn, _):
+        return 2 * np.sin(40 * np.searchsorted(values, drawn) / len(values)) - 3
+
+    frame = with_effect(0, ROWS, lambda random: random.choice(values, ROWS), wiggly)
+    assert chosen(frame.rename(columns={"value": name})) == NOTHING
+
+
+@pytest.mark.parametrize(("first", "length"), [(0, 730), (0, 1095), (180, 550), (330, 770)])
+def test_a_month_that_is_bad_each_year_is_no_burst_and_one_bad_month_is(first, length):
+    def dates(random):
+        return as_dates(random.integers(first, first + length, 8000))
+
+    each = with_effect(0, 8000, dates, lambda v, _: 3.0 * (v.month == 12) - 3.9)
+    once = with_effect(0, 8000, dates, lambda v, _: 3.5 * (v.strftime("%y%m") == "2303") - 3.9)
+    assert (chosen(each), chosen(once)) == (NOTHING, Chosen(time="value"))
 
 
 def test_two_dates_with_bursts_are_refused_unless_one_rounds_the_other(refusal):
@@ -242,6 +377,9 @@ def test_nothing_is_chosen_where_the_labels_are_noise(seed):
         amount=random.lognormal(random.uniform(3, 12), 1, rows).astype(int),
         day=as_dates(np.sort(random.integers(0, random.integers(5, 2000), rows))),
         moment=as_dates(random.random(rows) * 400),
+        stamp=1.7e9 + random.random(rows) * 10 ** random.uniform(4, 8),
+        week=random.integers(random.integers(60, 300), size=rows),
+        address=as_addresses(random.integers(rows // 3, size=rows)),
     )
     copied = frame.sample(frac=2, replace=True, random_state=seed)
     assert chosen(frame) == chosen(pd.concat([frame, copied])) == NOTHING
@@ -287,9 +425,18 @@ def test_the_labels_of_a_test_file_choose_nothing(load, tmp_path):
         assert load(training, test_path=tmp_path / "test.csv").chosen.group == expected
 
 
-def test_a_chosen_time_with_gaps_is_refused_with_the_way_out(refusal):
+def test_rows_with_no_chosen_time_are_left_out(load):
     frame = bad_periods()
-    frame.loc[5, "placed"] = None
+    frame.loc[[5, 70], "placed"], frame.loc[9, "outcome"] = None, None
+    dataset = load(frame)
+    assert "Left out 2 rows with no time (first in line 7)." in dataset.notes
+    assert dataset.origins[:, 1].tolist() == frame.dropna().index.tolist()
+    assert dataset.fingerprint == load(frame.dropna()).fingerprint
+
+
+def test_a_chosen_time_that_a_whole_class_lacks_is_refused_with_the_way_out(refusal):
+    frame = bad_periods()
+    frame.loc[5, "placed"], frame.loc[5, "outcome"] = None, 2
     assert "has no time in 1 row" in refusal(frame)
     assert "set 'time: none'" in refusal(frame)
 
@@ -298,6 +445,7 @@ def test_a_chosen_time_with_gaps_is_refused_with_the_way_out(refusal):
     ("frame", "expected"),
     [
         (bad_periods(), (None, "placed", ("batch", "ref"))),
+        (bad_periods().assign(placed=lambda f: f.placed[1:]), (None, None, ("batch", "ref"))),
         (entities(), ("holder", None, ("ref",))),
     ],
 )

@@ -56,6 +56,17 @@ def test_a_choice_is_stored_and_outlives_its_rule(tmp_path, monkeypatch):
         assert (again.id, again.trials, again.datasets[0].time) == (first.id, 2, "placed")
 
 
+def test_a_study_that_left_out_rows_with_no_time_goes_on(tmp_path):
+    frame, out = bad_periods(rows=1500), tmp_path / "study"
+    frame.loc[::100, "placed"] = None
+    first = run_inline(study_of(frame, tmp_path), out)
+    predictions = skewtune.load_results(out).predictions()
+    assert (frame.outcome.to_numpy()[predictions.row] == predictions.label).all()
+    assert (predictions.row % 100).all()
+    again = run_inline(out / "study.yaml", out, trials=2)
+    assert (again.id, again.trials, again.datasets[0].time) == (first.id, 2, "placed")
+
+
 def test_time_none_is_no_time_in_the_results_or_the_stored_study_file(tmp_path):
     study_of(bad_periods(rows=1500), tmp_path)
     checked = command("check", tmp_path / "data.csv", "--target", "outcome", "--time", "none")

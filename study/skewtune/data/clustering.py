@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from skewtune_trainables.arrays import Floats, Ints
 
@@ -16,6 +17,9 @@ FEWEST_PERIODS = 16
 JUMP_BINS, JUMP_ODDS, JUMP_EVIDENCE = 40, 5.0, 5.0
 TREND_BINS, TREND_DEGREE = 200, 6
 MOST_CLASSES = 10
+SEASON_CORRELATION = 0.7
+MANY_ROWS, PURE_SHARE = 20, 0.95
+WORD_SIGNIFICANCE = 0.01
 
 
 def agreement(codes: Ints, labels: Ints, repeated_share: float) -> float:
@@ -31,6 +35,28 @@ def agreement(codes: Ints, labels: Ints, repeated_share: float) -> float:
     if repeats < FEWEST_REPEATS or max(weights) < repeated_share:
         return 0.0
     return float(np.average(kappas, weights=weights))
+
+
+def is_partial(codes: Ints, labels: Ints) -> bool:
+    """Whether most rows of some class have codes whose many rows clearly differ in their label."""
+    sizes, classes = np.bincount(codes), list(_classes(labels))
+    most = np.max([np.bincount(codes, members) for members in classes], axis=0)
+    is_mixed = (sizes >= MANY_ROWS) & (most < PURE_SHARE * sizes)
+    return any(np.average(is_mixed[codes], weights=members) > 0.5 for members in classes)
+
+
+def has_telling_words(texts: list[list[str]], labels: Ints) -> bool:
+    """Whether a word goes with a class: a binomial test, with Bonferroni's correction."""
+    from scipy.special import bdtrc
+
+    words = pd.Series([list(dict.fromkeys(text)) for text in texts]).explode().dropna()
+    codes, rows = pd.factorize(words)[0], words.index.to_numpy()
+    sizes = np.bincount(codes)
+    tests = np.count_nonzero(sizes > 2)
+    return bool(tests) and any(
+        bdtrc(np.bincount(codes, m[rows]) - 1, sizes, m.mean()).min() * tests < WORD_SIGNIFICANCE
+        for m in _classes(labels)
+    )
 
 
 def neighbour_agreement(codes: Ints, labels: Ints) -> float:
@@ -64,10 +90,30 @@ def has_bursts(
     order = shuffled[np.argsort(values[shuffled], kind="stable")]
     cycles, units = [cycle[order] for cycle in cycles], None if units is None else units[order]
     return any(
-        all(_clusters(members, _with_cycles(members, t, cycles), units) for t in _trends(members))
+        all(
+            _clusters(members, _with_cycles(members, trend, cycles), units)
+            for trend in _trends(_without_cycles(members, cycles))
+        )
         or (units is None and _jumps_and_returns(members, cycles))
         for members in list(_classes(labels[order]))[: 1 if labels.max() == 1 else None]
     )
+
+
+def recurs_by_month(seconds: Floats, labels: Ints) -> bool:
+    """Whether a class's share varies from month to month much as it does in the other years."""
+    months = seconds.astype(np.int64).astype("M8[s]").astype("M8[M]").astype(np.int64)
+    months -= months.min()
+    sizes = np.bincount(months)
+    in_year = np.arange(len(sizes)) % 12
+    other_years = (np.bincount(in_year) - 1).clip(min=1)
+    for members in _classes(labels):
+        sums = np.bincount(months, members - members.mean())
+        deviations = sums / sizes.clip(min=np.median(sizes) / 4 + 1)
+        by_month = np.bincount(in_year, deviations)
+        own = np.bincount(in_year, deviations**2)
+        if ((by_month**2 - own) / other_years).sum() > SEASON_CORRELATION * own.sum():
+            return True
+    return False
 
 
 def _classes(labels: Ints) -> Iterator[Floats]:
@@ -87,10 +133,10 @@ def _trends(members: Floats) -> Iterator[Floats]:
     places = np.arange(len(shares))
     smooth = np.polynomial.Legendre.fit(places, shares, TREND_DEGREE)(places)
     yield smooth[bins]
-    for turn in (len(shares), 0, smooth.argmin()):
-        sides = (shares[:turn][::-1], shares[turn:])
+    for turn in (len(members), 0, smooth[bins].argmin()):
+        sides = (members[:turn][::-1], members[turn:])
         falling, rising = (isotonic_regression(side).x if len(side) else side for side in sides)
-        yield np.concatenate([falling[::-1], rising])[bins]
+        yield np.concatenate([falling[::-1], rising])
 
 
 def _with_cycles(members: Floats, expected: Floats, cycles: Sequence[Ints]) -> Floats:
@@ -98,6 +144,11 @@ def _with_cycles(members: Floats, expected: Floats, cycles: Sequence[Ints]) -> F
         effects = np.bincount(cycle, members - expected) / np.bincount(cycle).clip(min=1)
         expected = expected + effects[cycle]
     return expected
+
+
+def _without_cycles(members: Floats, cycles: Sequence[Ints]) -> Floats:
+    mean = np.full(len(members), members.mean())
+    return np.asarray(members - _with_cycles(members, mean, cycles) + mean)
 
 
 def _clusters(members: Floats, expected: Floats, units: Ints | None) -> bool:
@@ -121,8 +172,7 @@ def _jumps_and_returns(members: Floats, cycles: Sequence[Ints]) -> bool:
     """A burst so long that a trend would follow it still begins and ends at once."""
     if (size := len(members) // JUMP_BINS) < FEWEST_PERIODS:
         return False
-    mean = np.full(len(members), members.mean())
-    level = (members - _with_cycles(members, mean, cycles) + mean)[: size * JUMP_BINS]
+    level = _without_cycles(members, cycles)[: size * JUMP_BINS]
     shares = level.reshape(JUMP_BINS, size).mean(1).clip(1 / size, 1 - 1 / size)
     before, after = shares[:-2], shares[2:]  # The bin between them may hold the jump.
     both = (before + after) / 2

@@ -41,6 +41,8 @@ class Dataset:
     origins: Ints | None = None
     """`[rows, 2]`: 1 for a row of a test file, else 0, and its position in its table as given."""
     chosen: Chosen = field(default_factory=Chosen)
+    untimed: int = 0
+    """Rows that were left out for having no value in a chosen `time`."""
 
     @cached_property
     def rows(self) -> Rows[Features]:

@@ -21,8 +21,8 @@ from skewtune.data.roles import choose_roles, ways_out
 from skewtune.data.schema import CONVENTIONS, Conventions, Pretrained, Schema
 from skewtune.data.suspicions import column_notes
 from skewtune.data.table import Table, distinct_names, unquoted, with_test_rows
-from skewtune.data.times import read_times
-from skewtune.data.wording import about, collecting, printable, quoted
+from skewtune.data.times import read_times, rows_with_times
+from skewtune.data.wording import about, collecting, counted, printable, quoted
 from skewtune.spec.dataset import Chosen, DatasetSpec
 
 MOST_COLUMN_NOTES = 20
@@ -90,7 +90,7 @@ def _interpret(
         with collecting(problems):
             needed = list(dict.fromkeys([*types, *filter(None, (target, group, time))]))
             table = _with_test_file(table, spec.test_path, spec, needed, conventions)
-    notes, chosen = list(table.notes), Chosen()
+    notes, chosen, untimed = list(table.notes), Chosen(), 0
     with collecting(problems):
         classes, labels = read_labels(table, target, spec, conventions, notes)
         rows = subsample(classes, labels, table.is_test, spec, rare_class)
@@ -105,6 +105,13 @@ def _interpret(
             chosen = _still_open(spec.planned.chosen, spec, free)
         group, time = group or chosen.group, time or chosen.time
         types = {n: kind for n, kind in types.items() if n not in (group, time, *chosen.drop)}
+    if chosen.time:
+        with collecting(problems):
+            rows = rows_with_times(table, labels, chosen.time, spec, conventions)
+            if untimed := len(labels) - len(rows):
+                first = table.place(np.setdiff1d(np.arange(len(labels)), rows)[0])
+                notes.append(f"Left out {counted(untimed, 'row')} with no time (first in {first}).")
+            table, labels, origins = table.take(rows), labels[rows], origins[rows]
     with collecting(problems):
         reader = ColumnReader(table, types, spec, conventions)
         inputs, features = reader.learn(embedded=model is not None)
@@ -138,13 +145,20 @@ def _interpret(
         groups = joined_groups(
             groups, group, Cells(table.cells[group], spec, strips_quotes), group_notes
         )
+    for name in chosen.together if time is None and spec.equal_rows == "together" else ():
+        groups = joined_groups(groups, name, Cells(table.cells[name], spec, strips_quotes), [])
+        group_notes.append(
+            f"The texts of {quoted(name)} repeat with one label, so equal ones stay on one side of "
+            "every split. If new rows will have the same texts, set 'equal_rows: separate'."
+        )
     inputs = inputs.model_copy(update={"pixel_ranges": table.pixel_ranges})
     schema = Schema(target=target, classes=classes, label_type=kind, **dict(inputs))
     dataset = Dataset(
         spec.label, schema, features, labels, groups, table.is_test, embedded=embedded, **timing
     )
     notes += [] if spec.builtin else column_notes(dataset)
-    return replace(dataset, notes=(*notes, *group_notes), origins=origins, chosen=chosen)
+    notes += group_notes
+    return replace(dataset, notes=tuple(notes), origins=origins, chosen=chosen, untimed=untimed)
 
 
 def _still_open(chosen: Chosen, spec: DatasetSpec, free: list[str]) -> Chosen:
@@ -155,7 +169,8 @@ def _still_open(chosen: Chosen, spec: DatasetSpec, free: list[str]) -> Chosen:
         if (name := getattr(chosen, key)) == getattr(spec, key)
         or (name in free and getattr(spec, key) is None)
     }
-    return Chosen(**roles, drop=[name for name in chosen.drop if name in (*free, *spec.drop)])
+    drop = [name for name in chosen.drop if name in (*free, *spec.drop)]
+    return Chosen(**roles, drop=drop, together=[name for name in chosen.together if name in free])
 
 
 def _roles(

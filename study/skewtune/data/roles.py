@@ -7,13 +7,24 @@ import numpy as np
 import pandas as pd
 
 from skewtune.common.errors import InputError
-from skewtune.data.candidates import FEWEST_VALUES, Candidate, candidates, equal_cells
+from skewtune.data.candidates import (
+    AMOUNT_NAME,
+    FEWEST_VALUES,
+    ID_NAME,
+    Candidate,
+    candidates,
+    equal_cells,
+    has_whole_steps,
+    is_prose,
+)
 from skewtune.data.clustering import (
     MOST_CLASSES,
     agreement,
     has_bursts,
     has_trend,
+    is_partial,
     neighbour_agreement,
+    recurs_by_month,
 )
 from skewtune.data.dates import DAY, calendar
 from skewtune.data.schema import CALENDAR, Conventions
@@ -33,9 +44,6 @@ ROWS_OF_A_PERIOD = 10
 CYCLES = {"hour": DAY, "weekday": 7 * DAY, "day": 31 * DAY, "month": 365 * DAY}
 FEWEST_CYCLES = 4
 
-_ID = re.compile(
-    r"(?i:(^|[\W_])(id|[ug]uid|key|nr|no)\.?$|^id[\W_]|^unnamed|^(index|row)$)|[a-z]I[dD]$"
-)
 _ENTITY = re.compile(r"(?i)(account|card|client|customer|device|patient|person|subject|user)")
 _BIRTH = re.compile(r"(?i)birth|born|(^|[\W_])dob($|[\W_])")
 
@@ -56,7 +64,11 @@ def choose_roles(
     if not free or len(labels) < FEWEST_ROWS or not np.ptp(labels):
         return Chosen(), []
     columns = list(candidates(table, free, spec, conventions))
-    if not columns:
+    texts = [column for column in columns if column.type == "text"]
+    prose = [c for c in texts if spec.encoder or is_prose(c, table, labels, conventions)]
+    columns = [column for column in columns if column not in prose]
+    prose = [column for column in prose if len(column.distinct) < len(column.known)]
+    if not (columns or prose):
         return Chosen(), []
     unique = [column for column in columns if _is_unique(column)]
     copies = equal_cells(table, _without(features, unique))
@@ -69,15 +81,21 @@ def choose_roles(
     if not are_copies and (others := _without(features, ids)):
         rows = _firsts(copies if ids == unique else equal_cells(table, others))
     if len(rows) < len(labels):
-        columns = [Candidate(column.name, column.type, column.values[rows]) for column in columns]
+        columns, prose = ([column.take(rows) for column in some] for some in (columns, prose))
         labels = labels[rows]
 
     repeating = [c for c in columns if c.type != "date" and len(c.distinct) < len(c.known)]
     entities = {c: kappa for c in repeating if (kappa := _entity_agreement(c, labels))}
     stated = [equal_cells(table, [group])[rows]] if group else []
-    dates = [c for c in columns if c.type == "date" and spec.time is None]
-    time = _time([d for d in dates if _is_time(d, labels, repeating, entities, stated)])
-    periods = [c for c in columns if time and c is not time and _is_period(c, time, c in entities)]
+    open_times = columns if spec.time is None else []
+    times = [c for c in open_times if _is_time(c, labels, repeating, entities, stated)]
+    time = _time([column for column in times if column.type == "date"] or times)
+    periods = [
+        column
+        for column in columns
+        if time and column is not time
+        if column in times or _is_period(column, time, column in entities)
+    ]
     entities = {c: k for c, k in entities.items() if c not in periods and spec.group is None}
     entity, aliases = _group(entities)
 
@@ -86,8 +104,11 @@ def choose_roles(
     drop = [*id_names, *(column.name for column in (*periods, *aliases))]
     if not set(_without(features, roles)) - set(drop):
         return Chosen(), []  # A study of nothing but such columns is about them.
-    notes = _notes(id_names, entity, aliases, time, periods)
-    return Chosen(group=entity and entity.name, time=time and time.name, drop=drop), notes
+    together = [c.name for c in prose if _entity_agreement(c, labels, COPIED_SHARE)]
+    chosen = Chosen(
+        group=entity and entity.name, time=time and time.name, drop=drop, together=together
+    )
+    return chosen, _notes(id_names, entity, aliases, time, periods)
 
 
 def ways_out(chosen: Chosen) -> list[str]:
@@ -118,21 +139,26 @@ def _is_unique(column: Candidate) -> bool:
 
 def _is_id(column: Candidate, labels: Ints, rows: Ints, hides_copies: bool) -> bool:
     """Of a column with a value for each row. A measurement differs by its effect on the label."""
-    if column.type == "date" and not hides_copies:
+    if column.type in ("date", "text") and not hides_copies:
         return False
-    if column.type == "category" or _ID.search(column.name):
+    is_whole = has_whole_steps(column.distinct)
+    if column.type in ("category", "text") or (is_whole and ID_NAME.search(column.name)):
         return True
     steps = np.diff(column.values[column.known])
     if (steps == 1).mean() >= NEARLY_ALL:
         return True
     is_sorted = max((steps > 0).mean(), (steps < 0).mean()) >= 0.99
-    if not (hides_copies or is_sorted or _is_numbering(column)):
+    is_suspect = hides_copies or (is_whole and _is_numbering(column))
+    if not (is_suspect or (is_sorted and not AMOUNT_NAME.search(column.name))):
         return False
     rows = rows[~np.isnan(column.values[rows])]
     values, labels = column.values[rows], labels[rows]
     if len(rows) < FEWEST_ROWS or not has_trend(values, labels):
         return True
-    return gives_label_away(values, labels) or has_bursts(values, labels)
+    # A file may be sorted by a strong feature, but only one sorted by class has no exception.
+    is_by_class = np.count_nonzero(np.diff(labels)) < len(np.unique(labels))
+    is_telling = gives_label_away(values, labels) if is_suspect else is_by_class
+    return bool(is_telling) or has_bursts(values, labels)
 
 
 def _is_numbering(column: Candidate) -> bool:
@@ -144,19 +170,20 @@ def _is_numbering(column: Candidate) -> bool:
 
 
 def _is_named(column: Candidate) -> bool:
-    return bool(_ID.search(column.name) or _ENTITY.fullmatch(column.name))
+    return bool(ID_NAME.search(column.name) or _ENTITY.fullmatch(column.name))
 
 
-def _entity_agreement(column: Candidate, labels: Ints) -> float:
+def _entity_agreement(column: Candidate, labels: Ints, repeated: float = REPEATED_SHARE) -> float:
     """How much the rows of one value agree in their label, if it names entities. Else 0."""
     if len(column.distinct) < (FEWEST_VALUES if _is_named(column) else FEWEST_ENTITIES):
         return 0.0
     codes = column.codes
-    if (kappa := agreement(codes, labels, REPEATED_SHARE)) < ENTITY_AGREEMENT:
+    if (kappa := agreement(codes, labels, repeated)) < ENTITY_AGREEMENT:
         return 0.0
     if _is_named(column):
         return kappa
-    if column.type == "number" and neighbour_agreement(codes, labels) > kappa / 2:
+    is_measured = column.type == "number" and neighbour_agreement(codes, labels) > kappa / 2
+    if is_measured or is_partial(codes, labels):
         return 0.0
     # A code that stands for a class, such as 999 for 'never', is no entity.
     by_class = (codes[labels == label] for label in np.unique(labels)[:MOST_CLASSES])
@@ -169,7 +196,7 @@ def _group(entities: dict[Candidate, float]) -> tuple[Candidate | None, list[Can
     if not entities:
         return None, []
     best = [c for c, kappa in entities.items() if kappa >= max(entities.values()) - 0.1]
-    names = [column for column in best if column.type == "category" or _is_named(column)]
+    names = [column for column in best if column.type != "number" or _is_named(column)]
     # Any other number is an entity's id, or else a measurement of it, which two may share.
     meant = names or [c for c in best if len(c.distinct) == max(len(b.distinct) for b in best)]
     widest = min(meant, key=lambda c: (len(c.distinct), not _is_named(c), np.ptp(c.distinct)))
@@ -197,14 +224,18 @@ def _is_time(
     groups: list[Ints],
 ) -> bool:
     """Whether labels come in bursts along it, other than as the rows of one entity do."""
-    rows = date.known
-    if _BIRTH.search(date.name) or len(rows) < max(FEWEST_ROWS, NEARLY_ALL * len(labels)):
+    if date.seconds is None or _BIRTH.search(date.name):
         return False
-    seconds = date.values[rows]
+    rows = np.flatnonzero(~np.isnan(date.seconds))
+    if len(rows) < max(FEWEST_ROWS, NEARLY_ALL * len(labels)):
+        return False
+    seconds = date.seconds[rows]
     parts = dict(zip(CALENDAR, calendar(seconds).T, strict=True))
     recurring = [
         part for part, length in CYCLES.items() if np.ptp(seconds) >= FEWEST_CYCLES * length
     ]
+    if "month" not in recurring and recurs_by_month(seconds, labels[rows]):
+        recurring.append("month")
     cycles = [parts[part].astype(np.int64) for part in recurring]
     if not has_bursts(seconds, labels[rows], cycles):
         return False
@@ -241,7 +272,7 @@ def _time(dates: list[Candidate]) -> Candidate | None:
         is_coarser = len(date.distinct) < len(finest.distinct) / 2 and _is_period(
             date, finest, False
         )
-        if not (is_coarser or np.array_equal(date.values, finest.values, equal_nan=True)):
+        if not (is_coarser or np.array_equal(date.codes, finest.codes)):
             raise InputError(
                 f"time: the labels come in bursts along each of {listed(d.name for d in dates)}, "
                 "so random splits would promise too much. Name the one that says when a row is "

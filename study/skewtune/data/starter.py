@@ -57,6 +57,8 @@ def starter_study(spec: DatasetSpec, dataset: Dataset, relative_to: Path) -> str
 
 def _entry(spec: DatasetSpec, dataset: Dataset, folder: Path) -> dict[str, Any]:
     given = spec.with_roles(dataset.chosen).model_dump(mode="json", exclude_defaults=True)
+    if dataset.untimed and spec.time is None:
+        del given["time"]  # Stated, it would be refused for its gaps.
     if spec.builtin is None:
         given["target"] = dataset.schema.target
     for key in ("path", "test_path"):

@@ -10,6 +10,17 @@ from skewtune.data.schema import Conventions
 from skewtune.data.table import Table
 from skewtune.data.wording import counted, quoted
 from skewtune.spec.dataset import DatasetSpec, gap_seconds
+from skewtune_trainables.arrays import Ints
+
+
+def rows_with_times(
+    table: Table, labels: Ints, name: str, spec: DatasetSpec, conventions: Conventions
+) -> Ints:
+    """Or all rows, if a class would lose all of its training or test rows."""
+    cells, values, _ = read_time_cells(table, name, spec, conventions)
+    rows = np.flatnonzero(np.isfinite(cells.spread(values, np.nan)))
+    strata = labels if table.is_test is None else 2 * labels + table.is_test
+    return rows if np.isin(strata, strata[rows]).all() else np.arange(len(labels))
 
 
 def read_times(

@@ -99,6 +99,8 @@ class Chosen(Section):
     group: str | None = None
     time: str | None = None
     drop: tuple[str, ...] = ()
+    together: tuple[str, ...] = ()
+    """Text columns that stay features, and whose equal cells stay on one side of every split."""
 
 
 class Planned(Section):
