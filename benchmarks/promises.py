@@ -23,7 +23,7 @@ from skewtune.running.study import run_study
 from skewtune.store.directory import StudyDirectory
 
 ROWS, BIG_ROWS, FRESH_ROWS = 8000, 60_000, 100_000
-KINDS = ("plain", "groups", "categories", "text", "only text", "time", "big", "drift")
+KINDS = ("plain", "correlated", "groups", "categories", "text", "only text", "time", "big", "drift")
 FAMILIES = {
     **{name: [name] for name in ("cost_sensitive", "smote", "gamo", "linear", "lightgbm")},
     **{name: [name] for name in ("balanced_forest", "extra_trees", "boosted_trees", "rusboost")},
@@ -72,6 +72,8 @@ def table(kind, count, seed, is_fresh):
         rows = rows[[]]
     else:
         odds += 1.6 * x[:, 0] + x[:, 1] + 0.8 * x[:, 1] * x[:, 2]
+    if kind == "correlated":  # Like a balance before and after: only the difference counts.
+        rows["a"], rows["b"] = rows["a"] + 10 * rows["d"], (np.exp(x[:, 1] + x[:, 4])).round(4)
     if kind == "groups":
         patient = np.arange(count) // 4
         trait = random.normal(size=(2, count))[:, patient]
@@ -140,7 +142,7 @@ def cases(runs, seed=0):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=112)
+    parser.add_argument("--runs", type=int, default=126)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--csv", type=Path, help="gets each run's line, as it ends")
     options = parser.parse_args()

@@ -30,7 +30,7 @@ def assert_kept(found, known, where="", **tolerance):
         for index, pair in enumerate(zip(found, known, strict=True)):
             assert_kept(*pair, f"{where}/{index}", **tolerance)
     elif isinstance(known, float):
-        assert found == approx(known, **(tolerance or {"rel": 1e-6})), where
+        assert found == approx(known, **(tolerance or {"rel": 1e-6})), (where, found, known)
     else:
         assert found == known, where
 
@@ -61,7 +61,7 @@ def assert_trained_as_released(directory, known, name):
         pairs = list(zip(found[search], known["searches"][search], strict=True))
         for number, pair in enumerate(pairs[:RANDOM_TRIALS] if name == FOREST else pairs):
             _assert_same_trial(*pair, f"{search}/{number}")
-    datasets = command("results", directory)["datasets"], known["results"]["datasets"]
+    datasets = command("results", directory)["datasets"], still_right(known["results"])["datasets"]
     for pair in zip(*datasets, strict=True):
         method, released = (next(m for m in d["methods"] if m["name"] == name) for d in pair)
         keys = ["state", "trials"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from imblearn.metrics import geometric_mean_score
+from sklearn.metrics import roc_auc_score
 
 from inline import InlineEngine, run_inline
 from skewtune import load_results
@@ -104,5 +104,6 @@ def test_the_stored_out_of_fold_scores_give_the_validation_score(sound, out):
     scores = directory.out_of_fold(search, directory.round(search, int(path.name[:6])))
     rows = splits.validation_rows("r1f1")
     assert not np.isin(rows, splits.test_rows("r1f1")).any()
-    expected = sound[1].datasets[0].method("plain").validation.gmean
-    assert geometric_mean_score(splits.labels[rows], scores.argmax(1)) == pytest.approx(expected)
+    expected = sound[1].datasets[0].method("plain").validation.auc
+    # They are on the shipped model's scale, which keeps their order.
+    assert roc_auc_score(splits.labels[rows], np.diff(scores)) == pytest.approx(expected, abs=1e-3)

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from rounds import run_round
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.round import alignment
+from skewtune_trainables.round.probes import crossed
 from skewtune_trainables.round.records import Fold, Round, Trial
 from skewtune_trainables.rows import Features, Rows
 
@@ -66,9 +67,24 @@ def test_equal_scales_move_nothing_and_a_shift_is_found(classes):
 
 def test_a_probe_has_the_cells_of_two_parents_of_one_class():
     own = np.arange(60)
-    features = Features(np.tile(own[:, None] * 1.0, 40), np.tile(own[:, None], 2))
-    rows = Rows(features, own % 3)
-    probes = alignment.crossed(rows, own[:30], 200).numbers
+    rows = Rows(Features(np.empty((60, 0)), np.tile(own[:, None], 40)), own % 3)
+    probes = crossed(rows, own[:30], 200).categories
     assert probes.max() < 30
     assert {len(set(row)) for row in probes} == {1, 2}
     assert (np.ptp(probes % 3, axis=1) == 0).all()
+
+
+@pytest.mark.parametrize("others", [0, 300])
+def test_probes_are_new_rows_with_the_correlations_values_and_gaps_of_the_real_ones(others):
+    random = np.random.default_rng(0)
+    before, flag, rest = random.normal(size=(3, 3000))
+    after = np.exp(before + 0.1 * random.normal(size=3000))
+    columns = [before, after, flag > 1, np.where(rest > 1, np.nan, rest), 0 * rest, rest * np.nan]
+    numbers = np.column_stack([*columns, before[:, None] + random.normal(size=(3000, others))])
+    rows = Rows(Features(numbers, np.zeros((3000, 0), int)), np.zeros(3000, int))
+    probes = crossed(rows, np.arange(3000), 2000).numbers
+    assert np.corrcoef(probes[:, 0], np.log(probes[:, 1]))[0, 1] > 0.98
+    assert probes[:, 2].mean() == pytest.approx(0.16, abs=0.03)
+    assert np.isnan(probes).mean(0) == pytest.approx(np.isnan(numbers).mean(0), abs=0.03)
+    assert np.isin(probes[:, :3], numbers).all()
+    assert len({*map(tuple, probes[:, :3])} & {*map(tuple, numbers[:, :3])}) < 1000

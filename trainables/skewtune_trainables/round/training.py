@@ -55,8 +55,7 @@ def run_round(
                 scores = _out_of_fold(model, round_, rows.features)
                 validation = round_.objective.metrics(pooled, scores)
                 validation["objective"] = round_.objective.validate(pooled, scores)[0]
-            has_network = find_method(round_.method).has_network
-            scores = aligned(model, round_.folds, rows, scores, has_network) - model.offsets
+            scores = aligned(model, round_.folds, rows, scores) - model.offsets
             model = replace(model, offsets=winner.offsets(pooled, scores)[0])
             stored = to_bytes(model) if round_.keep_model else None
             test_scores = model.scores(rows.features, round_.test_rows)
