@@ -121,6 +121,16 @@ def test_a_blend_of_members_with_odd_names_is_tracked(study):
     assert export_study(study.path, method="blend", register=study.name).datasets[0].model_uri
 
 
+def test_the_address_that_a_notebook_has_set_stays_and_is_not_used(study, tmp_path):
+    mlflow.set_tracking_uri(theirs := f"sqlite:///{tmp_path}/theirs.db")
+    try:
+        assert study.register()[0] == f"models:/{study.name}/1"
+        assert mlflow.get_tracking_uri() == theirs
+    finally:
+        mlflow.set_tracking_uri(None)
+    assert not (tmp_path / "theirs.db").exists()
+
+
 def test_register_move_load(study):
     model_uri, expected = study.register()
     study.path = shutil.move(study.path, study.path.with_name("moved 100% é"))

@@ -40,6 +40,7 @@ def mirror(directory):
 
     import mlflow
 
+    os.environ.pop("_RJEM_MALLOC_CONF", None)  # MLflow imports Polars, which sets it.
     changed = set(os.environ.items()) ^ set(before.items())
     print(changed, mlflow.is_tracking_uri_set(), mlflow.active_run())
 

@@ -1,5 +1,6 @@
 """All that we use of MLflow beyond its public API, each part with its reason."""
 
+import os
 import re
 import secrets
 import shlex
@@ -32,6 +33,17 @@ PATH_COLUMNS = {
     "logged_models": "artifact_location",
     "model_versions": "storage_location source",
 }
+
+
+@contextmanager
+def process_wide(tracking_uri: str) -> Iterator[None]:
+    """A database's registry looks for a model at the process's address, not the client's.
+
+    `set_tracking_uri` outranks the variable, and cannot be undone without losing the variable.
+    """
+    own = "mlflow.tracking._tracking_service.utils._tracking_uri"
+    with patch.dict(os.environ, MLFLOW_TRACKING_URI=tracking_uri), patch(own, None, create=True):
+        yield
 
 
 class Tables:

@@ -1,9 +1,7 @@
 """A winner as an MLflow model: logged with its parent run, and registered under a name."""
 
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 import mlflow.pyfunc
 import numpy as np
@@ -17,7 +15,7 @@ from skewtune.export.loading import PREDICTION, probability_column, score_column
 from skewtune.export.winner import Winner
 from skewtune.tracking.content import as_params, digest
 from skewtune.tracking.experiment import MODEL, Experiment, unless_it_exists
-from skewtune.tracking.internals import unchecked_requirements
+from skewtune.tracking.internals import process_wide, unchecked_requirements
 
 LOADER = "skewtune.tracking.model_loader"
 DESCRIPTION = ("MLmodel", "requirements.txt", "python_env.yaml", "conda.yaml")
@@ -87,8 +85,7 @@ def register_model(client: MlflowClient, name: str, model: LoggedModel) -> str:
     run_id, source = model.source_run_id, f"models:/{model.model_id}"
     versions = client.search_model_versions(f"run_id = '{run_id}'")
     found = next((each for each in versions if (each.name, each.source) == (name, source)), None)
-    # A database's registry looks for the model at the process-wide address, not the client's.
-    with patch.dict(os.environ, MLFLOW_TRACKING_URI=client.tracking_uri):
+    with process_wide(client.tracking_uri):
         found = found or client.create_model_version(name, source, run_id, model_id=model.model_id)
     return f"models:/{name}/{found.version}"
 
