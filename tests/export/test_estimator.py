@@ -147,6 +147,13 @@ def test_an_export_brings_its_types_its_columns_and_its_blend(tmp_path):
         swapped = SkewtuneClassifier(folder).fit(X, y).predict(X.assign(leak=~y))
         np.testing.assert_array_equal(swapped, y)
     assert len(classifier.model_.members) == 2
+
+    array = X[["leak", "ward"]].to_numpy(float)
+    unnamed = {"data": (array, y), "drop": [1], "types": {2: "category"}}
+    run_inline(study | {"datasets": [unnamed], "methods": ["linear"]}, tmp_path / "unnamed")
+    folder = load_results(tmp_path / "unnamed").export(tmp_path / "of_array")
+    swapped = SkewtuneClassifier(folder).fit(array, y).predict(np.column_stack([~y, ward]))
+    np.testing.assert_array_equal(swapped, y)
     with pytest.raises(SkewtuneError, match="needs 'members'"):
         SkewtuneClassifier({"method": "blend", "weight_linear": 1}).fit(X, y)
 

@@ -21,6 +21,7 @@ from skewtune.common.paths import user_path
 from skewtune.data import read_inputs, read_new_rows
 from skewtune.data.formats.frames import as_pandas
 from skewtune.data.schema import InputSchema
+from skewtune.data.table import distinct_names
 from skewtune.export.config import CONFIG, ExportedConfig
 from skewtune.export.folder import CONTENTS, Contents, ExportFolder
 from skewtune.export.loading import checked_prevalence
@@ -178,13 +179,15 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.model_.scores(self._features(X, fitting=False)))
 
     def _learn_reading(self, X: Any) -> None:
-        """Given an export's columns, by name or as an array of as many, it reads no others."""
+        """Given an export's columns, by name or by position, it reads no others."""
         reading: dict[str, Any] = {}
         self._used: dict[str, int] = {}
         if contents := _exported_contents(self.config):
             exported = [column.name for column in contents.data_schema.columns]
-            is_array = getattr(X, "shape", ())[1:] == (len(exported),) and not hasattr(X, "columns")
-            names = exported if is_array else list(map(str, getattr(X, "columns", ())))
+            names = list(map(str, getattr(X, "columns", ())))
+            if not names and getattr(X, "ndim", 0) == 2:
+                width = X.shape[1]
+                names = exported if width == len(exported) else distinct_names([""] * width)
             if set(exported) <= set(names) and not contents.data_schema.image_shape:
                 self._used = {name: names.index(name) for name in exported}
             reading = _exported_reading(contents, names)
