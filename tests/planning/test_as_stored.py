@@ -1,8 +1,12 @@
 """A stored study goes on as it was begun, where a new one would be planned otherwise."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 
 from inline import InlineEngine, run_inline
 from release.samples import FIRST_CONVENTIONS, recorded_trials
@@ -14,7 +18,7 @@ from skewtune.planning.source import read_study
 from skewtune.running.study import run_study
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.schedule import SCOUTING_ROUND_SIZE
-from toy import outcome, toy_study, toy_table
+from toy import files_in, outcome, toy_study, toy_table
 
 ROUND = SCOUTING_ROUND_SIZE
 """A round that is cut short and topped up is pruned otherwise than a whole one."""
@@ -84,3 +88,25 @@ def test_it_keeps_its_encoders(columns, tmp_path):
         for name in ("study", "other")
     )
     assert resumed == whole
+
+
+def with_threshold():
+    return FixedThresholdClassifier(LogisticRegression(), threshold=0.1)
+
+
+@pytest.mark.parametrize("name", [f"{__name__}:with_threshold", "sklearn.svm:SVC"])
+def test_trials_that_ignored_a_threshold_are_joined_by_no_others(name, tmp_path):
+    study, out = toy_study(tmp_path, methods=[{"estimator": name}], trials=1), tmp_path / "out"
+    run_inline(study, out)
+    manifest = out / "study.json"
+    stored = json.loads(manifest.read_text())
+    stored["datasets"][0]["methods"][0]["ignored_threshold"] = True
+    manifest.write_text(json.dumps(stored))
+    assert run_inline(study, out).state == "finished"
+    before = files_in(out)
+    if name.endswith("SVC"):
+        assert run_inline(study, out, trials=2).trials == 2
+        return
+    with pytest.raises(InputError, match="ignored the estimator's own threshold"):
+        run_inline(study, out, trials=2)
+    assert files_in(out) == before

@@ -14,6 +14,7 @@ from skewtune.store.directory import LOCK, MANIFEST, StudyDirectory
 from skewtune.store.files import PARTIAL_SUFFIX, DamagedError
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
 from skewtune.store.records import State
+from skewtune_trainables.models.estimator import has_threshold
 from skewtune_trainables.own_code import importable
 
 
@@ -44,7 +45,7 @@ def as_stored(plan: Plan, directory: StudyDirectory) -> Plan:
     plan = _read_as_stored(plan, stored)
     if found := changes(stored, plan) or method_changes(stored, plan):
         raise OtherStudyError(directory, found)
-    _check_not_outdated(plan.manifest, stored, directory)
+    _check_trains_alike(plan, stored, directory)
     return _settled(plan, stored)
 
 
@@ -152,15 +153,20 @@ def _state(directory: StudyDirectory, dataset: DatasetPlan, method: MethodPlan) 
         return "finished"  # It stays, and is repaired.
 
 
-def _check_not_outdated(planned: Manifest, stored: Manifest, directory: StudyDirectory) -> None:
-    """A command that would train nothing more may still run."""
-    for old in (dataset for dataset in stored.datasets if dataset.outdated):
-        finished = {m.name for m in old.methods if _state(directory, old, m) == "finished"}
-        asked = {method.name for method in planned.dataset(old.name).methods}
-        if asked - finished or planned.trials > stored.trials or directory.status().out_of_time:
+def _check_trains_alike(plan: Plan, stored: Manifest, directory: StudyDirectory) -> None:
+    """A command that would train such a method no further may still run."""
+    for dataset, old in stored.entries():
+        is_asked = any(m.name == old.name for m in plan.manifest.dataset(dataset.name).methods)
+        if not (old.ignored_threshold and is_asked):
+            continue
+        with plan.code.loadable(), importable(plan.spec.folder):
+            differs = has_threshold(str(old.space.written()["estimator"]))
+        has_more = plan.manifest.trials > stored.trials
+        if differs and (has_more or _state(directory, dataset, old) != "finished"):
             raise InputError(
-                f"{directory.path} cannot go on, since new trials would not compare with its own: "
-                f"{old.outdated} It still opens and exports. Train anew with another --out."
+                f"{directory.path} cannot go on with '{old.name}': its trials ignored the "
+                "estimator's own threshold, and new ones would not. Give the entry another "
+                "'name', or choose another --out."
             )
 
 

@@ -50,6 +50,8 @@ class MethodPlan(BaseModel, frozen=True):
     patience: int | None = None
     caution: float = CAUTION
     """What `confidence` allows for the luck of its winners."""
+    ignored_threshold: bool = False
+    """Whether its rounds overruled any threshold of the user's estimator, as today's do not."""
 
     @property
     def is_blend(self) -> bool:
@@ -82,8 +84,6 @@ class DatasetPlan(BaseModel, frozen=True):
     folds: tuple[OuterFold, ...]
     subsample: int | None = None
     """The most rows of one class that a model trains on, where that leaves any out."""
-    outdated: str | None = None
-    """Why today's code would train something else than the stored rounds did, if it would."""
     methods: tuple[MethodPlan, ...]
     shelved: tuple[MethodPlan, ...] = ()
     """Methods that were begun, then left out. Their records wait for them."""

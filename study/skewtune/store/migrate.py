@@ -303,6 +303,7 @@ def _dataset(dataset: Content, is_default: bool, trials: int) -> Content:
         of_best = _PATIENCE_OF_BEST.get(plan["name"], 0) == plan.get("patience")
         configs = trials * (len(dataset["methods"]) if plan["method"] == "blend" else 1)
         planned = {"of_best": of_best, "caution": 2 + math.log2(configs)}
+        planned["ignored_threshold"] = plan["method"] == "estimator"
         return plan | {"space": space | defaults, "params": own, **planned}
 
     methods = {key: list(map(method, dataset.get(key, ()))) for key in ("methods", "shelved")}

@@ -107,6 +107,11 @@ def new_estimator(name: str) -> Any:
         return clone(estimator)
 
 
+def has_threshold(name: str) -> bool:
+    """Whether it is or holds one of scikit-learn's threshold classifiers."""
+    return any(key.endswith("response_method") for key in new_estimator(name).get_params())
+
+
 def _fit(member: Member) -> EstimatorPredictor:
     config = member.config
     params = {key: value for key, value in config.items() if key not in OWN_ESTIMATOR.settings}
