@@ -166,7 +166,7 @@ class MadeUpStudy:
         columns = [Column(name=column, type="number") for column in ("age", "dose", "weight")]
         return DatasetPlan(
             name=name,
-            source={"path": "/data/made-up.csv", "target": "outcome", "name": name},
+            source={"path": "/data/made-up.csv", "target": "outcome", "name": name, "planned": {}},
             fingerprint="0" * 16,
             data_schema=Schema(target="outcome", classes=classes, columns=columns),
             class_counts=dict(zip(classes, self.counts.tolist(), strict=True)),

@@ -46,6 +46,8 @@ def test_it_is_registered_and_declares_real_settings(name):
 def test_it_learns_repeats_itself_and_can_be_stored(name, kind, counts):
     features, labels = data_set(kind, counts)
     config = QUICK_CNN if kind == "image" else QUICK
+    if name == "easy_ensemble":  # Each of its ten boosters needs two stumps for three classes.
+        config = config_of(config, trees=30)
     assert why_infeasible(METHODS[name], config, DataShape(kind, counts, 64)) is None
     test_rows = np.arange(0, len(labels), 4)
     task = round_task(name, [config], labels, test_rows, keep_model=True)

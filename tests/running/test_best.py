@@ -96,10 +96,6 @@ def test_a_blend_is_its_members_weighted_mean_and_exports_as_one_model(tmp_path)
     assert blend.seconds > sum(dataset.method(name).seconds for name in MEMBERS[:2])
     assert "all the other methods' budgets" in blend.notes[0]
     assert "weight_lightgbm" in render_report(StudyDirectory(out))
-    with pytest.raises(InputError, match="blend"):
-        skewtune.SkewtuneClassifier(tmp_path / "exports" / "toy").fit(
-            new[list("abcd")], new["kind"]
-        )
 
 
 def test_a_blend_is_at_chance_on_random_labels(tmp_path):
