@@ -42,7 +42,9 @@ def still_right(results):
         dataset["warnings"] = [w for w in dataset["warnings"] if not w.startswith("One test split")]
         for method in dataset["methods"]:
             # Where a class's hits lay in one fold, every G-mean seemed possible.
-            in_one_fold = (method["test"] or {}).get("gmean_interval") == [0, 1]
+            test = method["test"] or {}
+            hits = [row[label] for label, row in enumerate(test.get("confusion", ()))]
+            in_one_fold = test.get("gmean_interval") == [0, 1] or 1 in hits
             if in_one_fold:
                 del method["test"]["gmean_interval"]
                 method["test"].pop("objective_interval", None)

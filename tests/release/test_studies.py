@@ -51,7 +51,7 @@ def test_an_interrupted_study_resumes_and_is_then_extended(tmp_path):
 
 
 @pytest.mark.parametrize("study", ["nested", "text"])
-def test_a_finished_study_is_extended_and_keeps_its_trials(study, tmp_path, unaligned):
+def test_a_finished_study_is_extended_and_keeps_its_trials(study, tmp_path):
     directory = copy_of(study, tmp_path)
     run_inline(STUDY_FILES / f"{study}.yaml", directory, **samples.EXTENSIONS[study])
     assert_as_released(directory, known(f"{study}.extended"))

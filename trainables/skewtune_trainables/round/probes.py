@@ -64,9 +64,9 @@ def _keeping_correlations(own: Floats, other: Floats, is_own: Bools) -> Floats:
 def _principal_axes(centred: Floats) -> tuple[Floats, Floats, float]:
     """`[columns, axes]`, the spread along each, and that along any other direction."""
     count, width = centred.shape
-    basis: Floats = np.eye(width, min(width, MOST_AXES))
+    basis: Any = np.eye(width, min(width, MOST_AXES))
     for _ in range(2 * (width > MOST_AXES)):
-        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+        basis = np.linalg.qr(centred.T @ (centred @ basis)).Q
     inside = centred @ basis
     variances, turn = np.linalg.eigh(inside.T @ inside / count)
     rest = ((centred**2).sum() / count - variances.sum()) / max(width - len(variances), 1)
