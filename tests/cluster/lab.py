@@ -219,6 +219,7 @@ class Lab:
         )
         self.s3.start(
             "s3",
+            *("nice", "-n", "19"),  # It spins when idle, and Ray's workers would yield to it.
             *("weed", "server", "-s3", "-dir=/mnt", f"-ip={self.s3.ip}", "-master.telemetry=false"),
             *("-master.volumeSizeLimitMB=64", "-volume.max=20"),
             AWS_ACCESS_KEY_ID="lab",
