@@ -1,6 +1,7 @@
 """Databases whose schema another version of MLflow made."""
 
 import getpass
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -8,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import mlflow
 import pytest
 import sqlalchemy
 from alembic import command
@@ -87,7 +89,13 @@ def test_the_environment_leads_no_other_study_to_it(theirs, tmp_path, monkeypatc
     monkeypatch.setenv("MLFLOW_TRACKING_URI", theirs)
     monkeypatch.setattr("uvicorn.Server.run", lambda *_: None)
     directory = small_study(tmp_path / "study").finish()
-    serve_ui(directory, port=0, on_ready=lambda link: None)
+    try:
+        serve_ui(directory, port=0, on_ready=lambda link: None)
+    finally:  # MLflow's web app points its whole process at the study.
+        mlflow.set_tracking_uri(None)
+        mlflow.set_registry_uri(None)
+        os.environ.pop("MLFLOW_REGISTRY_URI", None)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", theirs)
     assert export_study(directory.path, register="name").datasets[0].model_uri == "models:/name/1"
 
 
