@@ -55,8 +55,8 @@ def _keeping_correlations(own: Floats, other: Floats, is_own: Bools) -> Floats:
         along = points @ axes * (spreads**power - rest**power)
         return np.asarray(points * rest**power + along @ axes.T)
 
-    normal = scaled(np.where(is_own, *np.split(scaled(normal, -1), 2)), 1)
-    places = np.minimum(ndtr(normal).T * known, known - 1).astype(int)
+    mixed = scaled(np.where(is_own, *np.split(scaled(normal, -1), 2)), 1)
+    places = np.minimum(ndtr(mixed).T * known, known - 1).astype(int)
     values = np.take_along_axis(ordered, places, axis=1).T
     return np.where(np.isnan(np.where(is_own, own, other)), np.nan, values)
 
@@ -64,7 +64,7 @@ def _keeping_correlations(own: Floats, other: Floats, is_own: Bools) -> Floats:
 def _principal_axes(centred: Floats) -> tuple[Floats, Floats, float]:
     """`[columns, axes]`, the spread along each, and that along any other direction."""
     count, width = centred.shape
-    basis: Any = np.eye(width, min(width, MOST_AXES))
+    basis: Floats = np.eye(width, min(width, MOST_AXES))
     for _ in range(2 * (width > MOST_AXES)):
         basis = np.linalg.qr(centred.T @ (centred @ basis)).Q
     inside = centred @ basis
