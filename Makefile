@@ -34,7 +34,7 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	for name in everyday whole_study packing checking big_table growth quality pruners search; do \
+	for name in everyday whole_study packing checking big_table growth quality pruners search promises; do \
 		$(BIN)/python benchmarks/$$name.py || exit; \
 	done
 

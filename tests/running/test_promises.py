@@ -16,6 +16,7 @@ PROMISES = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "promis
         ("categories", "blend", "precision_at_top=0.02"),
         ("groups", "extra_trees", "recall_at_specificity=0.95"),
         ("text", "linear", "gmean"),
+        ("correlated", "balanced_forest", "precision_at_top=0.02"),
     ],
     ids=" ".join,
 )
