@@ -10,7 +10,7 @@ from skewtune.cli.app import app
 from skewtune.store.watcher import Watcher
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("benchmarks/*/*.md")]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), *ROOT.glob("benchmarks/*/*.md")]
 
 
 def blocks(page, language):

@@ -1,4 +1,4 @@
-# Which wildlife strikes affect the flight? docs/production.md walks through it.
+# Which wildlife strikes affect the flight? docs/tutorials/production.md walks through it.
 version: 1
 name: strikes
 datasets:

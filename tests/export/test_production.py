@@ -18,7 +18,7 @@ import skewtune
 from skewtune.cli.app import app
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/production.md").read_text()
+PAGE = (ROOT / "docs/tutorials/production.md").read_text()
 
 
 def run(command):

@@ -19,7 +19,7 @@ from skewtune.store.directory import StudyDirectory
 from skewtune.store.watcher import Watcher
 from toy import outcome, toy_table
 
-PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/guides/extending.md").read_text()
 
 
 def blocks(language):
