@@ -10,6 +10,7 @@ from skewtune.data.wording import LEAK, counted, listed
 from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.results.ranking import datasets_needed
 from skewtune.results.scores import Ranking
+from skewtune.results.standing import standing_of
 from skewtune.results.wording import ScoreFormat, misses
 from skewtune.spec.duration import spoken
 from skewtune.spec.study import Mode
@@ -113,9 +114,7 @@ def standing(method: MethodResult) -> str:
     """One word: `leader`, `tie`, `unclear` or `worse`, or else its state."""
     if method.test is None:
         return method.state
-    if (difference := method.difference) is None:
-        return "leader"
-    return "unclear" if difference.inconclusive else "tie" if difference.tie else "worse"
+    return standing_of(method.difference) if method.difference else "leader"
 
 
 def rank_standing(name: str, ranking: Ranking) -> tuple[str, str]:
