@@ -96,10 +96,13 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.monotone = monotone
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Trains the config on the array or DataFrame `X`, with a label in `y` for each row.
+        """Trains the config, and fits its calibration and operating point.
 
-        `sample_weight` is how many rows of the population each one represents. It weighs the
-        training, the calibration and the operating point. A row of weight 0 is left out.
+        Args:
+            X: An array or a DataFrame, with a row for each case.
+            y: Each row's label.
+            sample_weight: How many rows of the population each row represents. It counts in the
+                training, the calibration and the operating point. A row of weight 0 is left out.
         """
         exported = _read_config(self.config)
         y = validate_data(self, y=y)
@@ -143,17 +146,22 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """`[rows]` classes, at the config's operating point."""
+        """The class of each row of `X`, at the config's operating point."""
         scores, costs = self._scores(X), row_costs(X, self._cost_terms)
         return np.asarray(self.classes_[self.decision_.predict(scores, costs=costs)])
 
     def predict_proba(self, X: ArrayLike, prevalence: float | None = None) -> Floats:
-        """`[rows, classes]`. With rare classes, the prediction is often not the likeliest."""
+        """Calibrated probabilities `[rows, classes]`. A prediction is often not the likeliest.
+
+        Args:
+            X: Rows with the columns that `fit` had.
+            prevalence: The positive class's share in these rows, if it is not that in `fit`.
+        """
         scores = self._scores(X)
         return np.exp(self.decision_.log_probabilities(scores, checked_prevalence(prevalence)))
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """`[rows, classes]`; of two classes `[rows]`, above 0 for the second."""
+        """Scores `[rows, classes]` for `X`. With two classes, `[rows]`: above 0 for the second."""
         scores, costs = self._scores(X), row_costs(X, self._cost_terms)
         margins = self.decision_.margins(scores, costs=costs)
         return margins[:, 1] - margins[:, 0] if len(self.classes_) == 2 else margins

@@ -40,20 +40,23 @@ def run(
 ) -> Results:
     """Runs a study on this machine, or resumes it.
 
-    The keywords after `progress` replace the study's keys. Your own function, estimator or
-    `Method` may stand in place of a name.
+    The keywords after `progress` override the study's keys. Your own function, estimator or
+    `Method` may stand in place of a name. If this process already uses Ray, that Ray is left alone.
 
     Args:
         study: A study file, a dict of its keys, a `StudySpec`, `"builtin:NAME"`, a pair `(X, y)`,
             or a data file or DataFrame with `target`.
         out: The study directory. By default, `studies/<name>`.
-        cores: How many to use. By default, all.
+        cores: How many cores to use. By default, all that the process may use.
         progress: Whether to show progress on standard error.
 
     Returns:
-        The results. A method that fails raises nothing, so look at their `state`.
+        The results. A method that fails raises no error, so check their `state`.
 
     Example:
+        >>> import pandas as pd
+        >>> import skewtune
+        >>> table = pd.read_csv("claims.csv")
         >>> results = skewtune.run(table, target="fraud", methods=["smote", "lightgbm"], trials=16)
         >>> results.leaderboard()
     """

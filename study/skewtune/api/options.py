@@ -33,50 +33,75 @@ def _pairs(typed: str) -> dict[str, str]:
 class ObjectiveKeys(TypedDict, total=False):
     objective: Annotated[
         Any,
-        key("NAME", "Such as gmean, recall_at_precision=0.8, cost=amount:5 or module:function."),
+        key(
+            "NAME",
+            "What to optimise, such as gmean, recall_at_precision=0.8, cost=20:1 or "
+            "module:function.",
+        ),
     ]
     positive: Annotated[Any, key("CLASS", "The class to flag. By default, the rarest.")]
     confidence: Annotated[
-        float | None, key("P", "The probability that the objective's floor holds.")
+        float | None, key("P", "How sure the objective's floor must be, from 0.5 to below 1.")
     ]
 
 
 class StudyKeys(ObjectiveKeys, total=False):
     target: Annotated[
-        str | int | None, key("COLUMN", "A data file's class column: name or position.")
+        str | int | None,
+        key("COLUMN", "A data file's class column: its name, or its position from 1."),
     ]
-    group: Annotated[str | None, key("COLUMN", "Keep each value's rows together. Or none.")]
-    time: Annotated[str | None, key("COLUMN", "Train on earlier rows, test on later. Or none.")]
-    id: Annotated[str | None, key("COLUMN", "Names each row. It is no feature.")]
+    group: Annotated[
+        str | None,
+        key("COLUMN", "Rows that share a value here are never split up. Give none for no groups."),
+    ]
+    time: Annotated[
+        str | None,
+        key("COLUMN", "Train on earlier rows and test on later ones. Give none for random splits."),
+    ]
+    id: Annotated[str | None, key("COLUMN", "Identifies each row. It is not used as a feature.")]
     weight: Annotated[
-        str | None, key("COLUMN", "How many rows of the population a row represents.")
+        str | None, key("COLUMN", "Holds how many rows of the population each row represents.")
     ]
-    split: Annotated[str | None, key("COLUMN", "Says train, validation or test for each row.")]
-    baseline: Annotated[str | None, key("COLUMN", "Today's model's score, to compare with.")]
+    split: Annotated[str | None, key("COLUMN", "Assigns each row to train, validation or test.")]
+    baseline: Annotated[
+        str | None, key("COLUMN", "Holds your current model's score, to compare against.")
+    ]
     subgroups: Annotated[
-        Sequence[str] | str | None, key("A,B", "Columns to score by value.", parser=_names)
+        Sequence[str] | str | None,
+        key("A,B", "Report the scores for each value of these columns.", parser=_names),
     ]
     monotone: Annotated[
         Mapping[str, str] | None,
-        key("A=WAY,B=WAY", "Columns that act one way: increasing or decreasing.", parser=_pairs),
+        key(
+            "A=WAY,B=WAY",
+            "Let the probability move only one way with a column: increasing or decreasing.",
+            parser=_pairs,
+        ),
     ]
-    encoder: Annotated[str | None, key("NAME", "A pretrained model for images or text.")]
+    encoder: Annotated[str | None, key("NAME", "Embed images or text with this pretrained model.")]
     methods: Annotated[
-        Sequence[Any] | str | None, key("A,B", "Methods, or default, all or best.", parser=_names)
+        Sequence[Any] | str | None,
+        key(
+            "A,B",
+            "The methods to compare, or one of the sets default, all and best.",
+            parser=_names,
+        ),
     ]
-    sampler: Annotated[Any, key("NAME", "tpe, random or module:function.")]
-    trials: Annotated[int | None, key("N", "Configs per search.")]
+    sampler: Annotated[Any, key("NAME", "What proposes configs: tpe, random or module:function.")]
+    trials: Annotated[int | None, key("N", "How many configs each search tries.")]
     subsample: Annotated[
-        int | str | None, key("N", "The most training rows of a class; auto or false.")
+        int | str | None,
+        key("N", "Train on at most this many rows of each class. Also auto, or false for all."),
     ]
-    seed: Annotated[int | None, key("N", "Seeds splits, search and training.")]
+    seed: Annotated[int | None, key("N", "The seed of the splits, the search and the training.")]
     time_limit: Annotated[
-        float | str | None, key("TIME", "Such as 10m. The study can be resumed later.")
+        float | str | None,
+        key("TIME", "End within this time, such as 10m. You can resume the study later."),
     ]
 
 
 class LocalKeys(StudyKeys, total=False):
-    engine: Annotated[str | None, key("NAME", "ray, or inline: this process, no Ray.")]
+    engine: Annotated[str | None, key("NAME", "Where to train: ray, or inline for this process.")]
 
 
 def unpacked(function: Callable[..., Any]) -> tuple[list[Parameter], dict[str, Any]]:
@@ -92,14 +117,16 @@ def keyword(name: str, annotation: Any) -> Parameter:
     return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
+def documented(docstring: str, keys: Mapping[str, Any]) -> str:
+    """The docstring, with each key's help added to its `Args`."""
+    lines = "".join(f"    {name}: {get_args(each)[1].help}\n" for name, each in keys.items())
+    return cleandoc(docstring).replace("\nReturns:", f"{lines}\nReturns:")
+
+
 def with_keywords(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Lists a function's `**keys` in its signature and docstring, and refuses any other."""
     parameters, keys = unpacked(function)
-    described = ""
-    for name, annotation in keys.items():
-        kind, option = get_args(annotation)
-        parameters.append(keyword(name, kind))
-        described += f"    {name}: {option.help}\n"
+    parameters += [keyword(name, get_args(annotation)[0]) for name, annotation in keys.items()]
     known = [parameter.name for parameter in parameters]
 
     @wraps(function)
@@ -110,7 +137,5 @@ def with_keywords(function: Callable[Arguments, Returned]) -> Callable[Arguments
         return function(*arguments, **given)
 
     vars(checked)["__signature__"] = signature(function).replace(parameters=parameters)
-    checked.__doc__ = cleandoc(checked.__doc__ or "").replace(
-        "\nReturns:", f"{described}\nReturns:"
-    )
+    checked.__doc__ = documented(checked.__doc__ or "", keys)
     return checked

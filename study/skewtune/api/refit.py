@@ -99,7 +99,9 @@ def refit(
             rows must then be others than it was trained on.
         trust_code: Whether your own network, method or objective may be imported.
         target: The class column, if these rows name it otherwise.
-        objective: Replaces the export's. So do `positive` and `confidence`.
+        objective: Replaces the export's objective.
+        positive: Replaces the export's positive class.
+        confidence: Replaces the probability with which the objective's floor must hold.
         progress: Whether to show progress on standard error.
         **reading: A data set's keys for reading a file, such as `encoding`, over the study's.
 
@@ -107,7 +109,8 @@ def refit(
         The new `folder`, and its `test` score. `load_model` takes it as it is.
 
     Example:
-        >>> model = skewtune.load_model(skewtune.refit("exports/loans", ["q1.csv", "q2.csv"], "v2"))
+        >>> refitted = skewtune.refit("exports/loans", ["q1.csv", "q2.csv"], to="exports/july")
+        >>> model = skewtune.load_model(refitted)
     """
     source, destination = ExportFolder(Path(export)), ExportFolder(Path(to))
     recipe = Recipe.of(source, objective=objective, positive=positive, confidence=confidence)

@@ -46,7 +46,7 @@ _NO_ORIGINS = (
 
 
 class Results(StoredResults, frozen=True):
-    """What `run` and `load_results` give. Its attributes are the keys of `results --json`.
+    """A study's results. Its attributes are the keys of `skewtune results --json`.
 
     Example:
         >>> results = skewtune.run("builtin:pid")
@@ -57,8 +57,8 @@ class Results(StoredResults, frozen=True):
         """A row for each method, as `skewtune results --format csv` gives it.
 
         Args:
-            dataset: By default, all.
-            metrics: Names between commas, or `"all"`, in place of the usual columns.
+            dataset: The data set's name. By default, all data sets.
+            metrics: Comma-separated metrics, or `"all"`, to show in place of the usual columns.
 
         Example:
             >>> results.leaderboard(metrics="sensitivity,precision")
@@ -81,8 +81,8 @@ class Results(StoredResults, frozen=True):
         """A row for each config of each search, with its validation score and its settings.
 
         Args:
-            dataset: By default, all.
-            method: By default, all.
+            dataset: The data set's name. By default, all data sets.
+            method: The method's name. By default, all methods.
 
         Example:
             >>> results.trials_frame(method="cost_sensitive").plot.scatter("tau", "validation")
@@ -98,12 +98,12 @@ class Results(StoredResults, frozen=True):
     def predictions(self, dataset: str | None = None, method: str | None = None) -> pd.DataFrame:
         """Each test row's `row`, `fold`, `label`, `prediction`, probabilities and any `id`.
 
-        `row` is its position, from 0, in the table as it was given: in the test file, if it is
-        from there.
+        `row` is its position, from 0, in the table or test file that it came from. If rows of
+        both are tested, the column `in_test_file` tells which.
 
         Args:
-            dataset: Its name, where the study has several.
-            method: By default, the leader.
+            dataset: The data set's name, if the study has several.
+            method: The method's name. By default, the leader.
 
         Example:
             >>> results.predictions().query("label != prediction")
@@ -156,8 +156,8 @@ class Results(StoredResults, frozen=True):
         """The trained model, as `export` and then `load_model` would give it.
 
         Args:
-            dataset: Its name, where the study has several.
-            method: By default, the leader.
+            dataset: The data set's name, if the study has several.
+            method: The method's name. By default, the leader.
             objective: Moves the operating point, with no training. By default, the study's.
             positive: The class that the objective flags.
             confidence: The probability with which the objective's floor must hold.
@@ -183,9 +183,9 @@ class Results(StoredResults, frozen=True):
         """Writes the best config, its model and a model card, as `skewtune export` does.
 
         Args:
-            folder: Gets a subfolder for each data set.
-            dataset: By default, all.
-            method: By default, the leader.
+            folder: Where to write. Each data set gets a subfolder.
+            dataset: The data set's name. By default, all data sets.
+            method: The method's name. By default, the leader.
             **options: `objective`, `positive`, `confidence`, `register`, `optuna`, `trust_code`.
 
         Returns:
@@ -213,8 +213,8 @@ class Results(StoredResults, frozen=True):
         Args:
             kind: `scores`, `roc`, `precision_recall`, `calibration`, `cost`, `curves` or
                 `importance`.
-            dataset: Its name, where the study has several.
-            method: By default, all; for `importance`, the leader.
+            dataset: The data set's name, if the study has several.
+            method: The method's name. By default, all methods, or the leader for `importance`.
             data: The study's DataFrame, for an importance that its run did not store.
 
         Example:

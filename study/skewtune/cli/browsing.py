@@ -20,16 +20,22 @@ def results(
         TableFormat | None,
         typer.Option("--format", case_sensitive=False, help="Print a table in this format."),
     ] = None,
-    to: Annotated[Path | None, option("FILE", "Write a table: .csv, .md or .tex.")] = None,
+    to: Annotated[
+        Path | None, option("FILE", "Write the table to a .csv, .md or .tex file.")
+    ] = None,
     metrics: Annotated[
-        str | None, option("A,B", "A table of these: sensitivity, auc, few_shot ... or all.")
+        str | None,
+        option("A,B", "Show these metrics, such as sensitivity,auc. Give all for every one."),
     ] = None,
     subgroups: Annotated[
-        bool, typer.Option("--subgroups", help="A table of each method's scores by subgroup.")
+        bool, typer.Option("--subgroups", help="Show each method's scores by subgroup.")
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Show the leaderboard, of a running study too."""
+    """Show a study's leaderboard, even while it runs.
+
+    Example: skewtune results studies/patients --format latex
+    """
     from skewtune.report.leaderboard import leaderboard
     from skewtune.report.metric_columns import chosen_metrics
     from skewtune.report.tables import results_table, subgroups_table
@@ -67,7 +73,10 @@ def explain(
     trust_code: TrustCode = False,
     as_json: Json = False,
 ) -> None:
-    """Show which columns and which settings mattered."""
+    """Show which columns and which settings mattered.
+
+    Example: skewtune explain studies/patients --method linear
+    """
     from skewtune.api.explain import explain_study
     from skewtune.cli.explanation import explanation_display
 
@@ -77,10 +86,15 @@ def explain(
 
 def report(
     directory: Directory,
-    to: Annotated[Path | None, option("FILE", "By default, DIR/report.html.")] = None,
+    to: Annotated[
+        Path | None, option("FILE", "The file to write. By default, DIR/report.html.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Write one HTML file, with the verdict and all plots, that works offline."""
+    """Write one HTML file, with the verdict and all plots, that works offline.
+
+    Example: skewtune report studies/patients
+    """
     from skewtune.report import render_report
     from skewtune.store.destinations import REPORT, check_destination
     from skewtune.store.directory import StudyDirectory
@@ -96,10 +110,15 @@ def report(
 def ui(
     directory: Directory,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 5000,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port to listen on. 0 picks a free one.")
+    ] = 5000,
     as_json: Json = False,
 ) -> None:
-    """Browse every run and learning curve in MLflow."""
+    """Browse every run and learning curve in MLflow.
+
+    Example: skewtune ui studies/patients --port 5001
+    """
     from skewtune.store.directory import StudyDirectory
     from skewtune.tracking import serve_ui
 

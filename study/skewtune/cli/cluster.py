@@ -18,9 +18,12 @@ if TYPE_CHECKING:
 
 MOST_RESTARTS_SHOWN = 10
 
-Address = Annotated[str | None, option("URL", "Such as http://head:8265. By default, RAY_ADDRESS.")]
+Address = Annotated[
+    str | None,
+    option("URL", "The cluster's address, such as http://head:8265. By default, RAY_ADDRESS."),
+]
 Storage = Annotated[str | None, option("PLACE", "The shared folder or S3 URI that keeps studies.")]
-StudyId = Annotated[str, argument("ID", "As `submit` printed it.")]
+StudyId = Annotated[str, argument("ID", "The study's id, as `submit` printed it.")]
 
 
 def submit(
@@ -31,7 +34,10 @@ def submit(
     as_json: Json = False,
     **keys: Unpack[StudyKeys],
 ) -> None:
-    """Start a study on a Ray cluster, or go on with it."""
+    """Start a study on a Ray cluster, or resume it.
+
+    Example: skewtune submit study.yaml --address http://head:8265 --wait
+    """
     from skewtune.cluster import submitting
 
     submission = submitting.submit(study, address, storage=storage, **keys)
@@ -50,13 +56,18 @@ def submit(
 def status(
     study_id: Annotated[
         str | None,
-        argument("[ID]", "Or a study directory. Without it, all submitted studies are listed."),
+        argument(
+            "[ID]", "A study's id or directory. Without it, all submitted studies are listed."
+        ),
     ] = None,
     address: Address = None,
     storage: Storage = None,
     as_json: Json = False,
 ) -> None:
-    """Show how far a study has come, and its leaderboard."""
+    """Show how far a study has come, and its leaderboard.
+
+    Example: skewtune status --address http://head:8265
+    """
     if study_id is not None:
         _show_progress(study_id, address, storage, as_json)
         return
@@ -74,10 +85,15 @@ def status(
 def logs(
     study_id: StudyId,
     address: Address = None,
-    follow: Annotated[bool, Option("--follow", "-f", help="Until the job ends.")] = False,
+    follow: Annotated[
+        bool, Option("--follow", "-f", help="Keep printing until the job ends.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
-    """Print the log of a study's latest job."""
+    """Print the log of a study's latest job.
+
+    Example: skewtune logs ID --follow
+    """
     client = _client(address)
     if follow:
         _follow(client, study_id, tell if as_json else show)
@@ -88,7 +104,10 @@ def logs(
 
 
 def stop(study_id: StudyId, address: Address = None, as_json: Json = False) -> None:
-    """Stop a submitted study. Submitting it again goes on from there."""
+    """Stop a submitted study. Submitting it again resumes it.
+
+    Example: skewtune stop ID
+    """
     client = _client(address)
     state = client.stop(client.latest_job(study_id)).state
     show({"id": study_id, "state": state} if as_json else f"{study_id}: {state}")
@@ -96,12 +115,15 @@ def stop(study_id: StudyId, address: Address = None, as_json: Json = False) -> N
 
 def fetch(
     study_id: StudyId,
-    out: Annotated[Path | None, option("DIR", "By default, studies/ID.")] = None,
+    out: Annotated[Path | None, option("DIR", "Where to put it. By default, studies/ID.")] = None,
     address: Address = None,
     storage: Storage = None,
     as_json: Json = False,
 ) -> None:
-    """Bring back a submitted study's directory, finished or not."""
+    """Copy a submitted study's directory to this machine, finished or not.
+
+    Example: skewtune fetch ID --out studies/patients
+    """
     from skewtune.cluster.submitted import SubmittedStudy
 
     found = SubmittedStudy(study_id, address, storage, need_cluster=False)
@@ -118,11 +140,17 @@ def fetch(
 def sync(
     directory: Directory,
     tracking_uri: Annotated[
-        str | None, option("URI", "By default, MLFLOW_TRACKING_URI, else the study's.")
+        str | None,
+        option(
+            "URI", "The MLflow to update. By default, MLFLOW_TRACKING_URI, or else the study's."
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Bring MLflow up to date with a study directory."""
+    """Bring MLflow up to date with a study directory.
+
+    Example: skewtune sync studies/patients --tracking-uri http://mlflow:5000
+    """
     from skewtune import tracking
     from skewtune.store.directory import StudyDirectory
 

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
 def export(
     directory: Directory,
-    to: Annotated[Path | None, option("FOLDER", "Gets a subfolder for each data set.")] = None,
+    to: Annotated[
+        Path | None, option("FOLDER", "Write each data set's export to a subfolder of this folder.")
+    ] = None,
     method: Method = None,
     register: Annotated[
         str | None, option("NAME", "Register the model in the study's MLflow.")
@@ -29,7 +31,13 @@ def export(
     as_json: Json = False,
     **keys: Unpack[ObjectiveKeys],
 ) -> None:
-    """Write each data set's best config, its model and a model card."""
+    """Write each data set's best config, its model and a model card.
+
+    It trains nothing. --objective, --positive and --confidence move the model
+    to another operating point.
+
+    Example: skewtune export studies/patients --to exports
+    """
     if to is None and register is None and optuna is None:
         raise InputError("Say where to: --to FOLDER, --register NAME or --optuna FILE.")
     from skewtune.api.export import export_study
@@ -89,28 +97,30 @@ def _header(typed: str) -> bool | int:
 class ReadingKeys(TypedDict, total=False):
     """The fields of `ReadOptions` that are flags."""
 
-    separator: Annotated[str | None, _key("CHAR", "Between cells; or tab, or space.")]
+    separator: Annotated[str | None, _key("CHAR", "The character between cells, or tab or space.")]
     decimal: Annotated[str | None, _key("CHAR", "The decimal mark.")]
-    encoding: Annotated[str | None, _key("NAME", "By default, utf-8.")]
+    encoding: Annotated[str | None, _key("NAME", "The text's encoding. By default, utf-8.")]
     sheet: Annotated[str | None, _key("NAME", "A sheet's name, or its position.")]
     header: Annotated[
         bool | int | None, _key("LINE", "The header's line, or false.", parser=_header)
     ]
     missing: Annotated[
-        list[str] | None, _key("TEXT", "One more spelling of a missing value. Repeatable.")
+        list[str] | None,
+        _key("TEXT", "Also read this text as a missing value. You can repeat the flag."),
     ]
     day_first: Annotated[
-        bool | None, _key("", "In dates such as 3/4/2021.", "--day-first/--month-first")
+        bool | None, _key("", "The order in dates such as 3/4/2021.", "--day-first/--month-first")
     ]
     encoder: Annotated[str | None, _key("FOLDER", "Where the pretrained model is now.")]
 
 
 def predict(
-    folder: Annotated[Path, argument("FOLDER", "One data set's export.")],
+    folder: Annotated[Path, argument("FOLDER", "The folder of one data set's export.")],
     file: Annotated[str, argument("FILE", "New rows, or a folder of images.")],
-    to: Annotated[Path, option("OUT", "A .csv, .tsv, .xlsx or .parquet file.")],
+    to: Annotated[Path, option("OUT", "The .csv, .tsv, .xlsx or .parquet file to write.")],
     prevalence: Annotated[
-        float | None, option("SHARE", "The positive class's share in such rows.")
+        float | None,
+        option("SHARE", "The positive class's share in these rows, if it is not the study's."),
     ] = None,
     reasons: Annotated[
         int | None, option("N", "Name the N columns that raise each row's probability most.")
@@ -119,7 +129,10 @@ def predict(
     as_json: Json = False,
     **reading: Unpack[ReadingKeys],
 ) -> None:
-    """Add the column `prediction`, and each class's score and probability, to a file's rows."""
+    """Add the column `prediction`, and each class's score and probability, to a file's rows.
+
+    Example: skewtune predict exports/patients new.csv --to predicted.csv
+    """
     from skewtune.export.loading import load_model
     from skewtune.export.predicting import predict_file
     from skewtune.store.destinations import check_destination

@@ -24,12 +24,12 @@ Study = Annotated[
     str, argument("STUDY", "A study file, a data file with --target, or builtin:NAME.")
 ]
 Directory = Annotated[Path, argument("DIR", "A study directory.")]
-Cores = Annotated[int | None, option("N", "Cores to use. By default, all.", min=1)]
-Method = Annotated[str | None, option("NAME", "By default, the leading method.")]
+Cores = Annotated[int | None, option("N", "How many cores to use. By default, all.", min=1)]
+Method = Annotated[str | None, option("NAME", "The method to use. By default, the one that leads.")]
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Import the module of a network or estimator of your own.")
 ]
-Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Json = Annotated[bool, Option("--json", help="Print the result as one JSON document.")]
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:

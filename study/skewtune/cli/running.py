@@ -27,7 +27,13 @@ def run(
     as_json: Json = False,
     **keys: Unpack[LocalKeys],
 ) -> None:
-    """Run a study on this machine, or go on with it."""
+    """Run a study on this machine, or resume it.
+
+    After an interruption, the same command resumes it. Flags override the study
+    file, and a flag that names a column or a class applies to every data set.
+
+    Example: skewtune run patients.csv --target diagnosis
+    """
     started = time.monotonic()
     from skewtune.engine.nursery import Nursery
 
@@ -64,12 +70,22 @@ def _next_steps(directory: Path) -> str:
 
 def check(
     study: Study,
-    out: Annotated[Path | None, option("DIR", "Also check that it can run in here.")] = None,
+    out: Annotated[
+        Path | None,
+        option("DIR", "Also check that the study can start or resume in this directory."),
+    ] = None,
     cores: Cores = None,
     as_json: Json = False,
     **keys: Unpack[LocalKeys],
 ) -> None:
-    """Show how the data is read, what would run, and for how long."""
+    """Show how the data is read, what would run, and for how long.
+
+    It warns of what looks wrong in the data, tries your own code on a few rows,
+    and starts no Ray. In JSON, the estimate is `estimated_seconds`, and
+    `unlimited_seconds` is the estimate without the time limit.
+
+    Example: skewtune check patients.csv --target diagnosis
+    """
     from skewtune.api.machine import engine_here, plan_here, workers_here
     from skewtune.cli.preview import preview_display
     from skewtune.engine.speed import slowness
@@ -98,11 +114,17 @@ def check(
 
 def init(
     file: Annotated[str, argument("FILE", "A data file, or builtin:NAME.")],
-    target: Annotated[str | None, option("COLUMN", "The class column: name or position.")] = None,
-    to: Annotated[Path, option("FILE", "Where to write.")] = Path("study.yaml"),
+    target: Annotated[
+        str | None,
+        option("COLUMN", "The column that holds the class: its name, or its position from 1."),
+    ] = None,
+    to: Annotated[Path, option("FILE", "The study file to write.")] = Path("study.yaml"),
     as_json: Json = False,
 ) -> None:
-    """Write a commented study file for a data file, and its schema for editors."""
+    """Write a commented study file for a data file, and its schema for editors.
+
+    Example: skewtune init patients.csv --target diagnosis
+    """
     from skewtune.data import load_dataset, starter_study
     from skewtune.planning.source import read_study
     from skewtune.running.heartbeat import announced
@@ -124,7 +146,10 @@ def init(
 
 
 def datasets(as_json: Json = False) -> None:
-    """List the built-in data sets."""
+    """List the built-in data sets.
+
+    Example: skewtune datasets --json
+    """
     from rich.table import Table
 
     from skewtune.data import builtin_datasets

@@ -13,7 +13,7 @@ from skewtune.cli.options import Json, TrustCode, argument, option
 from skewtune.cli.output import FAILED, INTERRUPTED, fail, show, tell
 from skewtune.common.errors import InputError
 
-Export = Annotated[Path, argument("EXPORT", "One data set's export.")]
+Export = Annotated[Path, argument("EXPORT", "The folder of one data set's export.")]
 Target = Annotated[str | None, option("COLUMN", "The class column, if it has another name here.")]
 
 
@@ -25,18 +25,26 @@ def evaluate(
     export: Export,
     file: Annotated[str, argument("FILE", "Later rows or images, with or without labels.")],
     strict: Annotated[
-        bool, Option("--strict", help="Exit with 1 if the promise is broken.")
+        bool,
+        Option("--strict", help="Exit with 1 if the score is significantly worse than promised."),
     ] = False,
     target: Target = None,
     tracking_uri: Annotated[str | None, option("URI", "Log the figures to this MLflow.")] = None,
     period: Annotated[
-        str | None, option("NAME", "For MLflow, such as 2025-03. By default, from the time column.")
+        str | None,
+        option(
+            "NAME",
+            "What MLflow calls these rows, such as 2025-03. By default, the time column decides.",
+        ),
     ] = None,
     trust_code: TrustCode = False,
     as_json: Json = False,
     **reading: Unpack[ReadingKeys],
 ) -> None:
-    """Check on later rows whether an export keeps its promise, and which columns drifted."""
+    """Check on later rows whether an export keeps its promise, and which columns drifted.
+
+    Example: skewtune evaluate exports/patients march.csv --strict
+    """
     from skewtune.cli.evaluation import evaluation_display
     from skewtune.export.loading import load_model
 
@@ -60,16 +68,22 @@ def evaluate(
 def refit(
     export: Export,
     files: Annotated[list[str], argument("FILE...", "Labelled rows, or folders of images.")],
-    to: Annotated[Path, option("FOLDER", "Becomes the new export.")],
+    to: Annotated[Path, option("FOLDER", "The folder of the new export.")],
     threshold_only: Annotated[
-        bool, Option("--threshold-only", help="Keep the predictor. Fit calibration and threshold.")
+        bool,
+        Option(
+            "--threshold-only", help="Keep the model, and fit only its calibration and threshold."
+        ),
     ] = False,
     target: Target = None,
     trust_code: TrustCode = False,
     as_json: Json = False,
     **keys: Unpack[RefitKeys],
 ) -> None:
-    """Train an export's config on other rows, with no search, and write a new export."""
+    """Train an export's config on other rows, with no search, and write a new export.
+
+    Example: skewtune refit exports/patients old.csv march.csv --to exports/april
+    """
     from skewtune.api import refit as api
 
     given: dict[str, Any] = {key: value for key, value in keys.items() if value is not None}

@@ -64,8 +64,8 @@ def submit(
     """Starts a study on a Ray cluster, or resumes it, and returns once the job has begun.
 
     Args:
-        study: As for `run`. The keywords replace its keys.
-        address: The Jobs address, such as `http://head:8265`. By default, RAY_ADDRESS.
+        study: Any form that `run` takes. The keywords after `storage` override its keys.
+        address: The cluster's address, such as `http://head:8265`. By default, `RAY_ADDRESS`.
         storage: A shared folder or S3 URI that keeps the study. By default, MLflow keeps it.
 
     Returns:

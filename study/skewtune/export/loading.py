@@ -44,19 +44,11 @@ logger = logging.getLogger("skewtune")
 
 
 class ExportedModel:
-    """What `load_model` gives. To scikit-learn it is a fitted, frozen classifier.
-
-    Args of `predict`, `predict_proba` and `scores`:
-        rows: A DataFrame, an array, a dict of one row's cells, a list of such dicts, or a file in
-            any format that a study reads. Where the objective names a column of costs, `predict`
-            needs that too.
-        prevalence: The positive class's share where the rows are from, if it is not the study's.
-        **reading: A data set's keys for reading a file, such as `encoding` and `decimal`.
+    """What `load_model` returns. To scikit-learn it is a fitted, frozen classifier.
 
     Example:
-        >>> model.predict("new.csv", encoding="cp1252")
+        >>> model = skewtune.load_model("exports/payments")
         >>> model.predict({"amount": 120.5, "country": "NL"})
-        >>> model.predict_proba(frame, prevalence=0.01)
     """
 
     def __init__(
@@ -71,11 +63,11 @@ class ExportedModel:
         self.decided, self.contents, self.trusts_code = model, contents, trusts_code
         self.schema = contents.data_schema
         self.classes = self.schema.classes
-        """As the training data spelled them, in the order of the scores."""
+        """The classes as text, in the order of the scores and probabilities."""
         self.columns = tuple(column.name for column in self.schema.columns)
         try:
             self.classes_ = typed_labels(self.classes, label_type or self.schema.label_type)
-            """The same, as `predict` gives them: by default, in the type that went in."""
+            """The classes as `predict` gives them: by default, in the type that went in."""
         except ValueError:
             raise InputError(
                 f"label_type: it does not fit the classes {listed(self.classes)}."
@@ -86,16 +78,41 @@ class ExportedModel:
         """Whether a prediction depends on the row's own costs."""
 
     def scores(self, rows: Any, **reading: Any) -> Floats:
-        """`[rows, classes]`, as the method gives them. They are not probabilities."""
+        """The method's raw scores `[rows, classes]`, which are not probabilities.
+
+        Args:
+            rows: As for `predict`.
+            **reading: As for `predict`.
+        """
         return self._scored(rows, reading, with_costs=False)[0]
 
     def predict(self, rows: Any, prevalence: float | None = None, **reading: Any) -> NDArray[Any]:
-        """`[rows]` classes. An operating point by costs or by log loss follows `prevalence`."""
+        """The class of each row, at the model's operating point.
+
+        Args:
+            rows: A DataFrame, an array, a dict of one row's cells, a list of such dicts, or a file
+                in any format that a study reads. It needs any column of costs too.
+            prevalence: The positive class's share in these rows, if it is not the study's. It
+                changes the predictions only under the objectives `cost` and `log_loss`.
+            **reading: A data set's keys for reading a file, such as `encoding` and `decimal`.
+
+        Example:
+            >>> model.predict("new.csv", encoding="cp1252")
+        """
         scores, costs = self._scored(rows, reading, self.reads_costs)
         return np.asarray(self.classes_[self._predicted(scores, prevalence, costs)])
 
     def predict_proba(self, rows: Any, prevalence: float | None = None, **reading: Any) -> Floats:
-        """`[rows, classes]`, calibrated, in the order of `classes`."""
+        """Calibrated probabilities `[rows, classes]`, in the order of `classes`.
+
+        Args:
+            rows: As for `predict`.
+            prevalence: The positive class's share in these rows, if it is not the study's.
+            **reading: As for `predict`.
+
+        Example:
+            >>> model.predict_proba(table, prevalence=0.01)
+        """
         return self._probabilities(self.scores(rows, **reading), prevalence)
 
     def reasons(
@@ -104,8 +121,10 @@ class ExportedModel:
         """For each row, the columns that raise its positive probability most.
 
         Args:
-            rows: As for `predict_proba`.
+            rows: As for `predict`.
             top: How many columns to name.
+            prevalence: As for `predict_proba`.
+            **reading: As for `predict`.
 
         Returns:
             `reason_1`, `reason_1_effect` and so on, empty where no further column raises it.
@@ -124,6 +143,7 @@ class ExportedModel:
         Args:
             rows: As for `predict`, with the class column if there are labels. Or a pair `(X, y)`.
             target: That column, if it has another name than in the study.
+            **reading: As for `predict`.
 
         Example:
             >>> evaluation = model.evaluate("march.csv")
