@@ -42,14 +42,22 @@ Kind = Literal["table", "text", "image", "embedding"]
 
 
 class Space(Section, Generic[Checked], use_attribute_docstrings=False):
-    version: Literal[1] = 1
-    extends: str | None = Field(None, description="A preset, which gives what this leaves out.")
-    subsample: StrictBool | None = Field(None, description="If false, `auto` keeps all rows.")
-    evaluation: dict[str, Any] = Field({}, description="Keys that the study's own leaves out.")
+    version: Literal[1] = Field(1, description="The version of the file's format.")
+    extends: str | None = Field(None, description="A preset, which this file overrides.")
+    subsample: StrictBool | None = Field(
+        None, description="If false, a study's `subsample: auto` keeps all rows."
+    )
+    evaluation: dict[str, Any] = Field(
+        {}, description="Defaults for the keys of a study's `evaluation`."
+    )
     params: Checked = Field({}, validate_default=True, description="Settings for all data.")
-    kinds: dict[Kind, Checked] = Field({}, description="Overrides for a kind of data.")
-    builtins: dict[str, Checked] = Field({}, description="Overrides for a built-in data set.")
-    methods: dict[str, Checked] = Field({}, description="Overrides for a method.")
+    kinds: dict[Kind, Checked] = Field(
+        {}, description="Overrides by kind of data: `table`, `text`, `image` or `embedding`."
+    )
+    builtins: dict[str, Checked] = Field(
+        {}, description="Overrides by the name of a built-in data set."
+    )
+    methods: dict[str, Checked] = Field({}, description="Overrides by the name of a method.")
 
     def layers(self, kind: Kind, builtin: str | None, method: str | None) -> list[Params]:
         """Those that apply, each overriding the ones before."""

@@ -50,18 +50,23 @@ class Setting:
 
     Args:
         default: The value where neither the study nor its search space gives one.
-        description: One sentence, for the study file's schema.
-        search: Searched in place of the default: `{"low", "high", "log"}` or `{"choices"}`.
-        at_least, above, at_most: Bounds of a number.
+        description: What it does, for the study file's schema.
+        search: What is searched in place of the default: a dict of `low`, `high` and `log`, or
+            one of `choices`.
+        at_least: The lowest value that a number may have.
+        above: A number must be larger than this.
+        at_most: The highest value that a number may have.
         among: The only values that it may have.
         code: Whether a value may also be a user's `module:name`.
         models: Whether it may also name a pretrained model.
-        own_settings: From one of its values, that value's own settings by name, which a study
-            gives as `key__name`. The name `*` stands for any.
+        own_settings: A function from one of its values to that value's own settings by name,
+            which a study gives as `key__name`. The name `*` stands for any.
         skips: Choices of a shared search space that this method leaves out.
-        applies: From a trial's other values, whether this one is drawn at all.
-        auto: What the value `auto` stands for, given the settings declared before it.
-        auto_range: What `auto` stands for at each end of a range, given the class counts.
+        applies: A function of a trial's other values that says whether to draw this one at all.
+        auto: A function of the settings declared before it and of the data's shape. It returns
+            what the value `auto` stands for.
+        auto_range: A function of the class counts. It returns what `auto` stands for at the low
+            and the high end of a range.
 
     Example:
         >>> power = Setting(0.5, "1 is inverse frequency.", search={"low": 0.25, "high": 1})
@@ -90,16 +95,25 @@ class Setting:
 
 
 ROUND_SETTINGS = {
-    "ensemble": Setting(True, "Predict with the mean of the inner folds' models, or the first."),
+    "ensemble": Setting(
+        True,
+        "Whether the model is the mean of the inner folds' models, or the first fold's model "
+        "alone. It has no effect with `refit` or `time`.",
+    ),
     "decision": Setting(
         "argmax",
-        "`tuned` fits per-class offsets on validation rows. `calibrated` picks epochs and configs "
-        "by their calibrated log loss, and places the offsets by the probabilities.",
+        "How scores become a class. `argmax` takes the highest score. `tuned` first adds an "
+        "offset to each class, fitted on validation rows. `calibrated` picks epochs and configs "
+        "by their calibrated log loss, and then places the offsets by the probabilities. `auto` "
+        "is `tuned` where class costs cannot balance the rarest class, and otherwise `argmax`. "
+        "An objective with its own operating point needs no offsets.",
         among=("argmax", "tuned", "calibrated"),
     ),
     "pruner": Setting(
         "halving",
-        "`asha` prunes earlier and more often, and also against the configs of earlier rounds.",
+        "How weak configs are stopped early. `halving` stops half of a round's configs after a "
+        "quarter of the epochs, and again after half. `asha` starts earlier, prunes more often, "
+        "and also compares with earlier rounds. It cannot be searched.",
         among=("halving", "asha"),
     ),
 }
@@ -130,6 +144,7 @@ class Network:
     """A family of networks, which every method with `NETWORK_SETTINGS` can train."""
 
     name: str
+    summary: str
     build: Callable[[Config, Layout, int], "Module"]
     """`(config, layout, seed)`, on the CPU. It takes `[rows, width]`, images flattened too."""
     size: Callable[[Config, Layout], Size]
@@ -167,36 +182,41 @@ class Method:
 
     Args:
         name: What results call it.
-        summary: One sentence.
-        settings: All that it reads, and so all that is searched. With no `epochs`, it fits in
-            one go.
+        summary: What it does, in a sentence or two.
+        settings: The `Setting`s that it reads, by key. Only these are searched. Without `epochs`,
+            it fits in one go.
         fixed: Values that no study can change.
-        class_weights: `(config, the training fold's class counts)` to each class's weight. Row
-            weights change the counts' shares, but not their sum.
-        logit_shift: From the same, what is added to the outputs in the loss, but not in
-            predictions.
-        loss: From the same, a loss in place of the setting `loss`.
-        resample: `(encoded training rows, labels, config, seed)` to new rows and labels. Configs
-            that agree in all but the network's settings share the result.
-        learner: `(members, device)` to a `Learner`, to train something else or in another way.
-        reads_batches: Whether its `resample` and `learner` take rows that stay on disk, and read
-            them by the batch.
-        last_stage: For training in stages: from the config, the epoch that begins the last one.
-        resampled_rows: From the class counts, how many rows `resample` gives.
-        extra_weights: From the inputs' width and the class counts, the weights that train beside
-            the network's.
-        seconds: One config on one fold, on one core, if that is not the cost of the network.
-        row_seconds: To score one row with one fold's model, likewise.
-        low_fidelity: For what fits in one go: other values for a cheap fit, by which `asha` ranks
-            configs.
+        class_weights: A function of `(config, class_counts)` that returns each class's weight. The
+            counts are the training fold's. Row weights change their shares, but not their sum.
+        logit_shift: A function of the same two. What it returns is added to the outputs in the
+            loss, but not in predictions.
+        loss: A function of the same two that returns a loss, in place of the setting `loss`.
+        resample: A function of `(encoded training rows, labels, config, seed)` that returns new
+            rows and labels. Configs that differ only in the network's settings share the result.
+        learner: A function of `(members, device)` that returns a `Learner`, to train something
+            other than the network, or to train it in another way.
+        reads_batches: Whether its `resample` and `learner` can take rows that stay on disk, and
+            read them by the batch.
+        last_stage: For training in stages: a function of the config that returns the first epoch
+            of the last stage.
+        resampled_rows: A function of the class counts that returns how many rows `resample` gives.
+        extra_weights: A function of the inputs' width and the class counts that returns how many
+            weights train beside the network's.
+        seconds: A function of the config and the data's shape that estimates the time of one fold
+            on one core. By default, the network's estimate is used.
+        row_seconds: A function of the config that estimates the time to score one row with one
+            fold's model.
+        low_fidelity: For a method that fits in one go: a function of the config that returns the
+            values of a cheap fit, by which `asha` ranks configs.
         patience: A config ends once its validation loss has not fallen for this many epochs.
-        warm_start: Whether a search starts with its learnt portfolio, unless a study says.
-        holds_monotone: Whether its learner keeps exactly to the layout's `monotone`.
-        parameters: For a method that wraps a user's code: from its `module:name`, the further
-            settings that it takes, with their defaults. The name `*` stands for any.
+        warm_start: Whether a search starts with configs that did well on other tables, unless the
+            study says otherwise.
+        holds_monotone: Whether its learner keeps exactly to `layout.monotone`.
+        parameters: For a method that wraps a user's code: a function of that code's `module:name`
+            that returns its further settings, with their defaults. The name `*` stands for any.
 
     Example:
-        >>> from skewtune import NETWORK_SETTINGS
+        >>> from skewtune import NETWORK_SETTINGS, Method
         >>> root = Method(
         ...     "root_weighted",
         ...     "Weighs class m by the square root of max n / n_m.",

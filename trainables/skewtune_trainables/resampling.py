@@ -12,7 +12,12 @@ from skewtune_trainables.rows import Rows
 
 Synthesiser = Literal["smote", "borderline_smote", "adasyn"]
 
-NEIGHBOURS = Setting(5, "Nearest neighbours of SMOTE and its kin.", at_least=1, at_most=100_000)
+NEIGHBOURS = Setting(
+    5,
+    "How many nearest neighbours of the same class SMOTE and its variants draw from.",
+    at_least=1,
+    at_most=100_000,
+)
 BORDER_NEIGHBOURS = 10
 """Borderline-SMOTE judges by this many neighbours whether a row lies on the border."""
 

@@ -7,7 +7,11 @@ from skewtune_trainables.losses.class_weights import balancing_tau, cost_weights
 
 TAU = Setting(
     0.0,
-    "Strength of the class costs: class m weighs 1 + tau * (1 - n_m / max n).",
+    "The strength of the class costs: a class with `n_m` training rows weighs `1 + tau * (1 - "
+    "n_m / max n)`. The ends of a range may be `auto`, and then follow the class counts of the "
+    "first search's training and validation rows. `high` is then twice the imbalance ratio, and "
+    "`low` a third of the tau at which the other classes weigh on average as much as the "
+    "largest.",
     at_least=0,
     at_most=1e9,
     applies=lambda params: params.get("loss") not in BATCH_LOSSES,

@@ -22,7 +22,13 @@ MOST_SPLITS_PER_TREE = 300
 WALK_SECONDS = 1.3e-7
 """Of one row down one tree."""
 
-TREES = Setting(100, "Trees in a forest, or boosting rounds.", at_least=1, at_most=100_000)
+TREES = Setting(
+    100,
+    "The number of trees in a forest, or of boosting rounds. `easy_ensemble` shares them among "
+    "its ten models.",
+    at_least=1,
+    at_most=100_000,
+)
 MIN_LEAF = Setting(1, "The fewest rows in a leaf.", at_least=1, at_most=100_000)
 FEATURE_SHARE = Setting(
     0.5, "The share of the inputs that a split may look at.", above=0, at_most=1

@@ -1,3 +1,4 @@
+# Scores well with no tuning of its own. It may improve between releases.
 version: 1
 params:
   tau: {low: auto, high: auto, log: true}

@@ -32,6 +32,8 @@ OUT_OF_REACH = 1e-4
 class Definition:
     title: str
     """As a sentence names it. `{}` stands for the argument."""
+    summary: str = ""
+    """For the manual, where `X` stands for the argument."""
     value: Callable[["Objective", Totals], Floats] | None = None
     """For one that places its own operating point. The others judge a method's scores as is."""
     place: Callable[["Objective", Rows[Any], Floats], OperatingPoint] | None = None
@@ -59,8 +61,10 @@ def _at_floor(title: str, raised: Rate, held: Rate) -> Definition:
 
     rates = raised, held
     within_classes = rates == ("recall", "specificity")
+    floor = "the share `X` of the rows is flagged" if held == "flagged" else f"its {held} is `X`"
+    summary = f"The positive class's {raised} at the threshold where {floor}."
     return Definition(
-        title, value, place, arguments.share, rates, reads_prevalence=not within_classes
+        title, summary, value, place, arguments.share, rates, reads_prevalence=not within_classes
     )
 
 
@@ -104,27 +108,42 @@ def _place_evenly(objective: "Objective", rows: Rows[Any], scores: Floats) -> Op
 
 
 OBJECTIVES = {
-    "gmean": Definition("G-mean", place=_place_gmean, reads_prevalence=False),
-    "balanced_accuracy": Definition(
-        "balanced accuracy", place=_place_evenly, reads_prevalence=False
+    "gmean": Definition(
+        "G-mean", "The geometric mean of the recalls.", place=_place_gmean, reads_prevalence=False
     ),
-    "f1": Definition("F1", place=_place_offsets),
-    "auc": Definition("AUC", reads_prevalence=False),
-    "average_precision": Definition("average precision"),
-    "min_recall": Definition("lowest recall", place=_place_offsets, reads_prevalence=False),
+    "balanced_accuracy": Definition(
+        "balanced accuracy", "The mean of the recalls.", place=_place_evenly, reads_prevalence=False
+    ),
+    "f1": Definition("F1", "The harmonic mean of precision and recall.", place=_place_offsets),
+    "auc": Definition("AUC", "The area under the ROC curve.", reads_prevalence=False),
+    "average_precision": Definition("average precision", "The precision, averaged over recalls."),
+    "min_recall": Definition(
+        "lowest recall", "The worst class's recall.", place=_place_offsets, reads_prevalence=False
+    ),
     "recall_at_precision": _at_floor("recall at precision {}", "recall", "precision"),
     "recall_at_specificity": _at_floor("recall at specificity {}", "recall", "specificity"),
     "precision_at_recall": _at_floor("precision at recall {}", "precision", "recall"),
     "precision_at_top": _at_floor("precision at top {}", "precision", "flagged"),
     "cost": Definition(
-        "cost per row", lambda _, t: t.mean("cost"), _place_cost, arguments.costs, is_loss=True
+        "cost per row",
+        "The mean cost per row. `X` is `{miss: 20, false_alarm: 1}`, or `20:1` in a flag, and "
+        "either cost may be a column. For a whole matrix, `X` is `{TRUTH: {PREDICTION: cost}}`.",
+        lambda _, t: t.mean("cost"),
+        _place_cost,
+        arguments.costs,
+        is_loss=True,
     ),
     "fbeta": Definition(
-        "F{}", lambda o, t: t.fbeta(o.number)[..., o.positive], _place_fbeta, arguments.beta
+        "F{}",
+        "The positive class's F score, in which recall counts `X` times as much as precision.",
+        lambda o, t: t.fbeta(o.number)[..., o.positive],
+        _place_fbeta,
+        arguments.beta,
     ),
-    "mcc": Definition("MCC", lambda _, totals: totals.mcc(), _place_offsets),
+    "mcc": Definition("MCC", "The Matthews correlation.", lambda _, t: t.mcc(), _place_offsets),
     "log_loss": Definition(
         "log loss",
+        "The log loss of the calibrated probabilities.",
         lambda _, t: t.mean("log_loss"),
         lambda *_: OperatingPoint(is_bayes=True),
         is_loss=True,

@@ -14,10 +14,11 @@ from skewtune_trainables.losses.loss import one_hot_like
 
 
 class CostSensitiveLoss(nn.Module):
-    """Any of the eight forms, for a training loop of your own.
+    """Any of the eight built-in losses, as a torch module for a training loop of your own.
 
-    A row of class m weighs `1 + tau * (1 - n_m / max n)`, and the sum is divided by the number of
-    rows. `mfe` and `msfe` average within each class of the batch instead, and take no `tau`.
+    A row of class `m` weighs `1 + tau * (1 - n_m / max n)`, where `n` is `class_counts`. The sum is
+    divided by the number of rows, whereas `torch.nn.CrossEntropyLoss` divides by the sum of the
+    weights. `mfe` and `msfe` average within each class of the batch instead, and take no `tau`.
 
     Args:
         form: `l2`, `l2_sigmoid`, `hinge`, `hinge2`, `hinge3`, `cross_entropy`, `mfe` or `msfe`.
@@ -50,9 +51,12 @@ class CostSensitiveLoss(nn.Module):
         self.register_buffer("class_weights", torch.tensor(cost_weights(counts, tau)).float())
 
     def forward(self, outputs: Tensor, labels: Tensor, weights: Tensor | None = None) -> Tensor:
-        """Raw outputs `[rows, classes]` and class positions `[rows]`, to one number.
+        """The loss of a batch, as one number.
 
-        `weights` `[rows]` multiply the rows' losses.
+        Args:
+            outputs: The network's raw outputs `[rows, classes]`.
+            labels: Each row's class `[rows]`, as its position from 0.
+            weights: Factors `[rows]` on the rows' losses.
         """
         classes = len(self.class_weights)
         if (

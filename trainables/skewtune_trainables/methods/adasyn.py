@@ -8,7 +8,7 @@ from skewtune_trainables.resampling import NEIGHBOURS, synthesise
 
 METHOD = Method(
     "adasyn",
-    "SMOTE, with more rows where a class is harder to learn.",
+    "SMOTE, with more rows where more neighbours are of other classes (He et al.).",
     {**NETWORK_SETTINGS, "neighbours": NEIGHBOURS},
     resample=partial(synthesise, "adasyn"),
 )

@@ -7,7 +7,8 @@ from skewtune_trainables.nn.settings import FIXED_LOSS_SETTINGS, without
 
 METHOD = Method(
     "balanced_softmax",
-    "Multiplies class m's term of the softmax by n_m in training, and predicts without it.",
+    "Adds the log class counts to the outputs in the cross-entropy, and predicts without them "
+    "(Ren et al., 2020).",
     without(FIXED_LOSS_SETTINGS, "costs_from"),
     fixed={"loss": "cross_entropy"},
     logit_shift=lambda config, counts: np.log(counts / counts.sum()),

@@ -8,7 +8,7 @@ from skewtune_trainables.resampling import NEIGHBOURS, synthesise
 
 METHOD = Method(
     "borderline_smote",
-    "SMOTE, from the rows near a class border only.",
+    "SMOTE, from the rows whose 10 neighbours are mostly of other classes (Han et al.).",
     {**NETWORK_SETTINGS, "neighbours": NEIGHBOURS},
     resample=partial(synthesise, "borderline_smote"),
 )

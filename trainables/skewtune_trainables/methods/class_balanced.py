@@ -8,7 +8,8 @@ from skewtune_trainables.nn.settings import NETWORK_SETTINGS
 
 BETA = Setting(
     0.999,
-    "0 is no weighting, and towards 1 it nears inverse frequency.",
+    "How strongly classes are weighted by their size. 0 is no weighting, and values near 1 come "
+    "close to inverse frequency.",
     search={"choices": [0.9, 0.99, 0.999, 0.9999]},
     at_least=0,
     at_most=1 - 1e-9,
@@ -23,7 +24,7 @@ def _weights(config: Config, counts: Ints) -> Floats:
 
 METHOD = Method(
     "class_balanced",
-    "Weighs class m by (1 - beta) / (1 - beta^n_m) in the loss.",
+    "Weighs class `m` by `(1 - beta) / (1 - beta^n_m)` in the loss (Cui et al., 2019).",
     {**NETWORK_SETTINGS, "beta": BETA},
     class_weights=_weights,
 )

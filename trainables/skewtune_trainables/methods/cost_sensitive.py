@@ -8,7 +8,7 @@ from skewtune_trainables.tau import TAU, class_costs
 
 METHOD = Method(
     "cost_sensitive",
-    "Weighs class m by 1 + tau * (1 - n_m / max n) in the loss.",
+    "Weighs class `m` by `1 + tau * (1 - n_m / max n)` in the loss (Sadouk et al.).",
     {"tau": TAU, **NETWORK_SETTINGS, "loss": replace(NETWORK_SETTINGS["loss"], skips=())},
     class_weights=class_costs,
 )

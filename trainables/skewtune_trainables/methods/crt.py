@@ -7,7 +7,10 @@ from skewtune_trainables.nn.settings import NETWORK_SETTINGS, without
 from skewtune_trainables.recipe import epoch_at
 
 RETRAIN_FROM = Setting(
-    0.8, "The classifier is trained anew from this share of the epochs.", above=0, at_most=1
+    0.8,
+    "At this share of the epochs, `crt` freezes the network and trains a new last layer.",
+    above=0,
+    at_most=1,
 )
 
 
@@ -24,7 +27,8 @@ def _learner(members: Sequence[Member], device: str) -> Learner:
 
 METHOD = Method(
     "crt",
-    "Trains plainly, then freezes the network and trains a new classifier on balanced batches.",
+    "Trains plainly, then freezes the network and trains a new last layer on balanced batches "
+    "(Kang et al., 2020). Both stages fit within `epochs`, and each runs the whole `schedule`.",
     {**without(NETWORK_SETTINGS, "costs_from"), "retrain_from": RETRAIN_FROM},
     learner=_learner,
     reads_batches=True,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 GAMMA = Setting(
     2.0,
-    "How much less an easy row counts.",
+    "The exponent of the focal loss. The larger it is, the less an easy row counts.",
     search={"low": 0.5, "high": 5},
     at_least=0,
     at_most=100,
@@ -29,7 +29,8 @@ def focal(outputs: "Tensor", labels: "Tensor", gamma: float = 2.0) -> "Tensor":
 
 METHOD = Method(
     "focal",
-    "Cross-entropy that counts a row less the better it is classified, with class costs.",
+    "Trains with `-(1 - p)^gamma * log p`, where `p` is the softmax of the row's own class, and "
+    "with the class costs of `cost_sensitive` (Lin et al., 2017).",
     {"tau": TAU, **FIXED_LOSS_SETTINGS, "gamma": GAMMA},
     class_weights=class_costs,
     loss=lambda config, counts: partial(focal, gamma=config.gamma),

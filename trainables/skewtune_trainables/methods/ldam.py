@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 MARGIN = Setting(
     4.0,
-    "The margin of the rarest class, in logits.",
+    "The margin that `ldam` demands of the rarest class, in logits.",
     search={"low": 0.5, "high": 15, "log": True},
     at_least=0,
     at_most=1e6,
@@ -30,7 +30,8 @@ def ldam(outputs: "Tensor", labels: "Tensor", margins: Floats) -> "Tensor":
 
 METHOD = Method(
     "ldam",
-    "Demands a margin of class m that is in proportion to n_m^(-1/4).",
+    "Lowers the output of a row's own class `m` by `margin * (min n / n_m)^(1/4)` in the "
+    "cross-entropy (Cao et al., 2019).",
     {**without(FIXED_LOSS_SETTINGS, "costs_from"), "margin": MARGIN},
     loss=lambda config, counts: partial(
         ldam, margins=config.margin * (counts.min() / counts) ** 0.25

@@ -47,7 +47,8 @@ def _learner(members: Sequence[Member], device: str) -> Learner:
 
 METHOD = Method(
     "ldam_drw",
-    "LDAM's margins on a cosine classifier, with class weights in the last epochs alone.",
+    "Trains a cosine classifier with the margins of `ldam`, and adds the weights of "
+    "`class_balanced` in the last epochs (Cao et al., 2019).",
     SETTINGS,
     class_weights=_weights,
     loss=lambda config, counts: partial(ldam, margins=_margins(config, counts)),

@@ -5,7 +5,7 @@ from skewtune_trainables.nn.settings import FIXED_LOSS_SETTINGS
 
 METHOD = Method(
     "mfe",
-    "Sums each class's mean error, so that every class counts alike.",
+    "Sums each class's mean error in the batch, so that all count alike (Wang et al.).",
     FIXED_LOSS_SETTINGS,
     fixed={"loss": "mfe"},
 )

@@ -6,7 +6,7 @@ from skewtune_trainables.resampling import oversample
 
 METHOD = Method(
     "oversample",
-    "Copies rows of the rarer classes until all classes are equal.",
+    "Copies rows until all classes are as large as the largest.",
     NETWORK_SETTINGS,
     resample=oversample,
     reads_batches=True,

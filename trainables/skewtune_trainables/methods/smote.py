@@ -8,7 +8,7 @@ from skewtune_trainables.resampling import NEIGHBOURS, synthesise
 
 METHOD = Method(
     "smote",
-    "Adds rows between neighbours of each rarer class.",
+    "Adds rows on the lines between neighbours of one class (Chawla et al.).",
     {**NETWORK_SETTINGS, "neighbours": NEIGHBOURS},
     resample=partial(synthesise, "smote"),
 )

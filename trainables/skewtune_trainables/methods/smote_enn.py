@@ -8,7 +8,7 @@ from skewtune_trainables.resampling import NEIGHBOURS, smote_then_clean
 
 METHOD = Method(
     "smote_enn",
-    "SMOTE, then drops each row that one of its three neighbours disagrees with.",
+    "SMOTE, then drops each row that one of its three neighbours disagrees with (Batista et al.).",
     {**NETWORK_SETTINGS, "neighbours": NEIGHBOURS},
     resample=partial(smote_then_clean, "EditedNearestNeighbours"),
 )

@@ -8,7 +8,7 @@ from skewtune_trainables.resampling import NEIGHBOURS, smote_then_clean
 
 METHOD = Method(
     "smote_tomek",
-    "SMOTE, then drops pairs of nearest neighbours that differ in class.",
+    "SMOTE, then drops pairs of nearest neighbours that differ in class (Batista et al.).",
     {**NETWORK_SETTINGS, "neighbours": NEIGHBOURS},
     resample=partial(smote_then_clean, "TomekLinks"),
 )

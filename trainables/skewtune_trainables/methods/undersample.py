@@ -6,7 +6,7 @@ from skewtune_trainables.resampling import undersample
 
 METHOD = Method(
     "undersample",
-    "Drops rows of the larger classes until all classes are equal.",
+    "Drops rows until all classes are as small as the smallest.",
     NETWORK_SETTINGS,
     resample=undersample,
     reads_batches=True,

@@ -11,7 +11,13 @@ from skewtune_trainables.fitting import constraints, fit_once, fitted
 from skewtune_trainables.trees import SHRINKAGE, TREES, Tree, TreePredictor, row_seconds
 
 SUBSAMPLES = 10
-DEPTH = Setting(1, "Of AdaBoost's trees.", search={"low": 1, "high": 6}, at_least=1, at_most=100)
+DEPTH = Setting(
+    1,
+    "The depth of each of AdaBoost's trees.",
+    search={"low": 1, "high": 6},
+    at_least=1,
+    at_most=100,
+)
 SETTINGS = {**ROUND_SETTINGS, "trees": TREES, "shrinkage": SHRINKAGE, "depth": DEPTH}
 
 
@@ -62,7 +68,7 @@ def _seconds(config: Config, shape: DataShape) -> float:
 
 RUSBOOST = Method(
     "rusboost",
-    "AdaBoost, with each tree grown on a fresh balanced subsample.",
+    "AdaBoost, with each tree grown on a fresh balanced subsample (Seiffert et al.).",
     SETTINGS,
     learner=fit_once(_rusboost),
     holds_monotone=True,
@@ -71,7 +77,7 @@ RUSBOOST = Method(
 )
 EASY_ENSEMBLE = Method(
     "easy_ensemble",
-    "The mean of ten AdaBoost models, each on its own balanced subsample.",
+    "The mean of ten AdaBoost models, each on its own balanced subsample (Liu et al.).",
     SETTINGS,
     learner=fit_once(_easy_ensemble),
     holds_monotone=True,

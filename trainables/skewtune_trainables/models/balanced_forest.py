@@ -96,7 +96,7 @@ def _seconds(config: Config, shape: DataShape) -> float:
 
 METHOD = Method(
     "balanced_forest",
-    "A random forest whose trees each see equally many rows of every class.",
+    "A random forest whose trees each see equally many rows of every class (Chen et al.).",
     {**ROUND_SETTINGS, "trees": TREES, "min_leaf": MIN_LEAF, "feature_share": FEATURE_SHARE},
     fixed={"encoding": "standard"},
     learner=fit_once(_fit),

@@ -122,7 +122,8 @@ def _seconds(config: Config, shape: DataShape) -> float:
 
 METHOD = Method(
     "boosted_trees",
-    "Gradient-boosted trees, with every class weighted to count alike.",
+    "scikit-learn's `HistGradientBoostingClassifier`, with inverse-frequency class weights. It "
+    "grows in four stages, and keeps the one that is best on validation rows.",
     {
         **ROUND_SETTINGS,
         "trees": trees.TREES,

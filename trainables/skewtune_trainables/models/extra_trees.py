@@ -40,7 +40,7 @@ def _seconds(config: Config, shape: DataShape) -> float:
 
 METHOD = Method(
     "extra_trees",
-    "A forest whose trees cut each input at random, with class costs.",
+    "scikit-learn's extremely randomised trees, with the class costs of `cost_sensitive`.",
     {"tau": TAU, **ROUND_SETTINGS, **SETTINGS},
     fixed={"encoding": "standard"},
     class_weights=class_costs,

@@ -285,7 +285,8 @@ def _seconds(config: Config, shape: DataShape) -> float:
 
 METHOD = Method(
     "lightgbm",
-    "LightGBM's boosted trees, with class costs and early stopping.",
+    "LightGBM, with the class costs of `cost_sensitive`. An epoch is 20 trees. It ends at 2,000 "
+    "trees, or once the validation loss has not fallen for three epochs.",
     SETTINGS,
     fixed={"epochs": 100, "encoding": "standard"},
     class_weights=class_costs,

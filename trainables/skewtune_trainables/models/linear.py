@@ -73,7 +73,7 @@ def _seconds(config: Config, shape: DataShape) -> float:
 
 METHOD = Method(
     "linear",
-    "Logistic regression with an L2 penalty and class costs.",
+    "scikit-learn's logistic regression, with the class costs of `cost_sensitive`.",
     {"tau": TAU, "penalty": PENALTY, "encoding": NETWORK_SETTINGS["encoding"], **ROUND_SETTINGS},
     class_weights=class_costs,
     learner=fit_once(_fit),

@@ -35,21 +35,32 @@ def _loss_settings(name: str) -> dict[str, Setting]:
 
 
 NETWORK_SETTINGS = {
-    "lr": Setting(1e-3, "Learning rate of the networks.", above=0, at_most=1e6),
+    "lr": Setting(1e-3, "The network's learning rate.", above=0, at_most=1e6),
     "loss": Setting(
         "cross_entropy",
-        "Loss form, or `module:function` for your own.",
+        "The loss for raw outputs `o` and a one-hot label `d`. `l2` is `sum (d - o)^2`, and "
+        "`l2_sigmoid` is the same for `sigmoid(o)`. `hinge` is the multi-class hinge loss, "
+        "`hinge2` its square and `hinge3` its cube. `mfe` sums each class's mean error in the "
+        "batch, and `msfe` the squares of those means. These two take no class costs, and only "
+        "`cost_sensitive` searches them. Your own `module:function` gets a setting `loss__x` as "
+        "`x`.",
         among=tuple(LOSSES),
         code=True,
         own_settings=_loss_settings,
         skips=BATCH_LOSSES,
     ),
     "loss_scale": Setting(
-        1.0, "A factor on the loss of every row. `mfe` and `msfe` take none.", above=0, at_most=1e6
+        1.0,
+        "A factor on every row's loss, to match code that scales a loss differently. `mfe` and "
+        "`msfe` ignore it.",
+        above=0,
+        at_most=1e6,
     ),
     "network": Setting(
         "mlp",
-        "A family of networks, a pretrained model's name or folder, or `module:function`.",
+        "The network to train: a built-in one, a pretrained model to fine-tune, or your own "
+        "`module:function`. Give a network's own setting `x` as `network__x`. A network may have "
+        "250 million weights.",
         among=NAMED_NETWORKS,
         code=True,
         models=True,
@@ -58,66 +69,94 @@ NETWORK_SETTINGS = {
     "hidden": NETWORKS["mlp"].settings["hidden"],
     "init": Setting(
         "uniform",
-        "First weights: torch's default, He's normal, or N(0, 0.01^2).",
+        "How the first weights are drawn. `uniform` is PyTorch's default, `he` is N(0, 2 / "
+        "inputs), and `small_normal` is N(0, 0.01^2). It does not apply to `resnet` or to your "
+        "own network.",
         among=("uniform", "he", "small_normal"),
     ),
     "optimizer": Setting(
         "adam",
-        "SGD has momentum 0.9. `adamw` applies the weight decay apart from the gradient.",
+        "As in `torch.optim`. `sgd` has momentum 0.9. `gamo` always uses Adam.",
         among=("sgd", "adam", "adamw"),
     ),
     "batch_size": Setting(
         32,
-        "Rows per step. `auto` grows with the square root of the training rows.",
+        "Rows per step. An epoch's last batch is filled up with its first rows. `auto` is the "
+        "power of two nearest to the square root of the training rows, from 32 to 512.",
         at_least=1,
         at_most=MOST_COUNT,
         auto=_auto_batch_size,
     ),
     "epochs": Setting(
         30,
-        "Passes over the training rows, of which the best is kept. `auto` gives few rows more.",
+        "Passes over the training rows. The epoch that is best on validation rows is kept. "
+        "`auto` is as many as make 200 steps, from 10 to 100. With `schedule: cycles`, it is as "
+        "many as make 600 steps, from 16 to 64.",
         at_least=1,
         at_most=MOST_COUNT,
         auto=_auto_epochs,
     ),
-    "weight_decay": Setting(0.0, "L2 penalty, added to the gradient.", at_least=0, at_most=1e9),
+    "weight_decay": Setting(
+        0.0,
+        "The L2 penalty, as in `torch.optim`. The default decay of `resnet` and of fine-tuning "
+        "is meant for `adamw`, and no other optimizer gets it.",
+        at_least=0,
+        at_most=1e9,
+    ),
     "schedule": Setting(
         "constant",
-        "How the learning rate changes by epoch. `step` divides it by 100 at 80 % and at 90 %. "
-        "`cycles` rises and falls four times, each time twice as slowly.",
+        "How `lr` changes from epoch to epoch. `cosine` lowers it along half a cosine. `step` "
+        "divides it by 100 at 80 % of the epochs, and again at 90 %. `cycles` rises and falls "
+        "four times, each time twice as slowly.",
         among=("constant", "cosine", "step", "cycles"),
     ),
     "warmup": Setting(
-        0, "Epochs over which the learning rate rises from 0.", at_least=0, at_most=MOST_COUNT
+        0,
+        "The number of epochs over which `lr` rises evenly to its full value.",
+        at_least=0,
+        at_most=MOST_COUNT,
     ),
     "augment": Setting(
         "none",
-        "Shifts training images at random, or mirrors them too. `module:function` is your own.",
+        "Random changes to training images. `crop` shifts each image by up to an eighth of each "
+        "side, and `crop_flip` also mirrors half of them. Your own `module:function` takes an "
+        "encoded float32 batch on the device, and returns the same shape.",
         among=("none", "crop", "crop_flip"),
         code=True,
     ),
     "mixup": Setting(
         0.0,
-        "Trains on mixes of two rows, in shares from Beta(mixup, mixup). 0 is off.",
+        "Trains on mixes of two rows and of their losses, in shares drawn from Beta(`mixup`, "
+        "`mixup`) (Zhang et al., 2018). 0 turns it off.",
         at_least=0,
         at_most=100,
     ),
     "costs_from": Setting(
-        0.0, "Class costs start at this share of the epochs.", at_least=0, at_most=1
+        0.0,
+        "Class costs begin at this share of the epochs. No earlier epoch is kept or pruned, "
+        "unless a time limit ends the training.",
+        at_least=0,
+        at_most=1,
     ),
     "precision": Setting(
         "float32",
-        "`mixed` multiplies in bfloat16 where the device has it. Weights stay in float32.",
+        "`mixed` multiplies in bfloat16 where the hardware supports it and the network is large "
+        "enough, so results depend on the hardware. Weights stay in float32.",
         among=("float32", "mixed"),
     ),
     "encoding": Setting(
         "standard",
-        "How numbers, or a lone text column, are given to a network.",
+        "How a number column is scaled. `minmax` maps it to 0 to 1. `pooled` standardises all "
+        "number columns with one mean and deviation. `standard` standardises each column and "
+        "draws in its long tails. To that, `bins` adds up to 16 quantile bins, `cuts` up to 7 "
+        "steep ramps where a tree would split, `kernel` 96 features of a Gaussian kernel, and "
+        "`splines` seven cubic B-splines. `scores` turns a lone text column into a linear "
+        "model's scores, and is `standard` on a table.",
         among=("minmax", "pooled", "standard", "bins", "cuts", "kernel", "splines", "scores"),
     ),
     **ROUND_SETTINGS,
 }
-"""What a `Method` declares in order to train the study's network, by key.
+"""The settings that a `Method` declares in order to train the study's network, by key.
 
 Example:
     >>> settings = {**NETWORK_SETTINGS, "power": Setting(0.5)}

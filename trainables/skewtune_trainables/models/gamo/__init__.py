@@ -15,7 +15,10 @@ from skewtune_trainables.nn.networks import network_of
 from skewtune_trainables.nn.settings import FIXED_LOSS_SETTINGS, without
 
 GAMO_LOSS = Setting(
-    "least_squares", "GAMO's loss variant.", among=("least_squares", "cross_entropy")
+    "least_squares",
+    "The loss of GAMO's three players: the squared error of their softmax or sigmoid, or its log "
+    "loss.",
+    among=("least_squares", "cross_entropy"),
 )
 _CLASSIFIER_SETTINGS = without(FIXED_LOSS_SETTINGS, "optimizer", "mixup", "costs_from")
 """Its generator does the mixing, and it has no class costs."""
@@ -62,7 +65,8 @@ def _seconds(config: Config, shape: DataShape) -> float:
 
 METHOD = Method(
     "gamo",
-    "A generator mixes rare rows that the classifier finds hard, as both train.",
+    "Generative adversarial minority oversampling: while the classifier trains, a generator "
+    "learns to mix rare rows that it finds hard (Mullick et al., 2019).",
     {**_CLASSIFIER_SETTINGS, "gamo_loss": GAMO_LOSS},
     fixed={"optimizer": "adam"},
     learner=_learner,

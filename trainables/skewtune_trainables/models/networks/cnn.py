@@ -54,4 +54,13 @@ def _size(config: Config, layout: Layout) -> Size:
     return Size(weights, weights + 2500 * layout.width)
 
 
-CNN = Network("cnn", _build, _size, needs_images=True, to_shrink="smaller images", has_body=True)
+CNN = Network(
+    "cnn",
+    "Two 5x5 convolutions of 20 and 50 channels, each with ReLU and 2x2 max-pooling, then 500 "
+    "units with dropout 0.5. Images under 16 pixels a side are padded.",
+    _build,
+    _size,
+    needs_images=True,
+    to_shrink="smaller images",
+    has_body=True,
+)

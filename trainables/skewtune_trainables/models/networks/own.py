@@ -51,4 +51,11 @@ def _size(config: Config, layout: Layout) -> Size:
     return _SIZES[key][1]
 
 
-OWN_NETWORK = Network("module:function", _build, _size, autocasts=True)
+OWN_NETWORK = Network(
+    "module:function",
+    "Your own function of `input_shape` and `classes`, which returns a torch module. Each "
+    "further parameter `x` is a setting `network__x`.",
+    _build,
+    _size,
+    autocasts=True,
+)

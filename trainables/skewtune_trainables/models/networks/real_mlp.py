@@ -71,6 +71,8 @@ def _predictor(module: Any) -> MlpPredictor:
 
 REAL_MLP = Network(
     "real_mlp",
+    "RealMLP-TD-S for tables (Holzmüller et al., 2024), with a learnt scale for each input and "
+    "SELU. It has half the paper's width, and no label smoothing.",
     _build,
     MLP.size,
     settings=MLP.settings,

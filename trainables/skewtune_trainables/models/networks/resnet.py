@@ -126,12 +126,14 @@ def _auto_depth(config: Config, shape: DataShape) -> int:
 
 DEPTH = Setting(
     20,
-    "Layers. 18, 34, 50 and 101 are for large images, and `auto` takes 18 above 64 pixels.",
+    "The number of layers. 18, 34, 50 and 101 are for large images, and the others for small "
+    "ones. `auto` is 20, or 18 above 64 pixels a side.",
     among=tuple(sorted((*SMALL_DEPTHS, *LARGE_STAGES))),
     auto=_auto_depth,
 )
 RESNET = Network(
     "resnet",
+    "A residual network for images (He et al., 2016).",
     _build,
     _size,
     settings={"depth": DEPTH},

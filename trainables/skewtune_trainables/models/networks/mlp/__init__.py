@@ -28,7 +28,7 @@ from skewtune_trainables.recipe import needs_loop
 
 HIDDEN = Setting(
     (128, 64),
-    "Units in each hidden layer of an MLP; `[]` is a linear model.",
+    "The width of each hidden layer of an MLP. `[]` gives a linear model.",
     at_least=1,
     at_most=100_000,
 )
@@ -130,6 +130,7 @@ def as_predictor(hidden: Sequence[tuple[Any, Any]], head: Any) -> MlpPredictor:
 
 MLP = Network(
     "mlp",
+    "Dense ReLU layers of the widths in `hidden`. Images are flattened.",
     _build,
     _size,
     settings={"hidden": HIDDEN},

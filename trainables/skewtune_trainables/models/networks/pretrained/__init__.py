@@ -83,31 +83,35 @@ def _auto_image_size(config: Config, shape: DataShape) -> tuple[int, ...] | None
 SETTINGS = {
     "trained_blocks": Setting(
         MOST_BLOCKS,
-        "How many of its last blocks train. 0 trains the head alone, and `auto` everything.",
+        "How many of the model's last blocks are trained. 0 trains the head alone, and `auto` "
+        "trains everything.",
         at_least=0,
         at_most=MOST_BLOCKS,
         auto=lambda config, shape: _model(config).blocks,
     ),
     "body_lr_factor": Setting(
-        0.03, "The pretrained weights' learning rate, over `lr`.", above=0, at_most=1000
+        0.03, "The pretrained weights' learning rate, as a share of `lr`.", above=0, at_most=1000
     ),
     "image_size": Setting(
         (),
-        "The height and width that it sees. `auto` is the data set's `image_size`, or its own.",
+        "The height and width to which whole images are scaled. `auto` is the data set's "
+        "`image_size`, or else the model's own.",
         at_least=1,
         at_most=1024,
         auto=_auto_image_size,
     ),
     "max_tokens": Setting(
         256,
-        "The tokens of a text that it reads.",
+        "Texts are cut after this many tokens. `auto` is 256, or the model's limit if that is "
+        "lower.",
         at_least=4,
         at_most=8192,
         auto=lambda config, shape: min(256, _model(config).most_tokens) or None,
     ),
     "revision": Setting(
         "",
-        "Its commit on Hugging Face. `auto` is the cached one, or else the latest.",
+        "The model's commit on Hugging Face. `auto` is the cached one, or else the latest. "
+        "Resuming refuses a changed model, so state the old commit here.",
         auto=lambda config, shape: _model(config).revision,
     ),
 }
@@ -126,6 +130,9 @@ FINE_TUNING = {
 }
 PRETRAINED = Network(
     "owner/model",
+    "A pretrained model for images or text, which gets a new linear head and is fine-tuned. Name "
+    "it as on Hugging Face, optionally with `@revision`, or give a folder relative to the study "
+    "file. It needs the extra `pretrained`.",
     _build,
     _size,
     settings=SETTINGS,
