@@ -87,6 +87,9 @@ class StudyKeys(ObjectiveKeys, total=False):
             parser=_names,
         ),
     ]
+    reference: Annotated[
+        str | None, key("METHOD", "Give differences against this method, and not the leader.")
+    ]
     sampler: Annotated[Any, key("NAME", "What proposes configs: tpe, random or module:function.")]
     trials: Annotated[int | None, key("N", "How many configs each search tries.")]
     subsample: Annotated[

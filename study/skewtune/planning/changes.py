@@ -26,7 +26,9 @@ def changes(stored: Manifest, plan: Plan) -> list[str]:
     planned = plan.manifest
     old_names, new_names = ({each.name for each in m.datasets} for m in (stored, planned))
     found = [f"the data set '{name}' is gone" for name in sorted(old_names - new_names)]
-    found += [f"the data set '{name}' is new" for name in sorted(new_names - old_names)]
+    sweeps = {each.swept.of for each in stored.datasets if each.swept}
+    joining = {each.name for each in planned.datasets if each.swept and each.swept.of in sweeps}
+    found += [f"the data set '{name}' is new" for name in sorted(new_names - old_names - joining)]
     found += _changed_code("", stored.code, planned.code)
     before, after = _settings(stored), _settings(planned)
     changed = {k for k in (*stored.stated, *planned.stated) if before.get(k) != after.get(k)}
@@ -59,10 +61,11 @@ def changes(stored: Manifest, plan: Plan) -> list[str]:
 
 
 def method_changes(stored: Manifest, plan: Plan) -> list[str]:
-    """Of the same data sets."""
-    found = []
+    """On the data sets that both have."""
+    found, datasets = [], {each.name: each for each in stored.datasets}
     for entry, new in zip(plan.spec.datasets, plan.manifest.datasets, strict=True):
-        old = stored.dataset(new.name)
+        if not (old := datasets.get(new.name)):
+            continue
         if not plan.manifest.search_space.extends:  # The shared space, written out, is its preset.
             params = {k: d for k, d in new.params if d != old.space.domains().get(k)}
             new = new.model_copy(update={"params": Params.of(params)})

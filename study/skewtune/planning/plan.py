@@ -4,7 +4,7 @@ import hashlib
 import json
 import platform
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
@@ -31,7 +31,7 @@ from skewtune.spec.dataset import Chosen, DatasetSpec
 from skewtune.spec.settings import SearchSpace, objective_for
 from skewtune.spec.study import SETS, MethodSpec, StudySpec
 from skewtune.store.files import folder_name
-from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan, Settings
+from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan, Settings, check_reference
 from skewtune.store.splits import Splits
 from skewtune_spaces import Params, overlaid
 from skewtune_trainables.cost import data_shape
@@ -56,13 +56,18 @@ class Plan:
     code: Code
 
 
-def plan_study(spec: StudySpec, stored: Mapping[str, InputSchema] | None = None) -> Plan:
+def plan_study(
+    spec: StudySpec, stored: Mapping[str, InputSchema] | None = None, earlier: Collection[str] = ()
+) -> Plan:
     """Writes nothing. Raises one InputError for all that is wrong.
 
-    `stored` says, by data set, how a stored study read it.
+    `stored` says, by data set, how a stored study read it. The reference may be one of that
+    study's `earlier` methods.
     """
     with importable(spec.folder):
-        return _plan_study(spec, stored or {})
+        plan = _plan_study(spec, stored or {})
+    check_reference(spec.reference, dict.fromkeys([*plan.manifest.method_names(), *earlier]))
+    return plan
 
 
 def _plan_study(spec: StudySpec, stored: Mapping[str, InputSchema]) -> Plan:
@@ -116,6 +121,7 @@ def _plan_study(spec: StudySpec, stored: Mapping[str, InputSchema]) -> Plan:
         datasets=tuple(plans),
         tracking_uri=None,
         code=code,
+        reference=spec.reference,
         versions={
             "python": platform.python_version(),
             **{p: version(p) for p in (*RECORDED_VERSIONS, *embedders)},
@@ -254,7 +260,12 @@ def _plan_methods(
             continue
         configs = count_configs(planned.space, find_method(chosen.method).settings)
         methods.append(planned.model_copy(update={"of_best": chosen in best, "configs": configs}))
-        if unread:
+        if chosen.swept and (idle := ", ".join(k for k in unread if k in chosen.swept.values)):
+            problems.append(
+                f"{chosen.swept.of}: sweep: the method does not read {idle}, or fixes it, so its "
+                "entries would all be the same."
+            )
+        elif unread:
             notes.append(f"{chosen.label} does not read its own params: {', '.join(unread)}.")
         rule = overlaid([preset, stated, chosen.params]).get("decision")
         if rule == "auto" and planned.space.domains().get("decision") == "tuned":

@@ -35,8 +35,11 @@ def plan_as(spec: StudySpec, stored: Manifest) -> Plan:
     """Reads the data as the stored study did: by its conventions, roles and encoders."""
     schemas = {old.name: old.data_schema for old in stored.datasets}
     chosen = {old.name: _chosen(old) for old in stored.datasets}
-    entries = (e.planned_with(chosen=chosen.get(e.label, Chosen())) for e in spec.datasets)
-    return plan_study(spec.model_copy(update={"datasets": tuple(entries)}), schemas)
+    entries = tuple(
+        entry.planned_with(chosen=chosen[entry.label]) if entry.label in chosen else entry
+        for entry in spec.datasets
+    )
+    return plan_study(spec.model_copy(update={"datasets": entries}), schemas, stored.method_names())
 
 
 def as_stored(plan: Plan, directory: StudyDirectory) -> Plan:
@@ -61,14 +64,17 @@ def same_study(plan: Plan, stored: Manifest) -> Plan | None:
 
 
 def continued(planned: Manifest, directory: StudyDirectory) -> Manifest:
-    """The stored study, extended by the trials and methods of what `as_stored` gave."""
+    """The stored study, with the trials, methods and swept values of what `as_stored` gave."""
     if not directory.holds_study:
         return planned
     stored = _binding_part(planned, directory)
-    datasets = tuple(
-        _extended(old, planned.dataset(old.name), directory) for old in stored.datasets
-    )
-    taken = {"tracking_uri": planned.tracking_uri, "code": planned.code}
+    extended = {
+        old.name: _extended(old, planned.dataset(old.name), directory) for old in stored.datasets
+    }
+    if len(planned.datasets) > len(extended):
+        extended = {new.name: extended.get(new.name, new) for new in planned.datasets}
+    datasets = tuple(extended.values())
+    taken = {key: getattr(planned, key) for key in ("tracking_uri", "code", "reference")}
     trials = max(stored.trials, planned.trials)
     return stored.model_copy(update={"trials": trials, "datasets": datasets, **taken})
 
@@ -100,9 +106,15 @@ def _settled(plan: Plan, stored: Manifest) -> Plan:
     is_alike = plan.manifest.settings == stored.settings and (
         plan.manifest.default_methods in ((), tuple(method.label for method in spec.methods))
     )
-    plans, datasets, splits = [], {}, dict(plan.splits)
+    plans, datasets, splits = [], dict(plan.datasets), dict(plan.splits)
+    earlier = {each.name: each for each in stored.datasets}
     for entry, new in zip(spec.datasets, plan.manifest.datasets, strict=True):
-        old, data = stored.dataset(new.name), plan.datasets[new.name]
+        old, data = earlier.get(new.name), plan.datasets[new.name]
+        if old is None:  # A value that joins a sweep.
+            with plan.code.loadable(), importable(spec.folder):
+                new, splits[entry.label] = plan_dataset(spec, entry, data)
+            plans.append(new)
+            continue
         old = _with_roles_of(new, old)
         features = with_encodings(data.features, old.data_schema)
         datasets[old.name] = data = replace(data, schema=old.data_schema, features=features)
@@ -115,7 +127,9 @@ def _settled(plan: Plan, stored: Manifest) -> Plan:
             splits[old.name] = TimeSplitter(data, spec.evaluation).splits(old.evaluation, old.folds)
         known = {method.name: method for method in (*old.methods, *old.shelved)}
         methods = tuple(
-            known.get(method.name, method).model_copy(update={"code": method.code})
+            known.get(method.name, method).model_copy(
+                update={"code": method.code, "swept": method.swept}
+            )
             for method in _with_members_of(old, new.methods)
         )
         plans.append(old.model_copy(update={"methods": methods, "source": new.source}))
@@ -227,6 +241,8 @@ def _extended(old: DatasetPlan, new: DatasetPlan, directory: StudyDirectory) -> 
         if method.name in asked or _state(directory, old, method) == "finished"
     }
     active |= {method.name: method for method in new.methods}
+    if any(method.swept and method.name not in known for method in new.methods):
+        active = {method.name: method for method in new.methods} | active  # In the sweep's order.
     shelved = tuple(method for name, method in known.items() if name not in active)
     return old.model_copy(
         update={"methods": tuple(active.values()), "shelved": shelved, "source": new.source}

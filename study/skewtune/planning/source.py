@@ -2,13 +2,15 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from skewtune.common.errors import InputError
 from skewtune.common.paths import user_path
 from skewtune.spec.dataset import DatasetSpec
-from skewtune.spec.study import MethodSpec, StudySpec, entry_name
+from skewtune.spec.method import MethodSpec, entry_name, has_sweep
+from skewtune.spec.study import StudySpec
 from skewtune.spec.validation import validated
 from skewtune.spec.yaml_file import read_yaml
 from skewtune_trainables.own_code import importable
@@ -110,11 +112,21 @@ def _refuse_target(target: str | int | None) -> None:
 
 
 def _with_own_entries(chosen: list[Any] | tuple[Any, ...], listed: Any) -> list[Any]:
-    """A name that the study file defines stands for that entry, with its params."""
-    listed = listed if isinstance(listed, list | tuple) else ()
-    entries = [dict(entry) for entry in listed if isinstance(entry, dict | MethodSpec)]
-    by_name = {entry_name(entry): entry for entry in entries}
-    return [by_name.get(name, name) if isinstance(name, str) else name for name in chosen]
+    """A name that the study file defines stands for that entry, with its params.
+
+    The name of a sweep stands for all of its entries.
+    """
+    by_name: dict[str, list[Any]] = {}
+    for entry in listed if isinstance(listed, list | tuple) else ():
+        if isinstance(entry, dict | MethodSpec):
+            by_name.setdefault(entry_name(entry), []).append(dict(entry))
+        elif isinstance(entry, str) and ":" not in entry:
+            by_name.setdefault(entry, []).append(entry)
+        if has_sweep(entry):
+            with suppress(ValueError):
+                by_name |= {own.label: [own] for own in MethodSpec.model_validate(entry).entries()}
+    named = (by_name.get(name, [name]) if isinstance(name, str) else [name] for name in chosen)
+    return [entry for entries in named for entry in entries]
 
 
 def _data_problems(content: dict[str, Any], folder: Path) -> list[str]:
@@ -127,8 +139,8 @@ def _data_problems(content: dict[str, Any], folder: Path) -> list[str]:
         if isinstance(entry, dict):
             entry = {k: v for k, v in entry.items() if k != "params"}
         try:
-            spec = validated(DatasetSpec, entry)
-        except InputError:
+            spec = validated(DatasetSpec, entry).entries()[0]
+        except (InputError, ValueError):
             continue
         try:
             with importable(folder):

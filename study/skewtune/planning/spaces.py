@@ -110,6 +110,7 @@ def plan_method(
         has_network=method.has_network,
         portfolio=_portfolio(entry, method, domains),
         patience=entry.patience,
+        swept=entry.swept,
     )
     read = {*domains, *(key for key in own if key.startswith(WEIGHT) and plan.is_blend)}
     return plan, [k for k in own if k not in read or own[k] != method.fixed.get(k, own[k])]
@@ -184,7 +185,8 @@ def _portfolio(entry: MethodSpec, method: Method, domains: Domains) -> list[dict
     if not (method.warm_start if entry.warm_start is None else entry.warm_start):
         return []
     learnt = json.loads(PORTFOLIOS.read_bytes())
-    configs = learnt.get(entry.label) or learnt.get(entry.method, [])
+    configs = learnt.get(entry.swept.of if entry.swept else entry.label)
+    configs = configs or learnt.get(entry.method, [])
     fitting = ({k: v for k, v in each.items() if holds(domains.get(k), v)} for each in configs)
     return list(filter(None, fitting))
 

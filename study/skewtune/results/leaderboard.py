@@ -29,13 +29,15 @@ def compare(
     validations: Mapping[str, Validation] | None = None,
     baseline: str | None = None,
     training_counts: Mapping[str, int] | None = None,
+    reference: str | None = None,
 ) -> Comparison:
     """Of one method or more, all on the same folds. The result lists them best first.
 
     `rows` are all rows, tested or not. `own` is for a user's
     objective. The methods whose floor was `out_of_reach`, or broke, rank after the others. The
     `favourite` was chosen beforehand, and leads unless it is significantly worse. `count` is
-    told how many methods are scored. `validations` are for a single test split.
+    told how many methods are scored. `validations` are for a single test split. A `reference`
+    adds the differences from it, and changes nothing else.
     """
     classes = objective.classes
     resampler = Resampler(rows, len(classes), next(iter(predictions.values())), seed)
@@ -59,14 +61,22 @@ def compare(
 
     ranked = sorted(scored, key=standing)
 
+    def noise(name: str, other: str) -> TrainingNoise | None:
+        if not validations:
+            return None
+        return noise_of_difference(objective, *((validations[n], scores[n]) for n in (other, name)))
+
     def difference(name: str, leader: str) -> Difference:
         # Any method could have led, so every pair counts as a comparison. The baseline is given.
         pairs = len(ranked) - 1 if baseline in (name, leader) else comb(len(ranked), 2)
-        noise, behind = None, off[name] > off[leader]
-        if validations:
-            pair = ((validations[each], scores[each]) for each in (leader, name))
-            noise = noise_of_difference(objective, *pair)
-        return _difference(scored[name], scored[leader], objective, pairs, behind, noise)
+        pair, behind = (scored[name], scored[leader]), off[name] > off[leader]
+        return _difference(*pair, objective, pairs, behind, noise(name, leader))
+
+    def from_reference(name: str, other: str) -> Difference:
+        # The reference was named beforehand, so only the pairs with it count.
+        pair, pairs = (scored[name], scored[other]), len(ranked) - 1
+        found = _difference(*pair, objective, pairs, False, noise(name, other))
+        return _both_ways(found, objective, off[other] - off[name])
 
     rivals = [scored[name] for name in ranked if name == ranked[0] or not off[name]]
     trained = [name for name in ranked if name != baseline]
@@ -81,6 +91,11 @@ def compare(
         differences={name: difference(name, leader) for name in others},
         selected=Selected(method=leader, test=_expected_of_leader(rivals, objective, resampler)),
         warnings=class_warnings(classes, resampler.rows, resampler.cases, rows.weights is not None),
+        from_reference={
+            name: from_reference(name, reference)
+            for name in ranked
+            if reference and reference in scored and name != reference
+        },
     )
 
 
@@ -99,6 +114,17 @@ def _difference(
     return Difference(
         mean=float(draws.value), interval=(low, high), tie=tie, inconclusive=tie and wide
     )
+
+
+def _both_ways(found: Difference, objective: Objective, by_floor: int) -> Difference:
+    """Unlike a leader, a reference can be beaten.
+
+    `by_floor` is 1 if the method alone kept to the floor, and -1 if the reference alone did.
+    """
+    worst, best = sorted(objective.sign * end for end in found.interval)
+    lead = by_floor or (worst > 0) - (best < 0)
+    wide = found.inconclusive and not lead
+    return found.model_copy(update={"tie": not lead, "inconclusive": wide, "better": lead > 0})
 
 
 def _expected_of_leader(

@@ -16,6 +16,7 @@ from skewtune.results.scores import (
     Subgroup,
 )
 from skewtune.spec.study import Mode
+from skewtune.spec.sweep import Swept
 from skewtune.store.files import FORMAT_VERSION
 from skewtune.store.manifest import BASELINE, DatasetPlan
 from skewtune.store.records import State
@@ -66,7 +67,13 @@ class MethodResult(BaseModel, frozen=True):
     """What the model to export predicts as positive, by its own out-of-fold scores. None where
     that very model was tested."""
     difference: Difference | None = None
-    """From the leader, which has none."""
+    """From the study's reference, or else from the leader. That entry itself has none, and no
+    entry has one where the reference lacks a test score."""
+    from_leader: Difference | None = None
+    """From the leader, whatever the reference. The verdict follows from these."""
+    is_reference: bool = False
+    swept: Swept | None = None
+    """The sweep that this entry came from, and its values."""
     seconds: float
     """Spent on training, over all its searches."""
     diverged: int
@@ -113,6 +120,8 @@ class DatasetSummary(BaseModel, frozen=True):
     training_counts: dict[str, int] | None = None
     """By class, without a given test set."""
     roles: ColumnRoles = ColumnRoles()
+    swept: Swept | None = None
+    """The sweep that this data set came from, and its values."""
 
 
 class Period(BaseModel, frozen=True):
@@ -146,11 +155,17 @@ class DatasetResult(DatasetSummary, frozen=True):
     """Best first."""
     warnings: tuple[str, ...]
     verdict: str
+    """At most five sentences: which model to use, what it will do on new rows, whether the floor
+    or cost held, and what was not tried."""
+    statistics: str = ""
+    """The intervals and tests behind the verdict, shown below it."""
     periods: tuple[Period, ...] = ()
     """With `time`, earliest first."""
     budget: Budget = "trials"
     """What was equal for its methods."""
     baseline: AgainstBaseline | None = None
+    reference: str | None = None
+    """The entry that each `difference` is from. None stands for the leader."""
 
     @property
     def best_trained(self) -> MethodResult:
@@ -181,6 +196,10 @@ class Results(BaseModel, frozen=True):
     tracking_uri: str
     datasets: tuple[DatasetResult, ...]
     ranking: Ranking | None
+    method_names: tuple[str, ...] = ()
+    """Every entry, in the study's order."""
+    reference: str | None = None
+    """The entry that differences and tests are against. None stands for the leader."""
 
     def dataset(self, name: str) -> DatasetResult:
         """The data set of that `name`, as in `results.dataset("pid").verdict`."""

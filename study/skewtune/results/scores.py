@@ -175,7 +175,7 @@ class Subgroup(BaseModel, frozen=True):
 
 
 class Difference(BaseModel, frozen=True):
-    """A method's objective minus the leader's, on the same test rows."""
+    """A method's objective minus the leader's or the reference's, on the same test rows."""
 
     mean: float
     interval: Interval
@@ -184,6 +184,8 @@ class Difference(BaseModel, frozen=True):
     """The difference is not significant."""
     inconclusive: bool = False
     """A tie whose interval is so wide that the method may yet be much worse."""
+    better: bool = False
+    """Significantly, than a reference. What is neither this nor a tie is significantly worse."""
 
 
 class Selected(BaseModel, frozen=True):
@@ -202,6 +204,8 @@ class Comparison(BaseModel, frozen=True):
     """For every method but the leader."""
     selected: Selected
     warnings: list[str]
+    from_reference: dict[str, Difference] = {}
+    """For every other method, where a reference was scored."""
 
 
 class PairTest(BaseModel, frozen=True):
@@ -221,4 +225,11 @@ class Ranking(BaseModel, frozen=True):
     """Best first; 1 is best."""
     friedman_p_value: float | None
     pairs: list[PairTest]
+    """Every pair, with a reference too."""
     verdict: str
+    independent: int | None = None
+    """With a sweep, how many data sets the tests count: its entries are one, by their mean."""
+    reference: str | None = None
+    """The study's, if it has a score on every data set."""
+    against_reference: list[PairTest] = []
+    """Its pair with each other method, corrected for these pairs alone."""

@@ -16,6 +16,8 @@ MEANINGS = {
 
 def standing_of(difference: Difference) -> str:
     """A key of `MEANINGS`."""
+    if difference.better:
+        return "better"
     return "unclear" if difference.inconclusive else "tie" if difference.tie else "worse"
 
 

@@ -10,13 +10,22 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol, Self
 from urllib.parse import unquote, urlsplit
 
-from pydantic import BeforeValidator, Field, StrictBool, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    StrictBool,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic.json_schema import SkipJsonSchema
 
 from skewtune.spec.duration import parse_seconds
 from skewtune.spec.settings import Mode, StudyParams, Subsample
+from skewtune.spec.sweep import Sweep, Swept, checked_sweep, combinations
 from skewtune_spaces import ANY_INTEGER, Params, Section
 from skewtune_trainables.decisions.arguments import CostTerms
+from skewtune_trainables.methods import SETTINGS
 from skewtune_trainables.own_code import is_code
 from skewtune_trainables.own_code.naming import name_of_dataset
 
@@ -37,6 +46,8 @@ _ONE_OR_MORE = BeforeValidator(
     json_schema_input_type=str | list[str],
 )
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+_SOURCES = ("builtin", "path", "data", "dataset", "test_path")
+_NEVER_SWEPT = (*_SOURCES, "name", "params", "sweep", "swept", "planned")
 
 
 class ImageScaling(Protocol):
@@ -175,6 +186,12 @@ class DatasetSpec(ReadOptions):
     """Training rows fall exponentially, to so many times fewer in the last class than the first."""
     params: StudyParams = StudyParams()
     """Overrides for this data set."""
+    sweep: Sweep = Field(default_factory=dict)
+    """Lists of values for keys of this data set, such as `{imbalance: [10, 100]}`. Each value
+    becomes a data set, such as `mnist imbalance=10`. Several keys give every combination, up to
+    100. Tests across data sets count them all as one."""
+    swept: Swept | None = None
+    """In a study directory's study.yaml: the sweep that this data set came from."""
     planned: Planned = Planned()
     """In a study directory's study.yaml: what ran."""
 
@@ -218,6 +235,22 @@ class DatasetSpec(ReadOptions):
             raise ValueError("takes a DataFrame or a pair (X, y), in Python. For a file use 'path'")
         return data
 
+    @field_validator("sweep")
+    @classmethod
+    def _is_over_own_keys(cls, sweep: Sweep, info: ValidationInfo) -> Sweep:
+        def checked(key: str, value: Any) -> Any:
+            if key in _NEVER_SWEPT:
+                raise ValueError(f"'{key}' cannot be swept. List a data set for each value")
+            if key in SETTINGS and key not in cls.model_fields:
+                raise ValueError(f"'{key}' is a setting. Sweep it in an entry of 'methods'")
+            alone = cls.model_validate({"builtin": "any", "time": "any", key: value})
+            default = cls.model_fields[key].get_default(call_default_factory=True)
+            if info.data.get(key, default) != default:
+                raise ValueError(f"'{key}' is both stated and swept. Remove one of the two")
+            return alone.model_dump(mode="json", include={key})[key]
+
+        return checked_sweep(sweep, checked)
+
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
         sources = self.builtin, self.path, self.dataset, self.data
@@ -232,6 +265,16 @@ class DatasetSpec(ReadOptions):
         """The data set's name in results."""
         stem = Path(file_name(self.path or "").removesuffix(".gz")).stem
         return self.name or self.builtin or stem or (self.dataset or "data").rpartition(":")[2]
+
+    def entries(self) -> list[Self]:
+        """Those that its sweep stands for, or else itself."""
+        if not self.sweep:
+            return [self]
+        stated = {key: getattr(self, key) for key in self.model_fields_set - {"sweep"}}
+        return [
+            self.model_validate({**stated, **swept.values, "name": swept.name, "swept": swept})
+            for swept in combinations(self.label, self.sweep)
+        ]
 
     def with_roles(self, chosen: Chosen) -> Self:
         """A copy that states what was chosen."""

@@ -1,10 +1,6 @@
 """The keys of a study file."""
 
-import inspect
 from collections import Counter
-from collections.abc import Callable, Sequence
-from copy import deepcopy
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
@@ -13,17 +9,17 @@ from pydantic import (
     Discriminator,
     Field,
     PrivateAttr,
-    SerializeAsAny,
     Tag,
     ValidationInfo,
     field_validator,
-    model_validator,
 )
 
-from skewtune.common.errors import spelling_hint
 from skewtune.common.paths import user_path
 from skewtune.spec.dataset import DatasetSpec
 from skewtune.spec.duration import Duration
+from skewtune.spec.method import SETS as SETS
+from skewtune.spec.method import MethodSpec as MethodSpec
+from skewtune.spec.method import Name, entry_name, has_sweep
 from skewtune.spec.settings import Mode as Mode
 from skewtune.spec.settings import (
     SearchSpace,
@@ -31,129 +27,30 @@ from skewtune.spec.settings import (
     Subsample,
     name_or_code,
     objective_text,
-    with_names,
 )
-from skewtune.spec.yaml_file import read_yaml
-from skewtune_spaces import BEST, PRESETS, Params, Section
-from skewtune_trainables.api import Method
+from skewtune_spaces import PRESETS, Section
 from skewtune_trainables.decisions.objectives import OBJECTIVES
-from skewtune_trainables.methods import (
-    BLEND,
-    BUILT_IN,
-    DEFAULT_METHODS,
-    METHODS,
-    installed_methods,
-    method_code,
-)
-from skewtune_trainables.models.estimator import OWN_ESTIMATOR
-from skewtune_trainables.models.own_loop import OWN_LOOP
-from skewtune_trainables.own_code.naming import name_of
+from skewtune_trainables.methods import BLEND, DEFAULT_METHODS
 
-Name = Annotated[str, Field(min_length=1, max_length=200, coerce_numbers_to_str=True)]
 ObjectiveName = Annotated[
     str,
     BeforeValidator(objective_text, json_schema_input_type=str | dict[str, Any]),
     Field(examples=list(OBJECTIVES)),
 ]
 Confidence = Annotated[float, Field(ge=0.5, lt=1)]
-SETS: dict[str, Callable[[], Sequence[Any]]] = {
-    "default": lambda: DEFAULT_METHODS,
-    "all": lambda: (*METHODS, BLEND.name),
-    "best": lambda: read_yaml(BEST),
-}
+MOST_DATASETS = 1000
+MOST_METHODS = 200
 
 if TYPE_CHECKING:
-    CodeName = str
     SamplerName = str
 else:
-    CodeName = name_or_code(())
     SamplerName = name_or_code(("tpe", "random"), "sampler")
-
-
-class MethodSpec(Section):
-    method: str = OWN_ESTIMATOR.name
-    """The way of training: a built-in or installed one, or `module:name` for your own."""
-    estimator: CodeName | None = None
-    """In place of a method: a `module:name` that gives a scikit-learn classifier."""
-    trainable: CodeName | None = None
-    """In place of a method: the `module:function` of a training loop, which yields each epoch."""
-    name: Name | None = None
-    """What results call it, so that one method can be entered twice."""
-    params: SerializeAsAny[Params] = StudyParams()
-    """Overrides for this entry, and the settings of your own method, estimator or loop."""
-    warm_start: bool | None = None
-    """Whether its searches start with configs that did well on other tables."""
-    patience: Annotated[int, Field(ge=1, le=100_000)] | None = None
-    """A search ends after so many trials with no gain, and budgets are then no longer equal."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_short_forms(cls, entry: Any) -> Any:
-        if inspect.isgeneratorfunction(entry):
-            entry = {"trainable": entry}
-        if not isinstance(entry, dict):
-            return {"method": _named(entry)} if isinstance(entry, str | Method) else entry
-        if hasattr(given := entry.get("estimator"), "get_params") and not isinstance(given, type):
-            entry = {"name": type(given).__name__, **entry, "estimator": partial(deepcopy, given)}
-        if entry.get("trainable"):
-            entry = {"method": OWN_LOOP.name, **entry}
-        if "estimator" not in entry and "name" in entry:
-            entry = {"method": entry["name"], **entry}
-        return {"params": {}, **entry, "method": _named(entry.get("method", OWN_ESTIMATOR.name))}
-
-    @field_validator("method")
-    @classmethod
-    def _is_known(cls, method: str) -> str:
-        if method not in BUILT_IN and not method_code(method):
-            hint = spelling_hint(method, (*METHODS, BLEND.name, *SETS, *installed_methods()))
-            raise ValueError(f"unknown method '{method}'. {hint}")
-        return method
-
-    @field_validator("estimator", "trainable")
-    @classmethod
-    def _stands_alone(cls, code: str | None, info: ValidationInfo) -> str | None:
-        if code and (method := info.data.get("method", info.field_name)) != info.field_name:
-            other = method if method == OWN_LOOP.name else "method"
-            raise ValueError(f"give either '{other}' or '{info.field_name}'")
-        return code
-
-    @field_validator("params", mode="plain", json_schema_input_type=StudyParams | Params)
-    @classmethod
-    def _by_method(cls, params: Any, info: ValidationInfo) -> Params:
-        """Those of a user's method or estimator are checked once its code is imported."""
-        params = params.written() if isinstance(params, Params) else params
-        if info.data.get("method") in METHODS:
-            return StudyParams.model_validate(params)
-        if isinstance(params, dict):
-            params = {
-                k: with_names(d) if k in ("loss", "network", "augment") else d
-                for k, d in params.items()
-            }
-        return Params.model_validate(params)
-
-    @property
-    def label(self) -> str:
-        return self.name or (self.estimator or self.trainable or self.method).rpartition(":")[2]
-
-
-def entry_name(entry: Any) -> str:
-    """Of one of `methods`, before it is checked."""
-    if isinstance(entry, dict | MethodSpec):
-        keys = dict(entry)
-        if keys.get("name"):
-            return str(keys["name"])
-        entry = keys.get("estimator") or keys.get("trainable") or keys.get("method")
-    return str(entry).rpartition(":")[2]
 
 
 def _listed(methods: Any) -> list[Any]:
     if isinstance(methods, str):
         return [methods]
     return list(methods) if isinstance(methods, list | tuple) else []
-
-
-def _named(method: Any) -> Any:
-    return name_of(method) if isinstance(method, Method) else method
 
 
 MethodEntry = Annotated[
@@ -199,12 +96,15 @@ class StudySpec(Section):
     """The format's version."""
     name: Name | None = None
     """By default, the study file's name, or else the first data set's."""
-    datasets: Annotated[tuple[DatasetSpec, ...], Field(min_length=1, max_length=1000)]
+    datasets: Annotated[tuple[DatasetSpec, ...], Field(min_length=1, max_length=MOST_DATASETS)]
     """Each gets a leaderboard of its own."""
-    methods: Annotated[tuple[MethodEntry, ...], Field(min_length=1, max_length=200)] = tuple(
-        MethodSpec(method=method) for method in DEFAULT_METHODS
+    methods: Annotated[tuple[MethodEntry, ...], Field(min_length=1, max_length=MOST_METHODS)] = (
+        tuple(MethodSpec(method=method) for method in DEFAULT_METHODS)
     )
     """The ways of training to compare. `default`, `all` and `best` stand for sets of them."""
+    reference: Name | None = None
+    """The entry of `methods` that differences and tests are against, in place of the leader. It
+    has no effect on which model is chosen, and changing it trains nothing."""
     search_space: SpaceEntry = "default"
     """A preset's name, a file, or what such a file holds."""
     params: StudyParams = StudyParams()
@@ -249,7 +149,7 @@ class StudySpec(Section):
         """An entry of the study's own takes the place of a set's that has its name."""
         if not (entries := _listed(given)):
             return given
-        taken, expanded = {entry_name(entry) for entry in entries}, []
+        taken, expanded = {entry_name(entry) for entry in entries if not has_sweep(entry)}, []
         for entry in entries:
             if not (isinstance(entry, str) and entry in SETS):
                 expanded.append(entry)
@@ -268,6 +168,18 @@ class StudySpec(Section):
 
     @field_validator("datasets", "methods")
     @classmethod
+    def _with_sweeps(cls, given: tuple[DatasetSpec | MethodSpec, ...], info: ValidationInfo) -> Any:
+        """All that follows sees plain entries."""
+        most = MOST_DATASETS if info.field_name == "datasets" else MOST_METHODS
+        entries: list[DatasetSpec | MethodSpec] = []
+        for entry in given:
+            entries += entry.entries()
+            if len(entries) > most:
+                raise ValueError(f"with their sweeps, there are more than the limit of {most:,}")
+        return tuple(entries)
+
+    @field_validator("datasets", "methods")
+    @classmethod
     def _names_differ(cls, entries: tuple[DatasetSpec | MethodSpec, ...]) -> Any:
         names = Counter(entry.label for entry in entries)
         if twice := [f"'{name}'" for name, count in names.items() if count > 1]:
@@ -276,7 +188,8 @@ class StudySpec(Section):
 
     @property
     def label(self) -> str:
-        return self.name or self.datasets[0].label
+        first = self.datasets[0]
+        return self.name or (first.swept.of if first.swept else first.label)
 
     @property
     def folder(self) -> Path | None:

@@ -12,6 +12,7 @@ from skewtune.common.errors import InputError, spelling_hint
 from skewtune.spec.dataset import DatasetSpec, Planned
 from skewtune.spec.settings import SearchSpace
 from skewtune.spec.study import Evaluation, MethodSpec, Resources
+from skewtune.spec.sweep import Swept
 from skewtune_spaces import UNION_TAGS, Choices, Params, Range
 from skewtune_trainables.methods import SETTINGS
 
@@ -21,12 +22,18 @@ _MODEL_UNDER: dict[str, type[BaseModel]] = {
     "datasets": DatasetSpec,
     "planned": Planned,
     "methods": MethodSpec,
+    "swept": Swept,
     "evaluation": Evaluation,
     "resources": Resources,
     "params": Params,
     "<space>": SearchSpace,
     "<choices>": Choices,
     "<range>": Range,
+}
+_WANTED = {
+    "tuple_type": "should be a list",
+    "model_type": "should be keys with values",
+    "dict_type": "should be keys with values",
 }
 _UNION_MEMBER = re.compile(r"<\w+>|\[key\]|str|int|float|bool|constrained-\w+|[\w-]+\[.*\]")
 
@@ -73,9 +80,7 @@ def _cause(details: ErrorDetails, root: type[BaseModel]) -> str:
         return f"unknown value {reprlib.repr(given)}. {spelling_hint(given, known)}"
     if kind == "too_short":
         return "the list is empty."
-    wanted = {"tuple_type": "should be a list", "model_type": "should be keys with values"}.get(
-        kind, details["msg"].removeprefix("Input ")
-    )
+    wanted = _WANTED.get(kind, details["msg"].removeprefix("Input "))
     listed = isinstance(given, list) and details["loc"][-1] in UNION_TAGS if details["loc"] else 0
     advice = " To search several values, write {choices: [...]}." if listed else ""
     return f"{wanted}, not {reprlib.repr(given)}.{advice}"

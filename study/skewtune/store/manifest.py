@@ -1,13 +1,15 @@
 """`study.json`: the study with everything resolved, so that reading it needs no data."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from pydantic import BaseModel
 
+from skewtune.common.errors import InputError, spelling_hint
 from skewtune.data.schema import Schema
 from skewtune.spec.settings import Mode, Subsample
 from skewtune.spec.study import Evaluation
+from skewtune.spec.sweep import Swept
 from skewtune.store.files import STUDY_VERSION
 from skewtune.store.search import Search as Search
 from skewtune_spaces import Params, Space
@@ -57,6 +59,7 @@ class MethodPlan(BaseModel, frozen=True):
     """What `confidence` allows for the luck of its winners."""
     ignored_threshold: bool = False
     """Whether its rounds overruled any threshold of the user's estimator, as today's do not."""
+    swept: Swept | None = None
 
     @property
     def is_blend(self) -> bool:
@@ -115,6 +118,10 @@ class DatasetPlan(BaseModel, frozen=True):
         return None if str(name).lower() == "none" else name
 
     @property
+    def swept(self) -> Swept | None:
+        return Swept(**self.source["swept"]) if "swept" in self.source else None
+
+    @property
     def rows(self) -> int:
         return sum(self.class_counts.values())
 
@@ -161,6 +168,8 @@ class Manifest(BaseModel, frozen=True):
     versions: dict[str, str]
     code: dict[str, str] = {}
     """The digests of the user's own objective and sampler."""
+    reference: str | None = None
+    """No setting, since nothing that is trained depends on it."""
 
     def dataset(self, name: str) -> DatasetPlan:
         return next(dataset for dataset in self.datasets if dataset.name == name)
@@ -175,6 +184,15 @@ class Manifest(BaseModel, frozen=True):
         """Each method on each data set."""
         return ((dataset, method) for dataset in self.datasets for method in dataset.methods)
 
+    def method_names(self) -> list[str]:
+        return list(dict.fromkeys(method.name for _, method in self.entries()))
+
     def code_names(self) -> list[str]:
         """All of the user's code that the study runs."""
         return [*self.code, *(name for _, method in self.entries() for name in method.code)]
+
+
+def check_reference(reference: str | None, names: Collection[str]) -> None:
+    if reference is not None and reference not in names:
+        hint = spelling_hint(reference, names)
+        raise InputError(f"reference: the study has no method '{reference}'. {hint}")

@@ -9,6 +9,7 @@ from skewtune.store.manifest import DatasetPlan, Manifest
 def resolved_study_file(manifest: Manifest) -> str:
     """Running it gives the same study, whatever the presets and defaults are by then."""
     methods = {each.name: each for _, each in manifest.entries() if not each.is_baseline}
+    has_reference = manifest.reference in manifest.method_names()
     return to_yaml(
         {
             "version": 1,
@@ -18,8 +19,10 @@ def resolved_study_file(manifest: Manifest) -> str:
                 {"name": method.name, "method": method.method, "params": method.params.written()}
                 | ({"patience": method.patience} if method.patience else {})
                 | {"warm_start": bool(method.portfolio)}
+                | ({"swept": method.swept.model_dump(mode="json")} if method.swept else {})
                 for method in methods.values()
             ],
+            **({"reference": manifest.reference} if has_reference else {}),
             "search_space": manifest.search_space.written(),
             "trials": manifest.trials,
             **manifest.settings.model_dump(mode="json"),
