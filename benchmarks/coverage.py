@@ -5,7 +5,12 @@
 Each run draws a new data set, splits it and refits every model. A method is a learner on its own
 noisy view of the rows, so methods with equally good views are exactly equal. The true score is
 that of the fitted models on fresh rows, averaged over all runs. Every run compares by G-mean, and
-by one of the other objectives in turn. With one test split, each method has a search of its own.
+by one of the other objectives in turn. With one test split, each method has a search of its own,
+and only a difference aims at the true score. The other intervals describe one model, so they miss
+the mean over runs where models differ much.
+
+The ideal test is a z-test that is told how much a difference varies between runs. Gaps and biases
+are in G-mean. All cases take 15 minutes on one core.
 """
 
 import argparse

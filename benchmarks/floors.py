@@ -1,7 +1,10 @@
 """How often each floor holds on new rows, and what `confidence` costs.
 
 Each run draws a new table, and has a search pick the best epoch of the best of its configs. The
-winner then gets each operating point from the rows that picked it.
+winner then gets each operating point from the rows that picked it. With a confidence, only the runs
+that claimed the floor count. The bound's divisor, `CAUTION`, was chosen on other seeds.
+
+A share of 90 runs is good to about 5 points without a confidence, and to 3 with one.
 """
 
 import argparse

@@ -1,6 +1,11 @@
 """Test G-mean of `cost_sensitive` with default settings, beside its peers on the same splits.
 
 By default on the first paper's eight tables. The studies stay in --out, so a second call resumes.
+`--flaml ENV/bin/python` adds FLAML, from an environment that has `flaml[automl]`.
+
+The default space was chosen on those eight. It has the encodings `cuts` and `kernel` because they
+add about 0.008 there. These added nothing, and are left out: searching weight decay, dropout, input
+noise, a refit on all rows, averaging the best few configs, and a smoother objective than G-mean.
 """
 
 import argparse

@@ -5,6 +5,13 @@
 The first column is a minute of a study on that many workers, from when all have begun. The second
 is a whole study on a few, since proposals cost more late in a search. Optuna, Tune, the records, a
 storage folder and MLflow are real. Without a server, MLflow is SQLite.
+
+Ray is one node with a logical CPU for each worker, so there is no network and no autoscaler. Each
+round is a Tune trial, and each worker holds a placement group. Above 32 workers, they are threads
+of two actors, since 1,000 processes would take 200 GB.
+
+The driver and Tune each need a core. A round costs about 20 ms in the scheduler and Optuna (38 over
+whole searches), 26 ms in Tune, and 23 ms in MLflow's client and storage.
 """
 
 import argparse

@@ -4,7 +4,10 @@
 
 Each of two equal methods sees one noisy signal, whose strength wanders over time, as the share of
 the rare class does. Its threshold is fitted on the rows before each test period. The true G-mean
-is that of all runs' test rows together, and the true difference is 0.
+is that of all runs' test rows together, and the true difference is 0. A trend is not simulated.
+
+Intervals that hold and runs that tie should both be 95 %. With 100 runs, they are good to about 3
+points. All cases take 5 minutes on one core.
 """
 
 import argparse

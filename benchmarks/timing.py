@@ -1,4 +1,7 @@
-"""Time and memory of a whole command."""
+"""Time and memory of a whole command: python benchmarks/timing.py FOLDER COMMAND...
+
+Memory is the peak of all its processes together, with shared pages counted once.
+"""
 
 import contextlib
 import json
