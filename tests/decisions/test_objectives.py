@@ -7,7 +7,7 @@ from sklearn import metrics
 
 from skewtune.results.leaderboard import compare
 from skewtune.results.scores import FoldPredictions
-from skewtune.results.wording import verdict
+from skewtune.results.verdict import Findings, verdict
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.rows import Rows
 
@@ -174,7 +174,7 @@ def test_a_method_that_cannot_reach_the_floor_says_the_best_and_does_not_lead():
     both = compare(Rows(None, labels), folds, goal, 0, out_of_reach={"flat"})
     assert (both.selected.method, both.differences["flat"].tie) == ("good", False)
     alone = compare(Rows(None, labels), {"flat": folds["flat"]}, goal, 0, out_of_reach={"flat"})
-    assert verdict(alone, goal, {}, shortfall).startswith(
+    assert verdict(Findings(alone, goal, shortfalls={"flat": shortfall})).answer.startswith(
         "No method reached a precision of 0.7. The best has 0.091."
     )
 

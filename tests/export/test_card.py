@@ -30,6 +30,23 @@ def test_a_floor_that_was_not_reached_comes_first(study, skewtune_json, tmp_path
     assert card.split("\n\n")[1].replace("\\", "") == f"**Warning:** {shortfall}"
 
 
+def test_the_verdict_is_about_the_model_of_the_card(study, tmp_path):
+    (dataset,), results = study.datasets, load_results(study.directory)
+    leader, other = dataset.methods
+
+    def verdict(folder, **keys):
+        card = (results.export(tmp_path / folder, **keys) / "model_card.md").read_text()
+        return card.partition("## Verdict\n\n")[2].replace("\\", "").split("\n\n")
+
+    assert verdict("leader")[:2] == [dataset.verdict, dataset.statistics]
+    assert verdict("other", method=other.name)[0].startswith(
+        f"The study ranks {leader.name} above this model. Expect its G-mean on new data to be "
+        f"about {other.test.gmean:.3f}"
+    )
+    moved = verdict("moved", objective="cost=5:1")[0]
+    assert "at another operating point than it has here. Expect its cost per row" in moved
+
+
 def test_a_single_test_split_tests_the_export_itself(exported):
     assert "This is the very model that was tested." in (exported / "model_card.md").read_text()
 

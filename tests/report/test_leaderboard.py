@@ -49,7 +49,11 @@ def test_it_ends_with_the_verdict(
     plain_study, many_datasets, untested_study, unbegun_study, results_of
 ):
     for results in map(results_of, (plain_study, many_datasets, untested_study, unbegun_study)):
-        verdict = (results.ranking or results.datasets[-1]).verdict
+        last = results.datasets[-1]
+        verdict = (
+            results.ranking.verdict if results.ranking else f"{last.verdict} {last.statistics}"
+        )
+        verdict = verdict.strip()
         assert words(printed(results)).endswith(verdict)
         assert words(printed(results, summary)).endswith(verdict)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from skewtune.results.leaderboard import compare
 from skewtune.results.scores import FoldPredictions
-from skewtune.results.wording import verdict
+from skewtune.results.verdict import Findings, verdict
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.rows import Rows
 
@@ -37,9 +37,9 @@ def compared(labels, predictions, objective="gmean", groups=None):
     )
 
 
-def verdict_of(comparison, objective, seconds):
+def verdict_of(comparison, objective, seconds=None):
     rows = next(iter(comparison.scores.values())).rows
-    return verdict(comparison, Objective.of(objective, rows), seconds)
+    return verdict(Findings(comparison, Objective.of(objective, rows), seconds or {}))
 
 
 def score_of(labels, folds, objective="gmean", groups=None):

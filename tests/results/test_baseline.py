@@ -54,7 +54,7 @@ def test_a_better_baseline_stays_and_the_best_method_is_exported(tmp_path):
     (dataset,) = results.datasets
     assert dataset.selected.method == "baseline"
     assert not dataset.baseline.switch
-    assert dataset.verdict.startswith("Keep the baseline: the best method, linear, has a cost")
+    assert dataset.verdict.startswith("Keep the baseline: the best method, linear, does not beat")
     model = skewtune.load_model(results.export(tmp_path / "exports"))
     assert model.columns == ("known",)
     with pytest.raises(InputError, match="has no model"):

@@ -7,7 +7,6 @@ from results.predictions import (
     in_folds,
     labels_of,
     noisy,
-    verdict_of,
     width,
     with_hits,
 )
@@ -114,57 +113,13 @@ def test_a_warning_about_many_classes_stays_short():
     assert "'c4' (3) and 45 more:" in warning
 
 
-def test_the_verdict_of_a_clear_lead():
-    assert verdict_of(by_hits(a=(270, 90), b=(150, 50)), "gmean", {}) == (
-        "Use a: it has the best G-mean. It is significantly better than b. "
-        "Expect its G-mean on new data to be about 0.900."
-    )
-
-
-def test_the_verdict_of_a_tie_names_a_much_cheaper_rival():
-    comparison = by_hits(a=(270, 90), b=(270, 89), c=(150, 50))
-    sentence = verdict_of(comparison, "gmean", {"a": 60, "b": 2, "c": 1})
-    assert sentence.startswith(
-        "Use a: it has the best G-mean. There is no significant difference from b. "
-        "If time matters, b trained in 2.0 s against 60.0 s. Expect its G-mean"
-    )
-    assert "If time matters" not in verdict_of(comparison, "gmean", {"a": 60, "b": 40, "c": 1})
-
-
-def test_a_wide_interval_is_too_few_rows_to_tell_and_no_reason_to_save_time():
+def test_a_wide_interval_is_inconclusive():
     labels = labels_of(200, 5)
     hits = {"slow": (183, 3), "quick": (200, 1)}
     comparison = compared(labels, {name: in_folds(with_hits(labels, *hits[name])) for name in hits})
     assert comparison.differences["quick"].tie
     assert comparison.differences["quick"].inconclusive
-    sentence = verdict_of(comparison, "gmean", {"slow": 60, "quick": 1})
-    assert "too few rows to tell whether it beats quick" in sentence
-    assert "If time matters" not in sentence
     assert not by_hits(a=(270, 90), b=(150, 50)).differences["b"].inconclusive
-
-
-def by_auc(**shifts):
-    """Methods that rank rows alike. A low shift never predicts the rare class."""
-    scores = noisy(LABELS, 2, 0)
-    folds = {name: in_folds(np.add(scores, [0, shift])) for name, shift in shifts.items()}
-    return compared(LABELS, folds, "auc")
-
-
-def test_a_leader_that_misses_a_class_is_not_recommended():
-    scores = {"blind": noisy(LABELS, 3, 0) - [0, 12], "fair": noisy(LABELS, 1.5, 1)}
-    comparison = compared(LABELS, {name: in_folds(scores[name]) for name in scores}, "auc")
-    sentence = verdict_of(comparison, "auc", {})
-    assert sentence.startswith("blind has the best AUC, but it misses class 'c1' (recall 0.000).")
-    assert sentence.endswith(f"no class is fair (AUC {comparison.scores['fair'].auc:.3f}).")
-    alone = verdict_of(by_auc(blind=-12), "auc", {})
-    assert "and it misses class 'c1'" in alone
-    assert "'objective: gmean'" in alone
-
-
-def test_a_tied_method_that_misses_a_class_is_not_offered_to_save_time():
-    comparison = by_auc(a=0, b=0, c=-12)
-    assert [(d.tie, d.inconclusive) for d in comparison.differences.values()] == [(True, False)] * 2
-    assert "If time matters, b " in verdict_of(comparison, "auc", {"a": 60, "b": 2, "c": 1})
 
 
 @pytest.mark.parametrize(
@@ -179,15 +134,3 @@ def test_a_tied_method_that_misses_a_class_is_not_offered_to_save_time():
 )
 def test_a_score_has_the_decimals_that_its_scale_needs(objective, scores, written):
     assert ScoreFormat.of(objective, scores)(scores[0]) == written
-
-
-def test_the_verdict_of_one_method_gives_its_interval():
-    comparison = by_hits(a=(270, 90))
-    low, high = comparison.scores["a"].gmean_interval
-    assert verdict_of(comparison, "gmean", {}).endswith(f"(95 % interval {low:.3f} to {high:.3f}).")
-
-
-def test_the_verdict_admits_when_nothing_was_learnt():
-    assert verdict_of(by_hits(a=(300, 0), b=(0, 100)), "gmean", {}).startswith("No method can be")
-    sentence = verdict_of(by_hits(a=(155, 52), b=(150, 50)), "gmean", {})
-    assert sentence.endswith("That is not clearly above the 0.500 of guessing.")

@@ -184,7 +184,7 @@ def test_any_comparison_is_consistent(counts, signal, folds, repeats, group_coun
         for name, (low, high) in score.recall_interval.items():
             assert 0 <= low <= score.recall[name] <= high <= 1
     assert Comparison.model_validate_json(comparison.model_dump_json()) == comparison
-    assert verdict_of(comparison, objective, {}).endswith(".")
+    assert verdict_of(comparison, objective).answer.endswith(".")
 
     backwards = {name: predictions[name][::-1] for name in "ba"}
     assert compared(labels, backwards, objective, groups) == comparison

@@ -94,7 +94,7 @@ def test_a_blend_is_its_members_weighted_mean_and_exports_as_one_model(tmp_path)
         model.predict_proba(table.iloc[tested["row"]])[:, 1], tested["probability_rare"], atol=1e-5
     )
     assert blend.seconds > sum(dataset.method(name).seconds for name in MEMBERS[:2])
-    assert "all the other methods' budgets" in blend.notes[0]
+    assert "its training time includes theirs" in blend.notes[0]
     assert "weight_lightgbm" in render_report(StudyDirectory(out))
 
 

@@ -107,7 +107,7 @@ def test_a_draw_picks_only_where_the_signal_is_beyond_luck(tmp_path, signal):
     assert {pick.is_untuned for pick in picks} == {not signal}
     assert signal or {pick.weights for pick in picks} == {(0.5, 0.5)}
     folder = skewtune.load_results(tmp_path / "4").export(tmp_path / "model")
-    assert any("picked nothing" in card.read_text() for card in folder.glob("*.md")) == (not signal)
+    assert any("first configs" in card.read_text() for card in folder.glob("*.md")) == (not signal)
 
 
 def test_the_luck_that_folds_share_widens_the_interval():

@@ -11,7 +11,7 @@ from skewtune.common.paths import user_path
 from skewtune.export.winner import Winner, finished_winners
 from skewtune.results.model import Point
 from skewtune.results.scores import HeldOutScore
-from skewtune.results.wording import KEEP_BASELINE, in_rows
+from skewtune.results.wording import in_rows
 from skewtune.store.destinations import check_destination
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.files import FORMAT_VERSION
@@ -112,5 +112,5 @@ def _unbeaten_baseline(winner: Winner) -> str | None:
         return None
     leads = dataset.methods[0].name == against.method
     why = f"the lead of {against.method} may be luck" if leads else "it leads every method"
-    why = "no method keeps to the floor" if dataset.verdict.endswith(KEEP_BASELINE) else why
+    why = "no method keeps to the floor" if dataset.best_trained.off_floor else why
     return f"{dataset.name}: the baseline {against.column!r} was not beaten: {why}."

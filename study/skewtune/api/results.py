@@ -251,6 +251,7 @@ class Results(StoredResults, frozen=True):
             weighted = escape(f", weighted by {weight}") if (weight := dataset.roles.weight) else ""
             name = f"<b>{escape(dataset.name)}</b>{weighted}"
             parts.append(f"<p>{name}: {escape(dataset.verdict)}</p>")
+            parts.append(f"<p><small>{escape(dataset.statistics)}</small></p>")
             parts.append(rows.to_html(index=False, float_format="{:.3f}".format, na_rep=""))
             tables = *details.overall(dataset), details.subgroups(dataset, MOST_SUBGROUPS_SHOWN)
             parts += map(_detail_html, filter(None, tables))

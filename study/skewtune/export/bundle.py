@@ -6,6 +6,7 @@ from typing import Any
 
 from skewtune.export.config import ExportedConfig
 from skewtune.export.folder import CONFIG, MODEL_FOLDER, Contents, Files
+from skewtune.results.verdict import Verdict
 from skewtune.spec.validation import validated
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.predictors.files import Saved, to_files
@@ -25,6 +26,12 @@ class Story:
     has_probabilities: bool = True
     placed_on: str | None = None
     """The scores on which the operating point was placed, if there is one."""
+    verdict: Verdict | None = None
+    """The study's, if it is about this very model."""
+    caveat: str = ""
+    """Or else a sentence on why it is not."""
+    untried: str = ""
+    """A sentence on the methods that the study did not compare."""
     version: str = field(default_factory=lambda: version("skewtune"))
 
 

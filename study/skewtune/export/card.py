@@ -8,9 +8,10 @@ from skewtune.data.wording import LEAK
 from skewtune.export.bundle import Bundle
 from skewtune.export.promise import Promise, RowsUsed
 from skewtune.export.story import escaped
+from skewtune.results.expectation import Expectation
 from skewtune.results.figures import SUBGROUP_FIGURES, other_way, subgroup_cells
 from skewtune.results.scores import HeldOutScore
-from skewtune.results.wording import ScoreFormat, both_sides, in_rows, misses
+from skewtune.results.wording import ScoreFormat, misses, paragraph
 from skewtune_trainables.decisions.arguments import cost_terms
 from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.decisions.objectives import Objective, objective_title
@@ -20,9 +21,9 @@ MOST_COLUMNS_NAMED = 50
 MOST_SUBGROUPS_NAMED = 100
 
 _PROBABILITIES = (
-    "Its probabilities were calibrated out of fold, for the classes' shares in the rows above. "
-    "Where the positive class is rarer or commoner, give `--prevalence`. Its scores are no "
-    "probabilities."
+    "Its probabilities were calibrated out of fold, for the class shares of the rows above. "
+    "If the positive class is rarer or more common in your rows, give `--prevalence`. Its raw "
+    "scores are not probabilities."
 )
 _NO_PROBABILITIES = "Its scores rank classes and rows. They are not calibrated probabilities."
 
@@ -42,6 +43,7 @@ def model_card(bundle: Bundle) -> str:
         f"Predicts {escaped(schema.target)}. It is {story.origin}, from the study "
         f"{escaped(contents.study)} (skewtune {escaped(story.version)}).",
         *(f"**Warning:** {escaped(alert)}" for alert in alerts),
+        *_verdict(bundle, goal),
         *_rows("Training rows", contents.training),
         *_rows("Rows for the calibration and the threshold", contents.calibration),
         "## Operating point",
@@ -63,10 +65,26 @@ def model_card(bundle: Bundle) -> str:
         *_preparation(schema),
         "## Limits",
         f"- {_PROBABILITIES if story.has_probabilities else _NO_PROBABILITIES}\n"
-        "- The figures hold for rows like those above. `skewtune evaluate` checks later ones."
+        "- The figures hold for rows like those above. Check new rows with `skewtune evaluate`."
         + "".join(f"\n- {escaped(warning)}" for warning in warnings),
     ]
     return "\n\n".join(blocks) + "\n"
+
+
+def _verdict(bundle: Bundle, goal: Objective) -> Iterator[str]:
+    story, promise = bundle.story, bundle.contents.promise
+    answer, statistics = paragraph(story.caveat, story.untried), ""
+    if story.verdict:
+        answer, statistics = story.verdict.answer, story.verdict.statistics
+    elif test := promise.test:
+        number = ScoreFormat.of(goal.text, [test.objective])
+        expect = Expectation(test, goal, number, test.objective, promise.flagged_share)
+        expected = expect.score(), expect.rows(), expect.promise()
+        answer = paragraph(story.caveat, *expected, story.untried)
+        statistics = expect.tested("this model")
+    if answer:
+        yield "## Verdict"
+        yield from map(escaped, filter(None, (answer, statistics)))
 
 
 def _rows(title: str, rows: RowsUsed | None) -> Iterator[str]:
@@ -89,18 +107,16 @@ def _operating_point(bundle: Bundle, goal: Objective) -> str:
     rule = "The class of the highest score is predicted."
     if placed_on:
         sure = f", with confidence {goal.confidence:g}" if goal.confidence else ""
-        rule = f"It was placed on {placed_on}, for the best {goal.title}{sure}."
+        rule = f"The decision rule was chosen on {placed_on}, for the best {goal.title}{sure}."
     positive = goal.classes[goal.positive]
     if promise.threshold is not None:
         rule += f" A row is flagged as {positive!r} above a probability of {promise.threshold:.4g}."
     elif placed_on and bundle.contents.data_schema.roles.costs:
         rule += (
-            f" A row is flagged as {positive!r} above a threshold of its own: the cost of a false "
-            "alarm, divided by the sum of its two costs."
+            f" A row is flagged as {positive!r} if its probability is above that row's cost of a "
+            "false alarm, divided by the sum of its two costs."
         )
-    test, share = promise.test, promise.flagged_share
-    expected = [both_sides(test, goal), in_rows(test, goal, share)] if test else []
-    return " ".join([rule, *expected])
+    return rule
 
 
 def _costs(goal: Objective) -> Iterator[str]:
@@ -190,7 +206,7 @@ def _subgroups(promise: Promise, goal: Objective) -> Iterator[str]:
     ]
     yield "## Subgroups"
     yield from (f"**Warning:** {escaped(sentence)}" for sentence in promise.worse_off)
-    yield f"Of class {escaped(repr(positive))}, with 95 % intervals."
+    yield f"The figures are for class {escaped(repr(positive))}, with 95 % intervals."
     yield _table(["column", "value", "test rows", *SUBGROUP_FIGURES], rows)
     if more := len(promise.subgroups) - len(rows):
         yield f"`export.json` has {more:,} more."
@@ -211,9 +227,9 @@ def _preparation(schema: Schema) -> Iterator[str]:
         never = "falls" if direction == "increasing" else "rises"
         yield f"Monotone: the positive class's probability never {never} as {escaped(name)} rises."
     if weight := schema.roles.weight:
-        yield f"Rows with {escaped(weight)} are weighted by it: the figures are the population's."
+        yield f"Rows are weighted by {escaped(weight)}, so the figures describe the population."
     if any(column.type == "date" for column in schema.columns):
-        yield "An ONNX graph leaves it to its caller to turn each date into its calendar numbers."
+        yield "If you use the ONNX graph, you must turn each date into its calendar numbers first."
     if encoder := schema.encoder:
         revision = f" at revision `{escaped(encoder.revision)}`" if encoder.revision else ""
         yield (

@@ -9,6 +9,8 @@ from skewtune.export.bundle import Story
 from skewtune.results.build import ranked_entries
 from skewtune.results.entry import Entry
 from skewtune.results.model import DatasetResult, MethodResult
+from skewtune.results.untried import seconds_needed, untried
+from skewtune.results.verdict import Verdict
 from skewtune.results.wording import ScoreFormat
 from skewtune.store.manifest import FINAL_FOLD
 
@@ -21,11 +23,11 @@ _TESTED_ON = {
     "bootstrap": _CROSS_VALIDATED,
 }
 _CORRECTED = (
-    "The scores are corrected for the luck of the search: the config, any blend and the threshold "
-    "that scored a row were picked again without it (bootstrap bias correction)."
+    "The scores are corrected for the luck of the search (bootstrap bias correction): each row was "
+    "scored by a config, blend and threshold that were picked without that row."
 )
-_UNTUNED = "A draw that saw no signal beyond luck picked nothing, and took the first configs."
-_SAME_SEARCH = "It comes from that same search, with the picks that all rows gave."
+_UNTUNED = "Where no config was clearly better than chance, the first configs were scored instead."
+_SAME_SEARCH = "It comes from the same search, but its config was picked on all rows."
 _BY_TIME = "Split by {}: each test row was scored by a model that learnt from earlier rows only."
 _TESTED = "This is the very model that was tested."
 _NOT_TESTED = (
@@ -38,7 +40,7 @@ _REFITTED = (
     "of other models, so check both on recent rows."
 )
 _CHOSEN_ON_SOME = (
-    "If the study that chose the config had some of these rows, they flatter it a little."
+    "If the study that chose the config used some of these rows, the scores are a little too high."
 )
 
 
@@ -55,6 +57,7 @@ def story_of(entry: Entry, dataset: DatasetResult, method: MethodResult, is_refi
     entries = ranked_entries(entry.directory, dataset)
     of_leader = next(e for e in entries if e.method.name == leader).by_subgroup().warnings(leader)
     warnings = [warning for warning in dataset.warnings if warning not in of_leader]
+    caveat = "" if is_refit else _why_not_the_verdict(entry, dataset)
     return Story(
         method=method.name,
         dataset=dataset.name,
@@ -63,6 +66,9 @@ def story_of(entry: Entry, dataset: DatasetResult, method: MethodResult, is_refi
         warnings=(*dataset.notes, *warnings, *(() if is_refit else method.notes)),
         has_probabilities=bool(entry.exported_decision),
         placed_on="out-of-fold scores" if method.operating_point else None,
+        verdict=None if is_refit or caveat else Verdict(dataset.verdict, dataset.statistics),
+        caveat=caveat,
+        untried=untried(seconds_needed(entries), {m.name: m.state for m in dataset.methods}),
         version=entry.directory.manifest.versions["skewtune"],
     )
 
@@ -70,6 +76,16 @@ def story_of(entry: Entry, dataset: DatasetResult, method: MethodResult, is_refi
 def escaped(text: str) -> str:
     """Markdown shows it as it is, on one line. An underscore inside a word needs no escape."""
     return re.sub(r"[\\`*\[\]<>|&~#$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def _why_not_the_verdict(entry: Entry, dataset: DatasetResult) -> str:
+    """Nothing, if the study's verdict is about this model."""
+    leader = dataset.methods[0].name
+    if leader != entry.method.name:
+        return f"The study ranks {leader} above this model."
+    if entry.moved:
+        return "This model led the study, though at another operating point than it has here."
+    return ""
 
 
 def _tested(entry: Entry, dataset: DatasetResult, is_refit: bool) -> tuple[str, ...]:

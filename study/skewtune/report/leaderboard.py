@@ -10,7 +10,7 @@ from rich.text import Text
 from skewtune.report import details, phrases
 from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.results.scores import HeldOutScore, Ranking
-from skewtune.results.wording import ScoreFormat
+from skewtune.results.wording import ScoreFormat, paragraph
 from skewtune_trainables.decisions.objectives import objective_title
 
 MOST_CLASSES = 12
@@ -21,7 +21,7 @@ _STYLES = {"leader": "bold green", "tie": "green", "failed": "red"}
 
 
 def leaderboard(results: Results) -> RenderableType:
-    """It fits 80 columns, and ends with the verdict."""
+    """It fits 80 columns, and ends with the verdict and its statistics."""
     blocks = [block for dataset in results.datasets for block in _dataset(dataset, results)]
     if ranking := results.ranking:
         blocks += [_ranking_table(ranking), _text(ranking.verdict, "bold")]
@@ -37,7 +37,7 @@ def summary(results: Results) -> RenderableType:
             table = _test_table if dataset.methods[0].test else _search_table
             blocks.append(Group(_heading(dataset), table(dataset, objective)))
             blocks += map(_detail_table, details.overall(dataset))
-            blocks.append(Group(_notes(_run_warnings(dataset)), _text(dataset.verdict, "bold")))
+            blocks.append(Group(_notes(_run_warnings(dataset)), _verdict(dataset)))
         return _page(results, blocks)
 
     shown = datasets if len(datasets) <= MOST_DATASETS else ()
@@ -75,7 +75,12 @@ def _dataset(dataset: DatasetResult, results: Results) -> Iterator[RenderableTyp
     notes = _notes([*phrases.leaks(dataset), *phrases.warnings(dataset)], phrases.notes(dataset))
     if notes.row_count:
         yield notes
-    yield _text(dataset.verdict, "bold")
+    yield _verdict(dataset)
+
+
+def _verdict(dataset: DatasetResult) -> Group:
+    below = [Text(), _text(dataset.statistics, "dim")] if dataset.statistics else []
+    return Group(_text(dataset.verdict, "bold"), *below)
 
 
 def _heading(dataset: DatasetResult) -> Text:
@@ -169,9 +174,9 @@ def _ranking_table(ranking: Ranking) -> Group:
     for name, rank in ranking.mean_ranks.items():
         standing, p = phrases.rank_standing(name, ranking)
         _add_standing(table, name, (f"{rank:.2f}", p), standing)
-    tests = f"p is of Wilcoxon's signed-rank test, Holm-corrected. {phrases.friedman(ranking)}"
+    tests = "p is from Wilcoxon's signed-rank test, with Holm's correction."
     title = _text(f"Across {len(ranking.datasets)} data sets", "bold cyan")
-    return Group(title, Text(), table, Text(), _text(tests.strip()))
+    return Group(title, Text(), table, Text(), _text(paragraph(tests, phrases.friedman(ranking))))
 
 
 def _table(name: str, *numbers: str) -> Table:

@@ -24,8 +24,9 @@ from skewtune.results.periods import periods_of
 from skewtune.results.ranking import rank_methods
 from skewtune.results.scores import Comparison, FoldPredictions, Selected
 from skewtune.results.training_noise import Validation
-from skewtune.results.untried import untried_warning
-from skewtune.results.wording import listing, none_reached, verdict
+from skewtune.results.untried import seconds_needed, untried
+from skewtune.results.verdict import Findings, untested_verdict, verdict
+from skewtune.results.wording import listing, none_reached, paragraph
 from skewtune.store.directory import RUN_AGAIN, StudyDirectory
 from skewtune.store.manifest import BASELINE, DatasetPlan, Manifest
 from skewtune.store.records import Status, best_round
@@ -33,10 +34,10 @@ from skewtune.store.watcher import Announce, quietly
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.methods import BLEND
 
-ALL_BUDGETS = "It used all the other methods' budgets, and its training time includes theirs."
+ALL_BUDGETS = "It is built from the other methods' models, so its training time includes theirs."
 BUDGET_WARNINGS: dict[Budget, str] = {
-    "seconds": "The time limit came first, so the methods had equal seconds, not equal trials.",
-    "unequal": "The time went where it paid, so the methods' budgets are not equal.",
+    "seconds": "The time limit ended the study, so the methods had equal time, not equal trials.",
+    "unequal": "Methods got more trials while they kept improving, so their budgets differ.",
 }
 
 
@@ -72,10 +73,14 @@ def build_results(
         error = f"Files of {listed(list(dict.fromkeys(lacking)))} are missing. {RUN_AGAIN}"
         status = status.model_copy(update={"state": "stopped", "error": error})
     ranking = rank_methods({name: scores for name, scores in test_scores.items() if scores})
-    if ranking and (short := [dataset.name for dataset in datasets if dataset.off_floor]):
-        goal = manifest.objective(manifest.dataset(short[0]))
-        sentence = f"{none_reached(goal).removesuffix('.')} on {listing(short)}. {ranking.verdict}"
-        ranking = ranking.model_copy(update={"verdict": sentence})
+    if ranking:
+        unreached = ""
+        if short := [dataset.name for dataset in datasets if dataset.off_floor]:
+            goal = manifest.objective(manifest.dataset(short[0]))
+            unreached = f"{none_reached(goal).removesuffix('.')} on {listing(short)}."
+        entries = (Entry(directory, status, d, m) for d in manifest.datasets for m in d.methods)
+        answer = paragraph(unreached, ranking.verdict, untried(seconds_needed(entries), {}))
+        ranking = ranking.model_copy(update={"verdict": answer})
     return Results(
         id=manifest.id,
         name=manifest.name,
@@ -144,7 +149,7 @@ def _dataset_result(
     budget = "unequal" if any(method.patience for method in plan.methods) else budget
     favourite = blends[0] if blends and budget == "unequal" else None
     warnings = [BUDGET_WARNINGS[budget]] if budget in BUDGET_WARNINGS else []
-    warnings += untried_warning(entries) if status.out_of_time else []
+    left_out = untried(seconds_needed(entries), {name: m.state for name, m in methods.items()})
     if counted := status.equal_trials.get(plan.name):
         asked = directory.manifest.trials
         warnings.append(f"The time limit allowed {counted} of {asked} trials for every method.")
@@ -184,8 +189,8 @@ def _dataset_result(
         against = _against_baseline(plan, comparison, shortfalls)
         selected, places = comparison.selected, list(comparison.scores)
         share = methods[selected.method].flagged_share
-        sentence = verdict(
-            comparison, objective, seconds, shortfalls.get(selected.method), share, against
+        said = verdict(
+            Findings(comparison, objective, seconds, shortfalls, share, against, left_out)
         )
         warnings += comparison.warnings
         by_name = {entry.method.name: entry for entry in scored}
@@ -193,13 +198,16 @@ def _dataset_result(
             warnings += by_name[best].by_subgroup().warnings(best)
         ranked = sorted(ranked, key=lambda name: [*places, name].index(name))
     else:
-        selected, sentence = _untested_verdict(methods[ranked[0]], objective)
+        leader = methods[ranked[0]]
+        selected = Selected(method=leader.name, test=None) if leader.state == "finished" else None
+        said = untested_verdict(leader, objective, left_out)
     return DatasetResult(
         **dict(summarise(directory.manifest, plan)),
         selected=selected,
         methods=tuple(methods[name] for name in ranked),
         warnings=tuple(warnings),
-        verdict=sentence,
+        verdict=said.answer,
+        statistics=said.statistics,
         periods=periods_of(directory, plan, predictions),
         budget=budget,
         baseline=against,
@@ -249,15 +257,3 @@ def _standing(method: MethodResult, objective: Objective) -> tuple[bool, bool, f
     scores = method.validation
     value = -objective.sign * scores.objective if scores else math.inf
     return method.state != "finished", method.off_floor, value
-
-
-def _untested_verdict(leader: MethodResult, objective: Objective) -> tuple[Selected | None, str]:
-    if leader.state != "finished":
-        return None, "No method has finished, so there is no verdict."
-    selected = Selected(method=leader.name, test=None)
-    if (point := leader.operating_point) and point.shortfall:
-        return selected, f"{none_reached(objective)} The best is {leader.name}. {point.shortfall}"
-    return selected, (
-        f"{leader.name} has the best validation {objective.title}. With no test rows that score "
-        f"is optimistically biased, and its lead may be luck."
-    )

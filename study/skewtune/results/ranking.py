@@ -95,12 +95,12 @@ def _verdict(mean_ranks: Mapping[str, float], pairs: list[PairTest], datasets: i
     )
     needed = datasets_needed(len(pairs))
     if datasets < needed:
-        return f"{lead} A significant difference would take at least {needed} data sets."
+        return f"{lead} The order is unclear: it takes at least {needed} data sets to be sure."
     if better := [pair.first for pair in pairs if pair.second == leader]:
         return f"{lead} Yet by the size of the differences, {leader} loses to {listing(better)}."
     beaten = [pair.second for pair in pairs if pair.first == leader and not pair.tie]
     tied = [pair.second for pair in pairs if pair.first == leader and pair.tie]
     if not beaten:
-        return f"{lead} No lead over another method is significant."
+        return f"{lead} {leader} ties with every other method: no difference is significant."
     ties = f", and ties with {listing(tied)}" if tied else ""
     return f"{lead} {leader} is significantly better than {listing(beaten)}{ties}."

@@ -35,11 +35,13 @@ def counted_standings(differences: Iterable[Difference]) -> str:
 
 
 def compared_with(name: str, differences: Mapping[str, Difference]) -> str:
-    """`Compared with a: b and c tie; d is worse.`, or nothing."""
+    """`Compared with a: b is significantly worse.`, or nothing."""
 
     def clause(word: str, names: list[str]) -> str:
-        one, many = ("ties", "tie") if word == "tie" else (f"is {word}", f"are {word}")
-        return f"{listing(names)} {one if len(names) == 1 else many} ({MEANINGS[word]})"
+        are, tie = ("is", "ties") if len(names) == 1 else ("are", "tie")
+        if word in ("better", "worse"):
+            return f"{listing(names)} {are} {MEANINGS[word]}"
+        return f"{listing(names)} {tie if word == 'tie' else f'{are} {word}'} ({MEANINGS[word]})"
 
     clauses = [clause(word, names) for word, names in by_standing(differences).items()]
     return f"Compared with {name}: {'; '.join(clauses)}." if clauses else ""
