@@ -62,7 +62,7 @@ def test_validation_images_join_the_search_beside_a_test_path(tree, load):
 
 
 def test_splits_with_no_classes_are_refused(tree, refusal):
-    assert "are splits, but hold no folder per class" in refusal(tree("train", "test"), target=None)
+    assert "splits, but hold no folder per class" in refusal(tree("train", "test"), target=None)
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def test_groups_join_equal_rows_and_named_groups(load):
     joined = load(content, group="ward")
     assert list(joined.groups) == [0, 0, 0, 0, 1, 2, 3, 4, 4]
     assert [column.name for column in joined.schema.columns] == ["x"]
-    assert "join the 5 groups" in " ".join(joined.notes)
+    assert "merges the 5 groups" in " ".join(joined.notes)
     separate = load(content, group="ward", equal_rows="separate")
     assert list(separate.groups) == [0, 0, 1, 1, 2, 3, 4, 5, 6]
 

@@ -136,7 +136,7 @@ def test_durations_need_their_unit(load):
 def test_what_stands_for_no_date_is_missing(stand_in):
     dataset = learnt([*DAYS.astype(str), *[stand_in] * 48])
     assert_dates(dataset.features, [*DAYS, *[None] * 48])
-    assert "in 48 cells, read as having no date" in dataset.notes[0]
+    assert "in 48 cells, read as a placeholder" in dataset.notes[0]
     assert_dates(read(dataset, [stand_in]), [None])
 
 

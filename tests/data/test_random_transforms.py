@@ -83,7 +83,7 @@ def test_training_draws_anew_by_its_seed_and_all_else_gets_one_draw(coin):
     images = dataset.features.images
     assert dataset.fingerprint == read(pictures).fingerprint
     assert np.array_equal(images[:], images[::-1][::-1])
-    assert any("get one fixed draw" in note for note in dataset.notes)
+    assert any("get each image transformed once" in note for note in dataset.notes)
     first, again, second = (epoch_of(images, seed) for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, second)

@@ -110,7 +110,7 @@ def test_a_wrong_weight_or_cost_is_named_with_its_line(tmp_path, column, cell, s
         ({"objective": "cost=amont:5"}, "objective.cost: there is no column 'amont'"),
         ({"split": "region"}, "should hold train, validation or test, but in row 1"),
         ({"monotone": {"region": "increasing"}}, "'region' is read as a category"),
-        ({"monotone": {"live": "increasing"}}, "'live' is no feature"),
+        ({"monotone": {"live": "increasing"}}, "'live' is not a feature"),
     ],
 )
 def test_a_role_that_cannot_be_is_refused(keys, message):

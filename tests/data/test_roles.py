@@ -87,7 +87,7 @@ def test_entities_that_cross_are_refused(refusal):
     frame = entities()
     device = np.random.default_rng(0).integers(np.where(frame.outcome, 40, 500)) * 2 + frame.outcome
     frame = frame.assign(holder=as_text(frame.holder), device=as_text(device))
-    assert "group: in each of 'holder', 'device'" in refusal(frame)
+    assert "group: each of 'holder', 'device'" in refusal(frame)
     assert chosen(frame, group="device") == chosen(frame, group="none") == NOTHING
 
 
@@ -296,7 +296,7 @@ def test_a_month_that_is_bad_each_year_is_no_burst_and_one_bad_month_is(first, l
 def test_two_dates_with_bursts_are_refused_unless_one_rounds_the_other(refusal):
     frame = bad_periods().drop(columns="batch")
     delay = pd.to_timedelta(np.random.default_rng(0).integers(3, size=len(frame)), unit="D")
-    assert "time: the labels come in bursts along each of 'placed', 'sent'" in refusal(
+    assert "time: each of 'placed', 'sent'" in refusal(
         frame.assign(sent=frame.placed + delay)
     )
     week = frame.placed.dt.to_period("W").dt.start_time

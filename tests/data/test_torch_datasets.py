@@ -103,7 +103,7 @@ def test_labels_come_from_targets_unless_items_say_otherwise():
     assert list(read(Items(inputs.__getitem__, targets=labels)).labels) == labels.tolist()
     merged = read(Items(lambda row: (inputs[row], row % 2), targets=np.arange(12) % 4))
     assert list(merged.labels) == labels.tolist()
-    assert "Its 'targets' disagree with 6 items, whose own labels count." in merged.notes
+    assert "Its 'targets' disagree with 6 items. Each item's label is used." in merged.notes
 
 
 @pytest.mark.parametrize(

@@ -209,7 +209,7 @@ def test_positive_names_the_class_of_every_figure(tmp_path):
         ({"objective": {"cost": {"miss": -1, "false_alarm": 1}}}, "objective: cost takes costs"),
         (
             {"objective": {"cost": {"rare": {"common": 9}}}},
-            "objective.cost: .* 'rare' of class 'common'",
+            "objective.cost: .* 'rare' when the true class is 'common'",
         ),
         (
             {"objective": {"cost": {"rar": {"common": 9}}}},

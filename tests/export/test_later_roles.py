@@ -62,7 +62,7 @@ def test_a_sample_keeps_its_weights_beside_a_whole_population(export, threshold_
     defaults = weighted.letter.sum() + whole.letter.sum()
     assert used.class_shares["yes"] == pytest.approx(defaults / (weighted.weight.sum() + 300))
     assert used.sources == ("may/loans.csv", "june/loans.csv")
-    assert any("each of its rows has the weight 1" in note for note in refitted.notes)
+    assert any("each row of this file has the weight 1" in note for note in refitted.notes)
 
 
 def test_a_refit_on_a_lone_file_keeps_its_roles_and_its_features(export, tmp_path):

@@ -177,7 +177,7 @@ def test_an_own_network_is_traced(own_networks, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("branching", "data-dependent"), ("counting", "other scores"), ("unusual", "bessel")],
+    [("branching", "data-dependent"), ("counting", "scores differ"), ("unusual", "bessel")],
 )
 def test_a_network_that_cannot_be_traced_is_refused_quietly(own_networks, capfd, name, cause):
     features, schema, _ = table(0)

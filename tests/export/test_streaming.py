@@ -124,7 +124,7 @@ def test_cells_are_read_as_the_whole_file_shows(dated, tmp_path, seed):
     assert np.array_equal(written.astype(np.float32), dated.scores(table))
     assert "91 cells read as missing" in (notes := " ".join(report.notes))
     assert "(first in line 102)" in notes
-    assert "5 cells of categories" in notes
+    assert "5 cells with categories" in notes
     assert "'new3', 'new4'." in notes
 
 
@@ -256,7 +256,7 @@ def test_a_dicts_mistakes_are_named(models, caplog):
     assert "'Atlantis'" in caplog.text
     with pytest.raises(InputError, match="'x0' should hold numbers"):
         model.predict(record | {"x0": "high"})
-    with pytest.raises(InputError, match="no table"):
+    with pytest.raises(InputError, match="cannot be read as a table"):
         model.predict({"x0": [1, 2], "x1": [1]})
     del record["count"]
     with pytest.raises(InputError, match="'count' is missing"):

@@ -212,7 +212,7 @@ def test_in_python_the_function_itself_will_do(tmp_path):
         ("def train(config):\n    yield 1", ["line 1", "should take (config, fold)"]),
         (LOOP + "yield 1\n        return", ["line 2", "ended after 1 of 2 epochs"]),
         (LOOP + "pass\n    yield 1", ["line 2", "did not in epoch 0"]),
-        (LOOP + "yield 1\n        yield 2", ["line 5 has no turn of its own"]),
+        (LOOP + "yield 1\n        yield 2", ["line 5 without starting a new epoch"]),
         (LOOP + "yield", ["line 4 gave a NoneType"]),
         (LOOP + "yield {}", ["line 4 gave 0 numbers"]),
         (LOOP + "yield {'loss': 'low'}", ["line 4 gave a str for 'loss'"]),

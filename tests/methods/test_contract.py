@@ -99,7 +99,7 @@ def test_its_estimate_grows_with_the_rows(name, kind):
 def test_limits_count_what_a_method_adds():
     many_rows, many_columns = (5_000_000, 100), 1_000_000
     shape = DataShape("table", many_rows, 500)
-    assert "Filling up" in why_infeasible(METHODS["smote"], config_of(), shape)
+    assert "Oversampling" in why_infeasible(METHODS["smote"], config_of(), shape)
     assert why_infeasible(METHODS["undersample"], config_of(), shape) is None
     shape = DataShape("table", (90, 10), many_columns)
     assert "weights" in why_infeasible(METHODS["gamo"], config_of(), shape)

@@ -205,8 +205,8 @@ def test_a_model_of_the_hub_is_pinned_to_its_commit(tmp_path, monkeypatch):
         (grey_images, ["plain"], {"network": "vgg"}, "owner/model or ./folder"),
         (grey_images, ["plain"], {"network": "./gone"}, "there is no folder"),
         (grey_images, ["plain"], {"network": "bert"}, "a model for text, and the data is images"),
-        (ordered_texts, ["smote"], {"network": "bert"}, "stand for tokens"),
-        (ordered_texts, ["plain"], {"network": "bert", "mixup": 0.2}, "'mixup' would change"),
+        (ordered_texts, ["smote"], {"network": "bert"}, "text tokens"),
+        (ordered_texts, ["plain"], {"network": "bert", "mixup": 0.2}, "'mixup' does not work"),
         (ordered_texts, ["plain"], {"network": "bert", "network__blocks": 1}, "trained_blocks"),
     ],
 )

@@ -103,13 +103,13 @@ def why_infeasible(method: Method, config: Config, shape: DataShape) -> str | No
     if (reason := why_too_large(method, shape)) or not method.has_network:
         return reason
     network = network_of(config)
-    kind = {"table": "a table", "embedding": "embedded"}.get(shape.kind, shape.kind)
+    kind = {"table": "a table", "embedding": "an encoder's embeddings"}.get(shape.kind, shape.kind)
     if network.needs_images and shape.kind != "image":
         return f"The network '{network.name}' needs images, and this is {kind}: use 'network: mlp'."
     if config.get("augment") in ("crop", "crop_flip") and shape.kind != "image":
         return f"'augment: {config.augment}' needs images, and this is {kind}: use 'augment: none'."
     if network.encoder and shape.kind == "text" and (mixer := _mixer(method, config)):
-        return f"{mixer} would change the numbers that stand for tokens. Leave it out."
+        return f"{mixer} does not work on a fine-tuned model's text tokens. Leave it out."
     weights = network_size(config, shape).weights
     weights += method.extra_weights(encoded_width(config, shape), shape.class_counts)
     if weights > MOST_WEIGHTS:
@@ -122,9 +122,9 @@ def why_infeasible(method: Method, config: Config, shape: DataShape) -> str | No
     grows = rows > sum(shape.class_counts) and not is_by_index
     if grows and shape.kind != "text" and rows * shape.inputs > MOST_RESAMPLED_VALUES:
         return (
-            f"Filling up the rarer classes would make {rows:,} rows of {shape.inputs:,} values, "
-            f"and the limit is {MOST_RESAMPLED_VALUES:,} values: use a method that weighs classes, "
-            "such as 'cost_sensitive'."
+            f"Oversampling the rarer classes would make {rows:,} rows of {shape.inputs:,} values, "
+            f"and the limit is {MOST_RESAMPLED_VALUES:,} values: use a method that weights "
+            "classes, such as 'cost_sensitive'."
         )
     return None
 

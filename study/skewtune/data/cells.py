@@ -203,7 +203,9 @@ def _as_texts(column: "pd.Series[Any]") -> pa.Array:
             return _timestamps_as_texts(pa.array(column).cast(pa.timestamp("us")))
     kinds = set(map(type, column.to_numpy())) if column.dtype == object else ()
     if not all(issubclass(kind, Hashable) for kind in kinds):
-        raise InputError(f"column {quoted(column.name)} holds lists or the like. 'drop' it.")
+        raise InputError(
+            f"column {quoted(column.name)} holds lists or similar values. List it under 'drop'."
+        )
     codes, values = pd.factorize(column)
     spelled = _zoned(values) if isinstance(values, pd.DatetimeIndex) and values.tz else values
     texts = pa.array([as_text(value) for value in spelled], pa.large_string())

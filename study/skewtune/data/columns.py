@@ -116,7 +116,8 @@ class ColumnReader:
         kinds = {name: kind or self._type(name) for name, kind in self._types.items()}
         if problems := [
             f"column {quoted(name)} has {len(self._cells[name].texts):,} categories, more than "
-            f"the limit of {limits.MOST_CATEGORIES:,}. 'drop' it, or make it 'text' under 'types'."
+            f"the limit of {limits.MOST_CATEGORIES:,}. List it under 'drop', or make it 'text' "
+            "under 'types'."
             for name, kind in kinds.items()
             if kind == "category" and len(self._cells[name].texts) > limits.MOST_CATEGORIES
         ]:

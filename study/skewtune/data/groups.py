@@ -30,7 +30,8 @@ def equal_row_groups(features: Features, labels: Ints, together: bool, notes: li
         note += f", {conflicts:,} of them with another label"
     if not together:
         notes.append(
-            f"{note}. They count as separate cases: copies would bias the scores optimistically."
+            f"{note}. They count as separate cases. If they are really copies, the scores will be "
+            "too optimistic."
         )
         return np.arange(rows)
     notes.append(f"{note}. Equal rows stay on one side of every split.")
@@ -55,11 +56,15 @@ def joined_groups(groups: Ints, column: str, cells: Cells, notes: list[str]) -> 
     graph = coo_array((np.ones(int(linked.sum()), bool), edges), shape=(nodes, nodes))
     joined = pd.factorize(connected_components(graph, directed=False)[1][groups])[0]
     if ungrouped := int((~linked).sum()):
-        notes.append(f"{quoted(column)} is empty in {counted(ungrouped, 'row')}: no group.")
+        notes.append(
+            f"{quoted(column)} is empty in {counted(ungrouped, 'row')}. Such rows belong to no "
+            "group."
+        )
     if (left := len(np.unique(joined[linked]))) < len(names):
         notes.append(
-            f"Equal rows join the {len(names):,} groups of {quoted(column)} into {left:,}. "
-            "If such rows are separate cases, set 'equal_rows: separate'."
+            f"Groups that share an equal row must stay together, which merges the {len(names):,} "
+            f"groups of {quoted(column)} into {left:,}. If such rows are separate cases, set "
+            "'equal_rows: separate'."
         )
     return joined.astype(np.int64)
 

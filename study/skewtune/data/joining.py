@@ -77,7 +77,7 @@ def _with_weights(table: Table, name: str) -> Table:
     """A whole population may join a sample, which would mislead without its weights."""
     if table.find(name):
         return table
-    note = f"There is no column {quoted(name)}, so each of its rows has the weight 1."
+    note = f"There is no column {quoted(name)}, so each row of this file has the weight 1."
     return replace(table.with_column(name, 1), notes=(*table.notes, note))
 
 
@@ -101,8 +101,8 @@ def _labelled(
     if others:
         raise InputError(
             f"{table.place(int(np.argmax(labels == UNSEEN_CATEGORY)))} has a class that the model "
-            f"does not know: {listed(others)}. If it means no label, give --missing. A new class "
-            "takes a new study."
+            f"does not know: {listed(others)}. If it stands for a missing label, name it with "
+            "--missing. To add a class, run a new study."
         )
     spelled = np.array([*schema.classes, ""], object)[labels]
     cells = table.select(columns).cells.assign(**{schema.target: spelled})

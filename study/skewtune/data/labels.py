@@ -77,9 +77,9 @@ def read_labels(
         notes.append(f"The target {quoted(target)} has {len(classes)} values.{continuous}")
     if (score_bytes := 4 * len(codes) * len(classes)) > limits.MOST_BYTES:
         notes.append(
-            f"With {len(classes):,} classes, the scores of all rows take {score_bytes / 2**30:.1f} "
-            "GiB, and a round holds several copies of those that it validates on. With "
-            "'evaluation: {inner_folds: 1}' that is a third of the rows."
+            f"With {len(classes):,} classes, the scores of all rows take "
+            f"{score_bytes / 2**30:.1f} GiB, and training holds several copies of the validation "
+            "rows' scores. To need a third of that memory, set 'evaluation: {inner_folds: 1}'."
         )
     if len(unlabelled := np.flatnonzero(codes < 0)):
         notes.append(
@@ -88,7 +88,8 @@ def read_labels(
         )
     if doubtful := [name for name in classes if name in MISSING]:
         notes.append(
-            f"{listed(doubtful)} is read as a class. If it means no label, list it under 'missing'."
+            f"{listed(doubtful)} is read as a class. If it stands for a missing label, list it "
+            "under 'missing'."
         )
     return classes, codes
 

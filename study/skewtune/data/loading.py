@@ -34,7 +34,10 @@ from skewtune.data.wording import about, collecting, counted, listed, printable,
 from skewtune.spec.dataset import Chosen, DatasetSpec
 
 MOST_COLUMN_NOTES = 20
-WHOLE_NOTE = "Both classes are whole. Wang et al. subsample one: 'rare_share' of 0.2, 0.1 or 0.05."
+WHOLE_NOTE = (
+    "Both classes have all their rows. To subsample one as Wang et al. do, set 'rare_share' to "
+    "0.2, 0.1 or 0.05."
+)
 
 
 def load_dataset(
@@ -95,7 +98,10 @@ def _interpret(
     target, group, time, roles, types = _roles(table, spec, problems)
     if conventions.skips_row_names and (table.row_names, None) in types.items():
         types = {name: kind for name, kind in types.items() if name != table.row_names}
-        note = f"Left out the row names, {quoted(table.row_names)}. To keep them, give 'types'."
+        note = (
+            f"Left out the row names, {quoted(table.row_names)}. To use them as a feature, list "
+            "that column under 'types'."
+        )
         table = replace(table, notes=(*table.notes, note))
     validating = np.zeros(0, int)
     if roles.split:
@@ -168,7 +174,7 @@ def _interpret(
     for name in chosen.together if time is None and spec.equal_rows == "together" else ():
         groups = joined_groups(groups, name, Cells(table.cells[name], spec, strips_quotes), [])
         group_notes.append(
-            f"The texts of {quoted(name)} repeat with one label, so equal ones stay on one side of "
+            f"Repeated texts in {quoted(name)} share a label, so equal texts stay on one side of "
             "every split. If new rows will have the same texts, set 'equal_rows: separate'."
         )
     inputs = inputs.model_copy(update={"pixel_ranges": table.pixel_ranges})
@@ -238,7 +244,7 @@ def _roles(
         raise InputError(*problems)
     if target in (group, time, *dropped):
         key = {group: "group", time: "time"}.get(target, "drop")
-        problems.append(f"{key}: {quoted(target)} is the target.")
+        problems.append(f"{key}: {quoted(target)} is the target. Name another column.")
     roles = find_roles(table, spec, target, problems)
     others = {target, group, time, *roles.withheld, *dropped, *table.extras}
     names = [name for name in table.names if name not in others and table.images is None]
@@ -251,7 +257,7 @@ def _with_test_file(
 ) -> Table:
     with about("test_path"):
         if table.is_test is not None:
-            raise InputError("this data set has a test set of its own.")
+            raise InputError("this data set has a test set of its own. Remove 'test_path'.")
         expected = table.names if table.header else ()
         test = read_table(path, spec, expected, conventions, table.pixel_ranges)
         if test.header is None and len(test.names) == len(table.names):

@@ -214,8 +214,8 @@ class RowReader:
             absent = [each.name for each in self._other_costs if not table.find(each.name)]
             if absent:
                 raise InputError(
-                    f"column {quoted(absent[0])} is missing. The model decides by each row's cost, "
-                    "which it holds. Probabilities alone, from `predict_proba`, need none."
+                    f"column {quoted(absent[0])} is missing. It holds each row's cost, which the "
+                    "model needs in order to decide. Only `predict_proba` works without it."
                 )
             if not len(table.cells):
                 return np.empty((0, 2))
@@ -274,7 +274,7 @@ def _images(table: Table, shape: tuple[int, int, int]) -> Images:
         return mapped(images, _as_grey)
     if images.shape[1:] != shape:
         raise InputError(
-            f"its images have the channels, height and width {images.shape[1:]}, "
-            f"but the model takes {shape}."
+            f"its images have the shape {images.shape[1:]} (channels, height, width), but the "
+            f"model takes {shape}."
         )
     return images

@@ -125,7 +125,12 @@ def decimal_marks(
     examples = {n: f"column {quoted(n)} has {quoted(votes[n][m][0])}" for n, m in shown.items()}
     if stated:
         if wrong := [examples[name] for name, mark in shown.items() if mark != stated]:
-            raise InputError(*(f"decimal: it is '{stated}', but {cell}." for cell in wrong[:5]))
+            raise InputError(
+                *(
+                    f"decimal: it is set to '{stated}', but {cell}. Correct or remove it."
+                    for cell in wrong[:5]
+                )
+            )
         return dict.fromkeys(columns, stated)
 
     marks, seen = dict(shown), set(shown.values())
@@ -156,8 +161,8 @@ def decimal_marks(
             (marks[name],) = seen
         else:
             raise InputError(
-                f"column {quoted(name)} has {quoted(doubtful[0])}, whose mark may be a decimal "
-                "mark or group thousands. Set 'decimal' to '.' or ','."
+                f"column {quoted(name)} has {quoted(doubtful[0])}, in which the mark may be a "
+                "decimal mark or a thousands separator. Set 'decimal' to '.' or ','."
             )
     return marks
 

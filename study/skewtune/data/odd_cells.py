@@ -8,12 +8,12 @@ from skewtune.data.wording import MOST_LISTED, counted, listed, quoted
 
 MOST_SPELLINGS = 10_000
 
-UNSEEN = "has {cells} of categories that training never saw, or too seldom to learn: {spellings}."
-NO_DATES = "holds dates, but for {cells} read as missing: {spellings} (first in {place})."
-OPEN_ENDS = "has {spellings} in {cells}, read as having no date."
+UNSEEN = "has {cells} with categories that were absent or too rare in training: {spellings}."
+NO_DATES = "holds dates, except for {cells} read as missing: {spellings} (first in {place})."
+OPEN_ENDS = "has {spellings} in {cells}, read as a placeholder for a missing date."
 NO_NUMBERS = (
-    "holds numbers, but for {cells} read as missing: {spellings} (first in {place}). "
-    "'types' and 'missing' change that."
+    "holds numbers, except for {cells} read as missing: {spellings} (first in {place}). If the "
+    "column holds categories, say so under 'types'."
 )
 INFINITE = "has {infinite_values}, read as missing."
 

@@ -41,7 +41,9 @@ def find_roles(table: Table, spec: DatasetSpec, target: str, problems: list[str]
         with collecting(problems):
             name = None if wanted is None else table.column(key, wanted)
             if name and (name == target or (alone and name in taken)):
-                raise InputError(f"{key}: {quoted(name)} is the {taken[name]}.")
+                raise InputError(
+                    f"{key}: {quoted(name)} is the {taken[name]}. Name another column."
+                )
             taken.update({name: key} if name and alone else {})
             return name
         return None
@@ -98,7 +100,7 @@ def signs_of(monotone: Mapping[str, Direction], inputs: InputSchema, goal: Objec
     types = {column.name: column.type for column in inputs.columns}
     problems = [
         f"monotone: {quoted(name)} is "
-        + (f"read as a {types[name]}, and not as a number." if name in types else "no feature.")
+        + (f"read as a {types[name]}, and not as a number." if name in types else "not a feature.")
         for name in monotone
         if types.get(name) != "number"
     ]

@@ -114,8 +114,8 @@ def choose_roles(
 def ways_out(chosen: Chosen) -> list[str]:
     """For a study that what was chosen makes impossible."""
     ways = {
-        "group": "each of its values repeats with one label. If new rows will have the same values",
-        "time": "the labels come in bursts along it. If the model is not for later rows",
+        "group": "rows with the same value share a label. If new rows will have the same values",
+        "time": "the labels come in bursts over time. If the model will not predict later rows",
     }
     return [
         f"{quoted(name)} was chosen as '{key}', since {why}, set '{key}: none' (--{key} none)."
@@ -202,9 +202,10 @@ def _group(entities: dict[Candidate, float]) -> tuple[Candidate | None, list[Can
     widest = min(meant, key=lambda c: (len(c.distinct), not _is_named(c), np.ptp(c.distinct)))
     if not all(_determines(c, widest) or _determines(widest, c) for c in names or best):
         raise InputError(
-            f"group: in each of {listed(c.name for c in best)} the values repeat with one label, "
-            "so random splits would test what was trained on. Name the column whose values will "
-            "be new as 'group' (--group), or set 'group: none'."
+            f"group: each of {listed(c.name for c in best)} could be the group, since rows with "
+            "the same value share a label. Random splits would overstate the scores. Set 'group' "
+            "(--group) to the column whose values will be new in future rows, or set 'group: "
+            "none'."
         )
     return widest, [column for column in names if column is not widest]
 
@@ -274,9 +275,10 @@ def _time(dates: list[Candidate]) -> Candidate | None:
         )
         if not (is_coarser or np.array_equal(date.codes, finest.codes)):
             raise InputError(
-                f"time: the labels come in bursts along each of {listed(d.name for d in dates)}, "
-                "so random splits would promise too much. Name the one that says when a row is "
-                "predicted as 'time' (--time), or set 'time: none'."
+                f"time: each of {listed(d.name for d in dates)} could be the time, since the "
+                "labels come in bursts along it. Random splits would overstate the scores. Set "
+                "'time' (--time) to the one that says when a row is predicted, or set 'time: "
+                "none'."
             )
     return finest
 
@@ -290,24 +292,25 @@ def _notes(
 ) -> list[str]:
     def left_out(columns: list[Candidate]) -> str:
         names = listed(column.name for column in columns)
-        return f" Left out for saying the same: {names}." if columns else ""
+        return f" Also left out, for holding the same information: {names}." if columns else ""
 
     notes = []
     if ids:
         notes.append(
-            f"Looks like an id: {listed(ids)}. An id teaches nothing and hides repeated rows, so "
-            "it is left out. To keep it, give its type under 'types'."
+            f"Looks like an id: {listed(ids)}. An id is no help on new rows and hides duplicates, "
+            "so it is left out. To keep it, give its type under 'types'."
         )
     if group:
         notes.append(
-            f"{quoted(group.name)} is the 'group', and no feature: its {len(group.distinct):,} "
-            "values each repeat with one label, or nearly so, which a model would learn by heart."
-            f"{left_out(aliases)} If new rows will have the same values, set 'group: none'."
+            f"{quoted(group.name)} is the 'group', not a feature: rows that share one of its "
+            f"{len(group.distinct):,} values nearly always share a label, which a model would "
+            f"memorise. Each group stays on one side of every split.{left_out(aliases)} If new "
+            "rows will have the same values, set 'group: none'."
         )
     if time:
         notes.append(
-            f"{quoted(time.name)} is the 'time', and no feature: the labels come in bursts along "
-            f"it, which tell nothing of later rows.{left_out(periods)} For random splits, set "
-            "'time: none'."
+            f"{quoted(time.name)} is the 'time', not a feature: the labels come in bursts over "
+            "time, so random splits would overstate the scores. Models train on earlier rows, and "
+            f"are tested on later ones.{left_out(periods)} For random splits, set 'time: none'."
         )
     return notes

@@ -19,12 +19,12 @@ LEAK_AGREEMENT = 0.97
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|nr|no)\.?$|^id[\W_]|^unnamed)|[a-z]I[dD]$")
 _ADVICE: dict[Suspicion, str] = {
-    "id": "Looks like an id: {}. An id teaches nothing and hides repeated rows, so 'drop' it.",
+    "id": "Looks like an id: {}. An id is no help on new rows and hides duplicates: 'drop' it.",
     "constant": "Constant, and so of no use: {}.",
     "date": "Holds dates: {}. The splits ignore time, so the scores may be optimistically biased. "
     "If the model is to predict later rows, name the column as 'time' (--time).",
-    "leak": LEAK + ": {}. It alone predicts the class almost perfectly, "
-    "so 'drop' it unless it is known before the label is.",
+    "leak": LEAK + ": {}. It alone predicts the class almost perfectly, so list it under 'drop' "
+    "unless it is known before the label is.",
 }
 
 

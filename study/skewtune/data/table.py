@@ -146,7 +146,7 @@ class Table:
             for name in absent[:MOST_COLUMNS_NAMED]
         ]
         if more := len(absent) - len(problems):
-            problems.append(f"so are {more:,} more.")
+            problems.append(f"{more:,} more columns are missing.")
         raise InputError(*problems)
 
 
@@ -183,7 +183,7 @@ def from_frame(frame: pd.DataFrame, named: bool = True) -> Table:
 
 def renamings(header: Sequence[str]) -> tuple[str, ...]:
     return tuple(
-        f"A second column is named {quoted(spelled.strip())}: it goes by {quoted(name)}."
+        f"A second column is named {quoted(spelled.strip())}, so it is renamed {quoted(name)}."
         for spelled, name in zip(header, distinct_names(header), strict=True)
         if spelled.strip() and name != " ".join(spelled.split())
     )[:5]

@@ -73,8 +73,8 @@ def learn_terms(columns: Mapping[str, Cells], by_script: bool) -> tuple[tuple[st
     terms = sorted(term for term, position in known.items() if rows_with[position] > 1)
     if not terms:
         raise InputError(
-            f"no word of {listed(columns)} stands in two rows, so there is nothing to learn "
-            "from it as text. 'drop' it, or give it another type under 'types'."
+            f"no word of {listed(columns)} appears in more than one row, so there is nothing to "
+            "learn from it as text. List it under 'drop', or give it another type under 'types'."
         )
     return tuple(terms), counts[:, [known[term] for term in terms]].sorted_indices()
 

@@ -40,7 +40,7 @@ def _seconds(typed: Any) -> Any:
     if not isinstance(typed, str) or re.fullmatch(r"[\d.]+", typed):
         return typed
     if (seconds := parse_seconds(typed, UNITS | {"m": 60})) is None:
-        raise ValueError(f"'{typed}' is no length of time. Write such as 90s, 10m or 1h30m")
+        raise ValueError(f"'{typed}' is not a length of time. Examples are 90s, 10m and 1h30m")
     return seconds
 
 

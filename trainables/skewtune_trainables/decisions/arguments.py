@@ -76,7 +76,8 @@ def cost_matrix(given: Mapping[str, Mapping[str, float]], classes: Sequence[str]
         truth, guess = (classes[label] for label in lacking[0])
         more = f", nor for {len(lacking) - 1:,} more mistakes" if len(lacking) > 1 else ""
         raise ValueError(
-            f"objective.cost: there is no cost for predicting {guess!r} of class {truth!r}{more}."
+            f"objective.cost: there is no cost for predicting {guess!r} when the true class is "
+            f"{truth!r}{more}."
         )
     return matrix
 
@@ -95,7 +96,9 @@ def _term(given: Any) -> str:
     if not _is_name(given):
         return _written(_cost(given, 1 / LARGEST))
     if ":" in given or given.lstrip().startswith("{"):
-        raise ValueError(f"cannot name the column {reprlib.repr(given)}: take out its ':' or '{{'")
+        raise ValueError(
+            f"cannot use the column {reprlib.repr(given)}: rename it without ':' or '{{'"
+        )
     return str(given.strip())
 
 

@@ -20,7 +20,7 @@ RATE_TITLES: dict[Rate, str] = {
 }
 _COUNTED: dict[Rate, str] = {
     "recall": "rows of the positive class",
-    "precision": "flagged rows, all of them right,",
+    "precision": "rows of the positive class",
     "specificity": "rows of the other classes",
     "flagged": "rows",
 }
@@ -57,7 +57,10 @@ class Floor:
         if not self.confidence or self.least**cases <= self.risk:
             return None
         if self.least == 1:
-            return f"No number of rows can show a {self} with confidence."
+            return (
+                f"No number of rows can show a {self} with confidence, so lower the floor or "
+                "remove 'confidence'."
+            )
         needed = math.ceil(math.log(self.risk) / math.log(self.least))
         return (
             f"A {self} with confidence {self.confidence:g} takes at least {needed:,} "
@@ -145,7 +148,7 @@ def floor_threshold(
     return OperatingPoint(
         threshold,
         shortfall=f"{cause} The best that can be had{sure} is {best:.3f}, at a {raised} of "
-        f"{there:.3f}, so the model stands there.",
+        f"{there:.3f}, so the model uses that threshold.",
     )
 
 

@@ -28,7 +28,7 @@ from skewtune_trainables.seeds import derive_seed
 MOST_CURVES = 50
 ROWS_FOR_TRAIN_LOSS = 512
 STATEFUL = torch.optim.Optimizer, LRScheduler, GradScaler, torch.Generator, np.random.Generator
-ONCE_AN_EPOCH = "should yield once in each turn of `for epoch in fold.epochs`"
+ONCE_AN_EPOCH = "should yield once in each iteration of `for epoch in fold.epochs`"
 
 
 class OwnLoop:
@@ -90,7 +90,7 @@ class OwnLoop:
                 self._refuse(f"{ONCE_AN_EPOCH}, but did not in epoch {self._epoch}.")
             if self._at_yield and self._at_yield != self._versions():
                 self._refuse(
-                    "changes the network or what it keeps after its yield, where a checkpoint "
+                    "changes the network or a kept object after its yield, where a checkpoint "
                     "would miss it. Make the yield the last line of the loop."
                 )
             reseed(derive_seed(self._member.seed, self._epoch), self._device)
@@ -99,7 +99,7 @@ class OwnLoop:
 
     def _restore(self, states: list[Any]) -> None:
         if len(states) != len(self._kept):
-            self._refuse("keeps other things than when its checkpoint was written.")
+            self._refuse("gives fold.keep more or fewer objects than its checkpoint holds.")
         for thing, state in zip(self._kept, states, strict=True):
             restore(thing, state)
 
@@ -119,7 +119,7 @@ class OwnLoop:
         if _torch_modes(self._device) != before:  # They would hold for other configs too.
             self._refuse(f"yields inside no_grad or autocast, at {line}. Yield outside of it.")
         if self._kept_in_setup is not None and not self._has_begun:
-            self._refuse(f"{ONCE_AN_EPOCH}, but its yield at {line} has no turn of its own.")
+            self._refuse(f"{ONCE_AN_EPOCH}, but yields at {line} without starting a new epoch.")
         return yielded
 
     def _numbers(self, yielded: object) -> dict[str, float]:

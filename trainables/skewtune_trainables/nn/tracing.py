@@ -34,7 +34,7 @@ def traced(module: torch.nn.Module, name: str, width: int, check: bool) -> onnx.
             rows = np.random.default_rng(0).standard_normal((2, width), np.float32)
             (outputs,) = ReferenceEvaluator(model).run(None, {"inputs": rows})
             if not np.allclose(outputs, outputs_of(module, rows, "cpu").numpy(), 1e-3, 1e-4):
-                raise ValueError("its trace gives other scores than it does.")
+                raise ValueError("the traced graph's scores differ from the network's.")
     except Exception as error:  # A user's network can raise anything.
         raise NoOnnxError(f"'{name}' cannot be traced: {first_cause(error)}") from error
     for node in model.graph.node:

@@ -31,7 +31,10 @@ class PublishedFile:
     def fetch(self) -> Path:
         path = self.find() or self._download()
         if not self._is_intact(path):
-            raise InputError(f"{path} is not the published file: its checksum differs. Delete it.")
+            raise InputError(
+                f"{path} is not the published file: its checksum differs. Delete it to fetch it "
+                "anew."
+            )
         return path
 
     def _is_intact(self, path: Path) -> bool:

@@ -85,7 +85,9 @@ def _records(content: Iterable[tuple[int, str]], attributes: list[_Attribute]) -
             for entry in filter(str.strip, _split(line[1:-1])):
                 index, _, value = entry.strip().partition(" ")
                 if not (index.isdecimal() and len(index) < 10 and int(index) < len(cells)):
-                    raise InputError(f"line {number}: {quoted(index)} is no attribute's number.")
+                    raise InputError(
+                        f"line {number}: {quoted(index)} is not the index of a declared attribute."
+                    )
                 cells[int(index)] = _unquoted(value)
         else:
             cells = [_unquoted(cell) for cell in _split(line)]

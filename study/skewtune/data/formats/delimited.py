@@ -55,7 +55,7 @@ class Delimited:
     def annotated(self, table: Table) -> Table:
         lines = counted(len(self._strays), "line")
         notes = [
-            f"Read quotation marks that enclose no cell as text, in {lines} (first in line {at})."
+            f"Read stray quotation marks as ordinary text, in {lines} (first in line {at})."
             for at in self._strays[:1]
         ]
         return replace(table, separator=self._separator, notes=(*table.notes, *notes))
@@ -220,7 +220,9 @@ def _separator(head: list[str], expected: Collection[str]) -> str:
         if rival != best and is_even[rival] and agreeing[rival] == agreeing[best]:
             cut = [cell.strip() for cells in samples[best] for cell in cells if rival in cell]
             if sum(map(is_number, cut)) <= len(cut) / 2:
-                raise InputError(f"both {best!r} and {rival!r} cut it evenly. Set 'separator'.")
+                raise InputError(
+                    f"both {best!r} and {rival!r} could be its separator. Set 'separator'."
+                )
     return best
 
 

@@ -126,8 +126,9 @@ def _is_test(
 ) -> Bools | None:
     if not any(labels):
         raise InputError(
-            f"its folders {listed(sorted(set(splits) - {''}))} are splits, but hold no folder per "
-            "class. Add those. If these are the classes, rename them."
+            f"its folders {listed(sorted(set(splits) - {''}))} are named like splits, but hold no "
+            "folder per class. Add the class folders, or rename these if they are the classes "
+            "themselves."
         )
     classes: dict[str | None, set[str]] = {"train": set(), "validation": set()}
     for split, label in set(zip(splits, labels, strict=True)):
@@ -135,7 +136,10 @@ def _is_test(
     is_complete = classes["validation"] == classes["train"]
     if classes["validation"] and not (is_complete or classes.get("test") or spec.test_path):
         lacking = sorted(classes["validation"] ^ classes["train"])
-        notes.append(f"There is no given test set, since a split lacks {listed(lacking)}.")
+        notes.append(
+            "The validation folder is not used as the test set, since its classes differ from the "
+            f"training folder's in {listed(lacking)}."
+        )
     labelled = [split if label else "" for split, label in zip(splits, labels, strict=True)]
     return given_test(labelled, is_complete and not spec.test_path, notes)
 

@@ -71,7 +71,9 @@ def from_records(source: Any) -> Any:
     try:
         return pd.DataFrame(source, dtype=object)
     except (ValueError, TypeError) as error:
-        raise InputError(f"new rows: they are no table: {printable(str(error))}.") from None
+        raise InputError(
+            f"new rows: they cannot be read as a table: {printable(str(error))}."
+        ) from None
 
 
 def from_arrow(content: pa.Table) -> pd.DataFrame:

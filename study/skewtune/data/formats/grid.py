@@ -77,7 +77,9 @@ class Grid:
         wanted = (record for record in records if record[0] >= first_line)
         head, rows = _head(wanted, separator, empty_rows)
         if not head:
-            raise InputError("it is empty." if first_line == 1 else "header: nothing stands there.")
+            raise InputError(
+                "it is empty." if first_line == 1 else "header: the file ends before that line."
+            )
         start, has_header = find_start(rows, expected)
         if header is not None:
             start, has_header = start if isinstance(header, bool) else 0, bool(header)
@@ -107,7 +109,7 @@ class Grid:
             if 2 * sum(map(bool, ends)) > len(ends) and is_sure and _are_row_names(firsts):
                 spelled, width = ["", *spelled], usual
                 notes.append(
-                    f"Read the first cell of each row as its name, since {top} is one short."
+                    f"Read the first column as row names, since {top} has one name too few."
                 )
             elif all(cells[-1].strip() for cells in body):
                 raise InputError(
@@ -204,8 +206,8 @@ def _cut_batches(
 
     def uneven(place: int, cells: list[str]) -> InputError:
         return InputError(
-            f"{row_word} {place} has {counted(len(cells), 'cell')}, and the table "
-            f"{counted(width, 'column')}. It starts with {quoted(cells[0])}. Mend it, or set "
+            f"{row_word} {place} has {counted(len(cells), 'cell')}, but the table has "
+            f"{counted(width, 'column')}. It starts with {quoted(cells[0])}. Correct it, or set "
             "'separator' or 'header'."
         )
 
@@ -239,7 +241,7 @@ def _cut_batches(
             table = _cut(batch.values(), width, separator)
         yield list(batch), table
     for place, cells in footer[:1]:
-        notes.append(f"Skipped the end, from {row_word} {place}: {quoted(cells[0])}.")
+        notes.append(f"Skipped a footer, from {row_word} {place}: {quoted(cells[0])}.")
     if repetitions:
         notes.append(f"Skipped {counted(len(repetitions), 'repetition')} of the header.")
 

@@ -137,7 +137,7 @@ def _ways(folder: Path, paths: list[Path]) -> list[Path]:
 def _uneven(schemas: list[pa.Schema]) -> list[str]:
     columns = [set(schema.names) for schema in schemas]
     if uneven := sorted(set.union(*columns) - set.intersection(*columns)):
-        return [f"Only some of its files have {listed(uneven)}: elsewhere that is missing."]
+        return [f"Only some of its files have {listed(uneven)}. The others get missing values."]
     return []
 
 

@@ -165,12 +165,14 @@ def _check_repeats(items: _Items, is_image: bool) -> None:
 
 def _random_note(items: _Items) -> str:
     if items.side:
-        return "Its transforms are random, so each image is tested as one fixed draw."
+        return (
+            "Its transforms are random, so each test image is transformed once, with a fixed seed."
+        )
     others = (
         "get the test Dataset's 'transform'"
         if _plain(items.name, items.reading)
-        else "get one fixed draw of each image. For plain images there, leave the random "
-        "transforms out, and set 'augment'"
+        else "get each image transformed once, with a fixed seed. To give them untransformed "
+        "images, remove the random transforms and set 'augment'"
     )
     return (
         "Its random transforms are drawn anew whenever a network reads a training batch. "
@@ -190,7 +192,9 @@ def _with_labels(table: Table, labels: list[Any], targets: Any) -> Table:
     stated = [_as_label(each, row) for row, each in enumerate(targets)]
     labels = [other if own is None else own for own, other in zip(labels, stated, strict=True)]
     if differing := sum(own != other for own, other in zip(labels, stated, strict=True)):
-        note = f"Its 'targets' disagree with {counted(differing, 'item')}, whose own labels count."
+        note = (
+            f"Its 'targets' disagree with {counted(differing, 'item')}. Each item's label is used."
+        )
         table = replace(table, notes=(*table.notes, note))
     return labelled(table, labels)
 

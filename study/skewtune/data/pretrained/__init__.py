@@ -98,7 +98,8 @@ def trained_with(encoder: Pretrained, instead: str | None) -> ModelFiles:
     if files.checksum != encoder.checksum:
         raise InputError(
             f"the files of {quoted(files.name)} are not those that the model was trained with: "
-            f"their checksum starts with {files.checksum[:12]}, not {encoder.checksum[:12]}."
+            f"their checksum starts with {files.checksum[:12]}, not {encoder.checksum[:12]}. Name "
+            "the original model with --encoder."
         )
     return files
 

@@ -18,8 +18,8 @@ from skewtune_trainables.seeds import derive_seed
 
 BALANCED = "A training fold's classes are all of one size, so GAMO had nothing to generate."
 LARGE_CLASS = (
-    f"A class to fill up has more than {MOST_MIXED_ROWS:,} training rows, so GAMO's generator "
-    "mixed that many of them, picked at random."
+    f"A minority class has more than {MOST_MIXED_ROWS:,} training rows, so GAMO's generator used "
+    "a random sample of that size."
 )
 
 

@@ -183,7 +183,10 @@ def any_size(forward: Any) -> dict[str, Any]:
 def _empty_model(settings: Mapping[str, Any]) -> Any:
     config = transformers.AutoConfig.for_model(**plain_config(settings))
     if config.sub_configs or "timm" in config.model_type:
-        raise CodeError(f"A '{config.model_type}' model wraps others, so it cannot be fine-tuned.")
+        raise CodeError(
+            f"A '{config.model_type}' model wraps other models, so it cannot be fine-tuned. "
+            "Choose another."
+        )
     with no_init_weights():
         model = transformers.AutoModel.from_config(config, trust_remote_code=False)
     return without_pooler(model)
