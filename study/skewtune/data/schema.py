@@ -19,7 +19,11 @@ CALENDAR = ("days", "month", "day", "weekday", "hour", "year_sin", "year_cos")
 
 
 class Conventions(BaseModel, frozen=True):
-    """How cells become features. A study or a model keeps those that it was trained with."""
+    """How cells become features. A study or a model keeps those that it was trained with.
+
+    They do not cover how a file is cut into rows and columns, or which column a number names.
+    Where those have changed, a stored study does not resume, and says what differs.
+    """
 
     strips_quotes: bool = True
     """Of single quotes around a cell or a column's name."""

@@ -1,4 +1,8 @@
-"""Embeds images, as the model's own image processor prepares them."""
+"""Embeds images, as the model's own image processor prepares them.
+
+The embedding is the projection of a model such as CLIP. Otherwise it is the class token beside the
+mean of the patches, or the pooled output where there is no class token. MAE hides no patch.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

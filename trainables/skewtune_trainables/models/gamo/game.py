@@ -1,4 +1,10 @@
-"""The three-player game."""
+"""The three-player game, in which each player takes one turn a step.
+
+With `d` a row's one-hot class, the classifier aims at `d` on real and generated rows, and the
+discriminator at 1 for a real row and 0 for a generated one. The generator aims to move the
+classifier to `1 - d`, and the discriminator to 1. Classes are generated in proportion to
+`max n - n_m`. `tests/methods/plain_gamo.py` is the same game with `nn.Module` and `torch.optim`.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
