@@ -296,9 +296,7 @@ def test_a_month_that_is_bad_each_year_is_no_burst_and_one_bad_month_is(first, l
 def test_two_dates_with_bursts_are_refused_unless_one_rounds_the_other(refusal):
     frame = bad_periods().drop(columns="batch")
     delay = pd.to_timedelta(np.random.default_rng(0).integers(3, size=len(frame)), unit="D")
-    assert "time: each of 'placed', 'sent'" in refusal(
-        frame.assign(sent=frame.placed + delay)
-    )
+    assert "time: each of 'placed', 'sent'" in refusal(frame.assign(sent=frame.placed + delay))
     week = frame.placed.dt.to_period("W").dt.start_time
     assert chosen(frame.assign(week=week)) == Chosen(time="placed", drop=["week"])
 

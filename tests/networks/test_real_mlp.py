@@ -61,6 +61,17 @@ def test_many_rows_get_fewer_epochs_but_enough_for_four_cycles(rows, epochs):
     assert plan_study(read_study(study)).manifest.datasets[0].methods[0].space.epochs == epochs
 
 
+@pytest.mark.parametrize("key", ["hidden", "network__hidden"])
+def test_its_widths_have_both_spellings(key):
+    study = {
+        "datasets": [{"data": toy_table(), "target": "kind"}],
+        "methods": [{"name": "plain", "params": {"network": "real_mlp", key: [5], "lr": 0.1}}],
+    }
+    space = plan_study(read_study(study)).manifest.datasets[0].methods[0].space.written()
+    assert [name for name in space if name.endswith("hidden")] == [key]
+    assert METHODS["plain"].config(space).hidden == (5,)
+
+
 def test_no_cycle_is_cut_short_for_lack_of_progress():
     features, labels = data_set("table", (30, 20))
     config = SMALL | {"schedule": "cycles", "epochs": 16, "lr": 1e-30, "pruner": "asha"}

@@ -137,6 +137,26 @@ def test_a_note_names_what_a_network_or_a_method_does_not_take():
     ]
 
 
+@pytest.mark.parametrize(
+    ("keys", "ignored"),
+    [
+        ({}, []),
+        ({"params": {"hidden": [8], "init": "he", "lr": 0.1}}, ["'hidden'", "'init'"]),
+        ({"params": {"network": "cnn", "hidden": [8], "init": "he"}}, ["'hidden'"]),
+        ({"params": {"network": "real_mlp", "hidden": [8], "init": "he"}}, ["'init'"]),
+        ({"params": {"network": {"choices": ["resnet", "mlp"]}, "hidden": [8]}}, []),
+        ({"methods": [{"name": "plain", "params": {"hidden": [8]}}]}, ["plain: 'hidden'"]),
+        ({"methods": ["best"]}, []),
+        ({"search_space": {}, "params": {"network": "cnn", "hidden": [8]}}, []),
+    ],
+    ids=["none", "resnet", "cnn", "real_mlp", "choice", "entry", "best", "export"],
+)
+def test_a_note_names_each_stated_setting_that_the_network_ignores(tmp_path, keys, ignored):
+    notes = manifest_of(image_study(tmp_path, **{"methods": ["plain"]} | keys)).datasets[0].notes
+    parts = [note.partition(" has no effect on the network ") for note in notes]
+    assert [setting for setting, found, _ in parts if found] == ignored
+
+
 def test_the_decay_of_adamw_reaches_no_other_optimizer(tmp_path):
     methods = [
         "plain",

@@ -18,6 +18,7 @@ from skewtune_trainables.learner import Member as Member
 from skewtune_trainables.learner import OneByOne as OneByOne
 from skewtune_trainables.learner import Solo as Solo
 from skewtune_trainables.losses import BATCH_LOSSES, RowLoss
+from skewtune_trainables.own_code import is_code
 from skewtune_trainables.own_code.parameters import ANY_NAME
 from skewtune_trainables.predictor import Predictor
 from skewtune_trainables.recipe import first_costly_epoch
@@ -154,6 +155,8 @@ class Network:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """Values or ranges for other settings, in place of a preset's."""
     needs_images: bool = False
+    reads_init: bool = False
+    """Whether the setting `init` gives its first weights."""
     to_shrink: str = "a smaller network"
     """Ends the sentence that refuses one with too many weights."""
     has_body: bool = False
@@ -172,6 +175,15 @@ class Network:
     """Trains members of one `shape` as one batched network, unless the rows are sparse."""
     predictor: Callable[["Module"], Predictor] | None = None
     """A copy that needs no torch, in place of the module's stored weights."""
+
+    def ignores(self, key: str) -> bool:
+        """Of the settings that all methods offer, those that only some families read."""
+        reads = {
+            "hidden": "hidden" in self.settings,
+            "init": self.reads_init,
+            "encoding": self.encoder is None,
+        }
+        return not reads.get(key, True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -288,7 +300,7 @@ class Method:
             key: each.default for key, each in (ROUND_SETTINGS | dict(self.settings)).items()
         }
         given = {k: tuple(v) if isinstance(v, list) else v for k, v in params.items()}
-        if "network__hidden" in given and given.get("network", "mlp") == "mlp":
+        if "network__hidden" in given and not is_code(given.get("network")):
             given["hidden"] = given["network__hidden"]
         return Config(
             defaults | {k: v for k, v in given.items() if self.reads(k)} | dict(self.fixed)

@@ -10,6 +10,7 @@ from skewtune.store.manifest import MethodPlan
 from skewtune_spaces import Choices, Domain, Params, Range
 from skewtune_trainables.api import Config, DataShape, Method, Setting
 from skewtune_trainables.methods import find_method
+from skewtune_trainables.nn.networks import NAMED_NETWORKS, NETWORKS, network_of
 from skewtune_trainables.own_code import is_code, located
 from skewtune_trainables.own_code.parameters import ANY_NAME
 
@@ -76,6 +77,22 @@ def unread_notes(methods: Sequence[MethodPlan], stated: Params) -> Iterator[str]
         unread = [k for k, d in recipe.items() if k not in given or fixed.get(k, d) != d]
         if unread:
             yield f"{plan.name} trains without the study's {', '.join(unread)}."
+
+
+def ignored_by_networks(methods: Sequence[MethodPlan], stated: Params) -> Iterator[str]:
+    """Notes on what the study, or one entry, states though none of its networks reads it."""
+    plans = [method for method in methods if method.has_network]
+    entries = [(f"{plan.name}: ", [plan], plan.params) for plan in plans if not plan.of_best]
+    for prefix, covered, params in [("", plans, stated), *entries]:
+        names = {n for plan in covered for n in values_of(plan.space.domains().get("network"))}
+        for key in params.domains() if names else ():
+            if all(network_of({"network": name}).ignores(key) for name in names):
+                ignoring = " and ".join(f"'{name}'" for name in sorted(names))
+                able = ", ".join(name for name in NAMED_NETWORKS if not NETWORKS[name].ignores(key))
+                yield (
+                    f"{prefix}'{key}' has no effect on the network {ignoring}. Remove it, or "
+                    f"choose a network that reads it: {able}."
+                )
 
 
 def values_of(domain: Domain | None) -> tuple[Any, ...]:

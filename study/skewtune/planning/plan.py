@@ -25,7 +25,7 @@ from skewtune.planning.grid import count_configs
 from skewtune.planning.layers import Layers, evaluation_of, own_space
 from skewtune.planning.monotone import holding_monotone
 from skewtune.planning.on_disk import with_methods_for
-from skewtune.planning.passed_on import unread_notes
+from skewtune.planning.passed_on import ignored_by_networks, unread_notes
 from skewtune.planning.pretrained import tuning_packages, with_image_size
 from skewtune.spec.dataset import Chosen, DatasetSpec
 from skewtune.spec.settings import SearchSpace, objective_for
@@ -282,6 +282,8 @@ def _plan_methods(
             "'decision: tuned'. Set 'decision' to choose for yourself."
         )
     notes += unread_notes(methods, layers.stated())
+    if layers.space.written():  # An export's study has none, and states unused settings too.
+        notes += ignored_by_networks(methods, layers.stated())
     return tuple(methods)
 
 

@@ -76,7 +76,7 @@ def plan_method(
     domains = _declared_domains(method, given, sizes)
     needed = {key for key, _ in stated if _is_for_all(key, method, given, stated)} | own.keys()
     domains |= passed_on(method, domains, given, needed, method.config(middle(domains)), shape)
-    if "network__hidden" in domains and "mlp" in values_of(domains.get("network")):
+    if "network__hidden" in domains and not all(map(is_code, values_of(domains.get("network")))):
         domains.pop("hidden", None)
     if domains.get("decision") == "auto":
         domains["decision"] = "tuned" if outweighs_costs(shape) else "argmax"

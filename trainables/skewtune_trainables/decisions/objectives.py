@@ -180,7 +180,10 @@ class Objective:
         objective = cls(text, classes, label, () if positive is None else (label,), confidence)
         if confidence and not objective.floor:
             floors = ", ".join(name for name, each in OBJECTIVES.items() if each.rates)
-            raise ValueError(f"confidence: '{objective.name}' has no floor. These have: {floors}.")
+            raise ValueError(
+                f"confidence: '{objective.name}' has no floor to be confident of. Remove it, or "
+                f"choose an objective with a floor: {floors}."
+            )
         _ = objective.costs
         return objective
 

@@ -61,6 +61,7 @@ CNN = Network(
     _build,
     _size,
     needs_images=True,
+    reads_init=True,
     to_shrink="smaller images",
     has_body=True,
 )

@@ -134,6 +134,7 @@ MLP = Network(
     _build,
     _size,
     settings={"hidden": HIDDEN},
+    reads_init=True,
     to_shrink="fewer 'hidden' units",
     dense_layers=lambda config: config.hidden,
     packed=_packed,
