@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: install demo test test-cluster install-versions test-versions lint bench gpu-check papers cluster image-check
+.PHONY: install demo test test-cluster install-versions test-versions lint docs bench gpu-check papers cluster image-check
 
 install: .venv/installed
 
@@ -32,6 +32,10 @@ lint: install
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build
+	@echo 'Open site/index.html in a browser.'
 
 bench: install
 	for name in everyday whole_study packing checking big_table growth quality pruners search promises \

@@ -60,28 +60,33 @@ class ImageScaling(Protocol):
 
 
 class ReadOptions(Section, coerce_numbers_to_str=True):
-    """How to read a file. A key is needed only where the file leaves room for doubt."""
+    """How to read a data set's file. If one of these is needed, an error message names it."""
 
     separator: str | None = None
-    """What stands between the cells of a text file: one character, `tab` or `space`."""
+    """The character between a text file's cells, or `tab` or `space`. By default, whichever of tab,
+    `;`, `|` and `,` cuts the lines evenly, or else spaces."""
     decimal: Literal[".", ","] | None = None
-    """The decimal mark. The other of the two may then group thousands."""
+    """The decimal mark. By default, the file's numbers decide. If all of them look like `1,234`,
+    you must state it."""
     day_first: bool | None = None
-    """Whether 3/4/2021 is in April, where no date of its column shows the order."""
+    """Whether `3/4/2021` is in April. State it if no date in the column shows the order."""
     encoding: str = "utf-8"
     """A text file's encoding, such as `cp1252` or `utf-16`. It is never guessed."""
     sheet: str | Positive | None = None
-    """A workbook's sheet: its name, or its position from 1."""
+    """A workbook's sheet: its name, or its position from 1. By default, the only one with content,
+    or the one with the target."""
     header: StrictBool | Positive | None = None
-    """The line that holds the column names, or `false` where none does."""
+    """The line that holds the column names, or `false` if none does. By default, the row with the
+    target's name, or else a first row that is unlike those below it."""
     types: dict[str, ColumnType] = Field(default_factory=dict)
-    """Types by column name, for columns that are not what they look like."""
+    """Types for columns that are not what they look like, such as `{zip: category}`."""
     missing: tuple[str, ...] = ()
-    """More spellings of a missing value, such as `-999`. They count in the target too."""
+    """More spellings of a missing value, such as `[-999]`. They count in the target too."""
     case_sensitive: bool = False
-    """Keep apart classes and categories that differ only in letter case or spaces."""
+    """Whether classes and categories that differ only in letter case or spaces stay apart."""
     image_size: tuple[Side, Side] | None = None
-    """The height and width to which a folder's images are scaled, and any that `encoder` sees."""
+    """The height and width to which a folder's images, and any for a pretrained model, are scaled.
+    Without it, all must have one size, or they get the pretrained model's."""
     encoder: Annotated[str, Field(pattern=r"^[^\x00]{1,255}$")] | None = None
     """A pretrained model that embeds the images or texts: its name on Hugging Face, or a folder."""
     _scaling: Callable[[], ImageScaling] | None = None
@@ -116,40 +121,50 @@ class Chosen(Section):
     """The roles that columns got because of their content, where the study named none."""
 
     group: str | None = None
+    """The column that became the group."""
     time: str | None = None
+    """The column that became the time."""
     drop: tuple[str, ...] = ()
+    """The columns that were left out."""
     together: tuple[str, ...] = ()
     """Text columns that stay features, and whose equal cells stay on one side of every split."""
 
 
 class Planned(Section):
-    """What planning chose for a data set. It stands in for the preset and for `auto`."""
+    """What planning chose for a data set. It takes the place of the preset and of every `auto`."""
 
     test: Mode | None = None
+    """The value of `evaluation.test`."""
     subsample: Subsample = "auto"
+    """The value of `subsample`."""
     methods: dict[str, Params] = Field(default_factory=dict)
     """Each entry's whole search space, by its name."""
     chosen: Chosen | None = None
-    """With it, no other column is given a role."""
+    """The roles that columns were given. With this key, no other column gets one."""
     costs: CostTerms | None = None
-    """The objective's, where it names a column."""
+    """The objective's costs, if one of them is a column."""
     folder: str | None = None
-    """That of the first study file, beside which its own code and models lie."""
+    """The folder of the first study file, in which its own code and models lie."""
 
 
 class DatasetSpec(ReadOptions):
-    """A data set: where it is, and which column is to be predicted."""
+    """An entry of `datasets`. It needs `builtin`, `path` or `dataset`.
+
+    Column names match in any letter case, and with or without spaces and underscores. Unnamed
+    columns are called `column_1`, `column_2` and so on. A number is read as a name first, and
+    otherwise as a position from 1.
+    """
 
     builtin: str | None = None
     """The name of a built-in data set. `skewtune datasets` lists them."""
     path: str | None = None
-    """A data file or a folder per class, relative to the study file, or its URI."""
+    """The path or URI of a data file, or of a folder with a subfolder for each class."""
     data: SkipJsonSchema[Any] = Field(default=None, exclude=True, repr=False)
     """In Python only: a DataFrame that holds `target`, or a pair of arrays `(X, y)`."""
     dataset: str | None = None
     """A `module:function` that gives a torch Dataset of (tensor, label), or (train, test)."""
     test_path: str | None = None
-    """A second file of the same layout that holds the test rows, for `test: given`."""
+    """A file of test rows, with the same columns in any order."""
     target: str | int | None = None
     """The column that holds the class: its name, or its position from 1."""
     positive: ClassName | None = None
@@ -159,13 +174,15 @@ class DatasetSpec(ReadOptions):
     drop: tuple[str, ...] = ()
     """Columns to leave out."""
     group: str | None = None
-    """A column whose rows belong together, and so stay on one side of every split. Or `none`."""
+    """A column whose rows stay on one side of every split if they share a value. It is not a
+    feature. By default, skewtune looks for such a column, and `none` turns that off."""
     time: str | None = None
-    """A column of dates or numbers, or `none`. Splits train on earlier rows and score later."""
+    """A column of dates or numbers. Splits then train on earlier rows and score later ones. It is
+    not a feature. By default, skewtune looks for such a column, and `none` turns that off."""
     gap: float | str = 0.0
-    """Time left out before the scored rows: such as `7d`, or a number for a column of numbers."""
+    """The time left out before the scored rows, such as `7d`. For a column of numbers, a number."""
     id: str | None = None
-    """A column that names each row. It is no feature, and comes back with the predictions."""
+    """A column that identifies each row. It is not a feature, and comes back with predictions."""
     weight: str | None = None
     """A column that says how many rows of the population each row represents."""
     split: str | None = None
@@ -175,7 +192,7 @@ class DatasetSpec(ReadOptions):
     subgroups: Annotated[tuple[str, ...], Field(max_length=20), _ONE_OR_MORE] = ()
     """Columns whose values each get scores of their own. They stay features unless dropped."""
     monotone: dict[str, Direction] = Field(default_factory=dict)
-    """By number column: how the positive class's probability must move as it rises."""
+    """For number columns: which way the positive class's probability must move as they rise."""
     equal_rows: Literal["together", "separate"] = "together"
     """Whether rows that are equal in every feature stay on one side of every split."""
     rare_share: Annotated[float, Field(gt=0, le=1)] | None = None
@@ -183,17 +200,18 @@ class DatasetSpec(ReadOptions):
     rows_per_class: dict[str, Positive] = Field(default_factory=dict)
     """Subsample the named classes to this many rows each. A given test set stays whole."""
     imbalance: Annotated[float, Field(ge=1, le=10**6)] | None = None
-    """Training rows fall exponentially, to so many times fewer in the last class than the first."""
+    """Make a long tail: the training rows fall exponentially from class to class, until the first
+    has this many times as many as the last. A given test set stays whole."""
     params: StudyParams = StudyParams()
-    """Overrides for this data set."""
+    """Settings for this data set, which override the study's."""
     sweep: Sweep = Field(default_factory=dict)
     """Lists of values for keys of this data set, such as `{imbalance: [10, 100]}`. Each value
     becomes a data set, such as `mnist imbalance=10`. Several keys give every combination, up to
     100. Tests across data sets count them all as one."""
     swept: Swept | None = None
-    """In a study directory's study.yaml: the sweep that this data set came from."""
+    """The sweep that this data set came from. skewtune writes it into the stored `study.yaml`."""
     planned: Planned = Planned()
-    """In a study directory's study.yaml: what ran."""
+    """What ran. skewtune writes it into the stored `study.yaml`."""
 
     @field_validator("path", "test_path", "encoder", mode="before")
     @classmethod

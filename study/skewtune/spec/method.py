@@ -40,8 +40,10 @@ else:
 
 
 class MethodSpec(Section):
+    """An entry of `methods`. With one, a method can have its own settings, or run twice."""
+
     method: str = OWN_ESTIMATOR.name
-    """The way of training: a built-in or installed one, or `module:name` for your own."""
+    """A built-in or installed method's name, or the `module:name` of your own `Method`."""
     estimator: CodeName | None = None
     """In place of a method: a `module:name` that gives a scikit-learn classifier."""
     trainable: CodeName | None = None
@@ -51,15 +53,17 @@ class MethodSpec(Section):
     params: SerializeAsAny[Params] = StudyParams()
     """Overrides for this entry, and the settings of your own method, estimator or loop."""
     warm_start: bool | None = None
-    """Whether its searches start with configs that did well on other tables."""
+    """Whether its searches start with four configs that did well on other tables. By default, those
+    of `linear` and `lightgbm` do."""
     patience: Annotated[int, Field(ge=1, le=100_000)] | None = None
-    """A search ends after so many trials with no gain, and budgets are then no longer equal."""
+    """A search ends once this many trials have gained under 0.2 %. The methods' budgets are then no
+    longer equal."""
     sweep: Sweep = Field(default_factory=dict)
     """Lists of values for settings, such as `{tau: [0, 1, 2]}`. Each value becomes an entry, such
     as `cost_sensitive tau=1`, with its own search of the other settings and its own test score.
     Several settings give every combination, up to 100."""
     swept: Swept | None = None
-    """In a study directory's study.yaml: the sweep that this entry came from."""
+    """The sweep that this entry came from. skewtune writes it into the stored `study.yaml`."""
 
     @model_validator(mode="before")
     @classmethod

@@ -188,4 +188,4 @@ else:
 
 
 class SearchSpace(Space[StudyParams]):
-    """What a search space file holds."""
+    """A search space file. `kinds`, `builtins` and `methods` override `params`, in that order."""

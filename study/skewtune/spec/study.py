@@ -63,23 +63,33 @@ SpaceEntry = Annotated[
 
 
 class Evaluation(Section):
+    """How a study's test scores are made."""
+
     test: Mode | Literal["auto"] = "auto"
-    """Which rows give the test score. `auto` goes by the data, and by what the study wants."""
+    """Which rows are tested. `nested` tests every row, in `folds` outer folds. `holdout` tests one
+    of `folds` parts, `given` the data's own test set, and `none` nothing. `bootstrap` scores one
+    search out of fold, and corrects for what that search picked. `auto` is `given` if there is a
+    test set, and `bootstrap` for `best` under a time limit. Otherwise it is `nested` with `time`,
+    with up to 20,000 rows, or where a holdout would test under 20 rows of a class, and else
+    `holdout`."""
     folds: Annotated[int, Field(ge=2, le=100)] = 3
-    """Outer folds. `holdout` tests on one of them."""
+    """The number of outer folds. `holdout` tests on one of them."""
     inner_folds: Annotated[int, Field(ge=1, le=100)] = 3
-    """Validation folds of a search. 1 is a single split, with a third for validation."""
+    """The number of validation folds in a search. With 1, a third of the rows validate."""
     repeats: Annotated[int, Field(ge=1, le=100)] = 1
-    """How often the test is repeated with other splits and seeds."""
+    """How often the whole test is run, each time with other splits and seeds."""
     refit: bool = False
-    """Whether a search's winner is one model trained on all of its rows, not a mean of folds."""
+    """Whether the winner is one model trained on all of its search's rows, in place of the mean of
+    the folds' models."""
 
 
 class Resources(Section):
+    """What each round reserves while it trains."""
+
     cpu: Annotated[float, Field(gt=0, le=1024)] = 1
-    """Cores per round."""
+    """The number of cores."""
     gpu: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] = "auto"
-    """The share of one GPU per round. `auto` uses GPUs where there are any."""
+    """The share of one GPU. `auto` uses GPUs where there are any."""
 
 
 class StudySpec(Section):
@@ -93,53 +103,62 @@ class StudySpec(Section):
     """
 
     version: Literal[1] = 1
-    """The format's version."""
+    """The version of the file's format."""
     name: Name | None = None
-    """By default, the study file's name, or else the first data set's."""
+    """The name of the study and of its directory. By default, the study file's name, or else the
+    first data set's."""
     datasets: Annotated[tuple[DatasetSpec, ...], Field(min_length=1, max_length=MOST_DATASETS)]
-    """Each gets a leaderboard of its own."""
+    """The data sets. Each gets a leaderboard of its own."""
     methods: Annotated[tuple[MethodEntry, ...], Field(min_length=1, max_length=MOST_METHODS)] = (
         tuple(MethodSpec(method=method) for method in DEFAULT_METHODS)
     )
-    """The ways of training to compare. `default`, `all` and `best` stand for sets of them."""
+    """The methods to compare. Each is a method's name, one of the sets `default`, `all` and `best`,
+    or an entry with keys of its own. Images and big tables may get fewer by default."""
     reference: Name | None = None
     """The entry of `methods` that differences and tests are against, in place of the leader. It
     has no effect on which model is chosen, and changing it trains nothing."""
     search_space: SpaceEntry = "default"
-    """A preset's name, a file, or what such a file holds."""
+    """A preset's name, the path of a search space file, or the keys of such a file."""
     params: StudyParams = StudyParams()
-    """Overrides of the search space."""
+    """Settings that override the search space."""
     decision: Literal["argmax", "tuned", "auto"] | None = None
     """Short for the same key under `params`."""
     objective: ObjectiveName = "gmean"
-    """What searches optimise: a name, such as `{recall_at_precision: 0.8}`, or your own."""
+    """What the searches optimise: an objective's name, such as `gmean` or `{recall_at_precision:
+    0.8}`, or your own `module:function`."""
     confidence: Confidence | None = None
     """The probability with which the objective's floor must hold on new rows."""
     sampler: SamplerName = "tpe"
-    """What proposes configs: `tpe`, `random`, or a `module:function` that gives Optuna's."""
+    """What proposes configs: `tpe`, `random`, or a `module:function` that takes a seed and returns
+    an Optuna sampler."""
     trials: Annotated[int, Field(ge=1, le=100_000)] = 32
-    """Configs per search."""
+    """How many configs each search tries. Images, big tables and a space with little to search may
+    get fewer, and `best` under a time limit gets more."""
     pruning: bool = True
     """Whether to stop the weaker configs of a round early."""
     subsample: Subsample = "auto"
-    """The most rows of one class that a model trains on. `auto` goes by the data."""
+    """The most rows of one class that a model trains on, or `false` for all. `auto` cuts the
+    largest classes where a table's training fold has over 32,000 rows."""
     wave: Annotated[int, Field(ge=1, le=1024)] = 2
-    """Rounds of one search that run at once. Widen it for a large cluster."""
+    """How many rounds of one search run at once. Raise it for a large cluster."""
     evaluation: Evaluation = Evaluation()
-    """How the test score is made."""
+    """How the test scores are made."""
     resources: Resources = Resources()
-    """What one round holds."""
+    """The cores and the share of a GPU that each round reserves."""
     engine: Literal["ray", "inline"] = "ray"
-    """`inline` gives the same results in this process. If not stated, a local run with a time
-    limit of up to 10 minutes and no GPU trains in worker processes, with no Ray."""
+    """Where rounds train. `inline` gives the same results in the calling process, one round at a
+    time and with no Ray. Without this key, a local run with no GPU and a time limit of up to 10
+    minutes trains in worker processes, also with no Ray."""
     time_limit: Duration | None = None
-    """Seconds, or such as `10m` or `1h30m`. The study ends by then, and can be resumed."""
+    """The time for the whole command, in seconds or such as `90s`, `10m` or `1h30m`. The same
+    command resumes the study later."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-    """Seeds the splits, the search and the training."""
+    """The seed of the splits, the search and the training."""
     tracking_uri: str | None = None
-    """MLflow's address. Else MLFLOW_TRACKING_URI, else SQLite in the study directory."""
+    """MLflow's address. By default, `MLFLOW_TRACKING_URI`, or else SQLite in the study
+    directory."""
     storage: str | None = None
-    """On a cluster: a shared folder or S3 URI that keeps the study directory."""
+    """The shared folder or S3 URI in which a cluster keeps the study directory."""
 
     _folder: Path | None = PrivateAttr(None)
 
