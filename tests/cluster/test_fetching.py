@@ -99,9 +99,9 @@ def test_a_target_that_holds_something_else_is_left_alone(study, tmp_path):
 @pytest.mark.parametrize(
     ("study_id", "storage", "cause"),
     [
-        ("../storage", ".", "is no study's id"),
+        ("../storage", ".", "is not a study's id"),
         ("studies/pid", None, "skewtune results DIR"),
-        ("unknown-0123456789", None, "Nothing here says where"),
+        ("unknown-0123456789", None, "does not know where"),
         ("unknown-0123456789", "empty", "holds no study"),
     ],
 )

@@ -71,8 +71,8 @@ def test_the_fair_part_is_that_of_dealing_out_workers_one_by_one():
 @pytest.mark.parametrize(
     ("launching", "seconds", "why"),
     [
-        (False, placement.UNMET_SECONDS, "no autoscaler is adding one"),
-        (True, placement.LAUNCH_SECONDS, "brought none in 30 minutes"),
+        (False, placement.UNMET_SECONDS, "no autoscaler is adding a larger node"),
+        (True, placement.LAUNCH_SECONDS, "added no larger node in 30 minutes"),
     ],
 )
 def test_a_round_that_fits_no_node_waits_only_so_long(cluster, launching, seconds, why):

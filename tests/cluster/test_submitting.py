@@ -74,9 +74,9 @@ def ray(monkeypatch, tmp_path):
         ("ray://head:10001", "Ray Client address"),
         ("head:6379", "GCS"),
         ("http://head:6379", "GCS"),
-        ("auto", "no web address"),
-        ("http://head:port", "no web address"),
-        ("ftp://head:8265", "no web address"),
+        ("auto", "not a web address"),
+        ("http://head:port", "not a web address"),
+        ("ftp://head:8265", "not a web address"),
         ("http://me:hunter2@head:8265", "takes no credentials"),
         (" ", "No cluster is named"),
     ],
@@ -113,11 +113,11 @@ def test_tokens(ray, monkeypatch, tmp_path):
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        ({}, "no place that outlives its job"),
+        ({}, "nowhere to store"),
         ({"tracking_uri": "sqlite:///mlflow.db"}, "needs an MLflow server"),
         ({"storage": "s3://key:hunter2@bucket"}, "takes no credentials"),
         ({"storage": "ftp://host/folder"}, "neither a folder nor"),
-        ({"storage": "s3://bucket?colour=red"}, "at most endpoint_override"),
+        ({"storage": "s3://bucket?colour=red"}, "only options are endpoint_override"),
         ({"storage": "kept", "methods": ["smot"]}, "Did you mean 'smote'"),
     ],
 )

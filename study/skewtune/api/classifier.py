@@ -118,7 +118,7 @@ class SkewtuneClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rows = rows if weights is None else rows[np.flatnonzero(weights)]
         self.classes_, labels = np.unique(np.asarray(y)[rows.labels], return_inverse=True)
         if len(self.classes_) < 2:
-            raise ValueError("y holds one class only, and it takes at least two.")
+            raise ValueError("y holds one class only. It needs at least two.")
         rows = replace(rows, labels=labels.astype(np.int64))
 
         seed = exported.seed
@@ -310,7 +310,10 @@ def _with_trial(round_: Round, config: dict[str, Any], rows: Rows[Features]) -> 
         MethodSpec, (named or {"method": "cost_sensitive"}) | {"params": params}, "config"
     )
     if searched := entry.params.searched():
-        raise InputError(f"config: {', '.join(searched)} must have one value. A study searches.")
+        raise InputError(
+            f"config: {', '.join(searched)} must have one value, because the classifier does not "
+            "search. To search, use skewtune.run."
+        )
     counts = tuple(np.bincount(rows.labels).tolist())
     shape = data_shape(rows.features, counts)
     is_tuned = "tau" not in params and outweighs_costs(shape)

@@ -61,7 +61,7 @@ def importance_of(
     in_memory = not plan.source.keys() & {"builtin", "path", "dataset"}
     if in_memory and rows is None:
         raise InputError(
-            f"{lacking}. In Python, results.plot('importance', data=...) makes up for it."
+            f"{lacking}. Pass the data in Python: results.plot('importance', data=...)."
         )
     source = plan.source | ({"data": rows} if in_memory else {})
     try:
@@ -71,7 +71,9 @@ def importance_of(
     except InputError as error:
         raise InputError(f"{lacking}, so it needs the data.", *error.problems) from None
     if data.fingerprint != plan.fingerprint:
-        raise InputError(f"{lacking}, and its data has changed since.")
+        raise InputError(
+            f"{lacking}, and its data has changed since. Restore the data, or run a new study."
+        )
     model = restore_model(winner.saved_model, trust_code, Path.cwd()).model
     importance = measure_importance(entry, data, model, leaking_columns(data), announce)
     assert importance

@@ -115,12 +115,12 @@ def refit(
     source, destination = ExportFolder(Path(export)), ExportFolder(Path(to))
     recipe = Recipe.of(source, objective=objective, positive=positive, confidence=confidence)
     if destination.path == source.path:
-        raise InputError(f"--to: {to} is the export to refit. Name another folder.")
+        raise InputError(f"--to: {to} is the export that is being refitted. Name another folder.")
     check_free(destination, [source.path])
     if not (threshold_only or trust_code) and (code := recipe.code):
         raise InputError(
-            f"Training it runs the code {listed(code)}. If you trust that code, give --trust-code "
-            "(in Python, trust_code=True)."
+            f"Refitting this model runs the code {listed(code)}. If you trust that code, give "
+            "--trust-code (in Python, trust_code=True)."
         )
     if not (given := rows if isinstance(rows, list) else [rows]):
         raise InputError("rows: give a file or a table.")
@@ -136,7 +136,7 @@ def refit(
             bundle = _trained(recipe, joined, options, names, progress)
         notes = write_bundles([(destination, bundle)], trust_code)
     if own := bundle.contents.own_network:
-        notes.append(f"Loading it runs {quoted(own)}: install that module, or put it in {to}.")
+        notes.append(f"The model needs {quoted(own)}: install that module, or put it in {to}.")
     return _report(bundle, destination, notes)
 
 
@@ -158,8 +158,8 @@ def _recalibrated(
     config, saved = recipe.config, _saved(recipe)
     if is_code(config.objective):
         raise InputError(
-            f"--threshold-only: your own objective {quoted(config.objective)} places no operating "
-            "point. Name another with --objective."
+            f"--threshold-only: your own objective {quoted(config.objective)} cannot set a "
+            "threshold. Name a built-in one with --objective."
         )
     decided = restore_model(saved, trust_code, recipe.folder.path, Path.cwd())
     model = ExportedModel(decided, recipe.contents_with_costs)

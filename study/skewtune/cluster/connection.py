@@ -15,7 +15,7 @@ from skewtune.common.paths import user_path
 CONNECT_SECONDS = 4
 ANSWER_SECONDS = 120
 GCS_PORT = 6379
-JOBS_ADDRESS = "the Jobs address, such as http://head:8265"
+JOBS_ADDRESS = "the address of Ray's dashboard, such as http://head:8265"
 
 
 class UnreachableError(SkewtuneError):
@@ -26,7 +26,7 @@ def jobs_address(given: str | None) -> str:
     """From `--address`, else RAY_ADDRESS. Contacts nothing."""
     address = (given or os.environ.get("RAY_ADDRESS") or "").strip().rstrip("/")
     if not address:
-        raise InputError(f"No cluster is named. Give --address, or RAY_ADDRESS, {JOBS_ADDRESS}.")
+        raise InputError(f"No cluster is named. Set --address or RAY_ADDRESS to {JOBS_ADDRESS}.")
     if "@" in address:
         raise InputError("The cluster's address takes no credentials. Set RAY_AUTH_TOKEN instead.")
     if address.startswith("ray://"):
@@ -41,7 +41,7 @@ def jobs_address(given: str | None) -> str:
         raise InputError(f"{address} is the address of Ray's GCS. Give {JOBS_ADDRESS}.")
     if not usable or (url != address and not port) or parts.query or parts.fragment:
         raise InputError(
-            without_credentials(f"'{address}' is no web address. Give {JOBS_ADDRESS}.")
+            without_credentials(f"'{address}' is not a web address. Give {JOBS_ADDRESS}.")
         )
     return url
 
@@ -60,7 +60,7 @@ class Connection:
             raise self._unreachable(f"a proxy answers with status {answer.status_code}")
         self._check_token(answer)
         if not answer.ok or b"ray_version" not in answer.content:
-            raise InputError(f"What answers at {address} is not Ray. Give {JOBS_ADDRESS}.")
+            raise InputError(f"The server at {address} is not Ray. Give {JOBS_ADDRESS}.")
 
     def ask(self, method: str, path: str, **content: Any) -> requests.Response:
         return self.checked(self.send(method, path, **content))
@@ -85,7 +85,7 @@ class Connection:
             last = list(error_chain(error))[-1]
             if isinstance(last, HTTPException) and not isinstance(last, RemoteDisconnected):
                 raise InputError(
-                    f"What answers at {self.address} does not speak HTTP: it may be Ray's GCS. "
+                    f"The server at {self.address} does not speak HTTP: it may be Ray's GCS. "
                     f"Give {JOBS_ADDRESS}."
                 ) from None
             cause = network_cause(error, "REQUESTS_CA_BUNDLE") or "the connection failed"

@@ -52,7 +52,7 @@ def main(payload_uri: str) -> int:
         with mlflow_settings():
             results = _run(payload, started)
     except KeyboardInterrupt:
-        logger.warning("Stopped. Submit the study again to go on with it.")
+        logger.warning("Stopped. Submit the study again to resume it.")
         return EXIT_CODES["stopped"]
     except (SkewtuneError, OSError) as error:
         _print_error(str(error))
@@ -90,7 +90,7 @@ def _run(payload: dict[str, bytes], started: float) -> Results:
         plan = _as_run_here(unpack_plan(settings, payload, sent), tracking_uri)
     plan = under_stored_id(plan, target)  # The submitting machine may not see the storage.
     if (study_id := plan.manifest.id) != settings.manifest.id:
-        logger.warning(f"{where} holds this study as {study_id}, and it goes on under that id.")
+        logger.warning(f"{where} already holds this study, so it resumes as {study_id}.")
     if not settings.storage:
         experiment_link(target, study_id)  # Creates it, if this is another server.
     folder = f"{study_id}-{hashlib.sha256(where.encode()).hexdigest()[:8]}"

@@ -90,7 +90,7 @@ class JobClient:
     def latest_job(self, study_id: str) -> StudyJob:
         known = self.latest_jobs()
         if study_id not in known:
-            hint = spelling_hint(study_id, known) if known else "It has run none."
+            hint = spelling_hint(study_id, known) if known else "No study was submitted to it."
             raise InputError(f"Ray at {self._ray.address} has no study '{study_id}'. {hint}")
         return known[study_id]
 
@@ -138,7 +138,7 @@ class JobClient:
         deadline = time.monotonic() + 2 * STOP_SECONDS
         while job.active:
             if time.monotonic() > deadline:
-                raise SkewtuneError(f"Ray has not stopped {job.location.id} yet. Ask again.")
+                raise SkewtuneError(f"Ray has not stopped {job.location.id} yet. Run `stop` again.")
             # Again and again, since Ray drops the request while a job is still being set up.
             self._ray.ask("POST", f"{_path(job.submission_id)}/stop")
             time.sleep(POLL_SECONDS)

@@ -82,7 +82,10 @@ def unpack_plan(settings: JobSettings, files: Mapping[str, bytes], storage: Stor
             else _read_here(entry, planned, code)
         )
         if datasets[planned.name].fingerprint != planned.fingerprint:
-            raise InputError(f"{planned.name}: the cluster reads other data than was checked.")
+            raise InputError(
+                f"{planned.name}: the data on the cluster differs from the data on your machine. "
+                "Make sure that both read the same files, and submit again."
+            )
     return Plan(settings.spec, settings.manifest, datasets, splits, code)
 
 

@@ -37,14 +37,18 @@ def checked_storage(storage: str, folder: Path) -> str:
         return os.path.normpath(folder / user_path(storage.removeprefix("file://")))
     if without_credentials(storage) != storage or "@" in storage:
         raise InputError(
-            "storage: it takes no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
-            "here and on the cluster's head."
+            "storage: the URI takes no credentials. Set AWS_ACCESS_KEY_ID and "
+            "AWS_SECRET_ACCESS_KEY, here and on the cluster's head."
         )
     if not storage.startswith("s3://") or "[" in storage.partition("?")[0]:
-        raise InputError(f"storage: '{storage}' is neither a folder nor such as s3://bucket/path.")
+        raise InputError(
+            f"storage: '{storage}' is neither a folder nor an S3 URI such as s3://bucket/path."
+        )
     parts = urlsplit(storage)
     if not parts.netloc or not dict(parse_qsl(parts.query)).keys() <= set(S3_OPTIONS):
-        raise InputError(f"storage: an S3 URI has a bucket, and at most {', '.join(S3_OPTIONS)}.")
+        raise InputError(
+            f"storage: write it as s3://bucket/path. Its only options are {', '.join(S3_OPTIONS)}."
+        )
     return storage
 
 

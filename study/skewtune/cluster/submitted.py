@@ -75,8 +75,8 @@ class SubmittedStudy:
     ) -> None:
         if not STUDY_ID.fullmatch(study_id):
             raise InputError(
-                f"'{study_id}' is no study's id. `skewtune status` lists the submitted studies, "
-                "and `skewtune results DIR` shows one in a directory here."
+                f"'{study_id}' is not a study's id. `skewtune status` lists the submitted studies. "
+                "For a study directory, use `skewtune results DIR`."
             )
         known, self._cluster_answered = {}, False
         if address or os.environ.get("RAY_ADDRESS"):
@@ -129,9 +129,9 @@ class SubmittedStudy:
             source, copy = Folder(self._download(Path(scratch), models=True).path), Folder(folder)
             names = study_files(source.names())
             if records(copy.names()) - records(names):
-                raise refusal("holds rounds that the cluster's study lacks")
+                raise refusal("holds rounds that the cluster's study lacks, and they would be lost")
             if not all((folder / name).resolve().is_relative_to(folder) for name in names):
-                raise refusal("holds a link to somewhere else")
+                raise refusal("holds a link that leads outside it")
             folder.mkdir(parents=True, exist_ok=True)
             with target.locked():
                 for name in names:
@@ -146,8 +146,8 @@ class SubmittedStudy:
             tracking_uri, _ = first_answering(own, submitted_to)
         if not (source := self._storage or tracking_uri):
             raise InputError(
-                f"Nothing here says where '{self.id}' is kept. Give --address or --storage, or set "
-                f"MLFLOW_TRACKING_URI. {self._hint}".strip()
+                f"This machine does not know where '{self.id}' is stored. Give --address or "
+                f"--storage, or set MLFLOW_TRACKING_URI. {self._hint}".strip()
             )
         with failing_as(f"Cannot read {name_of(source)}"), open_storage(source, self.id) as storage:
             if not download(storage, scratch, models):
@@ -164,7 +164,7 @@ class SubmittedStudy:
         if self.job and self.job.state == "queued":
             return "Its job has not begun."
         if self.job and "://" not in source:
-            return "If the folder is mounted elsewhere here, give that as --storage."
+            return "If this machine mounts the folder at another path, give that as --storage."
         return self._hint
 
 
@@ -172,7 +172,7 @@ def remember(location: StudyLocation) -> None:
     try:
         write_whole(_note(location.id), location.model_dump_json(indent=1))
     except OSError as error:
-        logger.warning(f"Cannot note where the study is kept: {error}")
+        logger.warning(f"Cannot save the study's location, so `fetch` may need --storage: {error}")
 
 
 def remembered(study_id: str) -> StudyLocation:

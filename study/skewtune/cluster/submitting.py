@@ -103,7 +103,8 @@ def submit(
     if begun and storage and "://" not in storage and not Path(storage, study_id).exists():
         logger.warning(
             f"This machine does not see what the cluster writes to {storage}. If that is the "
-            "head's own disk, the study is lost with it. `status` and `fetch` need the folder."
+            "head's own disk, losing the head loses the study. Mount the folder here to use "
+            "`status` and `fetch`."
         )
     return _submission(job, already_running=False)
 
@@ -117,8 +118,8 @@ def _storage(spec: StudySpec) -> str | None:
         return checked_storage(spec.storage, spec.folder or Path.cwd())
     if not (spec.tracking_uri or own_server()):
         raise InputError(
-            "The study has no place that outlives its job. Set `storage` to a shared folder or "
-            "an S3 URI, or MLFLOW_TRACKING_URI to an MLflow server."
+            "The cluster has nowhere to store the study's results. Set --storage to a shared "
+            "folder or an S3 URI, or set MLFLOW_TRACKING_URI to an MLflow server."
         )
     return None
 
@@ -131,7 +132,7 @@ def _server(plan: Plan, storage: str | None) -> tuple[str | None, str | None]:
     message = without_credentials(f"Cannot use MLflow at {uri}: {problem}.")
     if not storage:
         raise SkewtuneError(message)
-    logger.warning(f"{message} The cluster tries it all the same.")
+    logger.warning(f"{message} The study goes ahead, and the cluster will try that server.")
     return uri, None
 
 

@@ -33,7 +33,7 @@ def system_cause(error: OSError) -> str:
     """A sentence in place of `[Errno 28]`."""
     where = f" {error.filename}" if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return f"The disk is full, so{where or ' a file'} cannot be written. Free some room."
+        return f"The disk is full, so{where or ' a file'} cannot be written. Free some space."
     return f"Cannot use{where}: {error.strerror}." if where and error.strerror else str(error)
 
 

@@ -81,9 +81,9 @@ class Placement:
         if private_api.autoscaler_is_adding_nodes():
             self._last_launch = now
         if now - self._last_launch > UNMET_SECONDS:
-            why = "no autoscaler is adding one"
+            why = "no autoscaler is adding a larger node"
         elif now - self._last_met > LAUNCH_SECONDS:
-            why = f"the autoscaler has brought none in {LAUNCH_SECONDS / 60:.0f} minutes"
+            why = f"the autoscaler has added no larger node in {LAUNCH_SECONDS / 60:.0f} minutes"
         else:
             return None
         asked = " and ".join(f"{amount:g} {name}" for name, amount in misfit.items())
@@ -112,7 +112,7 @@ class Placement:
         try:
             problem = ray.get(probe.remote())
         except WorkerCrashedError:
-            problem = "a test of it crashed"
+            problem = "the worker that tested it crashed"
         if problem:
             self._warn(f"The GPU is not used: {problem}.")
         return not problem

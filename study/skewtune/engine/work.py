@@ -30,7 +30,7 @@ def work(
             from skewtune_trainables.nn.devices import gpu_problem, limit_gpu_memory
 
             if gpu and (problem := gpu_problem()):
-                remedy = "Mend that, or set resources.gpu to 0."
+                remedy = "Fix its driver or torch, or set resources.gpu to 0 to train on the CPU."
                 cause = f"The worker was given a GPU, but {problem}. {remedy}"
                 return Report(job.attempt, "failed", cause)
             if 0 < gpu < 1:

@@ -8,7 +8,7 @@ from skewtune.results.entry import Entry
 from skewtune.running.untrained import untrained_round
 from skewtune_trainables.round.records import Artifacts
 
-REVERSED = "Its lower scores go with the positive class, so they count the other way round."
+REVERSED = "The baseline gives the positive class lower scores, so its scores were reversed."
 
 
 def store_baseline(entry: Entry) -> None:

@@ -114,7 +114,7 @@ def _prepare(plan: Plan, directory: StudyDirectory) -> None:
             parts = manifest.dataset(name), plan.datasets[name], directory.splits(name)
             directory.write_profile(name, training_profile(*parts))
     for damage in drop_damaged(directory):
-        logger.warning(f"{damage} It is made again.")
+        logger.warning(f"{damage} It will be rebuilt.")
     for search in list(cut_short_searches(plan, directory)):
         directory.drop_round(search, 0)
 
