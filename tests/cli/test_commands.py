@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 from typer.main import get_command
+from typer.testing import CliRunner
 
 from inline import InlineEngine, run_inline
 from skewtune import StudySpec, run, submit
@@ -44,6 +45,12 @@ def skewtune(monkeypatch, capsys, tmp_path):
 def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     return run_inline(toy_study(folder), folder / "out").directory
+
+
+@pytest.mark.parametrize("command", ["", *get_command(app).commands])
+def test_a_flag_shows_no_type_in_the_help(command):
+    printed = CliRunner().invoke(app, [*command.split(), "--help"]).output
+    assert ("--help" in printed, "<bool>" in printed) == (True, False)
 
 
 def test_help_imports_nothing_heavy():
@@ -153,7 +160,7 @@ def test_check_refuses_the_tracking_uri_that_run_would(skewtune, monkeypatch):
 def test_a_folder_without_a_study_exits_2(skewtune, command):
     ran = skewtune(command, ".")
     assert (ran.code, ran.out) == (2, "")
-    assert "no study directory" in ran.err
+    assert "not a study directory" in ran.err
 
 
 def test_check_shows_the_data_as_text_and_estimates_the_time(skewtune):

@@ -63,5 +63,5 @@ def test_a_monotone_column_is_held_or_refused(column):
         for ways in (None, {column: "increasing"})
     )
     assert free.min() < 0 <= held.min()
-    with pytest.raises(SkewtuneError, match="can hold it"):
+    with pytest.raises(SkewtuneError, match="no method of the study supports it"):
         SkewtuneClassifier(monotone={column: "increasing"}).fit(X, y)

@@ -159,7 +159,7 @@ def test_a_list_of_files_that_cannot_be_followed_is_refused(exported, tmp_path, 
 def test_mistakes_are_explained(study, exported, skewtune_json, tmp_path):
     with pytest.raises(InputError, match="Did you mean 'net'"):
         skewtune_json("export", study.directory, "--to", tmp_path, "--method", "nett")
-    with pytest.raises(InputError, match="no study directory"):
+    with pytest.raises(InputError, match="not a study directory"):
         skewtune_json("export", tmp_path, "--to", tmp_path)
     with pytest.raises(InputError, match="Say where to"):
         skewtune_json("export", study.directory)

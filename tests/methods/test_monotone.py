@@ -56,7 +56,7 @@ def test_every_able_method_and_the_blend_hold_it(tmp_path, rare):
     results = studied(table, tmp_path, [*ABLE, "plain", "gamo", "blend"], monotone=WAYS)
     (dataset,) = results.datasets
     assert {method.name for method in dataset.methods} == {*ABLE, "blend"}
-    assert any(n.startswith("plain and gamo cannot hold 'monotone'") for n in dataset.notes)
+    assert any(n.startswith("plain and gamo cannot enforce 'monotone'") for n in dataset.notes)
     for method in dataset.methods:
         model = results.model(method=method.name)
         rising, falling = (steps(model, table, column, rare) for column in WAYS)
@@ -81,9 +81,7 @@ def test_bounds_that_do_not_bind_leave_the_linear_model_as_it_is(tmp_path):
 
 
 def test_a_study_in_which_no_method_can_is_refused():
-    with pytest.raises(
-        InputError, match=r"no method of the study can hold it. These can: .*linear"
-    ):
+    with pytest.raises(InputError, match=r"no method of the study supports it. These do: .*linear"):
         plan_study(read_study(loans(), "label", methods=["plain", "blend"], monotone=WAYS))
 
 

@@ -74,7 +74,7 @@ def test_planning_writes_out_a_built_in_networks_defaults_and_drops_those_of_oth
         ({"network": "resnet", "network__dept": 8}, "Did you mean 'network__depth'"),
         ({"network": "resnet", "network__depth": 21}, "network__depth: .*20, 32"),
         ({"network": "resnt"}, "Did you mean 'resnet'"),
-        ({"network": "resnet", "network__depth": {"low": 8, "high": 32}}, "no range.*among 8, 14"),
+        ({"network": "resnet", "network__depth": {"low": 8, "high": 32}}, "be a range.*from 8, 14"),
         ({"network_depth": 8}, "Did you mean 'network__depth'"),
         ({"network": OWN, "network__width": 10**5, "network__depth": "x"}, "make_network"),
     ],

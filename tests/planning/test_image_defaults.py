@@ -77,7 +77,7 @@ def test_what_the_study_states_stands(tmp_path):
     assert space(manifest).items() >= params.items()
     assert (names(manifest), manifest.trials) == (("plain", "oversample"), 32)
     assert manifest.settings.evaluation.inner_folds == 3
-    assert not any("costly" in note for note in manifest.datasets[0].notes)
+    assert not any("the study defaults to" in note for note in manifest.datasets[0].notes)
 
 
 def test_tiny_images_keep_the_small_network_and_all_methods(tmp_path):

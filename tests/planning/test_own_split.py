@@ -64,7 +64,7 @@ def test_copies_of_training_rows_are_not_scored(tmp_path):
     assert split.inner[0].validation.tolist() == rows_of(table, "validation")[1:]
     assert split.test.tolist() == rows_of(table, "test")[1:]
     for part in ("validation", "test"):
-        assert f"Left out 1 {part} row with a copy or group in training." in plan.notes
+        assert any(note.startswith(f"Left out 1 {part} row with a copy") for note in plan.notes)
 
 
 def test_a_class_with_no_validation_row_is_named(tmp_path):

@@ -116,7 +116,7 @@ def test_only_new_groups_are_scored(tmp_path):
         sides = [(f.train, f.validation) for f in split.inner]
         for train, scored in [*sides, (splits.search_rows(name), split.test)]:
             assert not set(splits.groups[train]) & set(splits.groups[scored])
-    assert "Left out 48 test rows with a group in training." in plan.notes
+    assert "Left out 48 test rows whose group also has training rows." in plan.notes
     with pytest.raises(InputError, match=r"no test rows\. Only groups that are new"):
         planned(tmp_path, table.assign(who=table.day % 7), group="who")
 

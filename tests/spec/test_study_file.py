@@ -133,7 +133,7 @@ def test_settings_that_a_method_ignores_are_noted(tmp_path):
     methods = [{"name": "smote", "params": {"tau": 2, "lr": 0.1}}, "plain"]
     study = toy_study(tmp_path, methods=methods, params={"tau": 3})
     (note,) = plan_study(read_study(study)).manifest.datasets[0].notes
-    assert note == "smote does not read its own params: tau."
+    assert note == "smote ignores these params that it was given: tau."
 
 
 def test_test_rows_that_all_repeat_training_rows_are_refused(tmp_path):
@@ -165,7 +165,7 @@ def test_a_class_too_small_to_split_is_named(tmp_path):
     [
         ("datasets: [\n", "not valid YAML"),
         ("trials: 1\ntrials: 2", "duplicate key"),
-        ("", "no study file"),
+        ("", "not a study file"),
         ("a: " + "[" * 5000, "nested deeper"),
         ("a: &a [*a]", "aliases"),
         (DOUBLING_ALIASES, "aliases"),

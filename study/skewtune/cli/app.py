@@ -4,16 +4,37 @@ import logging
 import signal
 import sys
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from skewtune.cli import browsing, cluster, models, running, upkeep
 from skewtune.cli.options import with_flags
 from skewtune.cli.output import BAD_INPUT, FAILED, fail, show
 from skewtune.common.errors import InputError, SkewtuneError, system_cause
 
+
+def _without_flag_types(parameters: list[Any]) -> list[Any]:
+    """Typer would show `<bool>` beside a flag, as if it took a value."""
+    for parameter in parameters:
+        if isinstance(parameter, TyperOption) and parameter.is_flag:
+            parameter.metavar = ""
+    return parameters
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_flag_types(super().get_params(ctx))
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_flag_types(super().get_params(ctx))
+
+
 app = typer.Typer(
+    cls=_Group,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -31,7 +52,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
 }
 for _panel, _commands in _PANELS.items():
     for _command in _commands:
-        app.command(rich_help_panel=_panel)(with_flags(_command))
+        app.command(cls=_Command, rich_help_panel=_panel)(with_flags(_command))
 
 
 def _show_version(asked: bool) -> None:

@@ -178,7 +178,7 @@ def _follow(client: "JobClient", study_id: str, write: Callable[[str], None]) ->
         for line in client.follow(client.latest_job(study_id)):
             write(line)
     except KeyboardInterrupt:
-        tell(f"The study goes on. `skewtune stop {study_id}` stops it.")
+        tell(f"The study keeps running. `skewtune stop {study_id}` stops it.")
         sys.exit(INTERRUPTED)
 
 

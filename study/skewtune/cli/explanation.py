@@ -33,5 +33,7 @@ def _dataset(dataset: Explanation) -> Iterator[RenderableType]:
         yield plain(warning, "bold red")
     if dataset.settings:
         shares = ", ".join(f"{each.setting} {each.share:.0%}" for each in dataset.settings)
-        yield plain(f"\nOf the variance in validation score, the settings explain: {shares}.")
+        yield plain(
+            f"\nShare of the variance in validation scores that each setting explains: {shares}."
+        )
     yield ""

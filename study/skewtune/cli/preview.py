@@ -15,11 +15,11 @@ from skewtune_trainables.decisions.objectives import objective_title
 MOST_ROWS = 100
 
 _EVALUATIONS = {
-    "nested": "outer folds give the test score, and a search on all rows the config to export",
+    "nested": "outer folds give the test score, and a search on all rows gives the model",
     "holdout": "one split gives the test score",
     "given": "the data's own test set gives the test score",
-    "bootstrap": "one search on all rows gives the model, and its out-of-fold scores the test "
-    "score, corrected for all that was picked on them",
+    "bootstrap": "one search on all rows gives the model, and the test score is its out-of-fold "
+    "score, corrected for the luck of the search",
     "none": "there is no test score",
 }
 
@@ -27,7 +27,7 @@ _EVALUATIONS = {
 def preview_display(preview: Preview) -> RenderableType:
     duration = f"takes about {spoken(preview.unlimited_seconds)} with this processor"
     if preview.estimated_seconds < preview.unlimited_seconds:
-        duration += ", so its time limit will cut it short, though not before there is a model"
+        duration += ", so its time limit will cut it short, but it always trains at least one model"
     methods = [m for dataset in preview.datasets for m in dataset.methods]
     counts = {m.trials for m in methods if m.method not in ("blend", BASELINE)}
     most = "up to " * (len(counts) > 1)
@@ -78,7 +78,7 @@ def _roles(dataset: DatasetPreview) -> Iterator[tuple[str, str]]:
         (dataset.time, "time: orders the splits"),
         (roles.group, "group: its rows stay together"),
         (roles.split, "split: train, validation or test"),
-        (roles.weight, "weight: every figure is the population's"),
+        (roles.weight, "weight: counts in training and in every score"),
         (roles.baseline, "baseline: the score to beat"),
         (costs[0], "cost of a miss"),
         (costs[1], "cost of a false alarm"),

@@ -15,7 +15,7 @@ from skewtune.cli.output import FAILED, INTERRUPTED, fail, show, tell
 from skewtune.common.errors import InputError
 
 SCHEMA_FILE = "study.schema.json"
-_KEPT = "Interrupted. Finished rounds are kept: the same command goes on from there."
+_KEPT = "Interrupted. Finished rounds are kept: run the same command to resume."
 
 
 def run(
@@ -142,7 +142,7 @@ def init(
     schema = to.with_name(SCHEMA_FILE)
     write_for_user(schema, json.dumps(StudySpec.model_json_schema(), indent=1))
     written = {"path": str(to.resolve()), "schema": str(schema.resolve())}
-    show(written if as_json else f"Wrote {to}. Look it over, then: skewtune run {to}")
+    show(written if as_json else f"Wrote {to}. Read it, then: skewtune run {to}")
 
 
 def datasets(as_json: Json = False) -> None:

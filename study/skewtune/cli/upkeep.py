@@ -91,7 +91,7 @@ def refit(
     try:
         refitted = api.refit(export, list(files), to, **given)
     except KeyboardInterrupt:
-        fail(INTERRUPTED, "Interrupted. The same command starts the refit anew.")
+        fail(INTERRUPTED, "Interrupted. The same command starts the refit from the beginning.")
     tell(*refitted.notes)
     lines = refitted.shortfall, f"Wrote {to}, from {refitted.rows:,} rows.", refitted.summary
     show(refitted if as_json else "\n".join(filter(None, lines)))

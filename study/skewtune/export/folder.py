@@ -78,7 +78,7 @@ class ExportFolder:
             return contents if contents.reference else self._completed(contents)
         inner = sorted(found.parent for found in self.path.glob(f"*/{CONTENTS}"))
         way_out = f"Did you mean {inner[0]}?" if inner else "`skewtune export` makes one."
-        raise InputError(f"{self.path} is no exported model: it has no {CONTENTS}. {way_out}")
+        raise InputError(f"{self.path} is not an exported model: it has no {CONTENTS}. {way_out}")
 
     def study_file(self) -> dict[str, Any]:
         """With one data set, if only an empty one. A model in MLflow has no such file."""

@@ -123,7 +123,7 @@ def _labels(
     if others and labels.max() < 0:
         raise InputError(
             f"Column {quoted(target)} has {listed(others)}, but the model's classes are "
-            f"{listed(schema.classes)}. Spell the labels as those."
+            f"{listed(schema.classes)}. Spell the labels like the model's classes."
         )
     strangers = int((labels == UNSEEN_CATEGORY).sum())
     if others:
@@ -133,8 +133,8 @@ def _labels(
         )
     if unlabelled := int((labels < 0).sum()) - strangers:
         notes.append(
-            f"The scores leave out {counted(unlabelled, 'row')} with no label. They mislead if "
-            "labels come sooner for some rows, such as the flagged ones."
+            f"The scores leave out {counted(unlabelled, 'row')} with no label. The scores are "
+            "biased if some rows get their labels sooner, such as the flagged ones."
             if labels.max() >= 0
             else f"Column {quoted(target)} is empty, so there are no scores."
         )

@@ -73,7 +73,8 @@ def predict_file(
         notes.append(f"--prevalence corrects the probabilities. The predictions {outcome}.")
     if output.suffix:
         notes.append(
-            f"The file has such columns already, so the new ones end in '{output.suffix}'."
+            "The file already has columns of the same names, so the new ones end in "
+            f"'{output.suffix}'."
         )
     return Predicted(
         path=str(to.resolve()),

@@ -27,7 +27,7 @@ def checked_top(top: Any, schema: InputSchema) -> int:
     if isinstance(top, bool) or not isinstance(top, Integral) or not 1 <= int(top) <= MOST_REASONS:
         raise InputError(f"reasons: give a number from 1 to {MOST_REASONS}, not {top!r}.")
     if schema.image_shape:
-        raise InputError("reasons: they name columns, and this model takes images.")
+        raise InputError("reasons: these are columns of a table, but this model takes images.")
     return int(top)
 
 

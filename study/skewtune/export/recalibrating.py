@@ -28,8 +28,8 @@ FOLDS = 5
 MOST_TRAINED_SHARE = 0.2
 
 _TESTING = (
-    "Cross-fitted: every row was scored with a calibration and an operating point from other rows. "
-    "The export's own come from all of them.",
+    "Cross-fitted: every row was scored with a calibration and an operating point from other "
+    "rows. The exported calibration and operating point were fitted on all rows.",
     "The predictor itself was not trained again.",
 )
 
@@ -59,7 +59,7 @@ def recalibrated(
     decision = goal.decide(rows, scores, move=True)
     point, stored = decision.point, Decided(predictor, decision)  # type: ignore[arg-type]
     if not point:
-        notes.append(f"{goal.title} places no operating point, so only the probabilities change.")
+        notes.append(f"{goal.title} has no threshold to choose, so only the probabilities change.")
     flagged = decision.predict(scores, costs=rows.costs) == goal.positive
     promise = Promise(
         **config.model_dump(include={"objective", "positive", "confidence"}),
@@ -108,7 +108,7 @@ def _check_unseen(model: Model, later: LaterRows) -> list[str]:
             f"{seen}, so a threshold from them would not hold on new ones. Give later rows, or "
             "leave out --threshold-only."
         )
-    return [f"{seen}, so the scores are a little too good."] if share else []
+    return [f"{seen}, so the scores are a little too optimistic."] if share else []
 
 
 def _parts(rows: Rows[None], goal: Objective, seed: int) -> Ints:
@@ -118,8 +118,8 @@ def _parts(rows: Rows[None], goal: Objective, seed: int) -> Ints:
     cases = np.bincount(members.classes, minlength=len(goal.classes))
     if cases.min() < FOLDS:
         raise InputError(
-            f"A threshold takes at least {FOLDS} rows or groups of each class"
-            f"{'' if rows.weights is None else ' with a weight above 0'}, and "
+            f"A threshold needs at least {FOLDS} rows or groups of each "
+            f"class{'' if rows.weights is None else ' with a weight above 0'}, and "
             f"{quoted(goal.classes[cases.argmin()])} has {cases.min()}."
         )
     return stratified_parts(rows.labels, rows.groups, FOLDS, np.random.default_rng(seed))

@@ -70,7 +70,8 @@ class Winner:
         if not goal.definition.place and goal.text != self.config.objective:
             placing = ", ".join(name for name, each in OBJECTIVES.items() if each.place)
             raise InputError(
-                f"objective: '{goal.text}' places no operating point. These do: {placing}."
+                f"objective: '{goal.text}' has no threshold to choose. These objectives have one: "
+                f"{placing}."
             )
         entry = replace(self.entry, moved=goal)
         scored: dict[str, Any] = {
@@ -157,9 +158,14 @@ class Winner:
             dataset["path"] = "data.npz" if schema.image_shape else "data.parquet"
             dataset["target"] = schema.target
             place = "several files" if self.refit_sources else "memory"
-            comments.append(f"The data was in {place}. Save it beside this as {dataset['path']}.")
+            comments.append(
+                f"The data was in {place}. Save it next to this file as {dataset['path']}."
+            )
         if self.entry.method.code or self.manifest.code or self.contents.own_network:
-            comments.append("The modules that it names must be installed, or lie beside this.")
+            comments.append(
+                "The modules that it names must be installed, or be in the same folder as this "
+                "file."
+            )
         study = self._whole_study(dataset) if is_blend else self._study_of_config(dataset)
         return "".join(f"# {comment}\n" for comment in comments) + study
 
@@ -303,7 +309,7 @@ def finished_winners(
             raise InputError("The baseline is a column of scores, and has no model. Name a method.")
         subject = f"'{method}' has not" if method else "no method has"
         raise InputError(
-            f"There is nothing to export: {subject} finished. `skewtune results` shows why, "
-            "and running the study again goes on with it."
+            f"There is nothing to export: {subject} finished. `skewtune results` shows why, and "
+            "running the study again resumes it."
         )
     return found

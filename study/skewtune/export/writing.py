@@ -64,7 +64,9 @@ def _files(bundle: Bundle, trust_code: bool, notes: list[str]) -> Files:
     files[REQUIREMENTS] = needs.text().encode()
     try:
         if (code := bundle.saved_model.code) and not trust_code:
-            raise NoOnnxError(f"making it runs the code '{code}', which takes --trust-code.")
+            raise NoOnnxError(
+                f"writing it would run the code '{code}'. To allow that, give --trust-code."
+            )
         model = restore_model(bundle.saved_model, trust_code, Path.cwd())
         files[ONNX] = to_onnx(model, contents.data_schema, contents.reading)
     except NoOnnxError as error:

@@ -12,8 +12,9 @@ def plan_baseline(objective: Objective, methods: Sequence[MethodPlan]) -> Method
     """It gets its threshold as the methods do. A bare score has no `argmax`, so that is `tuned`."""
     if len(objective.classes) > 2 and not _is_about_one_class(objective):
         raise InputError(
-            f"baseline: one score cannot tell {len(objective.classes)} classes apart. Name the "
-            "'positive' class, and an objective about it, such as recall_at_precision=0.8."
+            f"baseline: one score cannot tell {len(objective.classes)} classes apart. Set "
+            "'positive' to one class, and choose an objective for that class, such as "
+            "recall_at_precision=0.8."
         )
     if any(method.name == BASELINE for method in methods):
         raise InputError(f"baseline: a method is called '{BASELINE}' too. Give it another 'name'.")

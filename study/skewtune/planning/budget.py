@@ -87,10 +87,10 @@ def network_notes(layers: Layers, dataset: Dataset, methods: Sequence[MethodPlan
         recipe = f" of depth {depth} for {epochs} epochs" * (type(depth) is type(epochs) is int)
         yield (
             f"Trains a residual network{recipe} from scratch. On photos a pretrained one does far "
-            "better, and is downloaded once you name it: 'network: facebook/dinov2-small'."
+            "better, and is downloaded when you set 'network: facebook/dinov2-small'."
         )
         if (image := dataset.schema.image_shape) and min(image[1:]) > AMPLE_SIDE:
-            yield f"Time grows with the pixels, so try 'image_size: [{AMPLE_SIDE}, {AMPLE_SIDE}]'."
+            yield f"Smaller images train faster, so try 'image_size: [{AMPLE_SIDE}, {AMPLE_SIDE}]'."
 
 
 def within_budget(
@@ -114,7 +114,7 @@ def within_budget(
     if "trials" not in asked.model_fields_set:
         spec = spec.model_copy(update={"trials": max(_affordable_trials(planned, spec.wave), 1)})
     return spec, _noted(
-        planned, asked, spec, "Networks are costly on this data", "a GPU or more time"
+        planned, asked, spec, "Networks train slowly on this data", "a GPU or more time"
     )
 
 
@@ -133,7 +133,9 @@ def within_table_budget(
         if trials >= fewest:
             break
     spec = spec.model_copy(update={"trials": max(trials, fewest)})
-    return spec, _noted(planned, asked, spec, "So many rows or classes are costly", "more time")
+    return spec, _noted(
+        planned, asked, spec, "Training on so many rows or classes is slow", "more time"
+    )
 
 
 def _is_large(dataset: DatasetPlan) -> bool:
@@ -190,5 +192,5 @@ def _noted(planned: Planned, asked: StudySpec, spec: StudySpec, cause: str, cure
     }
     if not (keys := ", ".join(key for key, is_cut in cuts.items() if is_cut)):
         return planned
-    note = f"{cause}, so the study defaults to {keys}. With {cure}, state your own."
+    note = f"{cause}, so the study defaults to {keys}. If you have {cure}, set these keys yourself."
     return [(d.model_copy(update={"notes": (*d.notes, note)}), splits) for d, splits in planned]

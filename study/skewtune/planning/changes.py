@@ -146,6 +146,7 @@ def _changed_code(prefix: str, before: dict[str, str], after: dict[str, str]) ->
     return [
         f"{prefix}the code of '{name}' has changed"
         if is_code(name)
-        else f"{prefix}the files of '{name}' have changed. 'network__revision' picks a hub's commit"
+        else f"{prefix}the files of '{name}' have changed. Set 'network__revision' to use an "
+        "earlier commit on the hub"
         for name in changed
     ]

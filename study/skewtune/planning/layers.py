@@ -67,7 +67,7 @@ def own_space(named: str | SearchSpace) -> SearchSpace:
         named = SearchSpace(extends=named) if named in PRESETS else _read_space(named)
     if named.extends is not None and named.extends not in PRESETS:
         hint = spelling_hint(named.extends, PRESETS)
-        raise InputError(f"search_space.extends: '{named.extends}' is no preset. {hint}")
+        raise InputError(f"search_space.extends: '{named.extends}' is not a preset. {hint}")
     return named
 
 
@@ -90,7 +90,9 @@ def _read_space(named: str) -> SearchSpace:
     path = PRESETS.get(named, Path(named))
     if not path.exists():
         hint = "" if path.suffix else f" {spelling_hint(path.name, PRESETS)}"
-        raise InputError(f"search_space: '{path.name}' is no preset, and {path} is no file.{hint}")
+        raise InputError(
+            f"search_space: '{path.name}' is not a preset, and there is no file {path}.{hint}"
+        )
     content = read_yaml(path)
     if isinstance(content, dict) and content.keys() & SETTINGS.keys():
         heading = {key: content.pop(key) for key in HEADING if key in content}

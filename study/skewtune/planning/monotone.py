@@ -17,11 +17,12 @@ def holding_monotone(methods: Sequence[MethodPlan], notes: list[str]) -> tuple[M
     kept = tuple(filter(None, held.values()))
     able = ", ".join(name for name, method in METHODS.items() if method.holds_monotone)
     if not any(method.is_searched for method in kept):
-        raise InputError(f"monotone: no method of the study can hold it. These can: {able}.")
+        raise InputError(f"monotone: no method of the study supports it. These do: {able}.")
     if left_out := [name for name, method in held.items() if not method]:
         verb = "is" if len(left_out) == 1 else "are"
         notes.append(
-            f"{listing(left_out)} cannot hold 'monotone', and {verb} left out. These can: {able}."
+            f"{listing(left_out)} cannot enforce 'monotone', and {verb} left out. These can: "
+            f"{able}."
         )
     return kept
 

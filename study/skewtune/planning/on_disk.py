@@ -18,8 +18,8 @@ def with_methods_for(dataset: Dataset, spec: StudySpec, notes: list[str]) -> Stu
     kept = tuple(each for each in spec.methods if takes_batches(find_method(each.method)))
     if left_out := [each.label for each in spec.methods if each not in kept]:
         notes.append(
-            f"Left out {', '.join(left_out)}, which would hold all images in memory, since these "
-            f"take more than {limits.MOST_HELD_BYTES // 2**20} MiB. To run them all the same, "
-            "name them in 'methods'."
+            f"Left out {', '.join(left_out)}, which would hold all images in memory: the images "
+            f"take more than {limits.MOST_HELD_BYTES // 2**20} MiB. To run them anyway, name them "
+            "in 'methods'."
         )
     return spec.model_copy(update={"methods": kept})

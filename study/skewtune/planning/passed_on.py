@@ -134,7 +134,7 @@ def _planned(
         for key, domain in stated.items():
             if isinstance(domain, Range) and (among := settings[key].among):
                 listed = ", ".join(map(str, among))
-                raise InputError(f"params.{key}: takes no range. Give 'choices' among {listed}.")
+                raise InputError(f"params.{key}: cannot be a range. Give 'choices' from {listed}.")
         model = params_model({key: settings[key] for key in stated})
         domains |= validated(model, Params.of(stated).written(), "params").domains()
     for key, domain in list(domains.items()):
@@ -149,7 +149,7 @@ def _typed(domain: Domain, default: object) -> Domain:
     if not isinstance(domain, Range):
         return domain
     if "auto" in (domain.low, domain.high):
-        raise InputError("params: only the range of tau may have 'auto' for an end.")
+        raise InputError("params: only the range of tau may have 'auto' as its low or high.")
     if isinstance(default, float) or float in (type(domain.low), type(domain.high)):
         return domain.model_copy(update={"low": float(domain.low), "high": float(domain.high)})
     return domain

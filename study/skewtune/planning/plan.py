@@ -266,7 +266,9 @@ def _plan_methods(
                 "entries would all be the same."
             )
         elif unread:
-            notes.append(f"{chosen.label} does not read its own params: {', '.join(unread)}.")
+            notes.append(
+                f"{chosen.label} ignores these params that it was given: {', '.join(unread)}."
+            )
         rule = overlaid([preset, stated, chosen.params]).get("decision")
         if rule == "auto" and planned.space.domains().get("decision") == "tuned":
             tuned.append(planned.name)
@@ -278,7 +280,7 @@ def _plan_methods(
     if tuned:
         who = "every method" if len(tuned) == len(methods) > 1 else ", ".join(tuned)
         notes.append(
-            f"Class costs alone cannot weigh up the rarest class, so {who} will use "
+            f"Class costs alone cannot give the rarest class enough weight, so {who} will use "
             "'decision: tuned'. Set 'decision' to choose for yourself."
         )
     notes += unread_notes(methods, layers.stated())

@@ -27,7 +27,7 @@ class OtherStudyError(InputError):
         super().__init__(
             f"{directory.path} holds a study with other data or settings:",
             *self.changes,
-            "Undo the change to go on with it, or choose another directory with --out.",
+            "Undo the change to resume it, or choose another directory with --out.",
         )
 
 

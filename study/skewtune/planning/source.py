@@ -75,7 +75,7 @@ def _content(source: StudySource, target: str | int | None) -> tuple[dict[str, A
     _refuse_target(target)
     content = read_yaml(path)
     if not isinstance(content, dict):
-        raise InputError(f"{path} is no study file: it should hold keys, such as 'datasets'.")
+        raise InputError(f"{path} is not a study file: it should have keys, such as 'datasets'.")
     return {**content, "name": content.get("name", path.stem)}, path.resolve().parent, path.name
 
 
@@ -98,7 +98,9 @@ def _lone_dataset(source: StudySource) -> dict[str, Any] | None:
         return None
     if os.access(Path(named, "study.json"), os.F_OK):
         own = Path(named, "study.yaml")
-        raise InputError(f"{named} is a study directory. To go on, run {own} with --out {named}.")
+        raise InputError(
+            f"{named} is a study directory. To resume it, run {own} with --out {named}."
+        )
     return {"path": named}
 
 

@@ -83,10 +83,11 @@ def plan_method(
 
     if isinstance(rule := domains.get("decision"), Choices) and "calibrated" in rule.choices:
         raise InputError(
-            "params.decision: 'calibrated' ranks by another score, so it is no choice."
+            "params.decision: 'calibrated' ranks configs by another score, so it cannot be one "
+            "of several choices. Set it alone."
         )
     if isinstance(domains.get("pruner"), Choices):
-        raise InputError("params.pruner: a round has one pruner, so it is no choice.")
+        raise InputError("params.pruner: the pruner cannot be searched. Give one value.")
     configs = list(_telling_configs(method, domains))
     trained = subsampled(shape, sizes.subsample)
     if reason := next(filter(None, (why_infeasible(method, c, trained) for c in configs)), None):

@@ -133,7 +133,10 @@ def _random_splits(dataset: Dataset, mode: Mode, evaluation: Evaluation, seed: i
         inner += [Fold(rows, rows[:0])] if evaluation.refit else []
         splits[fold.name] = Split(tuple(inner), np.flatnonzero(is_test).astype(np.int32))
     _check_classes_everywhere(dataset, splits, mode, evaluation.refit)
-    note = f"Left out {counted(unused, 'test row')} with a copy or group in training."
+    note = (
+        f"Left out {counted(unused, 'test row')} with a copy or a member of the same group among "
+        "the training rows."
+    )
     return Splits(labels, groups, splits, notes=(note,) if unused else ())
 
 
@@ -161,10 +164,13 @@ def _own_split_notes(dataset: Dataset, mode: Mode, splits: Splits) -> Iterator[s
     """What became of the parts that a `split` column names."""
     if not dataset.schema.roles.split:
         if dataset.given_test is not None and mode in ("nested", "holdout"):
-            yield f"'evaluation.test: {mode}' splits all rows anew, those of the test set too."
+            yield (
+                f"'evaluation.test: {mode}' makes new splits of all rows, including those of the "
+                "test set."
+            )
         return
     if mode in ("nested", "holdout"):
-        yield f"'evaluation.test: {mode}' splits all rows anew, so 'split' is not used."
+        yield f"'evaluation.test: {mode}' makes new splits of all rows, so 'split' is not used."
         return
     if mode != "given" and dataset.given_test is not None:
         yield f"With 'evaluation.test: {mode}', the test rows of 'split' are trained on."
@@ -173,7 +179,10 @@ def _own_split_notes(dataset: Dataset, mode: Mode, splits: Splits) -> Iterator[s
     used = len(splits.validation_rows(next(iter(splits.by_fold))))
     yield f"Configs are compared on the {counted(used, 'validation row')} of 'split', as one fold."
     if unused := int(dataset.given_validation.sum()) - used:
-        yield f"Left out {counted(unused, 'validation row')} with a copy or group in training."
+        yield (
+            f"Left out {counted(unused, 'validation row')} with a copy or a member of the same "
+            "group among the training rows."
+        )
     if dataset.given_test is None and mode == "none":
         yield "'split' has no test rows, so there is no test score. Mark some rows as 'test'."
 
@@ -203,9 +212,10 @@ def _absent(dataset: Dataset, rows: Ints | Bools) -> list[str]:
 def _check_given(dataset: Dataset, role: str, rows: Ints | Bools) -> None:
     if absent := _absent(dataset, rows):
         raise InputError(
-            f"{dataset.name}: the {role} set has no row of class {listed(absent)} that is neither "
-            "a copy of a training row nor in its group. Add such rows, or choose another "
-            "evaluation.test. If equal rows are separate cases, set 'equal_rows: separate'."
+            f"{dataset.name}: the {role} set has no row of class {listed(absent)} left, once "
+            "copies of training rows and members of their groups are removed. Add new rows, or "
+            "choose another evaluation.test. If equal rows are separate cases, set 'equal_rows: "
+            "separate'."
         )
 
 
@@ -237,5 +247,7 @@ def _check_classes_everywhere(
             "class, or lower evaluation.folds and evaluation.inner_folds."
         )
     if (more := int(absent.sum()) - MOST_CLASSES_NAMED) > 0:
-        problems.append(f"{dataset.name}: so have {more} more classes. Is this the right target?")
+        problems.append(
+            f"{dataset.name}: {more} more classes have too few rows. Is this the right target?"
+        )
     raise InputError(*problems)

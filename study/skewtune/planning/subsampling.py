@@ -45,8 +45,8 @@ def subsampling_note(most: int, shape: DataShape, classes: Sequence[str]) -> str
     others = ", and every row of the other classes" * (len(large) < len(classes))
     kept, rows = (sum(each.class_counts) for each in (subsampled(shape, most), shape))
     return (
-        f"Subsampled alike for every method: each model trains on {kept:,} of its {rows:,} rows, "
-        f"which are {most:,} of class {listed(large)}{others}, with the class weights corrected. "
-        "The winners are calibrated on all validation rows, and tested on all test rows. "
-        "Set 'subsample' to train on more."
+        f"Subsampled in the same way for every method: each model trains on {kept:,} of its "
+        f"{rows:,} rows ({most:,} of class {listed(large)}{others}), and class weights make up "
+        "for the rest. The winners are calibrated on all validation rows, and tested on all test "
+        "rows. Set 'subsample' to train on more."
     )

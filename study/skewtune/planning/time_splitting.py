@@ -76,7 +76,9 @@ class TimeSplitter:
             f"in {counted(len(tests), 'period')}."
         ]
         if left_out := sum(map(len, periods)) - len(tested):
-            notes.append(f"Left out {counted(left_out, 'test row')} with a group in training.")
+            notes.append(
+                f"Left out {counted(left_out, 'test row')} whose group also has training rows."
+            )
         return notes + [
             f"The test period {self._span(rows)} has no row of class {listed(absent)}, "
             "so it has no score of its own."

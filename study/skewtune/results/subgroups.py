@@ -44,7 +44,9 @@ class BySubgroup:
             for (column, value), figures in found.items()
         ]
         if len(sentences) > MOST_NAMED + 1:
-            sentences[MOST_NAMED:] = [f"So are {len(sentences) - MOST_NAMED:,} more subgroups."]
+            sentences[MOST_NAMED:] = [
+                f"{len(sentences) - MOST_NAMED:,} more subgroups are worse off too."
+            ]
         return sentences
 
 

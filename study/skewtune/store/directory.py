@@ -95,7 +95,7 @@ class StudyDirectory:
     @cached_property
     def manifest(self) -> Manifest:
         if not self.holds_study:
-            raise InputError(f"{self.path} is no study directory: it has no {MANIFEST}.")
+            raise InputError(f"{self.path} is not a study directory: it has no {MANIFEST}.")
         return read_stored(self.path / MANIFEST, Manifest, migration=migrate.manifest)
 
     def write_manifest(self, manifest: Manifest) -> None:
@@ -334,7 +334,7 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except _UNREADABLE as error:
         # NumPy takes what it cannot read for a pickle, and offers to load that.
-        cause = "it is no NumPy file" if "pickle" in str(error) else error
+        cause = "it is not a NumPy file" if "pickle" in str(error) else error
         raise DamagedError(path, cause, RUN_AGAIN) from None
 
 
