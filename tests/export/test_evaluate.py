@@ -214,6 +214,25 @@ def test_months_line_up_in_mlflow_and_none_is_doubled(export, skewtune_json, tmp
         skewtune_json("evaluate", export, path, "--tracking-uri", uri)
 
 
+def test_mlflow_expects_the_corrected_score_with_and_without_labels(tmp_path):
+    from mlflow_runs import runs_of
+    from skewtune.tracking.monitoring import log_evaluation
+
+    columns = [name for name in loans(10, 0) if name not in ("customer", "live", "day")]
+    study = {"datasets": [{"data": loans(400, 0)[columns], "target": "default"}], "trials": 1}
+    study["methods"] = ["linear", "balanced_forest"]
+    run_inline(study | {"evaluation": {"test": "bootstrap"}}, tmp_path / "study")
+    results, uri = load_results(tmp_path / "study"), f"sqlite:///{tmp_path}/mlflow.db"
+    model, later = load_model(results.export(tmp_path / "exports")), loans(300, 1)[columns]
+    promised = results.datasets[0].selected.test["gmean"]
+    assert promised != pytest.approx(results.datasets[0].methods[0].test.gmean)
+
+    for period, rows in {"1": later, "2": later.drop(columns="default")}.items():
+        log_evaluation(model.evaluate(rows), uri, period)
+        [run] = runs_of(uri, f"{results.id}-monitoring", f"tags.period = '{period}'")
+        assert run.data.metrics["expected_objective"] == pytest.approx(promised)
+
+
 @pytest.mark.parametrize(
     ("span", "name"),
     [

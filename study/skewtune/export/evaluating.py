@@ -14,7 +14,15 @@ from skewtune.export.folder import Contents
 from skewtune.export.later_rows import LaterRows, Model, read_later_rows
 from skewtune.export.later_scores import LaterScores, later_scores
 from skewtune.export.promise import BaselineScore, Promise, RowsUsed
-from skewtune.export.verdict import Check, Outcome, checks_of, outcome_of, ranking_warning, verdict
+from skewtune.export.verdict import (
+    Check,
+    Outcome,
+    checks_of,
+    outcome_of,
+    promised_objective,
+    ranking_warning,
+    verdict,
+)
 from skewtune.results.scores import FoldPredictions, HeldOutScore, Subgroup
 from skewtune.results.subgroups import BySubgroup
 from skewtune.store.files import FORMAT_VERSION
@@ -35,6 +43,8 @@ class Evaluation(BaseModel, frozen=True):
     """None without labels, or with those of one class only."""
     expected: HeldOutScore | None
     """The export's own test score. None if it states none."""
+    expected_objective: float | None
+    """What was promised: the objective of `expected`, corrected if the model was picked on it."""
     promise: Outcome | None
     """None without labels."""
     verdict: str
@@ -94,11 +104,13 @@ def evaluate(model: Model, source: Any, target: str | int | None, **reading: Any
         notes += _change_of_share(reference, name, share, len(is_positive))
     profile = reference.profile if reference else None
     lacks_groups = bool(contents.row_keys.group) and not later.has_groups
+    promised = promised_objective(promise.test, goal, promise) if promise.test else None
     return Evaluation(
         rows=len(rows),
         labelled_rows=len(labelled.rows),
         test=test if np.count_nonzero(counts) > 1 else None,
         expected=promise.test,
+        expected_objective=promised[0] if promised else None,
         promise=outcome_of(checks) if test else None,
         verdict=sentence,
         checks=checks,

@@ -47,7 +47,7 @@ def checks_of(test: HeldOutScore, promise: Promise, goal: Objective) -> tuple[Ch
         return tuple(_of_recalls(test, expected)) if expected else ()
     found = []
     if expected:
-        promised = _objective(expected, goal, promise)
+        promised = promised_objective(expected, goal, promise)
         is_share = not (goal.definition.is_loss or is_code(goal.text))
         new = test.objective, test.objective_interval
         found.append(_check(goal.title, new, promised, goal.sign, is_share))
@@ -91,7 +91,8 @@ def ranking_warning(test: HeldOutScore, expected: HeldOutScore | None) -> list[s
     return [fall] if check.promise == "broken" else []
 
 
-def _objective(expected: HeldOutScore, goal: Objective, promise: Promise) -> Figure:
+def promised_objective(expected: HeldOutScore, goal: Objective, promise: Promise) -> Figure:
+    """The test score, corrected if the model was picked on those rows."""
     if goal.text != promise.objective:
         return expected.gmean, expected.gmean_interval
     luck = 0 if promise.corrected is None else expected.objective - promise.corrected

@@ -30,7 +30,7 @@ FEWEST_DAYS_OF_A_MONTH = 15
 
 
 def period_name(span: tuple[str, str] | None) -> str:
-    """Its month, if it has half of one or more, and else its start. So late rows do not move it."""
+    """The month, if the rows span at least half of one, and else their first day."""
     if span is None:
         raise InputError("--period: the rows have no time, so name their period, such as 2025-03.")
     with suppress(ValueError):
@@ -149,6 +149,7 @@ def _metrics(evaluation: Evaluation) -> Iterator[tuple[str, float]]:
         "rows": evaluation.rows,
         "flagged_share": evaluation.flagged_share,
         "positive_share": evaluation.positive_share,
+        "expected_objective": evaluation.expected_objective,
         "broken": evaluation.promise and evaluation.promise == "broken",
     }
     if test := evaluation.test:
@@ -156,8 +157,6 @@ def _metrics(evaluation: Evaluation) -> Iterator[tuple[str, float]]:
         figures["objective_low"], figures["objective_high"] = test.objective_interval
         figures["recall"] = test.recall[evaluation.positive]
         figures["precision"] = test.precision[evaluation.positive]
-    if expected := evaluation.expected:
-        figures["expected_objective"] = expected.objective
     if evaluation.baseline:
         figures["baseline_objective"] = evaluation.baseline.test.objective
     if drift := evaluation.drift:
