@@ -12,6 +12,9 @@ from skewtune.common.paths import user_path
 
 TableFormat = Literal["csv", "markdown", "latex"]
 _FORMAT_OF_SUFFIX: dict[str, TableFormat] = {".csv": "csv", ".md": "markdown", ".tex": "latex"}
+Reference = Annotated[
+    str | None, option("METHOD", "Give differences against this method. It trains nothing.")
+]
 
 
 def results(
@@ -30,6 +33,10 @@ def results(
     subgroups: Annotated[
         bool, typer.Option("--subgroups", help="Show each method's scores by subgroup.")
     ] = False,
+    matrix: Annotated[
+        bool, typer.Option("--matrix", help="Show data sets by methods, with mean ranks.")
+    ] = False,
+    reference: Reference = None,
     as_json: Json = False,
 ) -> None:
     """Show a study's leaderboard, even while it runs.
@@ -37,6 +44,7 @@ def results(
     Example: skewtune results studies/patients --format latex
     """
     from skewtune.report.leaderboard import leaderboard
+    from skewtune.report.matrix import matrix_table
     from skewtune.report.metric_columns import chosen_metrics
     from skewtune.report.tables import results_table, subgroups_table
     from skewtune.results.build import load_results
@@ -49,17 +57,20 @@ def results(
         raise InputError(f"--to: end {to.name} in .csv, .md or .tex, or give --format.")
     if table_format and as_json and not to:
         raise InputError("--json and --format both print. Give one, or write the table with --to.")
-    if subgroups and metrics is not None:
-        raise InputError("--subgroups and --metrics are two tables. Give one.")
-    loaded = load_results(directory)
+    if subgroups and (matrix or metrics is not None):
+        other = "--matrix" if matrix else "--metrics"
+        raise InputError(f"--subgroups and {other} are two tables. Give one.")
+    if matrix and as_json and not to:
+        raise InputError("--json and --matrix both print. Give one, or write the table with --to.")
+    loaded = load_results(directory, reference)
     chosen = None if metrics is None else chosen_metrics(metrics, loaded.datasets)
-    if (chosen or subgroups) and not (table_format or as_json):
+    if (chosen or subgroups or matrix) and not (table_format or as_json):
         table_format = "markdown"
     if table_format:
         if subgroups:
             table = subgroups_table(loaded, table_format)
         else:
-            table = results_table(loaded, table_format, chosen)
+            table = (matrix_table if matrix else results_table)(loaded, table_format, chosen)
         if not to:
             return typer.echo(table, nl=False)
         write_for_user(to, table)
@@ -89,6 +100,7 @@ def report(
     to: Annotated[
         Path | None, option("FILE", "The file to write. By default, DIR/report.html.")
     ] = None,
+    reference: Reference = None,
     as_json: Json = False,
 ) -> None:
     """Write one HTML file, with the verdict and all plots, that works offline.
@@ -96,6 +108,7 @@ def report(
     Example: skewtune report studies/patients
     """
     from skewtune.report import render_report
+    from skewtune.results.build import load_results
     from skewtune.store.destinations import REPORT, check_destination
     from skewtune.store.directory import StudyDirectory
     from skewtune.store.files import write_for_user
@@ -103,7 +116,8 @@ def report(
     study = StudyDirectory(directory)
     path = to or study.path / REPORT
     check_destination(path, [study.path], but=REPORT)
-    write_for_user(path, render_report(study))
+    loaded = load_results(study, reference)
+    write_for_user(path, render_report(study, loaded))
     show({"path": str(path.resolve())} if as_json else str(path))
 
 

@@ -17,6 +17,7 @@ from skewtune.spec.study import Mode
 from skewtune.store.records import ColumnImportance
 
 MISSED_FLOOR = "missed the floor"
+NOT_COMPARED = "not compared"
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _TEST_ROWS: dict[Mode, str] = {
     "nested": "nested cross-validation",
@@ -111,22 +112,34 @@ def recalls(method: MethodResult) -> dict[str, float]:
 
 
 def standing(method: MethodResult) -> str:
-    """One word: `leader`, `tie`, `unclear` or `worse`, or else its state."""
+    """The `leader` or `reference`, how it stands against that one, or else its state."""
     if method.test is None:
         return method.state
-    return standing_of(method.difference) if method.difference else "leader"
+    if method.difference:
+        return standing_of(method.difference)
+    return "reference" if method.is_reference else NOT_COMPARED if method.from_leader else "leader"
 
 
 def rank_standing(name: str, ranking: Ranking) -> tuple[str, str]:
-    """Across data sets: its standing, and the p-value of its test against the best ranked."""
-    leader = next(iter(ranking.mean_ranks))
-    if name == leader:
-        return "leader", ""
-    pair = next(pair for pair in ranking.pairs if {pair.first, pair.second} == {leader, name})
+    """Across data sets: its standing, and the p of its test against the reference or leader."""
+    other = ranking.reference or next(iter(ranking.mean_ranks))
+    if name == other:
+        return "reference" if ranking.reference else "leader", ""
+    pairs = ranking.against_reference or ranking.pairs
+    pair = next(pair for pair in pairs if {pair.first, pair.second} == {other, name})
     if pair.tie:
-        enough = len(ranking.datasets) >= datasets_needed(len(ranking.pairs))
+        enough = (ranking.independent or len(ranking.datasets)) >= datasets_needed(len(pairs))
         return "tie" if enough else "unclear", p_value(pair.p_value)
-    return "worse" if pair.first == leader else "better", p_value(pair.p_value)
+    return "worse" if pair.first == other else "better", p_value(pair.p_value)
+
+
+def versus(reference: str | None) -> str:
+    """The head of a narrow column of differences. It may hold a user's name."""
+    return f"vs {min(reference, 'reference', key=len) if reference else 'leader'}"
+
+
+def dataset_title(dataset: DatasetResult) -> str:
+    return dataset.name + (" (weighted)" if dataset.roles.weight else "")
 
 
 def describe(dataset: DatasetResult) -> str:
@@ -185,11 +198,11 @@ def warnings(dataset: DatasetResult) -> list[str]:
     def own(method: MethodResult) -> Iterator[str]:
         if method.error:
             yield f" failed: {' '.join(method.error.split())}"
-        elif method.difference and (point := method.operating_point) and point.shortfall:
+        elif method.from_leader and (point := method.operating_point) and point.shortfall:
             yield ": the floor was out of reach on validation rows."
-        elif method.difference and method.test and (floor := method.test.floor) and floor.broken:
+        elif method.from_leader and method.test and (floor := method.test.floor) and floor.broken:
             yield f": broke the floor on test rows, with {floor.value:.3f}."
-        elif method.test and method.difference and (missed := misses(method.test)):
+        elif method.test and method.from_leader and (missed := misses(method.test)):
             yield f": {missed}."
 
     return [*_by_method(dataset, own), *dataset.warnings]

@@ -1,14 +1,12 @@
 """Results as a table to paste: CSV with every figure, Markdown and LaTeX with those of a paper."""
 
-import csv
-import io
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from skewtune.common.errors import InputError, spelling_hint
+from skewtune.common.errors import InputError
 from skewtune.report import phrases
 from skewtune.report.details import WORSE_OFF
+from skewtune.report.markup import Cell, Markup, Table, as_csv, markup_of
 from skewtune.report.metric_columns import (
     LONG_TAIL,
     SAVINGS,
@@ -28,43 +26,17 @@ from skewtune.results.wording import ScoreFormat
 from skewtune_trainables.decisions.metrics import METRICS
 from skewtune_trainables.decisions.objectives import objective_title
 
-TableFormat = Literal["csv", "markdown", "latex"]
-Cell = str | float | None
 Cells = dict[str, Cell]
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
-_MARKDOWN_SPECIALS = re.compile(r"[\\`*\[\]<>|&~$!#:@]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.")
-_LATEX_ESCAPES = str.maketrans(
-    {
-        **{special: f"\\{special}" for special in "&%$#_{}"},
-        # After a row's `\\` or a rule, these would be read as its arguments.
-        **{special: f"{{{special}}}" for special in "[]*"},
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-    }
-)
-
-
-class _Markup(NamedTuple):
-    escape: Callable[[str], str]
-    bold: str
-    signed: str
-    """These two are format strings, for the leader's score and for a signed number."""
-    write: Callable[[list[str], str, Iterable[Iterable[list[str]]]], str]
-    """From the titles, each column's alignment, and each data set's escaped rows."""
 
 
 def results_table(results: Results, format: str, metrics: Sequence[str] | None = None) -> str:
     """One row per data set and method, best first. `metrics` replace the usual columns."""
     if format == "csv":
         return _csv(table_rows(results, metrics))
-    markup, unasked = _markup(format), unasked_metrics(results)
+    markup, unasked = markup_of(format), unasked_metrics(results)
     rows = (_rows(each, results.objective, metrics, unasked, markup) for each in results.datasets)
-    return markup.write(*_header(results.objective, metrics, unasked), rows)
+    titles, alignment = _header(results, metrics, unasked)
+    return markup.write(Table(list(map(markup.escape, titles)), alignment, rows))
 
 
 def subgroups_table(results: Results, format: str) -> str:
@@ -72,7 +44,7 @@ def subgroups_table(results: Results, format: str) -> str:
     records = subgroup_rows(results)
     if format == "csv":
         return _csv(records)
-    markup = _markup(format)
+    markup = markup_of(format)
     titles = ["Data set", "Method", "Column", "Value", "Test rows"]
     titles += [*map(str.capitalize, SUBGROUP_FIGURES), "Standing"]
 
@@ -83,7 +55,7 @@ def subgroups_table(results: Results, format: str) -> str:
                 cells = subgroup_cells(each, dataset.positive)
                 yield [*names, f"{each.rows:,}", *cells, WORSE_OFF * each.worse_off]
 
-    return markup.write(titles, "llllrrrrrl", map(rows, results.datasets))
+    return markup.write(Table(titles, "llllrrrrrl", map(rows, results.datasets)))
 
 
 def subgroup_rows(results: Results) -> list[Cells]:
@@ -102,15 +74,6 @@ def subgroup_rows(results: Results) -> list[Cells]:
     return rows
 
 
-def _markup(format: str) -> _Markup:
-    if format == "markdown":
-        return _Markup(_in_markdown, "**{}**", "{}", _markdown)
-    if format == "latex":
-        return _Markup(_in_latex, r"\textbf{{{}}}", "${}$", _latex)
-    hint = spelling_hint(format, get_args(TableFormat))
-    raise InputError(f"There is no table format '{format}'. {hint}")
-
-
 def table_rows(results: Results, metrics: Sequence[str] | None = None) -> list[Cells]:
     """With every digit. All rows have the same keys."""
     more = present([*LONG_TAIL, "flagged", *SAVINGS], results.datasets)
@@ -126,11 +89,7 @@ def table_rows(results: Results, metrics: Sequence[str] | None = None) -> list[C
 
 
 def _csv(rows: list[Cells]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(map(_spreadsheet_cell, rows[0]))
-    writer.writerows(map(_spreadsheet_cell, row.values()) for row in rows)
-    return text.getvalue()
+    return as_csv([rows[0], *(row.values() for row in rows)])
 
 
 def _metric_cells(dataset: DatasetResult, method: MethodResult, metrics: Sequence[str]) -> Cells:
@@ -146,7 +105,9 @@ def _csv_parts(
 ) -> list[Cells]:
     """Figures, settings, recalls, and `more` metrics."""
     test, gap = method.test, method.difference
-    selected = dataset.selected.test if dataset.selected and test and not gap else None
+    selected = (
+        dataset.selected.test if dataset.selected and test and not method.from_leader else None
+    )
     figures: Cells = {
         "dataset": dataset.name,
         "method": method.name,
@@ -155,6 +116,7 @@ def _csv_parts(
         "objective": objective,
         **with_interval("test", figure(test, "objective", dataset.positive)),
         **({"test_sd": method.repeats["objective"].sd} if method.repeats else {}),
+        **({"reference": dataset.reference} if dataset.reference else {}),
         **with_interval("difference", (gap.mean, gap.interval) if gap else None),
         "selected": selected[objective] if selected else None,
         "validation": method.validation.objective if method.validation else None,
@@ -169,9 +131,7 @@ def _csv_parts(
     }
     # An estimator may have a setting called `method` or `objective`.
     settings: Cells = {
-        f"param_{key}" if key in figures else key: (
-            value if type(value) in (int, float) else phrases.setting(value)
-        )
+        f"param_{key}" if key in figures else key: _setting(value)
         for key, value in (method.best_params or {}).items()
     }
     recalls = phrases.recalls(method)
@@ -179,49 +139,26 @@ def _csv_parts(
         f"test_{name}": (figure(test, name, dataset.positive) or [None])[0] for name in more
     }
     last |= {"weighted_by": dataset.roles.weight} if dataset.roles.weight else {}
+    if dataset.swept:
+        last |= {f"dataset/{key}": _setting(value) for key, value in dataset.swept.values.items()}
     return [figures, settings, {f"test_recall/{name}": recalls[name] for name in recalls}, last]
 
 
-def _spreadsheet_cell(cell: Cell) -> Cell:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
-    if not isinstance(cell, str):
-        return cell
-    text = phrases.visible(cell)
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
-
-
-def _in_markdown(text: str) -> str:
-    return _MARKDOWN_SPECIALS.sub(r"\\\g<0>", phrases.visible(text))
-
-
-def _in_latex(text: str) -> str:
-    return phrases.visible(text).translate(_LATEX_ESCAPES)
-
-
-def _markdown(header: list[str], alignment: str, blocks: Iterable[Iterable[list[str]]]) -> str:
-    rows = [header, [":--" if side == "l" else "--:" for side in alignment]]
-    rows += (row for block in blocks for row in block)
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
-
-
-def _latex(header: list[str], alignment: str, blocks: Iterable[Iterable[list[str]]]) -> str:
-    lines = [r"% Needs \usepackage{booktabs}", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
-    lines.append(" & ".join(map(_in_latex, header)) + r" \\")
-    for rows in blocks:
-        lines += [r"\midrule", *(" & ".join(row).replace("±", r"$\pm$") + r" \\" for row in rows)]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""])
+def _setting(value: Any) -> Cell:
+    return value if type(value) in (int, float) else phrases.setting(value)
 
 
 def _header(
-    objective: str, metrics: Sequence[str] | None, unasked: Sequence[str]
+    results: Results, metrics: Sequence[str] | None, unasked: Sequence[str]
 ) -> tuple[list[str], str]:
     """The titles, and each column's alignment."""
     titles = [TITLES[name][0].upper() + TITLES[name][1:] for name in metrics or unasked]
     if metrics:
         return ["Data set", "Method", *titles], "ll" + "r" * len(metrics)
     return [
-        *("Data set", "Method", f"Test {objective_title(objective)}", "95 % interval"),
-        *("vs leader", "Paired interval", "Standing", "Validation", "Training", *titles),
+        *("Data set", "Method", f"Test {objective_title(results.objective)}", "95 % interval"),
+        f"vs {results.reference or 'leader'}",
+        *("Paired interval", "Standing", "Validation", "Training", *titles),
     ], "llrrrrlrr" + "r" * len(titles)
 
 
@@ -230,14 +167,14 @@ def _rows(
     objective: str,
     metrics: Sequence[str] | None,
     unasked: Sequence[str],
-    markup: _Markup,
+    markup: Markup,
 ) -> Iterator[list[str]]:
-    title = dataset.name + (" (weighted)" if dataset.roles.weight else "")
+    title = phrases.dataset_title(dataset)
     for row in phrases.rows(dataset, objective):
         if metrics:
             cells = [" ".join(_written(dataset, row.method, name)) for name in metrics]
         else:
-            is_leader = row.standing == "leader"
+            is_leader = row.test and not row.method.from_leader
             cells = [markup.bold.format(row.test) if is_leader else row.test, row.interval]
             for text in (row.difference, row.paired_interval):
                 cells.append(text and " to ".join(map(markup.signed.format, text.split(" to "))))
