@@ -4,21 +4,22 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import pandas as pd
 
 from skewtune.api.export import export_study
+from skewtune.api.notebook import MOST_DATASETS_SHOWN, results_html
 from skewtune.common.errors import InputError
 from skewtune.data import load_dataset
 from skewtune.data.typed import typed_labels
 from skewtune.data.wording import listed
 from skewtune.export.loading import ExportedModel, probability_column, restore_model
 from skewtune.export.winner import Winner, finished_winners
-from skewtune.report import details, phrases
+from skewtune.report import phrases
+from skewtune.report.matrix import matrix_records, matrix_table
 from skewtune.report.metric_columns import chosen_metrics
 from skewtune.report.tables import subgroup_rows, table_rows
 from skewtune.results import build
@@ -30,15 +31,11 @@ from skewtune.spec.validation import validated
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.manifest import BASELINE
 from skewtune_trainables.arrays import Ints
-from skewtune_trainables.decisions.objectives import objective_title
 from skewtune_trainables.own_code import GIVEN
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_DATASETS_SHOWN = 5
-MOST_SUBGROUPS_SHOWN = 20
-_SHOWN = ("method", "standing", "test", "test_sd", "test_low", "test_high", "validation", "seconds")
 _NO_ORIGINS = (
     "The study has not recorded where its rows stood in the table, so there is no `row`. "
     "`kept_row` counts those that it kept. Run it again to get `row`: that trains nothing."
@@ -68,6 +65,26 @@ class Results(StoredResults, frozen=True):
         if dataset is None:
             return table
         return table[table["dataset"] == self.dataset(dataset).name].reset_index(drop=True)
+
+    @overload
+    def matrix(self, metrics: str | None = None, *, format: None = None) -> pd.DataFrame: ...
+    @overload
+    def matrix(self, metrics: str | None = None, *, format: str) -> str: ...
+    def matrix(self, metrics: str | None = None, *, format: str | None = None) -> Any:
+        """Data sets by methods, with mean ranks, as `skewtune results --matrix` gives it.
+
+        Args:
+            metrics: Comma-separated metrics, or `"all"`. By default, the objective.
+            format: `latex`, `markdown` or `csv`, for text in place of a DataFrame.
+
+        Example:
+            >>> print(results.matrix("gmean,auc", format="latex"))
+        """
+        chosen = chosen_metrics(metrics, self.datasets) if metrics else None
+        if format is not None:
+            return matrix_table(self, format, chosen)
+        names, *rows = matrix_records(self, chosen)
+        return pd.DataFrame(rows, columns=list(map(str, names)))
 
     def subgroups(self) -> pd.DataFrame:
         """A row for each method and subgroup, as `skewtune results --subgroups` gives it.
@@ -243,21 +260,7 @@ class Results(StoredResults, frozen=True):
         printer.text(repr(self))
 
     def _repr_html_(self) -> str:
-        table, title = self.leaderboard(), objective_title(self.objective)
-        shown = [name for name in table if name in _SHOWN or str(name).startswith("held_")]
-        parts = [f"<p><b>{escape(self.name)}</b>, by {escape(title)}: {phrases.progress(self)}</p>"]
-        for dataset in self.datasets[:MOST_DATASETS_SHOWN]:
-            rows = table.loc[table["dataset"] == dataset.name, shown]
-            weighted = escape(f", weighted by {weight}") if (weight := dataset.roles.weight) else ""
-            name = f"<b>{escape(dataset.name)}</b>{weighted}"
-            parts.append(f"<p>{name}: {escape(dataset.verdict)}</p>")
-            parts.append(f"<p><small>{escape(dataset.statistics)}</small></p>")
-            parts.append(rows.to_html(index=False, float_format="{:.3f}".format, na_rep=""))
-            tables = *details.overall(dataset), details.subgroups(dataset, MOST_SUBGROUPS_SHOWN)
-            parts += map(_detail_html, filter(None, tables))
-            warnings = (*phrases.leaks(dataset), *phrases.warnings(dataset))
-            parts += [f"<p>Warning: {escape(warning)}</p>" for warning in warnings]
-        return "".join([*parts, f"<p>{escape(self.ranking.verdict)}</p>" if self.ranking else ""])
+        return results_html(self, self.leaderboard())
 
     @property
     def _directory(self) -> StudyDirectory:
@@ -277,15 +280,6 @@ class Results(StoredResults, frozen=True):
         (winner,) = finished_winners(directory, method, result.name, known).values()
         assert winner
         return winner
-
-
-def _detail_html(detail: details.Detail) -> str:
-    rows = [
-        [f"{name} ({mark})" if mark else name, *map(str, cells)]
-        for name, cells, mark in detail.lines
-    ]
-    table = pd.DataFrame(rows, columns=list(detail.heads)).to_html(index=False)
-    return f"<p>{escape(detail.title)}</p>{table}"
 
 
 def _origins(entry: Entry) -> Ints | None:
@@ -322,13 +316,14 @@ def _given(winner: Winner) -> bool:
     return winner.contents.own_network in GIVEN
 
 
-def load_results(directory: str | Path) -> Results:
+def load_results(directory: str | Path, reference: str | None = None) -> Results:
     """Reads a study's results, finished or not. It needs no data.
 
     Args:
         directory: The study directory, as `run` or `skewtune fetch` wrote it.
+        reference: The method that differences and tests are against. By default, the study's.
 
     Example:
         >>> skewtune.load_results("studies/claims").leaderboard()
     """
-    return Results(**dict(build.load_results(directory)))
+    return Results(**dict(build.load_results(directory, reference)))

@@ -17,7 +17,7 @@ MOST_CLASSES = 12
 MOST_DATASETS = 3
 MOST_SUBGROUPS = 12
 _LEAK = "A column may leak the label (see above), which would inflate these scores."
-_STYLES = {"leader": "bold green", "tie": "green", "failed": "red"}
+_STYLES = {"leader": "bold green", "better": "green", "tie": "green", "failed": "red"}
 
 
 def leaderboard(results: Results) -> RenderableType:
@@ -119,7 +119,11 @@ def _overview_table(datasets: Iterable[DatasetResult], ranking: Ranking, objecti
 def _test_table(dataset: DatasetResult, objective: str) -> Table:
     title = f"test {objective_title(objective)}"
     floor = test.floor if (test := dataset.methods[0].test) else None
-    paired = [floor.rate, "95 % interval"] if floor else ["vs leader", "paired interval"]
+    paired = (
+        [floor.rate, "95 % interval"]
+        if floor
+        else [phrases.versus(dataset.reference), "paired interval"]
+    )
     # Beside a spread, the names need the room of the difference, which follows from the scores.
     shown = slice(1 if dataset.methods[0].repeats and not floor else 0, None)
     table = _table(
@@ -170,7 +174,7 @@ def _detail_table(detail: details.Detail, with_intervals: bool = False) -> Group
 
 
 def _ranking_table(ranking: Ranking) -> Group:
-    table = _table("method", "mean rank", "p vs leader", "")
+    table = _table("method", "mean rank", f"p {phrases.versus(ranking.reference)}", "")
     for name, rank in ranking.mean_ranks.items():
         standing, p = phrases.rank_standing(name, ranking)
         _add_standing(table, name, (f"{rank:.2f}", p), standing)
@@ -184,7 +188,7 @@ def _table(name: str, *numbers: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
     table.add_column(_text(name), overflow="fold")
     for header in numbers:
-        table.add_column(header, justify="right" if header else "left", no_wrap=True)
+        table.add_column(_text(header), justify="right" if header else "left", no_wrap=True)
     return table
 
 

@@ -23,12 +23,13 @@ from skewtune.results.model import (
 from skewtune.results.periods import periods_of
 from skewtune.results.ranking import rank_methods
 from skewtune.results.scores import Comparison, FoldPredictions, Selected
+from skewtune.results.standing import compared_with
 from skewtune.results.training_noise import Validation
 from skewtune.results.untried import seconds_needed, untried
 from skewtune.results.verdict import Findings, untested_verdict, verdict
 from skewtune.results.wording import listing, none_reached, paragraph
 from skewtune.store.directory import RUN_AGAIN, StudyDirectory
-from skewtune.store.manifest import BASELINE, DatasetPlan, Manifest
+from skewtune.store.manifest import BASELINE, DatasetPlan, Manifest, check_reference
 from skewtune.store.records import Status, best_round
 from skewtune.store.watcher import Announce, quietly
 from skewtune_trainables.decisions.objectives import Objective
@@ -41,26 +42,35 @@ BUDGET_WARNINGS: dict[Budget, str] = {
 }
 
 
-def load_results(directory: str | Path | StudyDirectory) -> Results:
-    """The results in a study directory, of an unfinished study too. It needs no data."""
+def load_results(directory: str | Path | StudyDirectory, reference: str | None = None) -> Results:
+    """The results in a study directory, of an unfinished study too. It needs no data.
+
+    A `reference` takes the place of the study's own.
+    """
     study = directory if isinstance(directory, StudyDirectory) else StudyDirectory(directory)
     status = study.status()
     if status.state in ("queued", "running") and not study.in_use:
         status = status.model_copy(update={"state": "stopped"})
-    return build_results(study, status)
+    check_reference(reference, study.manifest.method_names())
+    return build_results(study, status, reference=reference)
 
 
 def build_results(
-    directory: StudyDirectory, status: Status, announce: Announce = quietly
+    directory: StudyDirectory,
+    status: Status,
+    announce: Announce = quietly,
+    reference: str | None = None,
 ) -> Results:
     manifest = directory.manifest
     objective, sign = manifest.settings.objective, Objective(manifest.settings.objective).sign
-    datasets = tuple(
-        kept_result(
-            directory, status, plan, partial(_dataset_result, directory, status, plan, announce)
-        )
-        for plan in manifest.datasets
-    )
+    reference = reference or manifest.reference
+
+    def result_of(plan: DatasetPlan) -> DatasetResult:
+        build = partial(_dataset_result, directory, status, plan, announce, reference)
+        is_own = reference == manifest.reference
+        return kept_result(directory, status, plan, build) if is_own else build()
+
+    datasets = tuple(map(result_of, manifest.datasets))
     test_scores = {
         dataset.name: {
             m.name: 0 if m.off_floor else sign * m.test.objective for m in dataset.methods if m.test
@@ -72,7 +82,8 @@ def build_results(
     if status.state == "finished" and lacking:
         error = f"Files of {listed(list(dict.fromkeys(lacking)))} are missing. {RUN_AGAIN}"
         status = status.model_copy(update={"state": "stopped", "error": error})
-    ranking = rank_methods({name: scores for name, scores in test_scores.items() if scores})
+    sweeps = {dataset.name: dataset.swept.of for dataset in datasets if dataset.swept}
+    ranking = rank_methods(test_scores, sweeps, reference)
     if ranking:
         unreached = ""
         if short := [dataset.name for dataset in datasets if dataset.off_floor]:
@@ -93,6 +104,8 @@ def build_results(
         tracking_uri=directory.tracking_uri,
         datasets=datasets,
         ranking=ranking,
+        method_names=manifest.method_names(),
+        reference=reference,
     )
 
 
@@ -118,11 +131,16 @@ def summarise(manifest: Manifest, plan: DatasetPlan) -> DatasetSummary:
         notes=plan.notes,
         training_counts=plan.training_counts,
         roles=ColumnRoles.of(plan),
+        swept=plan.swept,
     )
 
 
 def _dataset_result(
-    directory: StudyDirectory, status: Status, plan: DatasetPlan, announce: Announce
+    directory: StudyDirectory,
+    status: Status,
+    plan: DatasetPlan,
+    announce: Announce,
+    reference: str | None,
 ) -> DatasetResult:
     objective, seed = directory.manifest.objective(plan), directory.manifest.settings.seed
     methods: dict[str, MethodResult] = {}
@@ -132,7 +150,8 @@ def _dataset_result(
     for done, entry in enumerate(entries):
         method = entry.method
         announce(f"Calibration on {plan.name}: {done}/{len(entries)} methods")
-        methods[method.name] = entry.result()
+        own_keys = {"swept": method.swept, "is_reference": method.name == reference}
+        methods[method.name] = entry.result().model_copy(update=own_keys)
         if entry.is_scored:
             predictions[method.name] = entry.predictions
             own |= {method.name: stored} if (stored := entry.own_objective()) else {}
@@ -159,12 +178,12 @@ def _dataset_result(
     if favourite and methods[favourite].state == "finished":
         ranked.sort(key=lambda name: (*_standing(methods[name], objective)[:2], name != favourite))
     selected: Selected | None
-    against = None
+    against, beside_reference = None, ""
     if predictions:
         splits, scored = directory.splits(plan.name), [e for e in entries if e.is_scored]
         folds = predictions[scored[0].method.name]
         has_one_split = len(scored) > 1 and (len(folds) == 1 or plan.evaluation == "given")
-        key = "comparison", favourite, *(entry.tested_key for entry in scored)
+        key = "comparison", favourite, reference, *(entry.tested_key for entry in scored)
         if key not in directory.derived:
             directory.derived[key] = compare(
                 splits.rows,
@@ -178,12 +197,15 @@ def _dataset_result(
                 {entry.method.name: _validation(entry) for entry in scored if has_one_split},
                 BASELINE if plan.data_schema.roles.baseline else None,
                 plan.training_counts,
+                reference,
             )
         comparison: Comparison = directory.derived[key]
         for entry in scored:
             directory.derived[entry.tested_key] = comparison.scores[entry.method.name]
+        shown = comparison.from_reference if reference else comparison.differences
         for name, test in comparison.scores.items():
-            tested = {"test": test, "difference": comparison.differences.get(name)}
+            behind = comparison.differences.get(name)
+            tested = {"test": test, "difference": shown.get(name), "from_leader": behind}
             methods[name] = methods[name].model_copy(update=tested)
         seconds = {name: m.seconds for name, m in methods.items() if m.method != BASELINE}
         against = _against_baseline(plan, comparison, shortfalls)
@@ -193,6 +215,9 @@ def _dataset_result(
             Findings(comparison, objective, seconds, shortfalls, share, against, left_out)
         )
         warnings += comparison.warnings
+        beside_reference = compared_with(f"the reference, {reference}", comparison.from_reference)
+        if reference and reference not in predictions:
+            warnings.append(_without_reference(reference, methods.get(reference)))
         by_name = {entry.method.name: entry for entry in scored}
         if best := next((name for name in places if name != BASELINE), None):
             warnings += by_name[best].by_subgroup().warnings(best)
@@ -207,11 +232,19 @@ def _dataset_result(
         methods=tuple(methods[name] for name in ranked),
         warnings=tuple(warnings),
         verdict=said.answer,
-        statistics=said.statistics,
+        statistics=paragraph(said.statistics, beside_reference),
         periods=periods_of(directory, plan, predictions),
         budget=budget,
         baseline=against,
+        reference=reference,
     )
+
+
+def _without_reference(name: str, result: MethodResult | None) -> str:
+    cause = "is not one of this data set's methods"
+    if result:
+        cause = "failed" if result.state == "failed" else "has not finished"
+    return f"The reference, {name}, {cause}, so no differences are given."
 
 
 def _against_baseline(

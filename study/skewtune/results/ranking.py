@@ -1,6 +1,6 @@
 """The methods across data sets: mean ranks, Friedman's test, and Wilcoxon's for each pair."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from math import floor, log2
 
@@ -16,46 +16,77 @@ _DECIMALS = 10
 _MOST_ENUMERATED = 13
 """With tied ranks SciPy tries all signs of so many differences too, but takes up to a second."""
 
+Scores = Mapping[str, Mapping[str, float]]
+"""By data set and method. Higher is better."""
 
-def rank_methods(scores: Mapping[str, Mapping[str, float]]) -> Ranking | None:
-    """From the scores by data set and method. Ranks the methods that every data set scored."""
+
+def mean_ranks(scores: Scores) -> dict[str, float]:
+    """Best first, of the methods that every data set scored. Equal scores share their ranks."""
+    rows = [row for row in scores.values() if row]
+    if not (methods := sorted(m for m in next(iter(rows), ()) if all(m in row for row in rows))):
+        return {}
+    from scipy import stats
+
+    table = np.array([[row[m] for m in methods] for row in rows]).round(_DECIMALS)
+    ranks = stats.rankdata(-table, axis=1).mean(0)
+    return {methods[index]: float(ranks[index]) for index in np.lexsort((-table.mean(0), ranks))}
+
+
+def rank_methods(
+    scores: Scores, sweeps: Mapping[str, str] | None = None, reference: str | None = None
+) -> Ranking | None:
+    """`sweeps` names the sweep of each data set that came from one.
+
+    The entries of a sweep share their rows, and so the tests take one mean score of them all.
+    """
     datasets = [name for name in scores if scores[name]]
-    seen = {method for name in datasets for method in scores[name]}
-    methods = sorted(m for m in seen if all(m in scores[name] for name in datasets))
-    if len(datasets) < 2 or len(methods) < 2:
+    if len(datasets) < 2 or len(ranks := mean_ranks(scores)) < 2:
         return None
     from scipy import stats
 
-    table = np.array([[scores[name][m] for m in methods] for name in datasets]).round(_DECIMALS)
-    ranks = stats.rankdata(-table, axis=1).mean(0)
-    order = np.lexsort((-table.mean(0), ranks))
-    mean_ranks = {methods[index]: float(ranks[index]) for index in order}
+    alike: dict[str, list[list[float]]] = {}
+    for name in datasets:
+        source = (sweeps or {}).get(name, name)
+        alike.setdefault(source, []).append([scores[name][method] for method in ranks])
+    table = np.array([np.mean(rows, axis=0) for rows in alike.values()]).round(_DECIMALS)
     friedman = None
-    if len(methods) > 2:
+    if len(ranks) > 2 and len(table) > 1:
         varied = np.ptp(table, axis=1).any()
         friedman = float(stats.friedmanchisquare(*table.T).pvalue) if varied else 1.0
 
-    indices = list(combinations(order, 2))
-    tests = np.array([_wilcoxon(table[:, a] - table[:, b]) for a, b in indices])
+    columns, all_pairs = dict(zip(ranks, table.T, strict=True)), list(combinations(ranks, 2))
     any_differ = friedman is None or friedman < _LEVEL
-    pairs = []
-    for (a, b), p_value, lead in zip(indices, _holm(tests[:, 0]), tests[:, 1], strict=True):
+    ranking = Ranking(
+        datasets=datasets,
+        mean_ranks=ranks,
+        friedman_p_value=friedman,
+        pairs=_tested(columns, all_pairs, any_differ),
+        verdict="",
+        independent=len(table) if len(table) < len(datasets) else None,
+        reference=reference if reference in ranks else None,
+        against_reference=_tested(columns, [p for p in all_pairs if reference in p], any_differ),
+    )
+    verdict = _verdict(ranking)
+    seen = {method for name in datasets for method in scores[name]}
+    if left_out := sorted(seen.union([reference] if reference else []) - ranks.keys()):
+        instead = ", so the tests are against the leader" * (reference in left_out)
+        names = listing(left_out)
+        verdict += f" Not ranked, for lack of a score on some data set: {names}{instead}."
+    return ranking.model_copy(update={"verdict": verdict})
+
+
+def _tested(
+    scores: Mapping[str, Floats], pairs: Sequence[tuple[str, str]], any_differ: bool
+) -> list[PairTest]:
+    """In each pair, the method of better mean rank is the first."""
+    tests = np.array([_wilcoxon(scores[a] - scores[b]) for a, b in pairs]).reshape(-1, 2)
+    tested = []
+    for (a, b), p_value, lead in zip(pairs, _holm(tests[:, 0]), tests[:, 1], strict=True):
         tie = bool(p_value >= _LEVEL or not any_differ)
         # Many narrow wins give the better mean rank, yet can lose the test to fewer wide ones.
         first, second = (a, b) if tie or lead > 0 else (b, a)
-        pairs.append(
-            PairTest(first=methods[first], second=methods[second], p_value=p_value, tie=tie)
-        )
-    verdict = _verdict(mean_ranks, pairs, len(datasets))
-    if left_out := sorted(seen - set(methods)):
-        verdict += f" Not ranked, for lack of a score on some data set: {listing(left_out)}."
-    return Ranking(
-        datasets=datasets,
-        mean_ranks=mean_ranks,
-        friedman_p_value=friedman,
-        pairs=pairs,
-        verdict=verdict,
-    )
+        tested.append(PairTest(first=first, second=second, p_value=p_value, tie=tie))
+    return tested
 
 
 def datasets_needed(pairs: int) -> int:
@@ -86,16 +117,20 @@ def _holm(p_values: Floats) -> Floats:
     return np.minimum(corrected, 1)
 
 
-def _verdict(mean_ranks: Mapping[str, float], pairs: list[PairTest], datasets: int) -> str:
-    leader, best = next(iter(mean_ranks.items()))
-    first = [name for name, rank in mean_ranks.items() if rank == best]
+def _verdict(ranking: Ranking) -> str:
+    pairs, datasets = ranking.against_reference or ranking.pairs, len(ranking.datasets)
+    leader, best = next(iter(ranking.mean_ranks.items()))
+    first = [name for name, rank in ranking.mean_ranks.items() if rank == best]
+    counted = f", which count as {ranking.independent} because a sweep's entries share their rows"
     lead = (
         f"{listing(first)} {'share' if len(first) > 1 else 'has'} the best mean rank "
-        f"({best:.2f}) over {datasets} data sets."
+        f"({best:.2f}) over {datasets} data sets{counted if ranking.independent else ''}."
     )
     needed = datasets_needed(len(pairs))
-    if datasets < needed:
+    if (ranking.independent or datasets) < needed:
         return f"{lead} The order is unclear: it takes at least {needed} data sets to be sure."
+    if ranking.reference:
+        return f"{lead} {_against(ranking.reference, pairs)}"
     if better := [pair.first for pair in pairs if pair.second == leader]:
         return f"{lead} Yet by the size of the differences, {leader} loses to {listing(better)}."
     beaten = [pair.second for pair in pairs if pair.first == leader and not pair.tie]
@@ -104,3 +139,13 @@ def _verdict(mean_ranks: Mapping[str, float], pairs: list[PairTest], datasets: i
         return f"{lead} {leader} ties with every other method: no difference is significant."
     ties = f", and ties with {listing(tied)}" if tied else ""
     return f"{lead} {leader} is significantly better than {listing(beaten)}{ties}."
+
+
+def _against(reference: str, pairs: list[PairTest]) -> str:
+    sides = {
+        "worse": [pair.first for pair in pairs if not pair.tie and pair.second == reference],
+        "better": [pair.second for pair in pairs if not pair.tie and pair.first == reference],
+    }
+    if not (found := [f"{side} than {listing(names)}" for side, names in sides.items() if names]):
+        return f"No method differs significantly from the reference, {reference}."
+    return f"The reference, {reference}, is significantly {', and '.join(found)}."

@@ -1,0 +1,86 @@
+"""The table of data sets by methods."""
+
+import csv
+import io
+import re
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from made_up_study import make_study
+from skewtune import load_results
+from skewtune.common.errors import InputError
+from skewtune.results.model import Point
+
+METHODS = ["plain", "cost_sensitive", "smote", "gamo"]
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    keys = {"datasets": list("abc"), "methods": METHODS, "trials": 4, "evaluation": "holdout"}
+    return load_results(make_study(tmp_path_factory.mktemp("matrix"), **keys).path)
+
+
+def cells(markdown):
+    return [line[2:-2].split(" | ") for line in markdown.splitlines() if line.startswith("| ")]
+
+
+@pytest.mark.parametrize(("metric", "sign"), [("gmean", 1), ("auc", 1), ("brier", -1)])
+def test_scores_bold_and_mean_ranks(results, metric, sign):
+    tests = [[dataset.method(name).test for name in METHODS] for dataset in results.datasets]
+    scores = np.array([[getattr(test, metric) for test in row] for row in tests])
+    ranks = stats.rankdata(-sign * scores, axis=1).mean(0)
+    frame = results.matrix(metric)
+    assert list(frame["dataset"]) == [*"abc", "mean rank"]
+    assert frame[METHODS].to_numpy() == pytest.approx(np.vstack([scores, ranks]))
+
+    header, _, *rows, last = cells(results.matrix(metric, format="markdown"))
+    assert header == ["Data set", *METHODS]
+    assert [cell.strip("*") for cell in last] == ["Mean rank", *(f"{rank:.2f}" for rank in ranks)]
+    for row, own, own_tests in zip(rows, scores, tests, strict=True):
+        best = (sign * own).argmax()
+        half = np.ptp(getattr(own_tests[best], f"{metric}_interval")) / 2
+        assert [cell for cell in row if "**" in cell] == [f"**{own[best]:.3f}** ± {half:.3f}"]
+
+
+def test_csv_keeps_every_digit_of_each_metric(results):
+    rows = list(csv.DictReader(io.StringIO(results.matrix("objective,flagged", format="csv"))))
+    assert [row["metric"] for row in rows] == ["gmean"] * 4 + ["flagged"] * 3
+    test = results.dataset("a").method("smote").test
+    found = [float(rows[0][key]) for key in ("smote", "smote_low", "smote_high")]
+    assert found == [test.gmean, *test.gmean_interval]
+    ranks = {name: float(rows[3][name]) for name in METHODS}
+    assert ranks == results.ranking.mean_ranks
+
+
+def test_marks_and_p_values_are_against_the_reference(results):
+    against = load_results(results.directory, "cost_sensitive")
+    text = against.matrix(format="markdown")
+    _, _, *rows, _, last = cells(text)
+    for row, dataset in zip(rows, against.datasets, strict=True):
+        differences = [dataset.method(name).difference for name in METHODS]
+        assert [cell.endswith(")") for cell in row[1:]] == [
+            bool(d and not d.tie) for d in differences
+        ]
+    assert "worse (\u2013) than cost_sensitive" in text
+    assert last[0] == "p vs cost_sensitive"
+    assert [bool(re.fullmatch(r"[01]\.\d{3}", cell)) for cell in last[1:]] == [1, 0, 1, 1]
+
+
+def test_a_method_that_missed_the_floor_is_never_the_best(results):
+    dataset, point = results.datasets[0], Point(threshold=0.5, shortfall="Out of reach.")
+    leader = dataset.methods[0].model_copy(update={"operating_point": point})
+    dataset = dataset.model_copy(update={"methods": (leader, *dataset.methods[1:])})
+    text = results.model_copy(update={"datasets": (dataset,)}).matrix(format="markdown")
+    _, _, row, ranks = cells(text)
+    place = 1 + METHODS.index(leader.name)
+    assert re.fullmatch(r"[\d.]+ ± [\d.]+ \(†\)", row[place])
+    assert ranks[place] == "4.00"
+
+
+def test_a_study_with_no_test_score_has_no_matrix(untested_study, unbegun_study, results_of):
+    with pytest.raises(InputError, match="evaluation is 'none'"):
+        results_of(untested_study).matrix()
+    with pytest.raises(InputError, match="no method has finished"):
+        results_of(unbegun_study).matrix()
