@@ -53,6 +53,16 @@ def test_a_flag_shows_no_type_in_the_help(command):
     assert ("--help" in printed, "<bool>" in printed) == (True, False)
 
 
+def test_the_matrix_and_a_reference(skewtune, finished, tmp_path):
+    printed = skewtune("results", finished, "--matrix", "--reference", "plain").out
+    assert printed.startswith("| Data set | cost_sensitive | plain |")
+    skewtune("results", finished, "--matrix", "--metrics", "auc", "--to", "table.tex")
+    assert "Test AUC" in (tmp_path / "table.tex").read_text()
+    assert "vs plain" in skewtune("results", finished, "--reference", "plain").out
+    assert "Did you mean 'plain'" in skewtune("report", finished, "--reference", "plan").err
+    assert "two tables" in skewtune("results", finished, "--matrix", "--subgroups").err
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "skewtune", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

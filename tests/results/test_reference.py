@@ -57,7 +57,7 @@ def test_only_the_comparisons_with_the_reference_are_corrected_for():
 def test_to_keep_to_the_floor_is_better_than_to_miss_it():
     assert against("a", out_of_reach=["a"]).from_reference["d"].better
     missed = against("d", out_of_reach=["a"]).from_reference["a"]
-    assert not (missed.better or missed.tie)
+    assert (missed.better, missed.tie) == (False, False)
 
 
 def test_across_data_sets_holm_corrects_for_the_references_pairs():
@@ -101,7 +101,7 @@ def test_a_study_takes_any_reference_afterwards(tmp_path, monkeypatch):
     assert load_results(tmp_path).datasets[0] == plain
     directory.write_manifest(directory.manifest.model_copy(update={"reference": "plain"}))
     assert load_results(tmp_path) == results
-    with pytest.raises(InputError, match="no method 'plane'. Did you mean 'plain'"):
+    with pytest.raises(InputError, match=r"no method 'plane'\. Did you mean 'plain'"):
         load_results(tmp_path, "plane")
 
 

@@ -78,6 +78,7 @@ class Winner:
             "test": entry.test_score(),
             "operating_point": entry.point,
             "difference": None,
+            "from_leader": None,
         }
         scored |= {"flagged_share": entry.flagged_share, "subgroups": entry.by_subgroup().scores}
         return replace(self, entry=entry, method=self.method.model_copy(update=scored))
@@ -284,6 +285,8 @@ def find_winners(
 
 
 def _winner(directory: StudyDirectory, dataset: DatasetResult, name: str | None) -> Winner | None:
+    if name and all(each.name != name for each in dataset.methods):
+        return None
     method = dataset.method(name) if name else dataset.best_trained
     plan = directory.manifest.dataset(dataset.name)
     method_plan = next(each for each in plan.methods if each.name == method.name)
