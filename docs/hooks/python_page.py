@@ -79,13 +79,20 @@ class Completion(griffe.Extension):
         if cls.path.removeprefix("skewtune.") not in (*RECORDS, "api.results.Results"):
             return
         lines = [
-            f"    {name}: {' '.join(field.docstring.value.split()) if field.docstring else ''}"
+            f"    {name}: {_description(field)}"
             for owner in (*reversed(cls.mro()), cls)
             for name, field in owner.members.items()
             if field.is_attribute and "property" not in field.labels
         ]
         cls.docstring = cls.docstring or griffe.Docstring("", parent=cls, parser="google")
         cls.docstring.value = "\n".join([cls.docstring.value, "", "Attributes:", *lines])
+
+
+def _description(field: griffe.Object | griffe.Alias) -> str:
+    if field.docstring:
+        return " ".join(field.docstring.value.split())
+    figure = field.name.removesuffix("_interval")
+    return f"The 95 % interval of `{figure}`." if figure != field.name else ""
 
 
 def _written(key: Any) -> str:

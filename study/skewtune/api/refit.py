@@ -47,17 +47,19 @@ from skewtune_trainables.predictors.files import Saved
 
 
 class Refitted(BaseModel, frozen=True):
+    """What `refit` returns. You can use it as the path of the new export."""
+
     shortfall: str | None
-    """If the objective's floor was not reached."""
+    """If the objective's floor was not reached, a sentence that says so."""
     format_version: int = FORMAT_VERSION
     folder: str
     rows: int
     objective: str
     threshold: float | None
     test: HeldOutScore
-    """The new promise."""
+    """The scores to expect of the new model."""
     baseline: BaselineScore | None
-    """On the same rows, if they have its column."""
+    """The baseline's scores on the same rows, if they have its column."""
     summary: str
     notes: tuple[str, ...]
 

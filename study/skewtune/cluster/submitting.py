@@ -45,12 +45,14 @@ logger = logging.getLogger("skewtune")
 
 
 class Submission(BaseModel, frozen=True):
+    """What `submit` returns."""
+
     id: str
     state: State
     link: str | None
-    """The study's runs in MLflow."""
+    """The address of the study's runs in MLflow."""
     already_running: bool = False
-    """If so, nothing was sent, and the study goes on as it was submitted before."""
+    """If true, nothing was sent, and the study goes on as it was submitted before."""
 
 
 @with_keywords

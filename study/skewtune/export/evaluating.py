@@ -40,13 +40,13 @@ class Evaluation(BaseModel, frozen=True):
     rows: int
     labelled_rows: int
     test: HeldOutScore | None
-    """None without labels, or with those of one class only."""
+    """The scores on these rows. None without labels, or with those of one class only."""
     expected: HeldOutScore | None
     """The export's own test score. None if it states none."""
     expected_objective: float | None
     """What was promised: the objective of `expected`, corrected if the model was picked on it."""
     promise: Outcome | None
-    """None without labels."""
+    """`holds`, `broken` or `unclear`. None without labels."""
     verdict: str
     checks: tuple[Check, ...]
     """The figures that the verdict rests on."""
@@ -57,16 +57,18 @@ class Evaluation(BaseModel, frozen=True):
     flagged_share: float
     expected_flagged_share: float | None
     drift: tuple[Drift, ...]
-    """Of every column. Those that drifted come first."""
+    """Each column's `column`, `score` and `drifted`. Those that drifted come first."""
     baseline: BaselineScore | None
-    """By the rule that the study fitted for it, if the rows have its column."""
+    """The baseline's scores, by the rule that the study fitted for it, if the rows have its
+    column."""
     subgroups: tuple[Subgroup, ...]
     worse_off: tuple[str, ...]
-    """A sentence for each subgroup that is significantly so."""
+    """A sentence for each subgroup that is significantly worse off."""
     period: tuple[str, str] | None
+    """The rows' first and last time, if they have the time column."""
     study: str
     model: str
-    """A checksum of its files."""
+    """A checksum of the model's files."""
     notes: tuple[str, ...]
 
     def __getitem__(self, key: str) -> Any:

@@ -40,31 +40,40 @@ class Point(BaseModel, frozen=True):
 
 
 class MethodResult(BaseModel, frozen=True):
+    """One method on one data set: an item of a data set's `methods`."""
+
     name: str
+    """The entry's name."""
     method: str
+    """The method that the entry trains with."""
     state: State
+    """`queued`, `running`, `finished`, `failed` or `stopped`."""
     error: str | None = None
     trials: int
     """Finished trials of its least advanced search."""
     trials_done: int = 0
+    """Finished trials, over all its searches."""
     trials_total: int = 0
-    """Both over all its searches."""
+    """Planned trials, over all its searches."""
     best_params: dict[str, Any] | None = None
+    """The config that `export` writes."""
     searched: tuple[str, ...] = ()
     """The settings that were not constant."""
     best_epoch: int | None = None
+    """The epoch that was kept."""
     validation: Metrics | None = None
-    """Of the search whose config is exported. Optimistically biased: it picked the config."""
+    """The scores of the search whose config is exported. They are too high, since they picked
+    it."""
     test: HeldOutScore | None = None
-    """None until the method has finished."""
+    """The scores on test rows. None until the method has finished."""
     repeats: dict[str, Spread] = {}
-    """With several: the mean and the spread of each test metric, and of the `objective`."""
+    """With several repeats: the mean and the spread of each test metric, and of the `objective`."""
     subgroups: tuple[Subgroup, ...] = ()
     """Its test scores for each value of the data set's `subgroups` columns."""
     operating_point: Point | None = None
-    """Of the model to export, where the objective places one."""
+    """The exported model's `threshold` and any `shortfall`, where the objective places one."""
     flagged_share: float | None = None
-    """What the model to export predicts as positive, by its own out-of-fold scores. None where
+    """The share of rows that the exported model flags, by its own out-of-fold scores. None where
     that very model was tested."""
     difference: Difference | None = None
     """From the study's reference, or else from the leader. That entry itself has none, and no
@@ -75,9 +84,11 @@ class MethodResult(BaseModel, frozen=True):
     swept: Swept | None = None
     """The sweep that this entry came from, and its values."""
     seconds: float
-    """Spent on training, over all its searches."""
+    """Time spent on training, over all its searches."""
     diverged: int
+    """How many configs diverged."""
     pruned: int
+    """How many configs were stopped early."""
     notes: tuple[str, ...] = ()
 
     @property
@@ -110,16 +121,21 @@ class DatasetSummary(BaseModel, frozen=True):
     name: str
     rows: int
     features: tuple[Feature, ...]
+    """Each feature's `name`, `type` and `missing_share`."""
     class_counts: dict[str, int]
+    """The rows of each class."""
     target: str
     positive: str
+    """The class that objectives and plots set against the rest."""
     evaluation: Mode
+    """Which rows were tested, as `evaluation.test` names it."""
     time: str | None = None
     """The column by which the rows are split, if any."""
     notes: tuple[str, ...]
     training_counts: dict[str, int] | None = None
-    """By class, without a given test set."""
+    """The rows of each class, without those of a given test set."""
     roles: ColumnRoles = ColumnRoles()
+    """The columns that have a role."""
     swept: Swept | None = None
     """The sweep that this data set came from, and its values."""
 
@@ -149,10 +165,12 @@ class AgainstBaseline(BaseModel, frozen=True):
 
 
 class DatasetResult(DatasetSummary, frozen=True):
+    """One data set's results: an item of the study's `datasets`."""
+
     selected: Selected | None
-    """None until a method has finished."""
+    """The leader. None until a method has finished."""
     methods: tuple[MethodResult, ...]
-    """Best first."""
+    """Each method's results, best first."""
     warnings: tuple[str, ...]
     verdict: str
     """At most five sentences: which model to use, what it will do on new rows, whether the floor
@@ -160,10 +178,13 @@ class DatasetResult(DatasetSummary, frozen=True):
     statistics: str = ""
     """The intervals and tests behind the verdict, shown below it."""
     periods: tuple[Period, ...] = ()
-    """With `time`, earliest first."""
+    """With `time`: each period's `start`, `end`, `rows`, `positive_share` and `scores`, earliest
+    first."""
     budget: Budget = "trials"
-    """What was equal for its methods."""
+    """What was equal for its methods: `trials` or `seconds`. Or else `unequal`."""
     baseline: AgainstBaseline | None = None
+    """The best method against the `baseline` column. `switch` says whether it is significantly
+    better."""
     reference: str | None = None
     """The entry that each `difference` is from. None stands for the leader."""
 
@@ -185,17 +206,21 @@ class DatasetResult(DatasetSummary, frozen=True):
 class Results(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
     id: str
+    """The study's id, as MLflow and the cluster commands know it."""
     name: str
     state: State
+    """`queued`, `running`, `finished`, `failed` or `stopped`."""
     error: str | None = None
     objective: str
     confidence: float | None = None
     trials: int
-    """Asked for, per search."""
+    """The trials that were asked for, per search."""
     directory: str
     tracking_uri: str
     datasets: tuple[DatasetResult, ...]
+    """Each data set's results."""
     ranking: Ranking | None
+    """The methods' ranks, if the study has several data sets."""
     method_names: tuple[str, ...] = ()
     """Every entry, in the study's order."""
     reference: str | None = None

@@ -66,12 +66,14 @@ class Metrics(BaseModel, frozen=True):
 
 
 class HeldFloor(BaseModel, frozen=True):
-    """The other side of an objective with a floor: what the test rows really held."""
+    """Whether the test rows held the objective's floor."""
 
     rate: Rate
+    """The rate that has the floor, such as `precision`."""
     limit: float
-    """A ceiling for the share that is `flagged`."""
+    """The floor. For the share that is `flagged`, it is a ceiling."""
     value: float
+    """The rate on the test rows."""
     interval: Interval
 
     @property
@@ -87,9 +89,10 @@ class Saving(BaseModel, frozen=True):
     cost: float
     """The other way's total. Totals are of one repeat, and count a row as often as its weight."""
     total: float
+    """How much less the method's decisions cost."""
     total_interval: Interval
     share: float | None
-    """Of that cost. None if the other way costs nothing."""
+    """The saving as a share of `cost`. None if the other way costs nothing."""
     share_interval: Interval | None
 
 
@@ -107,20 +110,23 @@ class HeldOutScore(Metrics, frozen=True):
     rows: dict[str, int]
     """By class: the rows that were tested at least once."""
     recall: dict[str, float]
+    """By class."""
     recall_interval: dict[str, Interval]
     precision: dict[str, float]
+    """By class."""
     precision_interval: dict[str, Interval]
     specificity: dict[str, float]
+    """By class."""
     specificity_interval: dict[str, Interval]
     mcc: float
     mcc_interval: Interval
     log_loss: float | None = None
+    """None for a study that kept no out-of-fold scores, as are `brier` and `ece`."""
     log_loss_interval: Interval | None = None
     brier: float | None = None
     brier_interval: Interval | None = None
-    """These two are None for a study that kept no out-of-fold scores."""
     ece: float | None = None
-    """So is the expected calibration error: of the likeliest class, in 15 equal bins."""
+    """The expected calibration error of the likeliest class, in 15 equal bins."""
     ece_interval: Interval | None = None
     accuracy: float
     accuracy_interval: Interval
@@ -128,12 +134,13 @@ class HeldOutScore(Metrics, frozen=True):
     """The mean recall of the classes with over 100 training rows. None if none was tested."""
     many_shot_interval: Interval | None = None
     medium_shot: float | None = None
-    """The same with 20 to 100."""
+    """The mean recall of the classes with 20 to 100 training rows."""
     medium_shot_interval: Interval | None = None
     few_shot: float | None = None
-    """The same with under 20."""
+    """The mean recall of the classes with under 20 training rows."""
     few_shot_interval: Interval | None = None
     positive_share: float
+    """The share of the rows that are of the positive class."""
     flagged: float
     """The share of the rows that were predicted as positive."""
     flagged_interval: Interval
@@ -171,7 +178,8 @@ class Subgroup(BaseModel, frozen=True):
     rows: int
     test: SubgroupScore
     worse_off: bool = False
-    """Significantly, in a class's recall or in the positive class's precision."""
+    """Whether a class's recall, or the positive class's precision, is significantly lower than in
+    the rest of the column."""
 
 
 class Difference(BaseModel, frozen=True):
@@ -179,13 +187,14 @@ class Difference(BaseModel, frozen=True):
 
     mean: float
     interval: Interval
-    """Widened for the number of comparisons."""
+    """Its 95 % interval, widened for the number of comparisons."""
     tie: bool
-    """The difference is not significant."""
+    """Whether the difference is not significant."""
     inconclusive: bool = False
-    """A tie whose interval is so wide that the method may yet be much worse."""
+    """Whether it is a tie with so wide an interval that the method may yet be much worse."""
     better: bool = False
-    """Significantly, than a reference. What is neither this nor a tie is significantly worse."""
+    """Whether it is significantly better than the reference. If it is neither this nor a tie, it is
+    significantly worse."""
 
 
 class Selected(BaseModel, frozen=True):
