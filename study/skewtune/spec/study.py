@@ -182,7 +182,10 @@ class StudySpec(Section):
     @classmethod
     def _has_one_to_blend(cls, entries: tuple[MethodSpec, ...]) -> Any:
         if all(entry.method == BLEND.name for entry in entries):
-            raise ValueError("'blend' combines the study's other methods, so name some, or 'best'")
+            raise ValueError(
+                "'blend' combines the study's other methods, but there are none. Add some, or use "
+                "'methods: best'"
+            )
         return entries
 
     @field_validator("datasets", "methods")
