@@ -156,8 +156,8 @@ def trained_share(rows_used: RowsUsed | None, later: LaterRows) -> float | None:
 def _goal(model: Model, promise: Promise, notes: list[str]) -> Objective:
     if is_code(promise.objective) and not model.trusts_code:
         notes.append(
-            f"G-mean stands in for the objective {quoted(promise.objective)}: running that code "
-            "takes --trust-code."
+            f"G-mean is shown instead of the objective {quoted(promise.objective)}. To run that "
+            "code, give --trust-code."
         )
         promise = promise.model_copy(update={"objective": "gmean"})
     return promise.goal(model.classes)
@@ -193,8 +193,9 @@ def _change_of_share(reference: RowsUsed, name: str, share: float, rows: int) ->
     if 2 / 3 < odds < 3 / 2 or p_value(before, known, share, rows) > FALSE_ALARMS / 10:
         return []
     return [
-        f"The share of {quoted(name)} went from {before:.2%} to {share:.2%}. That alone moves "
-        "precision, costs and probabilities. `skewtune refit --threshold-only` adjusts to it."
+        f"The share of {quoted(name)} went from {before:.2%} to {share:.2%}. That alone changes "
+        "precision, costs and probabilities. To adjust the model, run `skewtune refit "
+        "--threshold-only`."
     ]
 
 
@@ -203,12 +204,12 @@ def _lacks(contents: Contents) -> list[str]:
         return [
             "This export is from an earlier skewtune, and holds neither its test score nor a "
             "profile of its training rows, so there is no drift to show. To get both, run its "
-            "study again, which trains nothing anew, and export it. Or `skewtune refit` it."
+            "study again (nothing is retrained) and export it, or use `skewtune refit`."
         ]
     if not contents.reference.profile:
         return [
             "The export holds no profile of its training rows, so there is no drift to show. Run "
-            "its study again, which trains nothing anew, and export it."
+            "its study again (nothing is retrained) and export it."
         ]
     return []
 
@@ -216,7 +217,7 @@ def _lacks(contents: Contents) -> list[str]:
 def _seen_before(contents: Contents, later: LaterRows) -> list[str]:
     uses = {"trained on": contents.training, "calibrated on": contents.calibration}
     return [
-        f"The model was {use} about {share:.0%} of these rows, so its scores are too good."
+        f"The model was {use} about {share:.0%} of these rows, so its scores are too optimistic."
         for use, rows_used in uses.items()
         if later.rows.labels.max() >= 0 and (share := trained_share(rows_used, later))
     ]

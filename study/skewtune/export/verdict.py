@@ -78,7 +78,9 @@ def verdict(checks: Sequence[Check], goal: Objective, absent: Sequence[str]) -> 
         return f"It is unclear whether the promise holds: no row is of class {names}."
     if not checks:
         return "The export states no score, so there is no promise to check."
-    causes = dict.fromkeys(check.cause or "It takes more rows to tell." for check in deciding)
+    causes = dict.fromkeys(
+        check.cause or "More labelled rows are needed to tell." for check in deciding
+    )
     return " ".join(["It is unclear whether the promise holds.", figures, *causes])
 
 
@@ -87,7 +89,10 @@ def ranking_warning(test: HeldOutScore, expected: HeldOutScore | None) -> list[s
     if not (expected and all(test.rows.values())):
         return []
     check = _check("AUC", (test.auc, test.auc_interval), (expected.auc, expected.auc_interval))
-    fall = f"The AUC fell from {expected.auc:.3f} to {test.auc:.3f}, which no new threshold mends."
+    fall = (
+        f"The AUC fell from {expected.auc:.3f} to {test.auc:.3f}. A new threshold will not fix "
+        "that, so train the model again."
+    )
     return [fall] if check.promise == "broken" else []
 
 
@@ -107,7 +112,7 @@ def _of_floor(new: HeldFloor, tested: HeldFloor | None) -> Check:
     strict = _check(name, figure, (limit, (limit, limit)), sign)
     if tested is None:
         far = sign * (angle(np.array(limit)) - angle(np.array(new.interval))) > TOLERANCE
-        unclear = {"promise": "unclear", "cause": "The export does not say what its test gave."}
+        unclear = {"promise": "unclear", "cause": "The export has no test score to compare with."}
         return strict if far.all() else strict.model_copy(update=unclear)
     worse = min if sign > 0 else max
     value, low, high = (worse(each, limit) for each in (tested.value, *tested.interval))
@@ -116,7 +121,7 @@ def _of_floor(new: HeldFloor, tested: HeldFloor | None) -> Check:
         return check
     stated: dict[str, object] = {"promised": limit, "promised_interval": (low, high)}
     if strict.promise == "broken" and check.promise != "broken":
-        cause = "That misses the limit, but by no more than the export's own test allowed for."
+        cause = "That misses the limit, but is within the uncertainty of the export's own test."
         stated |= {"promise": "unclear", "cause": cause}
     return check.model_copy(update=stated)
 

@@ -188,7 +188,8 @@ def giveaway(columns: Iterable[ColumnImportance]) -> str | None:
     if not (names := [each.column for each in columns if each.gives_answer_away]):
         return None
     return (
-        f"This alone gives the answer away: {listed(names)}. 'drop' it, unless it is known in time."
+        f"This alone gives the answer away: {listed(names)}. Leave it out with 'drop', unless it "
+        "is known when a prediction is made."
     )
 
 
@@ -218,7 +219,9 @@ def notes(dataset: DatasetResult) -> list[str]:
 
     lines = [note for note in dataset.notes if note not in leaks(dataset)]
     if weight := dataset.roles.weight:
-        lines.append(f"Every score and share is weighted by {weight!r}, and so the population's.")
+        lines.append(
+            f"Every score and share is weighted by {weight!r}, so it describes the population."
+        )
     if column := dataset.roles.baseline:
         lines.append(f"baseline is the column {column!r}, calibrated on the same validation rows.")
     lines += _by_method(dataset, own)

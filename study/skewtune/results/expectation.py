@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 
 from skewtune.results.scores import HeldOutScore
-from skewtune.results.wording import ScoreFormat, both_sides, in_rows, is_kept, missed_classes
+from skewtune.results.wording import (
+    ScoreFormat,
+    both_sides,
+    in_rows,
+    is_kept,
+    missed_classes,
+    score_name,
+)
 from skewtune.store.manifest import BASELINE
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.decisions.thresholds import RATE_TITLES
@@ -26,7 +33,8 @@ class Expectation:
     """Where "it" could be taken for another model."""
 
     def score(self) -> str:
-        whose = f"the {self._metric} of {self.name}" if self.name else f"its {self._metric}"
+        metric = score_name(self.goal)
+        whose = f"the {metric} of {self.name}" if self.name else f"its {metric}"
         sentence = f"Expect {whose} on new data to be about {self.number(self.expected)}"
         guess = _by_guessing(self.goal.text, len(self.test.recall))
         if guess and self.test.objective_interval[0] < guess:
@@ -64,19 +72,14 @@ class Expectation:
 
     def tested(self, name: str) -> str:
         """The statistics behind the other sentences."""
-        test, number = self.test, self.number
+        test, number, metric = self.test, self.number, score_name(self.goal)
         measured = both_sides(test, self.goal, name) or (
-            f"The test {self._metric} of {name} is {number(test.objective)} "
+            f"The test {metric} of {name} is {number(test.objective)} "
             f"(95 % interval {number.span(test.objective_interval)})."
         )
         if number(self.expected) == number(test.objective):
             return measured
-        return f"{measured} The expected {self._metric} is corrected for the luck of leading."
-
-    @property
-    def _metric(self) -> str:
-        rates = self.goal.definition.rates
-        return rates[0] if rates else self.goal.title
+        return f"{measured} The expected {metric} allows for the luck of being the best of several."
 
 
 def _percent(share: float) -> str:

@@ -7,8 +7,8 @@ from skewtune.results.wording import TIE_MARGIN, listing
 
 MEANINGS = {
     "better": "significantly better",
-    "tie": f"no significant difference, and at most {100 * TIE_MARGIN:.0f} % worse",
-    "unclear": f"no significant difference, but it may be over {100 * TIE_MARGIN:.0f} % worse",
+    "tie": f"no significant difference, and any gap is under {100 * TIE_MARGIN:.0f} %",
+    "unclear": f"no significant difference, but the gap may be over {100 * TIE_MARGIN:.0f} %",
     "worse": "significantly worse",
 }
 """Best first. Only against a `reference` can a method be better."""

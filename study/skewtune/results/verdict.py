@@ -19,6 +19,7 @@ from skewtune.results.wording import (
     misses,
     none_reached,
     paragraph,
+    score_name,
 )
 from skewtune.store.manifest import BASELINE
 from skewtune_trainables.decisions.metrics import METRICS
@@ -145,14 +146,13 @@ def _best(goal: Objective) -> str:
 def _nearest(found: Findings) -> list[str]:
     """For a floor that no method reached."""
     goal, score = found.goal, found.comparison.scores[found.leader]
-    floor, rates = score.floor, goal.definition.rates
+    floor = score.floor
     assert floor
-    assert rates
     why = " on test rows, but validation rows could not show it" if is_kept(floor) else ""
     return [
         none_reached(goal, floor),
         f"The best has {floor.value:.3f}{why}.",
-        f"That is {found.leader}, with a {rates[0]} of {score.objective:.3f}.",
+        f"That is {found.leader}, with a {score_name(goal)} of {score.objective:.3f}.",
     ]
 
 
@@ -202,7 +202,7 @@ def _whether_to_switch(found: Findings, against: AgainstBaseline) -> str:
     if found.leader == BASELINE and found.is_off_floor(method):
         return f"Keep the baseline: it keeps to the {goal.floor}, and no method does."
     own, theirs = (found.number(found.comparison.scores[m].objective) for m in (method, BASELINE))
-    figures = f"test {goal.title} of {own} against {theirs}"
+    figures = f"test {score_name(goal)} of {own} against {theirs}"
     if against.switch:
         return f"Switch to {method}: it beats the baseline, with a {figures}."
     if found.leader == BASELINE:
@@ -214,7 +214,7 @@ def _from_baseline(found: Findings) -> str:
     if not (against := found.against):
         return ""
     return (
-        f"The {found.goal.title} of {against.method} minus the baseline's is "
+        f"The {score_name(found.goal)} of {against.method} minus the baseline's is "
         f"{found.number.signed(against.difference)} ({found.number.signed_span(against.interval)})."
     )
 

@@ -56,6 +56,11 @@ def paragraph(*sentences: str) -> str:
     return " ".join(filter(None, sentences))
 
 
+def score_name(objective: Objective) -> str:
+    """Of an objective with a floor, the rate that it raises."""
+    return rates[0] if (rates := objective.definition.rates) else objective.title
+
+
 def is_kept(held: HeldFloor) -> bool:
     """Whether the test rows' own figure keeps to the floor."""
     return held.value <= held.limit if held.rate == "flagged" else held.value >= held.limit
@@ -74,9 +79,9 @@ def none_reached(objective: Objective, held: HeldFloor | None = None) -> str:
 
 def both_sides(score: HeldOutScore, objective: Objective, name: str = "it") -> str:
     """Of an objective with a floor."""
-    if not (score.floor and objective.definition.rates):
+    if not score.floor:
         return ""
-    number, floor, raised = ScoreFormat(), score.floor, objective.definition.rates[0]
+    number, floor, raised = ScoreFormat(), score.floor, score_name(objective)
     return (
         f"On test rows {name} had a {raised} of {number(score.objective)} (95 % interval "
         f"{number.span(score.objective_interval)}) at a {RATE_TITLES[floor.rate]} of "
