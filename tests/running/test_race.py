@@ -1,14 +1,18 @@
 """Who gets the time in a race for one model."""
 
 import math
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from inline import InlineEngine, run_inline
 from running.racing import MEMBERS, planned, study, table
 from skewtune.engine.messages import Capacity
+from skewtune.running import closing
 from skewtune.running.race import Race
 from skewtune.store.directory import StudyDirectory
+from skewtune_trainables.round.training import run_round
 
 
 class ManyWorkers(InlineEngine):
@@ -92,3 +96,32 @@ def test_inner_folds_and_the_first_steps_of_boosting_follow_the_limit():
     assert short.portfolio[0]["shrinkage"] > 1.5 * ample.portfolio[0]["shrinkage"]
     assert plan(ample.trial_seconds / 10)[0] == 1
     assert plan(ample.trial_seconds / 10, evaluation={"inner_folds": 4})[0] == 4
+
+
+def test_an_anchor_that_is_short_of_time_trains_its_folds_at_once_to_the_same_result(tmp_path):
+    engine = ManyWorkers(2, rounds=0)
+    race = Race(interrupted(tmp_path / "out", engine))
+    (job,) = (job for job in engine.sent if job.search.method == "lightgbm")
+    anchor = race.take(0.05)
+    assert job.round.threads == race.threads_for(anchor, 0.01, workers=1) == 1
+    assert race.threads_for(anchor, 0.01, workers=2) == len(job.round.folds) == 5
+
+    (one, alone), (several, together) = (
+        run_round(replace(job.round, threads=threads), job.rows) for threads in (1, 3)
+    )
+    assert several.trials[0].curves == one.trials[0].curves
+    np.testing.assert_array_equal(together.out_of_fold, alone.out_of_fold)
+
+
+@pytest.mark.parametrize(
+    ("methods", "limit", "slowness", "affords"),
+    [
+        ("best", 15, 1, False),
+        ("best", 15, 0.6, True),
+        ("best", 60, 1, True),
+        ("linear", 5, 3, True),
+    ],
+)
+def test_a_short_race_leaves_its_database_to_ui(monkeypatch, methods, limit, slowness, affords):
+    monkeypatch.setattr(closing, "slowness", lambda: slowness)
+    assert closing.affords_own_database(planned(methods=methods, time_limit=limit), 1) is affords

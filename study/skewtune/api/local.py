@@ -11,6 +11,7 @@ from skewtune.api.machine import engine_here, named_tracking_uri, plan_here, wor
 from skewtune.api.options import LocalKeys, with_keywords
 from skewtune.api.results import Results
 from skewtune.common.credentials import without_credentials
+from skewtune.engine.cores import usable_cores
 from skewtune.engine.inline import InlineEngine
 from skewtune.engine.local import LocalEngine
 from skewtune.engine.messages import Engine
@@ -18,7 +19,7 @@ from skewtune.engine.nursery import Nursery
 from skewtune.engine.process import EngineProcess
 from skewtune.planning.racing import races
 from skewtune.planning.source import StudySource, read_study
-from skewtune.running.closing import final_deadline, training_deadline
+from skewtune.running.closing import affords_own_database, final_deadline, training_deadline
 from skewtune.running.display import Display
 from skewtune.running.heartbeat import PLANNING, announced
 from skewtune.running.study import run_study
@@ -80,11 +81,11 @@ def run_here(
     stored = {"tracking_uri": without_credentials(uri) if uri else None}
     plan = replace(plan, manifest=plan.manifest.model_copy(update=stored))
     watchers: list[Watcher] = [Display(directory)] if progress else []
-    if plan.spec.time_limit:
+    if not plan.spec.time_limit:
+        watchers.append(Mirror(directory, uri or directory.own_tracking_uri))
+    elif uri or affords_own_database(plan, cores or usable_cores()):
         deadline = final_deadline(plan, started)
         watchers.append(MirrorProcess(directory, uri, deadline, races(plan.spec)))
-    else:
-        watchers.append(Mirror(directory, uri or directory.own_tracking_uri))
     log, engine = directory.path / "ray.log", engine_here(plan)
     if nursery and engine != "local":
         nursery.close()

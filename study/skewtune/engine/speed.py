@@ -7,6 +7,8 @@ import numpy as np
 
 REFERENCE_SECONDS = 0.00037
 PROBES = 50
+TORCH_SECONDS = 1.0
+"""What importing torch takes on that processor."""
 
 
 @cache

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from functools import lru_cache
 
-from skewtune.engine.speed import slowness
+from skewtune.engine.speed import TORCH_SECONDS, slowness
 from skewtune.planning.plan import Plan
 from skewtune.store.watcher import Watcher
 
@@ -16,18 +16,25 @@ SECONDS_PER_SCORE = 1.6e-6
 EXIT_SECONDS = 0.3
 """For the final table, and for the interpreter's own start and end."""
 LOADING_SECONDS = 1.5
-TORCH_SECONDS = 3.0
 SHORT_LIMIT = 300
 EXTRAS_SHARE = 0.04
 """Of the part of a limit beyond that, for column importance and the rest of the mirror."""
 LEAST_SHARE = 0.6
 """Of a limit, for the start and the training."""
 MOST_CROWDING = 3.0
+DATABASE_SECONDS, DATABASE_SHARE = 3.0, 0.15
+"""What starting MLflow on a new database takes, and the share of a race that it may have."""
 
 
 def final_deadline(plan: Plan, started: float) -> float:
     """By when the study has to return, as a monotonic time."""
     return started + (plan.spec.time_limit or math.inf) - EXIT_SECONDS
+
+
+def affords_own_database(plan: Plan, cores: int) -> bool:
+    """Whether the study fills its own MLflow database as it runs. If not, `ui` does so later."""
+    core_seconds = cores * (plan.spec.time_limit or math.inf)
+    return not plan.manifest.races or slowness() * DATABASE_SECONDS < DATABASE_SHARE * core_seconds
 
 
 def training_deadline(plan: Plan, started: float, watchers: Sequence[Watcher] = ()) -> float:

@@ -176,6 +176,10 @@ class RoundQueue:
         share = FIRST_ROUND_SLACK * workers / (1 + len(self._firsts))
         return seconds_left * min(share, LARGEST_SHARE) if round_.is_first else math.inf
 
+    def threads_for(self, round_: Pending, seconds: float, workers: int) -> int:
+        """How many of a round's folds train at once, if it has these `seconds`."""
+        return 1
+
     def put_back(self, round_: Pending) -> None:
         if not self.has_failed(round_.search):
             round_.started = round_.projected = None

@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from typing import Any
 
+from skewtune.engine.speed import TORCH_SECONDS, slowness
 from skewtune.running.queue import (
     EXPORTED_SHARE,
     FIRST_ROUND_SLACK,
@@ -32,7 +33,6 @@ LEAST_WEIGHT = 0.1
 """Added to each search's weight in the blend, since its next config may be the one that counts."""
 ROUND_SECONDS = 0.1
 """What proposing, storing and tracking a round cost beside its training."""
-TORCH_SECONDS = 2.5
 BEFORE_ANCHOR = 0.05
 """Only a first round that takes under this share of the anchor's time to spare goes before it."""
 STUMP = 0.2
@@ -108,6 +108,12 @@ class Race(RoundQueue):
             share = min(share, FIRST_ROUND_SLACK * free / (1 + len(self._firsts)))
         return share * TRAINING_SHARE * seconds_left - RETURN_SECONDS
 
+    def threads_for(self, round_: Pending, seconds: float, workers: int) -> int:
+        """An anchor of trees that may be cut short takes cores from the other first rounds."""
+        is_anchor = self._is_anchor(round_) and not round_.search.plan.has_network
+        is_short = is_anchor and self._paced(round_, self._pace()) > seconds
+        return self.manifest.settings.evaluation.inner_folds if is_short and workers > 1 else 1
+
     def add(self, round_: Pending, record: RoundRecord) -> bool:
         progress = round_.search
         super().add(round_, record)
@@ -161,11 +167,12 @@ class Race(RoundQueue):
         """What a planned second has taken, over all rounds so far."""
         ratios = self.seconds.values()
         whole = Ratio(sum(each.measured for each in ratios), sum(each.planned for each in ratios))
-        return whole.value(weight=TRUSTED_SECONDS)
+        return whole.value(slowness(), TRUSTED_SECONDS)
 
     def _paced(self, round_: Pending, pace: float) -> float:
         progress = round_.search
-        importing = TORCH_SECONDS * (progress.plan.has_network and not progress.observations)
+        is_importing = progress.plan.has_network and not progress.observations
+        importing = slowness() * TORCH_SECONDS * is_importing
         factor = self.seconds[progress].value(pace, TRUSTED_SECONDS)
         return round_.seconds_left(factor) + importing + ROUND_SECONDS
 

@@ -160,9 +160,11 @@ class Scheduler:
         except CodeError as error:
             self._fail(pending, str(error))
             return
-        seconds = self._queue.seconds_for(pending, seconds_left, max(1, self._capacity.workers))
+        workers = max(1, self._capacity.workers)
+        seconds = self._queue.seconds_for(pending, seconds_left, workers)
+        threads = self._queue.threads_for(pending, seconds, workers)
         sent_at = time.time() if self._queue.manifest.races else math.inf
-        round_ = replace(round_, seconds=seconds, sent_at=sent_at)
+        round_ = replace(round_, seconds=seconds, sent_at=sent_at, threads=threads)
         rows = self._plan.datasets[progress.search.dataset].rows
         needs, attempt = _needs(self._plan.spec.resources, progress.plan), uuid.uuid4().hex
         self._attempts[attempt] = pending

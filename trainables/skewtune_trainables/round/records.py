@@ -74,6 +74,8 @@ class Round:
     """But one that is above this standing leaves its out-of-fold scores."""
     probes: int | None = None
     """The most rows that its winner's alignment may score, where time is short."""
+    threads: int = 1
+    """So many of its models may train at once. The result is the same."""
 
 
 @dataclass(frozen=True)

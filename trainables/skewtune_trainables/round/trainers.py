@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -116,14 +117,26 @@ class GroupTrainer:
         """By all of its configs that still run."""
         return min((unit.epochs_done for unit in self._units if unit.is_running), default=math.inf)
 
-    def step(self) -> None:
-        """Trains one epoch of the model, or the pack of models, that is furthest behind."""
+    def step(self, threads: int = 1) -> None:
+        """Trains one epoch of the model, or the pack of models, that is furthest behind.
+
+        With more `threads`, so many of those train at once.
+        """
         self._let_go()
-        unit = min(self._units, key=lambda unit: unit.epochs_done)
-        epoch = unit.epochs_done
-        unit.drop_ended(epoch)
+        epoch = min(unit.epochs_done for unit in self._units)
+        units = [unit for unit in self._units if unit.epochs_done == epoch][:threads]
+        with ThreadPoolExecutor(len(units)) as pool:
+            trained = list((pool.map if len(units) > 1 else map)(self._train, units))
+        for unit, results in zip(units, trained, strict=True):
+            self._count(unit, results)
+
+    def _train(self, unit: _Unit) -> Mapping[Member, EpochResult]:
+        unit.drop_ended(unit.epochs_done)
         with _arithmetic(self._method):
-            results = unit.learner.train_epoch(epoch)
+            return unit.learner.train_epoch(unit.epochs_done)
+
+    def _count(self, unit: _Unit, results: Mapping[Member, EpochResult]) -> None:
+        epoch = unit.epochs_done
         unit.epochs_done += 1
         self.notes.update(note for result in results.values() for note in result.notes)
         new = {m: run for m, run in unit.runs.items() if run.epochs_trained == epoch}

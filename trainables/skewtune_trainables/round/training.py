@@ -243,7 +243,7 @@ class _Training:
 
     def _step(self, trainer: GroupTrainer) -> None:
         begun = self._attempt.stopwatch.seconds
-        trainer.step()
+        trainer.step(self._round.threads)
         self.notes |= trainer.notes
         if self._checkpoints and self._checkpoints.is_due(self._attempt.stopwatch.seconds - begun):
             self._save(self._checkpoints)
