@@ -121,7 +121,8 @@ def print_tables(frame):
         cells = [", ".join(str(count[name]) for count in counts) for name in names[1:]]
         print(f"| wins, ties, losses of the first | | {' | '.join(cells)} |")
     print(frame.groupby("entrant")["seconds"].agg(["mean", "max"]).round(1))
-    print(frame.groupby("entrant")[["promised", "gmean", "untried"]].mean().dropna().round(3))
+    facts = frame.reindex(columns=["entrant", "promised", "gmean", "untried"])
+    print(facts.groupby("entrant").mean().dropna().round(3))
 
 
 def main():

@@ -8,11 +8,14 @@ from functools import lru_cache
 
 from skewtune.engine.speed import TORCH_SECONDS, slowness
 from skewtune.planning.plan import Plan
+from skewtune.store.manifest import DatasetPlan
 from skewtune.store.watcher import Watcher
 
-SECONDS_PER_DATASET = 1.1
-SECONDS_PER_SCORE = 1.6e-6
-"""For each class of each row that a method's winners score."""
+SECONDS_PER_DATASET = 0.5
+SECONDS_PER_ROW, SECONDS_PER_SCORE = 1.8e-6, 0.7e-6
+"""For each row that a method's winners score, and for each class of it."""
+FIRST_RESULTS = 2
+"""A race keeps time for one member and the blend. Each further member shortens it as it begins."""
 EXIT_SECONDS = 0.3
 """For the final table, and for the interpreter's own start and end."""
 LOADING_SECONDS = 1.5
@@ -48,7 +51,7 @@ def explaining_deadline(plan: Plan, started: float, watchers: Sequence[Watcher])
     if not plan.spec.time_limit:
         return math.inf
     spare = plan.spec.time_limit + started - time.monotonic() - EXIT_SECONDS
-    spare -= pace(started) * _needed_seconds(plan, watchers)
+    spare -= pace(started) * _needed_seconds(plan, watchers, math.inf)
     imports_torch = "torch" not in sys.modules and any(
         method.has_network for _, method in plan.manifest.entries()
     )
@@ -60,20 +63,21 @@ def closing_seconds(plan: Plan, pace: float = 1.0, watchers: Sequence[Watcher] =
     """What a time limit keeps for all that follows the training."""
     limit = plan.spec.time_limit or 0
     extras = EXTRAS_SHARE * max(0, limit - SHORT_LIMIT)
-    return min(
-        pace * _needed_seconds(plan, watchers) + EXIT_SECONDS + extras, limit * (1 - LEAST_SHARE)
-    )
+    needed = _needed_seconds(plan, watchers, FIRST_RESULTS if plan.manifest.races else math.inf)
+    return min(pace * needed + EXIT_SECONDS + extras, limit * (1 - LEAST_SHARE))
 
 
-def _needed_seconds(plan: Plan, watchers: Sequence[Watcher]) -> float:
-    """For the blend, the decisions, the intervals and the watchers, at a pace of 1."""
-    datasets = plan.manifest.datasets
-    scores = sum(
-        len(dataset.methods) * len(dataset.folds) * dataset.rows * len(dataset.class_counts)
-        for dataset in datasets
+def result_seconds(dataset: DatasetPlan) -> float:
+    """For one method's part in the blend, its decision and its intervals, at a pace of 1."""
+    row_seconds = SECONDS_PER_ROW + SECONDS_PER_SCORE * len(dataset.class_counts)
+    return len(dataset.folds) * dataset.rows * row_seconds
+
+
+def _needed_seconds(plan: Plan, watchers: Sequence[Watcher], most_results: float) -> float:
+    return sum(watcher.closing_seconds for watcher in watchers) + sum(
+        SECONDS_PER_DATASET + min(len(dataset.methods), most_results) * result_seconds(dataset)
+        for dataset in plan.manifest.datasets
     )
-    watching = sum(watcher.closing_seconds for watcher in watchers)
-    return SECONDS_PER_DATASET * len(datasets) + SECONDS_PER_SCORE * scores + watching
 
 
 @lru_cache(maxsize=1)  # One study has one deadline.

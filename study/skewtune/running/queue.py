@@ -62,6 +62,7 @@ class Pending:
     """Finished by the config that last made progress, and planned for the longest."""
     epochs_done: tuple[int, ...] = ()
     """By config, as last heard."""
+    threads: int = 1
     arrival: int = 0
     """Of rounds that are equally urgent, the earlier goes first."""
     priority: Priority | None = None
@@ -156,6 +157,16 @@ class RoundQueue:
         for dataset in self._turn.keys() - self._awaited.keys():
             self._awaited[dataset] = self._awaits_a_model(dataset)
         return any(self._awaited.values())
+
+    @property
+    def borrowed_cores(self) -> int:
+        """Those that running rounds use beyond their own."""
+        return 0
+
+    @property
+    def added_closing_seconds(self) -> float:
+        """By how much the training has to end earlier than was planned."""
+        return 0.0
 
     def take(self, seconds_left: float = math.inf) -> Pending | None:
         """None if no round that waits would end in time."""

@@ -5,10 +5,11 @@ There are no waves: each search always has one more round ready, proposed from a
 
 import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from skewtune.engine.speed import TORCH_SECONDS, slowness
+from skewtune.running.closing import result_seconds
 from skewtune.running.queue import (
     EXPORTED_SHARE,
     FIRST_ROUND_SLACK,
@@ -89,12 +90,27 @@ class Race(RoundQueue):
         """An anchor's first round ends itself in time or nearly so, and is waited for."""
         return super().awaits_a_model or any(map(self._is_anchor, self._running()))
 
+    @property
+    def borrowed_cores(self) -> int:
+        return sum(round_.threads - 1 for round_ in self._running())
+
+    @property
+    def added_closing_seconds(self) -> float:
+        begun = {each.search[:2] for each in self.searches() if each.observations}
+        begun |= {round_.search.search[:2] for round_ in self._running()}
+        members = Counter(dataset for dataset, _ in begun)
+        return sum((count - 1) * self._result_seconds(name) for name, count in members.items())
+
     def take(self, seconds_left: float = math.inf) -> Pending | None:
         """The most urgent that would end in time, or else one that can be cut short."""
         pace = self._pace()
         waiting = sorted(self._waiting, key=lambda each: self._urgency(each, seconds_left, pace))
         fitting = (each for each in waiting if self._pays(each, seconds_left, pace))
-        stumps = filter(self._can_be_cut, waiting if seconds_left > LEAST_SECONDS else ())
+        stumps = (
+            each
+            for each in waiting
+            if self._can_be_cut(each) and self._left_for(each, seconds_left) > LEAST_SECONDS
+        )
         if round_ := next(itertools.chain(fitting, stumps), None):
             self._withdraw(round_)
             self._queue_next_wave(round_.search)
@@ -109,7 +125,7 @@ class Race(RoundQueue):
         return share * TRAINING_SHARE * seconds_left - RETURN_SECONDS
 
     def threads_for(self, round_: Pending, seconds: float, workers: int) -> int:
-        """An anchor of trees that may be cut short takes cores from the other first rounds."""
+        """An anchor of trees that may be cut short takes the cores of the other first rounds."""
         is_anchor = self._is_anchor(round_) and not round_.search.plan.has_network
         is_short = is_anchor and self._paced(round_, self._pace()) > seconds
         return self.manifest.settings.evaluation.inner_folds if is_short and workers > 1 else 1
@@ -182,7 +198,13 @@ class Race(RoundQueue):
         if self._is_anchor(round_):
             return seconds_left > 0
         needed = STUMP if round_.is_first and self._can_be_cut(round_) else 1
-        return needed * self._paced(round_, pace) < seconds_left
+        return needed * self._paced(round_, pace) < self._left_for(round_, seconds_left)
+
+    def _left_for(self, round_: Pending, seconds_left: float) -> float:
+        return seconds_left - round_.is_first * self._result_seconds(round_.search.search.dataset)
+
+    def _result_seconds(self, dataset: str) -> float:
+        return slowness() * result_seconds(self.manifest.dataset(dataset))
 
     def _urgency(self, round_: Pending, seconds_left: float, pace: float) -> tuple[float, ...]:
         """The least goes first."""

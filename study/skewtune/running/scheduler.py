@@ -75,19 +75,26 @@ class Scheduler:
     def _train(self, engine: Engine) -> None:
         queue = self._queue
         while queue.has_ready_round or self._awaits_any():
-            left = self._deadline - time.monotonic()
+            left = self._training_seconds
             if left <= 0 and not queue.awaits_a_model:
                 return
             # By the clock no round waits in the engine, where a more urgent one could not pass it.
             window = max(1, self._capacity.workers) if left < math.inf else self._capacity.window
-            while len(self._attempts) < window and (pending := queue.take(left)):
-                self._start(pending, engine, left)
+            while len(self._attempts) + queue.borrowed_cores < window and (
+                pending := queue.take(self._training_seconds)
+            ):
+                self._start(pending, engine)
             if not self._attempts and queue.has_ready_round:
                 return
             if self._attempts and (message := self._receive(engine)):
                 self._handle(message)
             if time.monotonic() >= self._status_due:
                 self.publish_status()
+
+    @property
+    def _training_seconds(self) -> float:
+        """That are left."""
+        return self._deadline - self._queue.added_closing_seconds - time.monotonic()
 
     def _receive(self, engine: Engine) -> Message | None:
         message = engine.receive(timeout=0)
@@ -153,7 +160,7 @@ class Scheduler:
     def _awaits_any(self) -> bool:
         return any(not self._queue.has_failed(a.search) for a in self._attempts.values())
 
-    def _start(self, pending: Pending, engine: Engine, seconds_left: float) -> None:
+    def _start(self, pending: Pending, engine: Engine) -> None:
         progress = pending.search
         try:
             round_ = progress.round(pending.numbers)
@@ -161,10 +168,10 @@ class Scheduler:
             self._fail(pending, str(error))
             return
         workers = max(1, self._capacity.workers)
-        seconds = self._queue.seconds_for(pending, seconds_left, workers)
-        threads = self._queue.threads_for(pending, seconds, workers)
+        seconds = self._queue.seconds_for(pending, self._training_seconds, workers)
+        pending.threads = self._queue.threads_for(pending, seconds, workers)
         sent_at = time.time() if self._queue.manifest.races else math.inf
-        round_ = replace(round_, seconds=seconds, sent_at=sent_at, threads=threads)
+        round_ = replace(round_, seconds=seconds, sent_at=sent_at, threads=pending.threads)
         rows = self._plan.datasets[progress.search.dataset].rows
         needs, attempt = _needs(self._plan.spec.resources, progress.plan), uuid.uuid4().hex
         self._attempts[attempt] = pending
