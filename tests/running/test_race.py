@@ -103,8 +103,8 @@ def test_an_anchor_that_is_short_of_time_trains_its_folds_at_once_to_the_same_re
     race = Race(interrupted(tmp_path / "out", engine))
     (job,) = (job for job in engine.sent if job.search.method == "lightgbm")
     anchor = race.take(0.05)
-    assert job.round.threads == race.threads_for(anchor, 0.01, workers=1) == 1
-    assert race.threads_for(anchor, 0.01, workers=2) == len(job.round.folds) == 5
+    assert job.round.threads == 1
+    assert race.threads_for(anchor, 0.01) == len(job.round.folds) == 5
 
     (one, alone), (several, together) = (
         run_round(replace(job.round, threads=threads), job.rows) for threads in (1, 3)

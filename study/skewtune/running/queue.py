@@ -187,7 +187,7 @@ class RoundQueue:
         share = FIRST_ROUND_SLACK * workers / (1 + len(self._firsts))
         return seconds_left * min(share, LARGEST_SHARE) if round_.is_first else math.inf
 
-    def threads_for(self, round_: Pending, seconds: float, workers: int) -> int:
+    def threads_for(self, round_: Pending, seconds: float) -> int:
         """How many of a round's folds train at once, if it has these `seconds`."""
         return 1
 

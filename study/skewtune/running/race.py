@@ -124,11 +124,11 @@ class Race(RoundQueue):
             share = min(share, FIRST_ROUND_SLACK * free / (1 + len(self._firsts)))
         return share * TRAINING_SHARE * seconds_left - RETURN_SECONDS
 
-    def threads_for(self, round_: Pending, seconds: float, workers: int) -> int:
+    def threads_for(self, round_: Pending, seconds: float) -> int:
         """An anchor of trees that may be cut short takes the cores of the other first rounds."""
         is_anchor = self._is_anchor(round_) and not round_.search.plan.has_network
         is_short = is_anchor and self._paced(round_, self._pace()) > seconds
-        return self.manifest.settings.evaluation.inner_folds if is_short and workers > 1 else 1
+        return self.manifest.settings.evaluation.inner_folds if is_short else 1
 
     def add(self, round_: Pending, record: RoundRecord) -> bool:
         progress = round_.search

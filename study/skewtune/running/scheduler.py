@@ -169,7 +169,7 @@ class Scheduler:
             return
         workers = max(1, self._capacity.workers)
         seconds = self._queue.seconds_for(pending, self._training_seconds, workers)
-        pending.threads = self._queue.threads_for(pending, seconds, workers)
+        pending.threads = self._queue.threads_for(pending, seconds)
         sent_at = time.time() if self._queue.manifest.races else math.inf
         round_ = replace(round_, seconds=seconds, sent_at=sent_at, threads=pending.threads)
         rows = self._plan.datasets[progress.search.dataset].rows
