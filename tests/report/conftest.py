@@ -4,10 +4,13 @@ from functools import cache
 import pytest
 from playwright.sync_api import sync_playwright
 
+from inline import run_inline
 from made_up_study import MadeUpStudy, make_study
 from skewtune import load_results
 from skewtune.report import render_report
+from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import Status
+from toy import toy_study, toy_table
 
 ALL_METHODS = (
     *("cost_sensitive", "plain", "st1", "mfe", "msfe", "oversample", "undersample", "smote"),
@@ -89,6 +92,23 @@ def lone_forest(tmp_path_factory):
         objective="average_precision",
         trials=1,
     )
+
+
+@pytest.fixture(scope="session")
+def swept_study(tmp_path_factory):
+    """A real one, with a sweep of a method and one of the data set, a reference and a floor."""
+    folder = tmp_path_factory.mktemp("swept")
+    study = toy_study(
+        folder,
+        toy_table((300, 120)),
+        methods=["plain", {"method": "cost_sensitive", "sweep": {"tau": [4, 0, 1]}}],
+        trials=1,
+        objective="recall_at_precision=0.6",
+        reference="plain",
+        evaluation={"test": "holdout", "inner_folds": 2},
+    )
+    study["datasets"][0]["sweep"] = {"rare_share": [0.2, 0.35]}
+    return StudyDirectory(run_inline(study, folder / "out").directory)
 
 
 @pytest.fixture(

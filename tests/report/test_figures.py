@@ -13,11 +13,13 @@ import pytest
 from PIL import Image
 from scipy import stats
 
-from skewtune.report.charts import MOST_POINTS, learning_chart, sweep, tied_runs
+from skewtune.report.charts import MOST_POINTS, learning_chart, scatter, tied_runs
 from skewtune.report.confusion import Confusion
 from skewtune.report.palette import method_styles
-from skewtune.report.plot import Plot
-from skewtune.report.searches import Learning, Searched, Tried, variance_share
+from skewtune.report.plot import Plot, shortened
+from skewtune.report.searches import ENDINGS, Learning, Searched, Tried, variance_share
+from skewtune.report.timeline import Timeline
+from skewtune.results.model import Period
 from skewtune.results.scores import PairTest, Ranking
 from skewtune_spaces import Range
 
@@ -65,18 +67,20 @@ def test_no_share_is_given_without_evidence():
 @pytest.mark.parametrize(
     ("curve", "ending"),
     [
-        ([0.2, 0.6, 0.89, 0.9, 0.89, 0.9, 0.895, 0.9, 0.895], "converged at 3"),
-        ([0.9, 0.5, 0.6, 0.7, 0.89, 0.9, 0.895, 0.9, 0.895], "converged at 5"),
-        ([0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.89, 0.9], "still rising"),
-        ([0.5, 0.6, 0.9, 0.6, 0.61, 0.6, 0.6, 0.61, 0.6], "fell from its peak"),
-        ([0.5, 0.6, 0.6, 0.6, 0.61, 0.6, 0.6, 0.9, 0.6], "unstable"),
-        ([0.5, 0.9, 0.8, 0.8, 0.8, 0.8, 0.8, 0.84, 0.88], "unstable"),
-        ([0.0] * 9, "flat"),
-        ([0.9, 0.9, 0.91], "too short to tell"),
+        ([0.2, 0.6, 0.89, 0.9, 0.89, 0.9, 0.895, 0.9, 0.895], ("stopped improving", 3)),
+        ([0.9, 0.5, 0.6, 0.7, 0.89, 0.9, 0.895, 0.9, 0.895], ("stopped improving", 5)),
+        ([0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.89, 0.9], ("still improving", None)),
+        ([0.5, 0.6, 0.9, 0.6, 0.61, 0.6, 0.6, 0.61, 0.6], ("got worse", None)),
+        ([0.5, 0.6, 0.6, 0.6, 0.61, 0.6, 0.6, 0.9, 0.6], ("unstable", None)),
+        ([0.5, 0.9, 0.8, 0.8, 0.8, 0.8, 0.8, 0.84, 0.88], ("unstable", None)),
+        ([0.0] * 9, ("never changed", None)),
+        ([0.9, 0.9, 0.91], ("too short to tell", None)),
     ],
 )
-def test_only_a_curve_that_stays_at_its_best_has_converged(curve, ending, rescaled):
-    assert Learning([rescaled(score) for score in curve], kept=1).ending == ending
+def test_only_a_curve_that_stays_at_its_best_has_stopped_improving(curve, ending, rescaled):
+    learning = Learning([rescaled(score) for score in curve], kept=1)
+    assert (learning.ending, learning.level_since) == ending
+    assert learning.ending in ENDINGS
 
 
 def y_labels(chart):
@@ -86,7 +90,7 @@ def y_labels(chart):
 @pytest.mark.parametrize("zeros", [1, 8, 40])
 def test_scores_of_0_share_a_strip_and_leave_the_scale_to_the_rest(zeros):
     scores = [0] * zeros + list(np.linspace(0.9, 0.95, 12))
-    chart = sweep([searched(({"tau": n}, s) for n, s in enumerate(scores))], "tau", "y").chart
+    chart = scatter([searched(({"tau": n}, s) for n, s in enumerate(scores))], "tau", "y").chart
     lower, *numbers = y_labels(chart)
     assert (lower, float(numbers[0]), float(numbers[-1])) == ("lower", 0.9, 0.95)
     assert chart.svg().count("<use") == len(scores)
@@ -100,13 +104,14 @@ def test_a_curve_of_zeros_does_not_squash_the_others():
 
 
 @pytest.mark.parametrize(("best", "ringed"), [(299, True), (300, False)])
-def test_a_sweep_marks_the_best_config_and_names_the_losses_without_the_setting(best, ringed):
+def test_a_scatter_marks_the_best_config_and_names_the_losses_without_the_setting(best, ringed):
     configs = [*({"tau": n, "loss": "own:poly"} for n in range(300)), {"loss": "mfe", "tau": None}]
     tried = [Tried(0, params, n / 400, False, n == best) for n, params in enumerate(configs)]
-    found = sweep([Searched("a", "a", DOMAINS, tried, None)], "tau", "y")
+    found = scatter([Searched("a", "a", DOMAINS, tried, None)], "tau", "y")
     assert (list(found.losses), found.absent) == (["own:poly"], ["mfe"])
     assert (found.ringed, found.levelled) == (ringed, not ringed)
     assert found.chart.svg().count("<use") == found.shown + ringed
+    assert (">best</text>" in found.chart.svg()) == ringed
     assert ('class="level"' in found.chart.svg()) != ringed
 
 
@@ -115,17 +120,17 @@ def test_a_long_or_flat_curve_makes_a_small_chart():
     assert len(learning_chart(learnings, method_styles("ab"), "score").svg()) < 20_000
 
 
-def test_a_sweep_joins_the_variants_of_one_method_and_thins_its_points():
+def test_a_scatter_joins_the_variants_of_one_method_and_thins_its_points():
     configs = [({"tau": n / 100, "loss": "l2"}, 0.5) for n in range(900)]
     searches = [
         searched([({"tau": 2}, 0.5)], "fixed", "other"),
         searched(configs, "wide"),
         searched([({"tau": 1, "loss": "hinge"}, 0.5), ({"loss": "mfe"}, 0.5)], "paper"),
     ]
-    found = sweep(searches, "tau", "score")
+    found = scatter(searches, "tau", "score")
     assert (found.methods, found.configs) == (["wide", "paper"], 901)
     assert found.chart.svg().count("<use") == found.shown <= MOST_POINTS
-    assert sweep(searches, "lr", "score") is None
+    assert scatter(searches, "lr", "score") is None
 
 
 @pytest.mark.parametrize(
@@ -149,10 +154,48 @@ def test_a_name_stays_text_in_a_page_and_in_every_file(name):
     plot = learning_chart(learnings, method_styles([name]), name)
     assert f">{html.escape(name)}</text>" in plot.svg()
     assert [text.get_text() for text in plot.captioned(name).ax.get_legend().texts] == [name]
-    assert Image.open(io.BytesIO(plot._repr_png_())).size == (725, 400)
+    assert Image.open(io.BytesIO(plot._repr_png_())).size == (725, 420)
     with warnings.catch_warnings(action="ignore"):
         plot.savefig(pdf := io.BytesIO(), format="pdf")
     assert pdf.getvalue().startswith(b"%PDF")
+
+
+def test_long_names_that_differ_at_their_ends_stay_apart():
+    names = [shortened(f"{'a long name ' * 5}tau={tau}") for tau in (1, 2)]
+    assert [(len(name), name[-5:]) for name in names] == [(40, "tau=1"), (40, "tau=2")]
+
+
+def timeline(starts):
+    periods = [
+        Period(start=start, end=start, rows=9, positive_share=0.1, scores={"a": 0.5} if n else {})
+        for n, start in enumerate(starts)
+    ]
+    return Timeline(periods, "when")
+
+
+@pytest.mark.parametrize(
+    ("starts", "label", "title"),
+    [
+        ([f"{year}-03-04 12:33:10" for year in range(2018, 2023)], "2020", "when"),
+        ([f"2021-{month:02}-01" for month in range(1, 13)], "May 2021", "when"),
+        ([f"2021-03-{day:02} 08:15:00" for day in range(1, 6)], "03 Mar", "when (2021)"),
+        ([f"2021-03-04 {hour}:10:00" for hour in range(10, 14)], "12:00", "when (04 Mar 2021)"),
+        ([str(year) for year in range(2018, 2023)], "2020", "when"),
+        ([str(1_600_000_000 + 10**6 * n) for n in range(6)], "1602000000", "when"),
+    ],
+)
+def test_the_time_axis_has_a_few_round_labels_on_both_plots(starts, label, title):
+    for plot in (timeline(starts).scores(method_styles("a"), "y"), timeline(starts).shares("x")):
+        labels = [text.get_text() for text in plot.ax.get_xticklabels()]
+        assert (label in labels, plot.ax.get_xlabel()) == (True, title), labels
+        assert 3 <= len(labels) <= 8
+
+
+def test_a_period_stands_at_its_time_and_a_stray_date_squashes_nothing():
+    (line,) = timeline(["1", "2", "3", "4"]).scores(method_styles("a"), "y").ax.lines
+    assert line.get_xdata().tolist() == [1, 2, 3, 4]
+    stray = timeline(["2021-01-01", "2021-02-01", "2021-03-01", "2021-04-01", "9999-12-31"])
+    assert np.ptp(stray.shares("x").ax.get_xlim()) < 1000
 
 
 def test_a_study_with_no_curve_has_an_empty_plot_of_them():

@@ -11,21 +11,12 @@ import pytest
 
 from inline import run_inline
 from made_up_study import make_study
+from report.layout import FAULTS
 from skewtune.report import render_report
 from skewtune.report.phrases import visible
 from skewtune.store.directory import StudyDirectory
 from toy import toy_study, toy_table
 
-OVERFLOWING = """() => [
-    ...[document.documentElement, ...document.querySelectorAll(".card, .verdict")]
-        .filter(box => box.scrollWidth > box.clientWidth + 1),
-    ...[...document.querySelectorAll(".chart text")].filter(text => {
-        const own = text.getBoundingClientRect()
-        const chart = text.closest("svg").getBoundingClientRect()
-        return own.left < chart.left - 1 || own.right > chart.right + 1
-            || own.top < chart.top - 1 || own.bottom > chart.bottom + 1
-    }),
-].map(element => element.outerHTML.slice(0, 120))"""
 LIGHTNESS = """([selector, key]) => getComputedStyle(document.querySelector(selector))[key]
     .match(/\\d+/g).reduce((sum, channel) => sum + Number(channel), 0) / 3"""
 
@@ -71,9 +62,9 @@ def test_no_id_repeats_from_plot_to_plot(many_datasets, report_of):
 
 def test_it_opens_offline_with_no_error_and_no_overflow(any_study, opened, tab):
     page = opened(any_study)
-    assert page.evaluate(OVERFLOWING) == []
+    assert page.evaluate(FAULTS) == []
     page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate(OVERFLOWING) == []
+    assert page.evaluate(FAULTS) == []
     assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
     assert [event for event in tab[1] if not str(event).startswith("data:")] == []
 
@@ -118,22 +109,39 @@ def test_pointing_at_a_method_singles_out_its_curve(plain_study, opened):
     assert bright == ["method1"]
 
 
-def test_a_phone_keeps_every_score_and_says_where_to_scroll(many_classes, opened):
-    page = opened(many_classes)
+def test_a_phone_keeps_every_score_and_says_where_a_matrix_scrolls(tmp_path, opened):
+    classes = [f"class {number}" for number in range(12)]
+    page = opened(make_study(tmp_path / "study", classes=classes, evaluation="holdout", trials=1))
     cue = "box => getComputedStyle(box, '::before').content.includes('Scroll')"
     assert not any(box.evaluate(cue) for box in page.locator(".scroll").all())
     page.set_viewport_size({"width": 390, "height": 800})
-    page.wait_for_function(cue, arg=page.locator(".scroll:has(.recall)").element_handle())
+    page.wait_for_function(cue, arg=page.locator(".scroll:has(.matrix)").first.element_handle())
     for cell in page.locator(".scores tr").nth(2).locator("td").all():
         box = cell.bounding_box()
         assert 0 < box["x"] < box["x"] + box["width"] < 390
+
+
+def test_it_explains_its_marks_and_its_words(plain_study, report_of):
+    page = " ".join(report_of(plain_study).split())
+    endings = re.findall(r"</small></td> <td>([a-z ]+?)(?: at epoch \d+)?</td>", page)
+    assert len(endings) == 3
+    assert all(f"<b>{ending.capitalize()}:</b>" in page for ending in endings)
+    assert page.count("ring: the best config") == page.count(">best</text>") == 2
+
+
+def test_a_plot_names_the_methods_that_it_leaves_out(
+    many_classes, unfinished_study, opened, results_of
+):
+    seventh = results_of(many_classes).datasets[0].methods[6].name
+    assert f"Not shown: {seventh}, " in opened(many_classes).locator(".calibration").inner_text()
+    assert "(no test scores)" in opened(unfinished_study).locator(".calibration").inner_text()
 
 
 def test_print_has_the_wide_layout_and_cuts_no_table(many_classes, opened):
     page = opened(many_classes)
     page.set_viewport_size({"width": 718, "height": 1000})  # A4, less its margins.
     page.emulate_media(media="print", color_scheme="dark")
-    assert page.evaluate(OVERFLOWING) == []
+    assert page.evaluate(FAULTS) == []
     assert page.locator(".scores thead").get_by_text("Training").is_visible()
     assert page.evaluate(LIGHTNESS, [".card", "backgroundColor"]) == 255
 
@@ -172,7 +180,10 @@ def test_names_stay_text(odd_study, opened):
     classes = odd_study.manifest.datasets[0].class_counts
     shown = page.locator("#dataset1 .recall th[scope=row]").all_text_contents()
     assert shown == [visible(name) for name in classes]
-    assert "$x^2$ & 5% _a_ {b}" in page.locator("svg .name").all_text_contents()
+    ranked = [
+        name.strip().rpartition(" (")[0] for name in page.locator(".name").all_text_contents()
+    ]
+    assert "$x^2$ & 5% _a_ {b}" in ranked
     assert page.title().startswith("</title><b>odd")
     assert page.locator("script").count() == 0
 

@@ -1,4 +1,4 @@
-"""Results for people to read: a leaderboard for the terminal, tables, and one HTML page."""
+"""Results for people to read: a leaderboard, tables, one HTML page, and figures for a paper."""
 
 from typing import TYPE_CHECKING
 

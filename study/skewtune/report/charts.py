@@ -6,26 +6,22 @@ from itertools import product
 from math import ceil
 
 import numpy as np
-from matplotlib.transforms import ScaledTranslation
-from rich.cells import cell_len
-from rich.text import Text
 
-from skewtune.report.palette import GRID, INK, Style, loss_styles
-from skewtune.report.phrases import visible
+from skewtune.report.palette import INK, Style, series_styles
 from skewtune.report.plot import Plot
 from skewtune.report.searches import Learning, Searched, Tried
-from skewtune.results.model import Period
 from skewtune.results.scores import Interval, Ranking
+from skewtune.results.wording import listing
 from skewtune_trainables.arrays import Floats
+from skewtune_trainables.decisions.objectives import Objective
 
 MOST_POINTS = 250
-_CHARACTERS_ACROSS = 44
 _FEWEST_FOR_QUARTILES = 4
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """The score against one setting."""
+class Scatter:
+    """Each config's validation score against one setting."""
 
     methods: list[str]
     losses: dict[str, Style]
@@ -34,9 +30,15 @@ class Sweep:
     chart: Plot
     absent: list[str]
     """Losses whose configs do not have the setting."""
+    pruned: bool
     ringed: bool
     levelled: bool
     """A best config has a ring or, if it does not have the setting, a level line."""
+
+
+def tested_metric(objective: Objective) -> str:
+    """What its test scores are. This names no floor, since a method may have missed that."""
+    return objective.definition.rates[0] if objective.definition.rates else objective.title
 
 
 def learning_chart(
@@ -63,24 +65,25 @@ def learning_chart(
             xs = np.union1d(some, [learning.kept])
             ys, width, dots = curve[xs - 1], 2.0, [int(np.searchsorted(xs, learning.kept))]
         plot.ax.plot(xs, ys, linewidth=width, markevery=dots, **styles[name].line(name))
+    plot.note = "A marker is the epoch that was kept."
     return plot.framed("epoch", y_title, whole_x=True)
 
 
-def sweep(searches: Sequence[Searched], key: str, y_title: str) -> Sweep | None:
+def scatter(searches: Sequence[Searched], key: str, y_title: str) -> Scatter | None:
     """For the first method that varied the setting, and its variants under other names."""
     candidates = [s for s in searches if any(_has_number(config, key) for config in s.tried)]
     for kind in dict.fromkeys(searched.method for searched in candidates):
         variants = [searched for searched in candidates if searched.method == kind]
         tried = [config for s in variants for config in s.tried if _has_number(config, key)]
         if len({config.params[key] for config in tried}) > 1:
-            return _sweep(variants, tried, key, y_title)
+            return _scatter(variants, tried, key, y_title)
     return None
 
 
-def _sweep(variants: list[Searched], tried: list[Tried], key: str, y_title: str) -> Sweep:
+def _scatter(variants: list[Searched], tried: list[Tried], key: str, y_title: str) -> Scatter:
     step = ceil(len(tried) / MOST_POINTS)
     shown = [config for place, config in enumerate(tried) if config.best or place % step == 0]
-    styles = loss_styles(sorted({_loss(config) for s in variants for config in s.tried}))
+    styles = series_styles(sorted({_loss(config) for s in variants for config in s.tried}))
     absent = sorted(styles.keys() - {_loss(config) for config in tried})
     losses = {loss: style for loss, style in styles.items() if loss not in absent}
     plot = Plot(height=300)
@@ -101,79 +104,61 @@ def _sweep(variants: list[Searched], tried: list[Tried], key: str, y_title: str)
         look = style.line(None if pruned else loss, linestyle="none", **hollow if pruned else {})
         plot.ax.plot(xs[own], ys[own], markeredgewidth=1.3 if pruned else 0.6, **look)
     plot.ax.plot(xs[best], ys[best], "o", ms=19, mfc="none", mec=INK, gid="best")
-    marked = bool(best.any()), bool(levels)
+    for at in zip(xs[best], ys[best], strict=True):
+        plot.ax.annotate("best", at, (0, 1.2), textcoords="offset fontsize", ha="center")
+    marked = any(config.pruned for config in shown), bool(best.any()), bool(levels)
     names = [searched.name for searched in variants]
-    return Sweep(names, losses, len(tried), len(shown), plot.framed(key, y_title), absent, *marked)
+    notes = [f"{len(shown)} of the {len(tried)} configs of {listing(names)}."]
+    notes += ["Hollow ones were stopped early."] * marked[0]
+    notes += [f"The dashed line is the best config, which has no {key}."] * bool(levels)
+    plot.note = " ".join(notes)
+    return Scatter(
+        names, losses, len(tried), len(shown), plot.framed(key, y_title), absent, *marked
+    )
 
 
 def interval_chart(
-    bars: Mapping[str, tuple[float, Interval]], styles: Mapping[str, Style], x_title: str
+    bars: Mapping[str, tuple[float, Interval]],
+    styles: Mapping[str, Style],
+    x_title: str,
+    line_at: float | None = None,
 ) -> Plot:
     """A row for each value, with its interval."""
-    names = {float(place): _short(name, 40) for place, name in enumerate(bars)}
-    left = 16 + 8 * max(map(cell_len, names.values()), default=0)
-    plot = Plot(384 + left, 56 + 24 * max(len(bars), 1), (12, 24, 44, left))
+    plot = Plot.of_rows(list(bars), len(bars))
+    if line_at is not None:
+        plot.ax.axvline(line_at, color=INK, linewidth=1)
     for place, (name, (value, interval)) in enumerate(bars.items()):
-        colour = styles[name].colour if name in styles else INK
-        plot.ax.plot(interval, (place, place), color=colour, linewidth=3, alpha=0.4)
-        plot.ax.plot(value, place, "o", color=colour)
-    plot.ax.set_ylim(len(bars) - 0.5, -0.5)
-    return plot.framed(f"{x_title}, with 95 % interval", "", y_names=names)
-
-
-def period_chart(
-    periods: Sequence[Period], styles: Mapping[str, Style], y_title: str
-) -> Plot | None:
-    """A period with no score breaks the line."""
-    if not (names := dict.fromkeys(name for period in periods for name in period.scores)):
-        return None
-    plot = Plot(height=280)
-    for name in reversed(names):
-        line = [period.scores.get(name, np.nan) for period in periods]
-        plot.ax.plot(line, linewidth=2, **styles[name].line(name))
-    scores = np.array([score for period in periods for score in period.scores.values()])
-    plot.fit_scores(scores, scores.min())
-    return _over_time(plot, periods, y_title)
-
-
-def share_chart(periods: Sequence[Period], positive: str) -> Plot:
-    """Periods that were scored are darker."""
-    plot, shares = Plot(height=280), [100 * period.positive_share for period in periods]
-    colours = [INK if period.scores else GRID for period in periods]
-    plot.ax.bar(range(len(periods)), shares, 0.6, color=colours, edgecolor=INK, linewidth=0.6)
-    return _over_time(plot, periods, f"% of rows in class {_short(positive, 16)}")
-
-
-def _over_time(plot: Plot, periods: Sequence[Period], y_title: str) -> Plot:
-    plot.ax.set_xlim(-0.6, len(periods) - 0.4)
-    step = ceil(len(periods) * (max(len(p.start) for p in periods) + 2) / _CHARACTERS_ACROSS)
-    names = {float(x): periods[x].start for x in range(0, len(periods), step)}
-    return plot.framed("start of the period", y_title, names)
+        colour, marker = (
+            (styles[name].colour, styles[name].marker) if name in styles else (INK, "o")
+        )
+        plot.ax.plot(interval, (place, place), color=colour, linewidth=3, alpha=0.6)
+        plot.ax.plot(value, place, marker, color=colour, markersize=8)
+    return plot.framed(f"{x_title}, with 95 % interval", "", y_names=dict(enumerate(bars)))
 
 
 def critical_difference_chart(ranking: Ranking, styles: Mapping[str, Style]) -> Plot:
-    """Demšar's diagram, with its bars from the pairwise tests."""
+    """Demšar's diagram, with its bars from the pairwise tests. To be narrow, it has one side."""
+    names = [f"{name} ({rank:.2f})" for name, rank in ranking.mean_ranks.items()]
     ranks, runs = list(ranking.mean_ranks.values()), tied_runs(ranking)
-    count, on_left, first_name = len(ranks), ceil(len(ranks) / 2), 30 + 10 * len(runs)
-    depth, overhang = first_name + 24 * on_left - 10, (count - 1) * 0.04
-    plot = Plot(980, depth + 44, (44, 250, 0, 250))
-    axes, ticks = plot.ax, range(1, count + 1, ceil(count / 20))
-    axes.set(xlim=(1 - overhang, count + overhang), ylim=(depth, 0), yticks=[])
-    axes.set_xticks(ticks, map(str, ticks))
-    axes.tick_params(bottom=False, labelbottom=False, top=True, labeltop=True, color=INK, length=6)
-    axes.hlines(0, 1, count, INK, linewidth=1, clip_on=False)
-    axes.text(1, -32, "mean rank (1 is best)", gid="title")
+    count = len(ranks)
+    top, overhang = -1 - 0.4 * len(runs), (count - 1) * 0.04
+    plot = Plot.of_rows(names, count - 0.5 - top, top=48, bottom=4)
+    axes = plot.ax
+    axes.set(xlim=(1 - overhang, count + overhang), ylim=(count - 0.5, top))
+    axes.plot([1, count], [top, top], color=INK, linewidth=1, clip_on=False)
     for place, (name, rank) in enumerate(ranking.mean_ranks.items()):
-        left, look = place < on_left, styles[name].line(name, linestyle="solid")
-        y = first_name + 24 * (place if left else count - 1 - place)
-        end, side, align = (1 - overhang, -1, "right") if left else (count + overhang, 1, "left")
-        axes.plot([rank, rank, end], [0, y, y], lw=1.4, markevery=[0, 2], clip_on=False, **look)
-        for text, shift, gid in ((f"{rank:.2f}", 10, None), (_short(name, 24), 50, "name")):
-            at = axes.transData + ScaledTranslation(side * shift / 72, 0, plot.dpi_scale_trans)
-            axes.text(end, y, text, transform=at, ha=align, va="center", gid=gid)
+        look = styles[name].line(None, linestyle="solid", clip_on=False)
+        axes.plot([rank, rank, 1 - overhang], [top, place, place], lw=1.4, markevery=[1], **look)
     for level, (first, last) in enumerate(runs):
-        ends = ranks[first] - overhang / 12, ranks[last] + overhang / 12
-        axes.hlines(16 + 10 * level, *ends, INK, linewidth=4, capstyle="round", zorder=3)
+        ends = ranks[first] - overhang / 8, ranks[last] + overhang / 8
+        axes.plot(ends, [top + 0.4 * (level + 1)] * 2, color=INK, linewidth=4, zorder=3)
+    plot.note = "A bar joins methods with no significant difference (Wilcoxon-Holm, 5 %)."
+    plot.framed("mean rank (1 is best)", "", y_names=dict(enumerate(names)), whole_x=True)
+    axes.grid(False)
+    axes.tick_params("x", labelbottom=False, labeltop=True, top=True, color=INK, length=4)
+    axes.xaxis.set_label_position("top")
+    for label in axes.get_yticklabels():
+        label.set_gid("name")
     return plot.literal()
 
 
@@ -206,9 +191,3 @@ def _has_number(config: Tried, key: str) -> bool:
 
 def _loss(config: Tried) -> str:
     return str(config.params.get("loss", config.params.get("gamo_loss", "")))
-
-
-def _short(name: str, cells: int) -> str:
-    text = Text(visible(name))
-    text.truncate(cells, overflow="ellipsis")
-    return text.plain

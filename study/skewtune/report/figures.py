@@ -1,17 +1,17 @@
 """The report's plots, each standing alone, for notebooks and MLflow."""
 
 from skewtune.common.errors import InputError, spelling_hint
+from skewtune.data.wording import counted
 from skewtune.report import charts
-from skewtune.report.operating import PANELS, operating_curves
-from skewtune.report.palette import Style, method_styles
+from skewtune.report.operating import PANELS
 from skewtune.report.plot import Plot
-from skewtune.report.searches import Searched
-from skewtune.results.build import ranked_entries
-from skewtune.results.model import DatasetResult
+from skewtune.report.section import Section, styles_of
+from skewtune.report.sweeps import sweeps_of
+from skewtune.results.model import DatasetResult, Results
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import Importance
 
-KINDS = ("scores", *PANELS, "curves", "importance")
+KINDS = ("scores", "differences", *PANELS, "curves", "sweep", "importance")
 MOST_COLUMNS = 15
 
 
@@ -19,35 +19,58 @@ def plot(kind: str, directory: StudyDirectory, dataset: DatasetResult, method: s
     """Of all methods, or the named one."""
     if kind not in KINDS:
         raise InputError(f"There is no plot '{kind}'. {spelling_hint(kind, KINDS)}")
-    entries = [e for e in ranked_entries(directory, dataset) if method in (None, e.method.name)]
-    styles, title = styles_of(directory), entries[0].objective.title
+    section = Section(directory, dataset, method)
     if kind == "curves":
-        learnings = {s.name: s.learning for s in map(Searched.of, entries) if s.learning}
-        return charts.learning_chart(learnings, styles, f"validation {title}").captioned()
-    tests = {m.name: m.test for m in dataset.methods if m.test and method in (None, m.name)}
-    if not tests:
+        return section.learning_chart().captioned()
+    if not section.tested:
         raise InputError(f"The plot '{kind}' needs test scores, and there are none.")
     if kind == "scores":
-        bars = {name: (test.objective, test.objective_interval) for name, test in tests.items()}
-        return charts.interval_chart(bars, styles, f"test {title}")
-    if not (curves := operating_curves(entries).get(kind, {})):
-        entries[0].require_probabilities()
-    return PANELS[kind].plot(curves, styles, dataset.positive)
+        return section.score_chart().captioned()
+    if kind == "differences":
+        if not (differences := section.difference_chart()):
+            raise InputError("The plot 'differences' needs the test scores of two methods.")
+        return differences.captioned()
+    if kind not in section.curves:
+        section.entries[0].require_probabilities()
+        raise InputError(f"The plot '{kind}' needs probabilities, and none were stored.")
+    return _panel(section, kind)
+
+
+def sweep_plot(
+    directory: StudyDirectory, results: Results, dataset: str | None, method: str | None
+) -> Plot:
+    """The names are those in the study file, before a sweep added its values to them."""
+    every = sweeps_of(results)
+    if not every:
+        raise InputError("The plot 'sweep' needs a `sweep` with test scores, and there is none.")
+    found = [
+        sweep
+        for sweep in every
+        if dataset in (None, sweep.dataset or sweep.subject)
+        and method in (None, sweep.dataset and sweep.subject)
+    ]
+    if len(found) != 1:
+        raise InputError(
+            f"The study has {counted(len(every), 'plot')} of sweeps, and {len(found)} match. "
+            "Give dataset= and method=, or write them all with results.report(figures=FOLDER)."
+        )
+    return found[0].chart(styles_of(directory)).captioned()
 
 
 def importance_plot(importance: Importance) -> Plot:
     bars = {each.column: (each.drop, each.interval) for each in importance.columns[:MOST_COLUMNS]}
-    return charts.interval_chart(bars, {}, "AUC lost if shuffled")
+    plot = charts.interval_chart(bars, {}, "AUC lost if shuffled")
+    if len(bars) < len(importance.columns):
+        plot.note = f"The {len(bars)} of {len(importance.columns):,} columns that matter most."
+    return plot
 
 
 def pictures(directory: StudyDirectory, dataset: DatasetResult) -> dict[str, bytes]:
     """The operating curves, as PNG files by name."""
-    curves, styles = operating_curves(ranked_entries(directory, dataset)), styles_of(directory)
-    return {
-        f"{kind}.png": PANELS[kind].plot(shown, styles, dataset.positive)._repr_png_()
-        for kind, shown in curves.items()
-    }
+    section = Section(directory, dataset)
+    return {f"{kind}.png": _panel(section, kind)._repr_png_() for kind in section.curves}
 
 
-def styles_of(directory: StudyDirectory) -> dict[str, Style]:
-    return method_styles(method.name for _, method in directory.manifest.entries())
+def _panel(section: Section, kind: str) -> Plot:
+    title = f"{PANELS[kind].title} of {section.dataset.positive!r}, on test rows"
+    return section.panel(kind).captioned(title)

@@ -1,18 +1,21 @@
 """ROC, precision-recall, calibration and cost curves of the positive class, on test rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
 
-from skewtune.report.palette import INK, PAPER, Style
+from skewtune.report.palette import INK, Style
 from skewtune.report.plot import Plot
 from skewtune.results.entry import Entry
+from skewtune.results.model import DatasetResult
 from skewtune.results.scores import FoldPredictions
+from skewtune.results.wording import listing
 from skewtune_trainables.arrays import Floats, Ints
 from skewtune_trainables.decisions.calibration import log_softmax
+from skewtune_trainables.decisions.decision import Decision
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.decisions.thresholds import sweep
 from skewtune_trainables.decisions.totals import Totals
@@ -28,10 +31,17 @@ Curve = tuple[Floats, Floats, tuple[float, float] | None]
 
 
 class Tested:
-    """One method's test rows, pooled over folds, which calibration has put on one scale."""
+    """One method's test rows, pooled over folds, which calibration has put on one scale.
+
+    Each fold has its own threshold. `exported` is the decision of the model that is shipped.
+    """
 
     def __init__(
-        self, rows: Rows[None], folds: Sequence[FoldPredictions], objective: Objective
+        self,
+        rows: Rows[None],
+        folds: Sequence[FoldPredictions],
+        objective: Objective,
+        exported: Decision | None = None,
     ) -> None:
         positive = objective.positive
         self.objective, self.calibrated = objective, all(fold.decision for fold in folds)
@@ -44,12 +54,18 @@ class Tested:
         self.weights = np.ones(len(tested)) if tested.weights is None else tested.weights
         flagged = np.concatenate([fold.predicted for fold in folds]) == positive
         self.point = Totals.of(1 * self.is_positive, 1 * flagged, 2, weights=self.weights)
-        decision = folds[0].decision
-        self.threshold = decision.point.threshold if decision and decision.point else None
+        self.has_threshold = _threshold(folds[0].decision) is not None
+        self.exported_threshold = _threshold(exported)
 
     @cached_property
     def totals(self) -> Totals:
         return sweep(self.is_positive, self.odds, self.weights)[1]
+
+
+def _threshold(decision: Decision | None) -> float | None:
+    """As a probability."""
+    odds = decision.point.threshold if decision and decision.point else None
+    return None if odds is None else float(expit(odds))
 
 
 def _logs_of(fold: FoldPredictions) -> Floats:
@@ -83,10 +99,8 @@ def _calibration(tested: Tested) -> Curve:
     x, y = (
         np.bincount(place, tested.weights * each)[full] / mass[full] for each in (predicted, actual)
     )
-    if tested.threshold is None:
-        return x, y, None
-    threshold = float(expit(tested.threshold))
-    return x, y, (threshold, float(np.interp(threshold, x, y)))
+    threshold = tested.exported_threshold
+    return x, y, None if threshold is None else (threshold, threshold)
 
 
 def _cost(tested: Tested) -> Curve:
@@ -98,7 +112,7 @@ def _cost(tested: Tested) -> Curve:
     )
     costs, positive = tested.objective.costs, tested.objective.positive
     asked = None
-    if costs is not None and tested.threshold is not None:
+    if costs is not None and tested.has_threshold:
         asked = float(costs[positive].max() / costs[:, positive].max())
     ends = min(0.5, asked or 1), max(100, 20 * others[-1] / own[-1], asked or 1)
     ratios = np.geomspace(*ends, MOST_POINTS // 2)
@@ -133,40 +147,89 @@ class Panel:
     x_title: str
     y_title: str
     curve: Callable[[Tested], Curve]
+    reading: str
+    """How to read the curves."""
+    marker: str
+    """What a marker means."""
     needs_probabilities: bool = False
 
-    def plot(
-        self, curves: Mapping[str, Curve], styles: Mapping[str, Style], positive: str | None = None
-    ) -> Plot:
-        """The first method lies on top. With the positive class's name, it has a caption."""
-        plot, highest = Plot(), 0.0
+    def plot(self, curves: Mapping[str, Curve], styles: Mapping[str, Style]) -> Plot:
+        """The first method lies on top."""
+        plot, top, is_calibration = Plot(), 1.0, self.curve is _calibration
+        if is_calibration:
+            ends = [max(x.max(), y.max(), *point or ()) for x, y, point in curves.values()]
+            top = min(1, 1.1 * max(ends))
         for place, name in reversed(list(enumerate(curves))):
             style, (x, y, point) = styles[name], curves[name]
-            highest = max(highest, x.max(), y.max())
-            plot.ax.plot(x, y, lw=1.1 if place else 2.2, **style.line(name, marker=""))
+            plot.ax.plot(x, y, lw=1.1 if place else 2.2, markevery=[], **style.line(name))
+            if len(x) == 1:
+                plot.ax.plot(x, y, "x", color=style.colour, markersize=7)
             if point:
-                plot.ax.plot(*point, style.marker, ms=9, mfc=style.colour, mec=PAPER, zorder=3)
+                look = style.line(None, linestyle="none", zorder=3, clip_on=not is_calibration)
+                plot.ax.plot(point[0], top if is_calibration else point[1], **look)
+                plot.note = self.marker
+            if point and is_calibration and not place:
+                plot.ax.axvline(point[0], color=style.colour, linewidth=0.8)
         if self.curve is _cost:
             plot.ax.set(xscale="log", ylim=(0, 1.15))
             plot.ax.axhline(1, color=INK, linestyle="dotted", linewidth=1)
         else:
-            top = min(1, 1.1 * highest) if self.curve is _calibration else 1
             plot.ax.set(xlim=(-0.02 * top, 1.02 * top), ylim=(-0.02 * top, 1.02 * top))
             if self.curve is not _precision_recall:
                 plot.ax.plot([0, top], [0, top], color=INK, linestyle="dotted", linewidth=1)
-        plot.framed(self.x_title, self.y_title)
-        caption = f"{self.title} of {positive!r}, on test rows"
-        return plot if positive is None else plot.captioned(caption)
+        return plot.framed(self.x_title, self.y_title)
 
 
+_AS_TESTED = "A marker shows where the method's decisions fell on the test rows."
 PANELS = {
-    "roc": Panel("ROC curve", "false-positive rate", "recall", _roc),
-    "precision_recall": Panel("Precision against recall", "recall", "precision", _precision_recall),
-    "calibration": Panel(
-        "Calibration", "predicted probability", "observed share", _calibration, True
+    "roc": Panel(
+        "ROC curve",
+        "false-positive rate",
+        "recall",
+        _roc,
+        "The top left corner is best, and the dotted line is guessing.",
+        _AS_TESTED,
     ),
-    "cost": Panel("Cost curve", "cost of a miss, in false alarms", "relative cost", _cost, True),
+    "precision_recall": Panel(
+        "Precision against recall",
+        "recall",
+        "precision",
+        _precision_recall,
+        "The top right corner is best.",
+        _AS_TESTED,
+    ),
+    "calibration": Panel(
+        "Calibration",
+        "predicted probability",
+        "observed share",
+        _calibration,
+        "Probabilities that can be taken at face value follow the dotted line.",
+        "A marker on the top edge is the threshold of the model to export.",
+        needs_probabilities=True,
+    ),
+    "cost": Panel(
+        "Cost curve",
+        "cost of a miss, in false alarms",
+        "relative cost",
+        _cost,
+        "The cost if the threshold is set to suit each price of a miss. Lower is better, and "
+        "1 is the cost of flagging every row or none, whichever is cheaper.",
+        "A marker is the method's cost at the study's own costs.",
+        needs_probabilities=True,
+    ),
 }
+
+
+def left_out(dataset: DatasetResult, shown: Collection[str]) -> str:
+    """Names the methods that a panel does not show, with the reason."""
+    tested = [method.name for method in dataset.methods if method.test]
+    reasons = {
+        f"at most {MOST_METHODS} methods are drawn": tested[MOST_METHODS:],
+        "no probabilities were stored": [n for n in tested[:MOST_METHODS] if n not in shown],
+        "no test scores": [method.name for method in dataset.methods if not method.test],
+    }
+    parts = [f"{listing(names)} ({why})" for why, names in reasons.items() if names]
+    return f"Not shown: {'; '.join(parts)}." if parts else ""
 
 
 def operating_curves(entries: Sequence[Entry]) -> dict[str, dict[str, Curve]]:
@@ -183,7 +246,9 @@ def operating_curves(entries: Sequence[Entry]) -> dict[str, dict[str, Curve]]:
 
 def _curves_of(entry: Entry) -> dict[str, Curve]:
     # A copy of the entry, so that one method's scores are in memory at a time.
-    tested = Tested(entry.rows, replace(entry).predictions, entry.objective)
+    tested = Tested(
+        entry.rows, replace(entry).predictions, entry.objective, entry.exported_decision
+    )
     return {
         kind: panel.curve(tested)
         for kind, panel in PANELS.items()

@@ -1,4 +1,4 @@
-"""Colours that stay apart for colour-blind readers, and shapes for when colours run out."""
+"""Colours that stay apart for colour-blind readers, and shapes that stay apart in grey."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -68,16 +68,17 @@ def method_styles(names: Iterable[str]) -> dict[str, Style]:
     styles = {}
     for index, name in enumerate(dict.fromkeys(names)):
         lap, place = divmod(index, len(_OKABE_ITO))
-        shape, dash = list(_SHAPES)[lap % len(_SHAPES)], _DASHES[lap % len(_DASHES)]
+        shape, dash = list(_SHAPES)[index % len(_SHAPES)], _DASHES[lap % len(_DASHES)]
         styles[name] = Style(f"method{index}", _OKABE_ITO[place], shape, dash)
     return styles
 
 
-def loss_styles(losses: Iterable[str]) -> dict[str, Style]:
+def series_styles(names: Iterable[str]) -> dict[str, Style]:
+    """For what is not a method, such as a loss. These colours are no method's."""
     shapes = list(_SHAPES)
     return {
-        loss: Style(
-            f"loss{index}", _TOL_MUTED[index % len(_TOL_MUTED)], shapes[index % len(shapes)]
+        name: Style(
+            f"series{index}", _TOL_MUTED[index % len(_TOL_MUTED)], shapes[index % len(shapes)]
         )
-        for index, loss in enumerate(losses)
+        for index, name in enumerate(names)
     }

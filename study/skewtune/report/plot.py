@@ -2,8 +2,10 @@
 
 import io
 import re
+import textwrap
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from math import ceil
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +13,10 @@ from markupsafe import Markup
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import LogLocator, MaxNLocator
+from rich.cells import cell_len, chop_cells
 
 from skewtune.report.palette import GRID, INK, PAPER, themed
 from skewtune.report.phrases import visible
@@ -21,11 +25,15 @@ from skewtune_trainables.arrays import Floats
 _POINTS_PER_INCH = 72
 _FONT_SIZE = 12
 _MOST_TICKS = 8
+_ROW_HEIGHT = 24
+_NOTE_HEIGHT = 16
+_LONGEST_NAME = 40
+_CHARACTERS_ACROSS = 52
 _LOG_STEPS = ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,))
 
 
 class Plot(Figure):
-    """One pair of axes, `ax`. All has a fixed place: measuring text would double the cost."""
+    """One pair of axes, `ax`. Its margins are fixed: measuring text would double the cost."""
 
     def __init__(
         self,
@@ -38,12 +46,23 @@ class Plot(Figure):
         super().__init__(inches, dpi=90, facecolor=PAPER)
         self.set_layout_engine("none")
         self.width, self.height, self._floor = width, height, -np.inf
-        top, right, bottom, left = margins
-        box = left / width, bottom / height, 1 - (left + right) / width, 1 - (top + bottom) / height
-        self.ax = self.add_axes(box, frameon=False, axisbelow=True)
+        self.note = ""
+        """What its marks mean and what it leaves out, for a file that has no caption."""
+        self.has_rows = False
+        top, right, bottom, left = np.divide(margins, (height, width, height, width))
+        grid = self.add_gridspec(top=1 - top, right=1 - right, bottom=bottom, left=left)
+        self.ax = self.add_subplot(grid[0], frameon=False, axisbelow=True)
         self.ax.set_title("", y=1)
-        self.ax.xaxis.set_label_coords(0.5, -26 / (height - top - bottom))
-        self.ax.yaxis.set_label_coords((18 - left) / (width - left - right), 0.5)
+
+    @classmethod
+    def of_rows(cls, names: Sequence[str], rows: float, top: int = 12, bottom: int = 44) -> Self:
+        """With room on the left for these names, and as high as that many `rows` of text."""
+        left = 16 + 8 * max((cell_len(shortened(name)) for name in names), default=0)
+        height = top + bottom + round(_ROW_HEIGHT * max(rows, 1))
+        plot = cls(320 + left, height, (top, 24, bottom, left))
+        plot.has_rows = True
+        plot.ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
+        return plot
 
     def fit_scores(self, scores: Floats, lowest: float) -> Floats:
         """Sets the y limits, and gives each score's height. Those under `lowest` share a strip."""
@@ -64,7 +83,9 @@ class Plot(Figure):
     ) -> Self:
         """With titles, and a grid that has numbers where it is given no names."""
         ax, (bottom, top), log = self.ax, self.ax.get_ylim(), self.ax.get_xscale() == "log"
-        x_names = x_names or {x: f"{x:g}" for x in _ticks(*ax.get_xlim(), log, whole_x)}
+        x_names = x_names or fitting(
+            {x: f"{x:z.10g}" for x in _ticks(*ax.get_xlim(), log, whole_x)}
+        )
         y_names = y_names or {y: f"{y:z.7g}" for y in _ticks(max(bottom, self._floor), top)}
         if self._floor > bottom:
             ax.axhspan(bottom, self._floor, color=GRID, alpha=0.6, linewidth=0, zorder=0)
@@ -76,17 +97,30 @@ class Plot(Figure):
             (ax.xaxis, x_title + " (log scale)" * log, x_names),
             (ax.yaxis, y_title, y_names),
         ):
-            axis.set_ticks(list(names), [visible(name) for name in names.values()])
+            axis.set_ticks(list(names), [shortened(name) for name in names.values()])
             axis.set_label_text(title, fontsize=_FONT_SIZE, gid="title")
         return self.literal()
 
     def captioned(self, title: str = "") -> Self:
-        """With the title and the legend that a page sets itself, where they can wrap."""
-        labels = {line: str(line.get_label()) for line in reversed(self.ax.lines)}
-        named = {line: label for line, label in labels.items() if not label.startswith("_child")}
-        self.ax.legend(list(named), list(named.values()), facecolor=PAPER, edgecolor="none")
+        """With the title, the legend and the note that a page sets itself, where they can wrap."""
+        named = self.named_lines()
+        if named:
+            self.ax.legend(list(named), list(named.values()), facecolor=PAPER, edgecolor="none")
         self.ax.set_title(title, loc="left", y=1, fontsize=_FONT_SIZE + 1)
+        lines = textwrap.wrap(visible(self.note), self.width // 6)
+        box, added = self.ax.get_position(), _NOTE_HEIGHT * len(lines)
+        self.height += added
+        self.set_figheight(self.height / _POINTS_PER_INCH)
+        kept = 1 - added / self.height
+        self.ax.set_position((box.x0, 1 - kept * (1 - box.y0), box.width, kept * box.height))
+        for place, line in enumerate(reversed(lines)):
+            self.text(0.02, (5 + _NOTE_HEIGHT * place) / self.height, line, fontsize=10)
         return self.literal()
+
+    def named_lines(self) -> dict[Line2D, str]:
+        """The one on top comes first."""
+        labels = {line: str(line.get_label()) for line in reversed(self.ax.lines)}
+        return {line: label for line, label in labels.items() if not label.startswith("_child")}
 
     def literal(self) -> Self:
         """Keeps the text so far from being read as mathematics or TeX."""
@@ -99,7 +133,11 @@ class Plot(Figure):
 
     def svg(self) -> Markup:
         """What goes inside an `<svg>` element of a page, light or dark."""
-        document, dpi = io.StringIO(), self.dpi
+        document, dpi, box = io.StringIO(), self.dpi, self.ax.get_position()
+        gap = 26 / (self.height * box.height)
+        is_above = self.ax.xaxis.get_label_position() == "top"
+        self.ax.xaxis.set_label_coords(0.5, 1 + gap if is_above else -gap)
+        self.ax.yaxis.set_label_coords((18 / self.width - box.x0) / box.width, 0.5)
         self.set_dpi(_POINTS_PER_INCH)
         self.draw(renderer := _PageRenderer(self.width, self.height, document))
         renderer.finalize()  # type: ignore[no-untyped-call]
@@ -151,6 +189,20 @@ class _PageRenderer(RendererSVG):
 
 def _compact(tag: str) -> str:
     return themed(" ".join(re.sub(r"(\.\d\d)\d+", r"\1", tag).split()))
+
+
+def shortened(name: str, cells: int = _LONGEST_NAME) -> str:
+    """Without its middle, since the names of variants differ at their ends."""
+    if cell_len(name := visible(name)) <= cells:
+        return name
+    return f"{chop_cells(name, cells // 2)[0]}…{chop_cells(name[::-1], cells // 2 - 1)[0][::-1]}"
+
+
+def fitting(names: Mapping[float, str]) -> dict[float, str]:
+    """As many of an x axis's labels as fit side by side, at equal steps."""
+    widest = max(map(cell_len, names.values()), default=0)
+    step = ceil(len(names) * (widest + 1) / _CHARACTERS_ACROSS)
+    return dict(list(names.items())[:: max(step, 1)])
 
 
 def round_limits(low: float, high: float) -> tuple[float, float]:

@@ -8,14 +8,26 @@ import numpy as np
 
 from skewtune.results.entry import Entry
 from skewtune_spaces import Choices, Range
-from skewtune_trainables.arrays import Floats, Ints
+from skewtune_trainables.arrays import Bools, Floats, Ints
 
-CONVERGED_WITHIN = 0.03
+_NEAR = 0.03
 _RISE = 0.01
 """Both are shares of a curve's best score."""
 _FEWEST_LAST_EPOCHS = 3
 FEWEST_CONFIGS = 12
 _MOST_BINS = 4
+ENDINGS = {
+    "still improving": "The best score came in the last third of the epochs, and the curve is "
+    "still getting better. More epochs may help.",
+    "stopped improving": f"From that epoch on, the score stays within {100 * _NEAR:.0f} % of its "
+    "best. More epochs are unlikely to help. This does not say that the score is good.",
+    "got worse": "The score fell back from its best, through overfitting or chance. The model "
+    "is the one from the best epoch.",
+    "unstable": f"The score still swings by more than {100 * _NEAR:.0f} % in the last third of "
+    "the epochs. With few rare rows, a single row can cause that.",
+    "never changed": "The score was the same in every epoch.",
+    "too short to tell": f"There were {_FEWEST_LAST_EPOCHS} epochs or fewer.",
+}
 
 
 @dataclass(frozen=True)
@@ -40,30 +52,35 @@ class Learning:
 
     @property
     def ending(self) -> str:
-        """How the last third of the curve runs, in words."""
+        """How the last third of the curve runs: a key of `ENDINGS`."""
         curve = self.sign * np.array(self.curve)
         last = max(len(curve) // 3, _FEWEST_LAST_EPOCHS)
         if len(curve) <= last:
             return "too short to tell"
         if np.ptp(curve) == 0:
-            return "flat"
-        best, tail = curve.max(), curve[-last:]
-        band = CONVERGED_WITHIN * abs(best)
-        near = curve >= best - band
+            return "never changed"
+        tail, near = curve[-last:], self._is_near_best
         line = np.polyval(np.polyfit(range(last), tail, 1), range(last))
         # A rise must stand out from the noise around it.
-        rises = line[-1] - line[0] > max(_RISE * abs(best), 4 * np.std(tail - line))
-        if rises and near[-1] and tail.max() == best:
-            return "still rising" if self.sign > 0 else "still falling"
+        rises = line[-1] - line[0] > max(_RISE * abs(curve.max()), 4 * np.std(tail - line))
+        if rises and near[-1] and tail.max() == curve.max():
+            return "still improving"
         if near[-last:].all():
-            return f"converged at {np.flatnonzero(~near).max(initial=-1) + 2}"
-        return (
-            "unstable"
-            if near[-last:].any() and np.ptp(tail) > band
-            else "fell from its peak"
-            if self.sign > 0
-            else "rose from its low"
-        )
+            return "stopped improving"
+        swings = near[-last:].any() and np.ptp(tail) > _NEAR * abs(curve.max())
+        return "unstable" if swings else "got worse"
+
+    @property
+    def level_since(self) -> int | None:
+        """The epoch from which it stays near its best, if it has stopped improving."""
+        if self.ending != "stopped improving":
+            return None
+        return int(np.flatnonzero(~self._is_near_best).max(initial=-1)) + 2
+
+    @property
+    def _is_near_best(self) -> Bools:
+        curve = self.sign * np.array(self.curve)
+        return np.asarray(curve >= curve.max() - _NEAR * abs(curve.max()))
 
 
 @dataclass(frozen=True)
