@@ -13,6 +13,7 @@ import pandas as pd
 from skewtune.api.export import export_study
 from skewtune.api.notebook import MOST_DATASETS_SHOWN, results_html
 from skewtune.common.errors import InputError
+from skewtune.common.paths import user_path
 from skewtune.data import load_dataset
 from skewtune.data.typed import typed_labels
 from skewtune.data.wording import listed
@@ -228,8 +229,8 @@ class Results(StoredResults, frozen=True):
         """One of the report's plots, as a matplotlib figure.
 
         Args:
-            kind: `scores`, `roc`, `precision_recall`, `calibration`, `cost`, `curves` or
-                `importance`.
+            kind: `scores`, `differences`, `roc`, `precision_recall`, `calibration`, `cost`,
+                `curves`, `sweep` or `importance`.
             dataset: The data set's name, if the study has several.
             method: The method's name. By default, all methods, or the leader for `importance`.
             data: The study's DataFrame, for an importance that its run did not store.
@@ -240,11 +241,35 @@ class Results(StoredResults, frozen=True):
         from skewtune.api.explain import importance_of
         from skewtune.report import figures
 
+        if kind == "sweep":
+            return figures.sweep_plot(self._directory, self, dataset, method)
         if kind == "importance":
             winner = self._winner(dataset, method)
             return figures.importance_plot(importance_of(winner, _given(winner), data))
         result = self._one(dataset)
         return figures.plot(kind, self._directory, result, method and result.method(method).name)
+
+    def report(
+        self,
+        to: str | os.PathLike[str] | None = None,
+        figures: str | os.PathLike[str] | None = None,
+    ) -> Path:
+        """Writes the HTML report, as `skewtune report` does.
+
+        Args:
+            to: The file to write. By default, `report.html` in the study directory.
+            figures: A folder that also gets each plot as PDF and PNG, for a paper.
+
+        Returns:
+            The report's path.
+
+        Example:
+            >>> results.report(figures="figures")
+        """
+        from skewtune.report.files import write_report
+
+        page, folder = (None if path is None else user_path(path) for path in (to, figures))
+        return write_report(self._directory, page, folder, self.reference).path
 
     def __repr__(self) -> str:
         leaders = [

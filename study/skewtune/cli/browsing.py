@@ -100,25 +100,25 @@ def report(
     to: Annotated[
         Path | None, option("FILE", "The file to write. By default, DIR/report.html.")
     ] = None,
+    figures: Annotated[
+        Path | None, option("FOLDER", "Also write each plot there as PDF and PNG, for a paper.")
+    ] = None,
     reference: Reference = None,
     as_json: Json = False,
 ) -> None:
     """Write one HTML file, with the verdict and all plots, that works offline.
 
-    Example: skewtune report studies/patients
+    Example: skewtune report studies/patients --figures figures
     """
-    from skewtune.report import render_report
-    from skewtune.results.build import load_results
-    from skewtune.store.destinations import REPORT, check_destination
+    from skewtune.data.wording import counted
+    from skewtune.report.files import write_report
     from skewtune.store.directory import StudyDirectory
-    from skewtune.store.files import write_for_user
 
-    study = StudyDirectory(directory)
-    path = to or study.path / REPORT
-    check_destination(path, [study.path], but=REPORT)
-    loaded = load_results(study, reference)
-    write_for_user(path, render_report(study, loaded))
-    show({"path": str(path.resolve())} if as_json else str(path))
+    path, files = write_report(StudyDirectory(directory), to, figures, reference, step_teller())
+    if figures:
+        tell(f"Wrote {counted(len(files) // 2, 'plot')} to {figures}, as PDF and PNG.")
+    written = {"figures": [str(file.resolve()) for file in files]} if figures else {}
+    show({"path": str(path.resolve()), **written} if as_json else str(path))
 
 
 def ui(
