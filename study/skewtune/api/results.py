@@ -38,8 +38,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _NO_ORIGINS = (
-    "The study has not recorded where its rows stood in the table, so there is no `row`. "
-    "`kept_row` counts those that it kept. Run it again to get `row`: that trains nothing."
+    "This study did not record each row's position in your table. In place of `row`, `kept_row` "
+    "is the position among the rows that it used. Run it again to get `row`: that trains nothing."
 )
 
 
@@ -294,7 +294,7 @@ class Results(StoredResults, frozen=True):
     def _one(self, dataset: str | None) -> DatasetResult:
         if dataset is None and len(self.datasets) > 1:
             names = listed(each.name for each in self.datasets)
-            raise InputError(f"The study has several data sets. Give dataset=: {names}.")
+            raise InputError(f"The study has several data sets. Set dataset to one of {names}.")
         return self.dataset(self.datasets[0].name if dataset is None else dataset)
 
     def _winner(self, dataset: str | None, method: str | None) -> Winner:
