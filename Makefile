@@ -12,8 +12,14 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	@$(BIN)/skewtune run examples/demo.yaml
-	@echo 'To have the skewtune command in this shell: source $(BIN)/activate'
+	$(BIN)/skewtune run examples/demo.yaml
+	$(BIN)/skewtune report studies/masses
+	$(BIN)/skewtune export studies/masses --to exports
+	@printf '%s\n' '' \
+		'The model is in exports/masses, and the report is studies/masses/report.html.' \
+		'Next, with a table of your own:' \
+		'  source $(BIN)/activate' \
+		'  skewtune run FILE.csv --target COLUMN'
 
 test: install
 	$(BIN)/pytest -m 'not cluster' --numprocesses 2 --dist loadgroup
