@@ -24,7 +24,7 @@ extra_css: [site.css]
 
 markdown_extensions:
   - attr_list
-  - pymdownx.highlight
+  - pymdownx.highlight: {pygments_lang_class: true}
   - pymdownx.superfences
   - toc:
       permalink: true
@@ -50,6 +50,7 @@ plugins:
             show_attribute_values: false
             show_bases: false
             show_labels: false
+            show_overloads: false
             show_root_full_path: false
             show_root_heading: true
             show_source: false

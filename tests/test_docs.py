@@ -4,6 +4,7 @@ import ast
 import doctest
 import inspect
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -14,9 +15,10 @@ import skewtune
 from inline import InlineEngine
 from skewtune.cli.app import app
 from skewtune.export.loading import ExportedModel
+from skewtune.spec.dataset import DatasetSpec
 from skewtune.store.watcher import Watcher
 from skewtune_trainables.decisions.objectives import OBJECTIVES
-from skewtune_trainables.methods import BUILT_IN
+from skewtune_trainables.methods import BUILT_IN, METHODS, SETTINGS
 from skewtune_trainables.nn.networks import NETWORKS
 
 ROOT = Path(__file__).parents[1]
@@ -92,7 +94,7 @@ def test_each_key_of_the_study_file_is_described():
         f"{name}.{key}"
         for name, mapping in {"StudySpec": schema, **schema["$defs"]}.items()
         for key, field in mapping.get("properties", {}).items()
-        if not (field.get("description") or name.startswith(("Choices", "Range")))
+        if not (field.get("description") or key in ("choices", "low", "high", "log"))
     ]
     assert undescribed == []
 
@@ -102,6 +104,14 @@ def test_each_method_network_objective_and_setting_is_described():
     assert [name for name, each in (*registered, *OBJECTIVES.items()) if not each.summary] == []
     settings = [pair for _, each in registered for pair in each.settings.items()]
     assert [key for key, setting in settings if not setting.description] == []
+
+
+def test_the_reference_has_a_heading_for_each_key_and_name():
+    page = runpy.run_path(str(ROOT / "docs/hooks/study_file_page.py"))["page"]
+    headings = set(re.findall(r"^#+ `(.*?)`", "\n".join(page()), re.MULTILINE))
+    keys = {*skewtune.StudySpec.model_fields, *DatasetSpec.model_fields} - {"data"}
+    assert {*keys, *SETTINGS, *METHODS, *NETWORKS} <= headings
+    assert "network__depth" in headings  # AdaBoost has a `depth` too.
 
 
 @pytest.mark.parametrize("name", [n for n in DOCUMENTED if n not in NOT_CALLED_WITH_ARGUMENTS])

@@ -44,7 +44,9 @@ def _typed(parameter: Any) -> str:
     if _is_argument(parameter):
         return str(parameter.metavar)
     flags = ", ".join([*parameter.opts, *parameter.secondary_opts])
-    return flags if parameter.is_flag else f"{flags} {parameter.metavar or parameter.name.upper()}"
+    return (
+        flags if parameter.is_flag else f"{flags} {parameter.metavar or flags.lstrip('-').upper()}"
+    )
 
 
 def _meaning(parameter: Any) -> str:

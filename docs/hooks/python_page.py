@@ -58,6 +58,11 @@ def page() -> Iterator[str]:
 class Completion(griffe.Extension):
     """Adds what the source's text does not say."""
 
+    def on_object(self, *, obj: griffe.Object, **_: Any) -> None:
+        """Griffe shows `>>>` as code only under the plural."""
+        if obj.docstring:
+            obj.docstring.value = obj.docstring.value.replace("\nExample:\n", "\nExamples:\n")
+
     def on_function(self, *, func: griffe.Function, **_: Any) -> None:
         """The keywords that `with_keywords` gives a function at run time."""
         if not any(each.callable_path.endswith(".with_keywords") for each in func.decorators):
@@ -82,7 +87,7 @@ class Completion(griffe.Extension):
             f"    {name}: {_description(field)}"
             for owner in (*reversed(cls.mro()), cls)
             for name, field in owner.members.items()
-            if field.is_attribute and "property" not in field.labels
+            if field.is_attribute and "property" not in field.labels and not name.startswith("_")
         ]
         cls.docstring = cls.docstring or griffe.Docstring("", parent=cls, parser="google")
         cls.docstring.value = "\n".join([cls.docstring.value, "", "Attributes:", *lines])

@@ -40,6 +40,13 @@ TYPES = {
 
 
 def page() -> Iterator[str]:
+    parts = list(_parts())
+    titles = (part[3:].partition("\n")[0] for part in parts if part.startswith("## "))
+    yield " · ".join(f"[{title}](#{_anchor(title)})" for title in titles)
+    yield from parts
+
+
+def _parts() -> Iterator[str]:
     yield from _keys("Study keys", SCHEMA["properties"])
     for name, title in MAPPINGS.items():
         mapping = SCHEMA["$defs"][name]
@@ -71,15 +78,16 @@ def _type(schema: Schema) -> str:
         if title := MAPPINGS.get(name):
             return f"[{title.lower()}](#{_anchor(title)})"
         return _type(SCHEMA["$defs"][name])
-    if options := schema.get("anyOf") or schema.get("oneOf"):
-        kinds = [_type(option) for option in options if option.get("type") != "null"]
-        return _either(dict.fromkeys(kinds))
-    if values := schema.get("enum") or [schema[key] for key in ("const",) if key in schema]:
-        return _either(map(_code, values))
+    if schema.keys() & {"anyOf", "oneOf", "enum", "const"}:
+        return _either(dict.fromkeys(_options(schema)))
     if items := schema.get("prefixItems"):
         return f"a list of {len(items)}, each {_either(dict.fromkeys(map(_type, items)))}"
     if schema.get("type") == "array":
-        return f"a list, each item {_type(schema['items'])}" if schema.get("items") else "a list"
+        return (
+            f"a list of which each item is {_type(schema['items'])}"
+            if schema.get("items")
+            else "a list"
+        )
     if schema.get("type") == "object":
         values = schema.get("additionalProperties")
         return f"a mapping of names to {_type(values)}" if isinstance(values, dict) else "a mapping"
@@ -88,13 +96,25 @@ def _type(schema: Schema) -> str:
     return TYPES.get(schema.get("type", ""), "any value") + _bounds(*limits, below=below)
 
 
+def _options(schema: Schema) -> Iterator[str]:
+    if options := schema.get("anyOf") or schema.get("oneOf"):
+        for option in options:
+            yield from _options(option)
+    elif "const" in schema or "enum" in schema:
+        yield from map(_code, schema.get("enum") or [schema["const"]])
+    elif schema.get("type") == "boolean":
+        yield from ("`true`", "`false`")
+    elif schema.get("type") != "null":
+        yield _type(schema)
+
+
 def _settings() -> Iterator[str]:
     yield "## Settings"
     yield (
         "These go under `params`. Each takes a constant, `{choices: [...]}` or, for a number, "
         "`{low, high, log}`. A method ignores those that it does not read. "
-        "[The preset `default`](#preset-default) has other values for text, images and some "
-        "methods."
+        "[The preset `default`](#preset-default) is quoted as it is for tables. It has other "
+        "values for text, images and some methods."
     )
     preset = read_yaml(PRESETS["default"])
     on_tables = preset["params"] | preset["kinds"]["table"]
@@ -104,10 +124,11 @@ def _settings() -> Iterator[str]:
         default = _code(setting.search or setting.default)
         if key in on_tables and _code(on_tables[key]) != default:
             default = f"{_code(on_tables[key])} in the preset `default`, and otherwise {default}"
-        yield _facts(Type=_values(setting), Default=default, **{"Read by": _readers(key)})
+        values = _values(setting, has_auto=on_tables.get(key) == "auto")
+        yield _facts(Type=values, Default=default, **{"Read by": _readers(key)})
 
 
-def _values(setting: Setting) -> str:
+def _values(setting: Setting, has_auto: bool = False) -> str:
     bounds = _bounds(setting.at_least, setting.above, setting.at_most)
     kinds = {
         bool: TYPES["boolean"],
@@ -117,7 +138,7 @@ def _values(setting: Setting) -> str:
         tuple: f"a list of whole numbers{bounds}",
     }
     values = list(map(_code, setting.among)) or [kinds[type(setting.default)]]
-    others = {"`auto`": setting.auto, "`owner/model`": setting.models}
+    others = {"`auto`": has_auto or setting.auto, "`owner/model`": setting.models}
     others |= {"`module:function`": setting.code}
     return _either([*values, *(other for other, allowed in others.items() if allowed)])
 
@@ -167,10 +188,12 @@ def _networks() -> Iterator[str]:
     for name, network in NETWORKS.items():
         yield _heading(name, "network")
         yield network.summary
-        shared = _links((key for key in network.settings if key in SETTINGS), "setting")
-        yield _facts(Settings=shared, **{"Own defaults": _pairs(network.defaults)})
+        shared = [key for key, each in network.settings.items() if SETTINGS.get(key) is each]
+        yield _facts(
+            Settings=_links(shared, "setting"), **{"Own defaults": _pairs(network.defaults)}
+        )
         for key, setting in network.settings.items():
-            if key not in SETTINGS:
+            if key not in shared:
                 yield f"#### `network__{key}`\n\n{setting.description}"
                 default = _code("auto" if setting.auto else setting.default)
                 yield _facts(Type=_values(setting), Default=default)

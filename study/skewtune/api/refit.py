@@ -52,16 +52,23 @@ class Refitted(BaseModel, frozen=True):
     shortfall: str | None
     """If the objective's floor was not reached, a sentence that says so."""
     format_version: int = FORMAT_VERSION
+    """The version of the format."""
     folder: str
+    """The new export."""
     rows: int
+    """The number of rows that it was fitted on."""
     objective: str
+    """Its objective."""
     threshold: float | None
+    """The probability above which it flags a row, where its rule is a threshold."""
     test: HeldOutScore
     """The scores to expect of the new model."""
     baseline: BaselineScore | None
     """The baseline's scores on the same rows, if they have its column."""
     summary: str
+    """What to expect of it, in words."""
     notes: tuple[str, ...]
+    """Remarks on the rows and the training."""
 
     def __fspath__(self) -> str:
         return self.folder

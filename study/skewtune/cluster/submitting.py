@@ -48,7 +48,9 @@ class Submission(BaseModel, frozen=True):
     """What `submit` returns."""
 
     id: str
+    """What `status`, `logs`, `stop` and `fetch` take."""
     state: State
+    """The job's state."""
     link: str | None
     """The address of the study's runs in MLflow."""
     already_running: bool = False

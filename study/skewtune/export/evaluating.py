@@ -37,8 +37,11 @@ class Evaluation(BaseModel, frozen=True):
     """What `evaluate` gives. `evaluation["test"]` is `evaluation.test` as `--json` prints it."""
 
     format_version: int = FORMAT_VERSION
+    """The version of the format."""
     rows: int
+    """The number of rows."""
     labelled_rows: int
+    """How many of them have a label."""
     test: HeldOutScore | None
     """The scores on these rows. None without labels, or with those of one class only."""
     expected: HeldOutScore | None
@@ -48,28 +51,38 @@ class Evaluation(BaseModel, frozen=True):
     promise: Outcome | None
     """`holds`, `broken` or `unclear`. None without labels."""
     verdict: str
+    """The answer in words."""
     checks: tuple[Check, ...]
     """The figures that the verdict rests on."""
     objective: str
+    """The export's objective."""
     positive: str
+    """The class that it flags."""
     positive_share: float | None
+    """That class's share of the labelled rows."""
     expected_positive_share: float | None
+    """The same share in the study."""
     flagged_share: float
+    """The share of these rows that the model flags."""
     expected_flagged_share: float | None
+    """The same share in the study."""
     drift: tuple[Drift, ...]
     """Each column's `column`, `score` and `drifted`. Those that drifted come first."""
     baseline: BaselineScore | None
     """The baseline's scores, by the rule that the study fitted for it, if the rows have its
     column."""
     subgroups: tuple[Subgroup, ...]
+    """The scores for each value of the `subgroups` columns."""
     worse_off: tuple[str, ...]
     """A sentence for each subgroup that is significantly worse off."""
     period: tuple[str, str] | None
     """The rows' first and last time, if they have the time column."""
     study: str
+    """The study that the export came from."""
     model: str
     """A checksum of the model's files."""
     notes: tuple[str, ...]
+    """Remarks on how the rows were read."""
 
     def __getitem__(self, key: str) -> Any:
         return self.model_dump(mode="json", include={key})[key]

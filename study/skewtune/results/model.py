@@ -49,6 +49,7 @@ class MethodResult(BaseModel, frozen=True):
     state: State
     """`queued`, `running`, `finished`, `failed` or `stopped`."""
     error: str | None = None
+    """Why it failed, if it did."""
     trials: int
     """Finished trials of its least advanced search."""
     trials_done: int = 0
@@ -81,6 +82,7 @@ class MethodResult(BaseModel, frozen=True):
     from_leader: Difference | None = None
     """From the leader, whatever the reference. The verdict follows from these."""
     is_reference: bool = False
+    """Whether the others' `difference` is from this entry."""
     swept: Swept | None = None
     """The sweep that this entry came from, and its values."""
     seconds: float
@@ -90,6 +92,7 @@ class MethodResult(BaseModel, frozen=True):
     pruned: int
     """How many configs were stopped early."""
     notes: tuple[str, ...] = ()
+    """Where its training had to depart from the usual."""
 
     @property
     def off_floor(self) -> bool:
@@ -119,12 +122,15 @@ class ColumnRoles(BaseModel, frozen=True):
 
 class DatasetSummary(BaseModel, frozen=True):
     name: str
+    """The data set's name."""
     rows: int
+    """The number of rows."""
     features: tuple[Feature, ...]
     """Each feature's `name`, `type` and `missing_share`."""
     class_counts: dict[str, int]
     """The rows of each class."""
     target: str
+    """The column that holds the class."""
     positive: str
     """The class that objectives and plots set against the rest."""
     evaluation: Mode
@@ -132,6 +138,7 @@ class DatasetSummary(BaseModel, frozen=True):
     time: str | None = None
     """The column by which the rows are split, if any."""
     notes: tuple[str, ...]
+    """Remarks on how the data was read and split."""
     training_counts: dict[str, int] | None = None
     """The rows of each class, without those of a given test set."""
     roles: ColumnRoles = ColumnRoles()
@@ -172,6 +179,7 @@ class DatasetResult(DatasetSummary, frozen=True):
     methods: tuple[MethodResult, ...]
     """Each method's results, best first."""
     warnings: tuple[str, ...]
+    """Reasons to read its scores with care."""
     verdict: str
     """At most five sentences: which model to use, what it will do on new rows, whether the floor
     or cost held, and what was not tried."""
@@ -205,18 +213,25 @@ class DatasetResult(DatasetSummary, frozen=True):
 
 class Results(BaseModel, frozen=True):
     format_version: int = FORMAT_VERSION
+    """The version of the stored format."""
     id: str
     """The study's id, as MLflow and the cluster commands know it."""
     name: str
+    """The study's name."""
     state: State
     """`queued`, `running`, `finished`, `failed` or `stopped`."""
     error: str | None = None
+    """Why it failed, if it did."""
     objective: str
+    """What the searches optimised."""
     confidence: float | None = None
+    """The probability with which the objective's floor must hold."""
     trials: int
     """The trials that were asked for, per search."""
     directory: str
+    """The study directory."""
     tracking_uri: str
+    """MLflow's address."""
     datasets: tuple[DatasetResult, ...]
     """Each data set's results."""
     ranking: Ranking | None

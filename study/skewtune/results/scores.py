@@ -56,13 +56,19 @@ class FoldPredictions:
 
 class Metrics(BaseModel, frozen=True):
     gmean: float
+    """The geometric mean of the classes' recalls."""
     balanced_accuracy: float
+    """The mean of the classes' recalls."""
     f1: float
+    """The F1 score."""
     auc: float
+    """The area under the ROC curve."""
     average_precision: float
+    """The precision, averaged over recalls."""
     min_recall: float
+    """The worst class's recall."""
     objective: float
-    """The value of the study's objective, whatever that is."""
+    """The value of the study's objective."""
 
 
 class HeldFloor(BaseModel, frozen=True):
@@ -75,6 +81,7 @@ class HeldFloor(BaseModel, frozen=True):
     value: float
     """The rate on the test rows."""
     interval: Interval
+    """Its 95 % interval."""
 
     @property
     def broken(self) -> bool:
@@ -119,16 +126,19 @@ class HeldOutScore(Metrics, frozen=True):
     """By class."""
     specificity_interval: dict[str, Interval]
     mcc: float
+    """The Matthews correlation."""
     mcc_interval: Interval
     log_loss: float | None = None
     """None for a study that kept no out-of-fold scores, as are `brier` and `ece`."""
     log_loss_interval: Interval | None = None
     brier: float | None = None
+    """The Brier score."""
     brier_interval: Interval | None = None
     ece: float | None = None
     """The expected calibration error of the likeliest class, in 15 equal bins."""
     ece_interval: Interval | None = None
     accuracy: float
+    """The share of the rows that were predicted correctly."""
     accuracy_interval: Interval
     many_shot: float | None = None
     """The mean recall of the classes with over 100 training rows. None if none was tested."""
@@ -145,6 +155,7 @@ class HeldOutScore(Metrics, frozen=True):
     """The share of the rows that were predicted as positive."""
     flagged_interval: Interval
     floor: HeldFloor | None = None
+    """Whether the floor held, if the objective has one."""
     savings: dict[str, Saving] | None = None
     """For a cost objective: over flagging `none`, flagging `all`, and the `baseline` if any."""
     confusion: list[list[int]] | list[list[float]]
@@ -156,17 +167,23 @@ class SubgroupScore(BaseModel, frozen=True):
     """As in `HeldOutScore`. A rate that rests on no rows is 0, with an interval from 0 to 1."""
 
     rows: dict[str, int]
+    """By class."""
     recall: dict[str, float]
+    """By class."""
     recall_interval: dict[str, Interval]
     precision: dict[str, float]
+    """By class."""
     precision_interval: dict[str, Interval]
     flagged: float
+    """The share of the rows that were predicted as positive."""
     flagged_interval: Interval
     positive_share: float
+    """The share of the rows that are of the positive class."""
     positive_share_interval: Interval
     mean_probability: float | None = None
-    """Of the positive class. A calibrated model's lies in the interval of the positive share."""
+    """The positive class's. A calibrated model's lies in the interval of the positive share."""
     ece: float | None = None
+    """The expected calibration error."""
     ece_interval: Interval | None = None
 
 
@@ -174,9 +191,13 @@ class Subgroup(BaseModel, frozen=True):
     """The test rows that have one value in a column."""
 
     column: str
+    """One of the data set's `subgroups`."""
     value: str
+    """The value that these rows have in it."""
     rows: int
+    """The number of rows."""
     test: SubgroupScore
+    """Their scores."""
     worse_off: bool = False
     """Whether a class's recall, or the positive class's precision, is significantly lower than in
     the rest of the column."""
@@ -186,6 +207,7 @@ class Difference(BaseModel, frozen=True):
     """A method's objective minus the leader's or the reference's, on the same test rows."""
 
     mean: float
+    """The difference."""
     interval: Interval
     """Its 95 % interval, widened for the number of comparisons."""
     tie: bool
@@ -201,6 +223,7 @@ class Selected(BaseModel, frozen=True):
     """The leading method, and what to expect of it once the luck of leading is taken out."""
 
     method: str
+    """The leader's name."""
     test: dict[str, float] | None
     """G-mean and the study's objective; none for a study with no test rows."""
 
@@ -230,12 +253,15 @@ class Ranking(BaseModel, frozen=True):
     """The methods across data sets."""
 
     datasets: list[str]
+    """The data sets that were ranked."""
     mean_ranks: dict[str, float]
-    """Best first; 1 is best."""
+    """By method, best first. Rank 1 is the best."""
     friedman_p_value: float | None
+    """The p-value of Friedman's test that the methods differ."""
     pairs: list[PairTest]
     """Every pair, with a reference too."""
     verdict: str
+    """The answer in words."""
     independent: int | None = None
     """With a sweep, how many data sets the tests count: its entries are one, by their mean."""
     reference: str | None = None

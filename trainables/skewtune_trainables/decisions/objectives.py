@@ -61,8 +61,8 @@ def _at_floor(title: str, raised: Rate, held: Rate) -> Definition:
 
     rates = raised, held
     within_classes = rates == ("recall", "specificity")
-    floor = "the share `X` of the rows is flagged" if held == "flagged" else f"its {held} is `X`"
-    summary = f"The positive class's {raised} at the threshold where {floor}."
+    floor = "the top share `X` of the rows flagged" if held == "flagged" else f"{held} at least `X`"
+    summary = f"The positive class's {raised}, with {floor}."
     return Definition(
         title, summary, value, place, arguments.share, rates, reads_prevalence=not within_classes
     )
