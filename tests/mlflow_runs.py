@@ -19,7 +19,8 @@ with mlflow_settings():
     from mlflow import MlflowClient
     from mlflow.entities import ViewType
 
-VARYING_TAGS = ("skewtune.", "mlflow.parentRunId")
+VARYING_TAGS = ("skewtune.", "mlflow.parentRunId", "data_source", "statistics", "mlflow.note")
+"""They hold ids, paths or training times."""
 
 
 def runs_of(tracking_uri, study_id, condition="", deleted=False):
@@ -46,6 +47,7 @@ def snapshot(tracking_uri, study_id):
             "state": run.info.status,
             "parent": parent and names[parent],
             "tags": {key: tag for key, tag in tags.items() if not key.startswith(VARYING_TAGS)},
+            "datasets": [each.dataset.digest for each in run.inputs.dataset_inputs],
             "params": run.data.params,
             "metrics": run.data.metrics,
             "curve": sorted((point.step, point.value) for point in curve),

@@ -47,5 +47,5 @@ def test_a_study_and_sync_name_its_version_and_what_to_do(tmp_path, address, ver
 
 @pytest.mark.parametrize("version", ["<html>Welcome</html>", "2.0 of something else", "20.1.0"])
 def test_another_program_is_not_taken_for_one(tmp_path, address):
-    with pytest.raises(SkewtuneError, match="is no MLflow server"):
+    with pytest.raises(SkewtuneError, match="is not an MLflow server"):
         sync(small_study(tmp_path).directory, address)

@@ -161,6 +161,30 @@ def test_lost_and_damaged_files_of_a_model_come_back(study):
     np.testing.assert_array_equal(study.scores(f"runs:/{model.source_run_id}/model"), expected)
 
 
+def test_each_version_shows_its_operating_point_and_test_scores(study):
+    client = MlflowClient(study.uri)
+
+    def register(objective):
+        [exported] = export_study(study.path, register=study.name, objective=objective).datasets
+        return exported.test, client.get_model_version(study.name, exported.model_uri[-1])
+
+    (test, plain), (moved_test, moved) = register(None), register("cost=9:1")
+    assert plain.description.startswith("No threshold")
+    assert (plain.tags["objective"], plain.tags["test_gmean"]) == ("gmean", f"{test.gmean:.3f}")
+    assert "threshold" not in plain.tags
+    assert moved.description.startswith("Threshold 0.1: it flags 'True' above that probability.")
+    assert (moved.tags["objective"], moved.tags["threshold"]) == ("cost=9:1", "0.1")
+    assert float(moved.tags["test_cost"]) == pytest.approx(moved_test.objective, abs=0.005)
+    for version, scores in ((plain, test), (moved, moved_test)):
+        assert version.tags["test_recall"] == f"{scores.recall['True']:.3f}"
+        assert f"its precision {scores.precision['True']:.3f}" in version.description
+
+    client.update_model_version(study.name, plain.version, "Approved by Ada.")
+    client.delete_model_version_tag(study.name, plain.version, "test_gmean")
+    again = register(None)[1]
+    assert (again.description, again.tags) == ("Approved by Ada.", plain.tags)
+
+
 def test_a_registered_model_outlasts_a_better_winner(study):
     first_uri, first = study.register()
     [model] = study.models()
@@ -173,6 +197,9 @@ def test_a_registered_model_outlasts_a_better_winner(study):
     earlier = MlflowClient(study.uri).get_run(model.source_run_id).info
     assert (earlier.status, earlier.lifecycle_stage) == ("FINISHED", "active")
     assert earlier.run_name == "cost_sensitive on ward (superseded)"
+    tags = MlflowClient(study.uri).get_run(model.source_run_id).data.tags
+    assert not {"verdict", "standing"} & tags.keys()
+    assert tags["mlflow.note.content"].startswith("More trials found a better config.")
     runs = runs_of(study.uri, study.directory.manifest.id)
     roles = Counter(run.data.tags["role"] for run in runs)
     assert roles == {"config": 12, "method": 1, "superseded": 1}

@@ -3,6 +3,7 @@ import shutil
 import signal
 import socket
 import sys
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
@@ -19,8 +20,12 @@ from skewtune.tracking import serve_ui
 from tracking import watched
 from tracking.playing import small_study
 
-METHODS = ("cost_sensitive", "gamo", "smote")
+METHODS = ("cost_sensitive", "plain", "smote")
 PATIENCE_MS = 90_000
+MANUAL = (Path(__file__).parents[2] / "docs/guides/mlflow.md").read_text()
+SEARCHES = dict(
+    re.findall(r"^\| (.*) \| `((?:tags|metrics|params)\..*)` \|$", MANUAL, re.MULTILINE)
+)
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +36,7 @@ def home(tmp_path_factory):
 @pytest.fixture(scope="module")
 def mirrored(home):
     """What a process printed that mirrored a study."""
-    small_study(home / "here", methods=METHODS, objective="auc").finish()
+    small_study(home / "here", methods=METHODS, objective="auc", evaluation="nested").finish()
     return watched.start("mirror", home / "here", cwd=home).communicate()
 
 
@@ -82,31 +87,110 @@ def test_a_moved_directory_serves_its_artifacts(ui, directory):
     assert all(method in page for method in METHODS)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="no browser")
-def test_the_link_opens_on_the_leader_and_the_methods_curves(ui, directory):
-    outside = []
-    ranked = [method.name for method in load_results(directory.path).datasets[0].methods]
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("no browser")
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+@pytest.fixture
+def page(browser, ui):
+    """At the link. It must ask no other host for anything."""
+    outside = []
+    with browser.new_page(viewport={"width": 1600, "height": 900}) as page:
         page.set_default_timeout(PATIENCE_MS)
         page.route(
             re.compile(r"^https?://(?!127\.0\.0\.1:)"),
             lambda route: (outside.append(route.request.url), route.abort()),
         )
-        page.set_viewport_size({"width": 1600, "height": 900})
         page.goto(ui[1])
-        heading = f"{ranked[0]} leads"  # Some releases of MLflow show it in a text field.
-        page.get_by_text(heading).or_(page.locator(f"input[value^='{heading}']")).wait_for()
-        page.get_by_text(f"{ranked[0]} on screening (val_auc)").first.wait_for()
-        for position, method in enumerate(ranked):
-            row = page.locator(
-                f".ag-row[row-index='{position}']", has_text=f"{method} on screening"
-            )
-            row.first.wait_for()
-        lines = page.locator(".scatterlayer:has(.js-line)").first.locator(".js-line")
-        lines.nth(len(METHODS) - 1).wait_for(state="attached")
-        assert len({line.get_attribute("d") for line in lines.all()}) == len(METHODS)
+        yield page
     assert outside == []
+
+
+def row(page, position):
+    return page.locator(f".ag-row[row-index='{position}']")
+
+
+def curves(page, count):
+    """Waits for so many lines in the first chart that has any, and returns their paths."""
+    lines = page.locator(".scatterlayer:has(.js-line)").first.locator(".js-line")
+    lines.nth(count - 1).wait_for(state="attached")
+    return {line.get_attribute("d") for line in lines.all()}
+
+
+def wait_for_landing_view(page, dataset):
+    ranked = [method.name for method in dataset.methods]
+    heading = f"{ranked[0]} leads"  # Some releases of MLflow show it in a text field.
+    page.get_by_text(heading).or_(page.locator(f"input[value^='{heading}']")).first.wait_for()
+    page.get_by_text(f"{ranked[0]} on {dataset.name} (val_auc)").first.wait_for()
+    for position, method in enumerate(ranked):
+        row(page, position).filter(has_text=f"{method} on {dataset.name}").first.wait_for()
+    assert len(curves(page, len(METHODS))) == len(METHODS)
+
+
+def test_the_link_opens_on_the_verdict_and_the_curves_and_so_do_back_and_a_reload(page, directory):
+    [dataset] = load_results(directory.path).datasets
+    wait_for_landing_view(page, dataset)
+    page.get_by_text(dataset.verdict).wait_for()
+
+    page.get_by_role("link", name="smote on screening").click()
+    page.get_by_text("/data/made-up.csv").first.wait_for()
+    page.go_back()
+    wait_for_landing_view(page, dataset)
+    page.reload()
+    wait_for_landing_view(page, dataset)
+
+
+def test_the_manuals_steps_overlay_the_curves_of_two_configs(page, directory):
+    wait_for_landing_view(page, load_results(directory.path).datasets[0])
+    box = page.get_by_test_id("search-box")
+    box.fill(SEARCHES["the configs of `smote`"])
+    box.press("Enter")
+    for number in (0, 1):
+        config = page.locator(".ag-row", has_text=f"smote on screening r1f1 #{number}")
+        config.get_by_role("checkbox").click()
+    page.get_by_role("button", name="Compare").click()
+    page.get_by_role("link", name="val_loss", exact=True).click()
+    page.wait_for_url(re.compile("#/metric"))
+    assert len(curves(page, 2)) == 2
+
+
+def test_each_search_of_the_manual_finds_what_it_says(ui, directory):
+    [dataset] = load_results(directory.path).datasets
+    trials = {
+        f"{search.method} on screening {search.fold} #{trial.number}": trial
+        for method in METHODS
+        for search in directory.manifest.datasets[0].searches(method)
+        for record in directory.rounds(search)
+        for trial in record.trials
+    }
+
+    def methods(is_wanted):
+        return {f"{each.name} on screening" for each in dataset.methods if is_wanted(each)}
+
+    smote = {name for name in trials if name.startswith("smote ")}
+    meant = {
+        "all methods": methods(lambda _: True),
+        "the leader of each data set": methods(lambda each: each.name == dataset.selected.method),
+        "methods that are significantly worse than the leader": methods(
+            lambda each: each.from_leader and not each.from_leader.tie
+        ),
+        "methods with a test G-mean above 0.8": methods(lambda each: each.test.gmean > 0.8),
+        "the configs of `smote`": smote,
+        "those of its first fold only": {name for name in smote if " r1f1 " in name},
+        "configs that diverged": {n for n, trial in trials.items() if trial.state == "diverged"},
+    }
+    assert SEARCHES.keys() == meant.keys()
+    assert set(re.findall(r'filter_string="(.*?)"', MANUAL)) <= set(SEARCHES.values())
+    assert len(re.findall(r"[`\"](?:tags|metrics|params)\.", MANUAL)) == len(SEARCHES) + 1
+    for claim, search in SEARCHES.items():
+        runs = runs_of(f"http://{urlsplit(ui[1]).netloc}", directory.manifest.id, search)
+        found = [re.sub(r"(#\d+) .*", r"\1", run.info.run_name) for run in runs]
+        assert found, claim
+        assert sorted(found) == sorted(meant[claim]), claim
 
 
 def test_a_fetched_study_whose_server_is_gone_is_served_from_its_records(tmp_path, monkeypatch):

@@ -39,7 +39,7 @@ _HTTP_CAUSES = {
     401: "the credentials are wrong or missing (set MLFLOW_TRACKING_USERNAME and "
     "MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN)",
     403: "access is denied (check the user's permissions, and the server's --allowed-hosts)",
-    404: "what answers there is no MLflow server",
+    404: "that address is not an MLflow server",
 }
 
 

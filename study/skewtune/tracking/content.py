@@ -11,10 +11,10 @@ from pydantic import BaseModel
 
 from skewtune.results.entry import Entry
 from skewtune.results.figures import SAVED_OVER, subgroup_figures, subgroup_record
-from skewtune.results.model import DatasetResult
 from skewtune.results.scores import HeldOutScore, Metrics, Saving, Subgroup
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
 from skewtune.tracking.metric_keys import LONGEST_KEY, class_keys, objective_key, param_key
+from skewtune.tracking.provenance import LONGEST_TAG, provenance_tags, sweep_tags, swept_params
 from skewtune_spaces import Choices, Range
 from skewtune_trainables.round.records import Curves, RoundRecord, TrialRecord
 
@@ -44,7 +44,6 @@ MOST_SUBGROUPS_AS_METRICS = 50
 """The table holds them all."""
 LONGEST_NAME = 230
 LONGEST_PARAM = 6000
-LONGEST_ERROR = 2000
 
 RunState = Literal["RUNNING", "FINISHED", "FAILED"]
 
@@ -128,14 +127,17 @@ class MethodContent:
         self._classes = dict(zip(class_keys(classes), classes, strict=True))
         domains = method.space.domains()
         self._searched = [key for key in domains if isinstance(domains[key], Choices | Range)]
-        self.absent_params = {
+        self.common_params = {
             param_key(key): "NaN"
             for other in dataset.methods
             for key, domain in other.space.domains().items()
             if _is_searched_number(domain)
         }
-        """For a run that has no such setting: MLflow's plots would draw it at the largest value."""
+        self.common_params |= as_params(swept_params(manifest, dataset, method))
+        """NaN marks a setting that a run lacks. MLflow would plot it at the largest value."""
+        self.provenance = provenance_tags(manifest, dataset) | sweep_tags(dataset, method)
         self._tags = {
+            **self.provenance,
             "dataset": dataset.name,
             "method": method.name,
             "mlflow.user": USER,
@@ -151,7 +153,7 @@ class MethodContent:
         run = replace(self.parent(started_ms), seconds=seconds)
         run.tags.update(state=entry.state, trials=str(entry.trials))
         if entry.error or not entry.winner:
-            run.tags["error"] = (entry.error or "")[:LONGEST_ERROR]
+            run.tags["error"] = (entry.error or "")[:LONGEST_TAG]
             return replace(run, state="FAILED")
         record, trial = entry.winner
         run.tags.update(
@@ -181,25 +183,11 @@ class MethodContent:
             records = [subgroup_record(each, positive) for each in subgroups]
             run.files[SUBGROUPS] = _table(list(records[0]), [list(r.values()) for r in records])
             worse_off = (f"{each.column}: {each.value}" for each in subgroups if each.worse_off)
-            run.tags["worse_off"] = "; ".join(worse_off)[:LONGEST_ERROR] or "none"
+            run.tags["worse_off"] = "; ".join(worse_off)[:LONGEST_TAG] or "none"
         if tables := [{"path": name, "type": "table"} for name in run.files if name != CONFIG]:
             run.tags["mlflow.loggedArtifacts"] = json.dumps(tables)
-        params = self.absent_params | as_params(trial.params)
+        params = self.common_params | as_params(trial.params)
         return replace(run, params=params, points=self._points(trial, scores), state="FINISHED")
-
-    def standing(self, dataset: DatasetResult) -> RunContent:
-        """What an ended parent learns only from the comparison with the other methods."""
-        method, against = dataset.method(self.method.name), dataset.baseline
-        leads = dataset.selected is not None and dataset.selected.method == method.name
-        run = RunContent(tags={"leader": str(leads).lower()})
-        if not against:
-            return run
-        run.tags.update(baseline=against.column, verdict=dataset.verdict[:LONGEST_ERROR])
-        run.tags["switch_to"] = str(against.switch and against.method == method.name).lower()
-        if method.test and (saved := (method.test.savings or {}).get("baseline")):
-            scores = _saving_scores("baseline", saved)
-            run.points.extend(Point(f"test_{key}", value, 0) for key, value in scores.items())
-        return run
 
     def children(self, fold: str, round_: RoundRecord, progress: str = "") -> list[RunContent]:
         """A running trial with one point has no curve yet, and may be one that fits in one go."""
@@ -207,7 +195,7 @@ class MethodContent:
         runs = [self._child(fold, round_, trial) for trial in shown]
         news = {PROGRESS: progress, "restarts": "; ".join(map(str, round_.restarts))}
         for run in runs:
-            run.tags.update({key: text[-LONGEST_ERROR:] for key, text in news.items() if text})
+            run.tags.update({key: text[-LONGEST_TAG:] for key, text in news.items() if text})
         return runs
 
     def _child(self, fold: str, round_: RoundRecord, trial: TrialRecord) -> RunContent:
@@ -217,7 +205,7 @@ class MethodContent:
         tags = {**self._tags, ROLE: "config", "fold": fold, "trial": str(trial.number)}
         tags |= {KEY: f"{fold}/{trial.number}", ATTEMPT: round_.attempt}
         run = RunContent(
-            name, round_.started_ms, tags, self.absent_params | as_params(trial.params)
+            name, round_.started_ms, tags, self.common_params | as_params(trial.params)
         )
         if trial.state == "running":
             return replace(run, points=self._curves(trial.curves))
@@ -269,7 +257,7 @@ class MethodContent:
         for name, interval in intervals.items():
             scores[f"{name}_low"], scores[f"{name}_high"] = interval
         for name in ("none", "all") if test.savings else ():
-            scores |= _saving_scores(name, (test.savings or {})[name])
+            scores |= saving_scores(name, (test.savings or {})[name])
         for rate in ("recall", "precision"):
             values = getattr(test, rate)
             scores |= {f"{rate}/{key}": values[name] for key, name in self._classes.items()}
@@ -287,7 +275,7 @@ def _table(columns: list[str], rows: list[list[Any]]) -> bytes:
     return json.dumps({"columns": columns, "data": rows}, indent=2).encode()
 
 
-def _saving_scores(name: str, saved: Saving) -> dict[str, float]:
+def saving_scores(name: str, saved: Saving) -> dict[str, float]:
     key, (low, high) = SAVED_OVER + name, saved.total_interval
     return {key: saved.total, f"{key}_low": low, f"{key}_high": high}
 

@@ -64,8 +64,8 @@ def check_schema(tracking_uri: str) -> bool:
     raise InputError(
         f"The database {uri} does not have the schema of MLflow {version('mlflow')}, which is "
         "installed here, so it was left as it is. Name another database or an MLflow server as "
-        "the tracking URI. Or, if an older MLflow made it and need not open it again, back it up "
-        f"and run: mlflow db upgrade {shlex.quote(uri)}"
+        "the tracking URI. If an older MLflow made it, you can also upgrade it, after which that "
+        f"MLflow cannot open it. Back it up, and run: mlflow db upgrade {shlex.quote(uri)}"
     )
 
 

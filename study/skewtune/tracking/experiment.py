@@ -10,24 +10,27 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from mlflow import MlflowClient
-from mlflow.entities import LoggedModel, Metric, Param, Run, RunTag, ViewType
+from mlflow.entities import Dataset, DatasetInput, LoggedModel, Metric, Param, Run, RunTag, ViewType
 from mlflow.exceptions import MlflowException
 
 from skewtune.common.credentials import without_credentials
 from skewtune.store.directory import StudyDirectory
+from skewtune.store.manifest import DatasetPlan
 from skewtune.tracking.connection import LANES, is_server, server_client
 from skewtune.tracking.content import RunContent, SyncReport
 from skewtune.tracking.database import open_database
+from skewtune.tracking.descriptions import DESCRIPTION, should_replace
 from skewtune.tracking.internals import Tables, artifact_repository
+from skewtune.tracking.provenance import dataset_input
 from skewtune.tracking.view import FIRST_TAGS
 
 ARTIFACTS = "mlflow-artifacts"
 MODEL = "model"
 PAGE_SIZE = 500
 LOST_REGISTRY = (
-    "MLflow's database no longer had this study, so its runs were written anew. Any "
-    "registered models, aliases and notes are lost. `skewtune export DIR --register NAME` "
-    "registers a model again, perhaps under another version number."
+    "MLflow's database no longer had this study, so its runs were written again. Any "
+    "registered models, aliases and notes are lost. To register a model again, run "
+    "`skewtune export DIR --register NAME`. It may get another version number."
 )
 
 
@@ -58,6 +61,7 @@ class Experiment:
         self.checkpoint: Callable[[], None] = lambda: None
         """Called between runs. It may raise, to cut long work short."""
         self._tables = None
+        self._have_dataset: set[str] = set()
         name, folder = directory.manifest.id, directory.path / ARTIFACTS
         self.artifact_root = folder.as_uri()
         """Where the artifacts lie if no server keeps them."""
@@ -87,6 +91,17 @@ class Experiment:
         for key, value in tags.items() - self._tags.items():
             self.client.set_experiment_tag(self.id, key, value)
             self._tags[key] = value
+
+    def describe(self, text: str) -> None:
+        """A user may have edited the description while the study ran, so it is read again."""
+        if should_replace(self.client.get_experiment(self.id).tags.get(DESCRIPTION), text):
+            self.client.set_experiment_tag(self.id, DESCRIPTION, text)
+
+    def log_dataset(self, run: Run, dataset: DatasetPlan) -> None:
+        run_id = run.info.run_id
+        if not (run_id in self._have_dataset or (run.inputs and run.inputs.dataset_inputs)):
+            self.client.log_inputs(run_id, [DatasetInput(Dataset(**dataset_input(dataset)))])
+            self._have_dataset.add(run_id)
 
     def each(self, action: Callable[..., Any], calls: Sequence[tuple[Any, ...]]) -> list[Any]:
         """Calls it with each tuple of arguments, up to the first error."""

@@ -147,7 +147,7 @@ def web_app(tracking_uri: str, artifact_root: str) -> Any:
         initialize_backend_stores(tracking_uri, tracking_uri, artifact_root)
     except (ImportError, TypeError):
         raise SkewtuneError(
-            "skewtune cannot serve this release of MLflow. Its own command can: "
+            "`skewtune ui` does not work with this release of MLflow. Run this instead: "
             f"mlflow server --backend-store-uri {shlex.quote(without_credentials(tracking_uri))}"
         ) from None
     return app

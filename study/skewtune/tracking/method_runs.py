@@ -13,6 +13,7 @@ from mlflow.entities import Run
 from skewtune.results.entry import Entry
 from skewtune.store.manifest import Search
 from skewtune.store.records import Status
+from skewtune.tracking.comparison import COMPARISON_TAGS
 from skewtune.tracking.content import (
     ATTEMPT,
     KEY,
@@ -24,6 +25,7 @@ from skewtune.tracking.content import (
     RunContent,
     digest,
 )
+from skewtune.tracking.descriptions import DESCRIPTION, SUPERSEDED, description, should_replace
 from skewtune.tracking.experiment import Experiment, is_active
 from skewtune_trainables.round.records import RoundRecord
 
@@ -108,9 +110,11 @@ class MethodRuns:
             children[tags[KEY]] = _Child(
                 info.run_id, parent_id, tags[ATTEMPT], info.start_time, ended, PROGRESS in tags
             )
-            # A method that joins the study brings settings that earlier runs do not have.
-            if ended and (params := _without(content.absent_params, run.data.params)):
-                lacking.append((info.run_id, RunContent(params=params)))
+            # A method that joins the study brings new settings, and a later release new tags.
+            params = _without(content.common_params, run.data.params)
+            more = RunContent(tags=_without(content.provenance, tags), params=params)
+            if ended and (more.tags or more.params):
+                lacking.append((info.run_id, more))
         experiment.discard(surplus)
         experiment.each(experiment.write, lacking)
         return children
@@ -169,6 +173,7 @@ class MethodRuns:
             self._parents.insert(0, self._experiment.create(replace(run, tags=tags)))
         elif not is_active(self.parent):  # A registered model may name it as its source.
             self._client.restore_run(self.parent.info.run_id)
+        self._experiment.log_dataset(self.parent, self.content.dataset)
 
     def _write_result(self, result: RunContent) -> None:
         """More trials can change the scores of a parent whose winner stays."""
@@ -207,15 +212,20 @@ class MethodRuns:
         run_id, client = parent.info.run_id, self._client
         if client.search_model_versions(f"run_id = '{run_id}'"):
             client.update_run(run_id, name=f"{self.content.name} (superseded)")
-            self._experiment.write(run_id, RunContent(tags={ROLE: "superseded", "leader": "false"}))
+            for key in parent.data.tags.keys() & COMPARISON_TAGS:
+                client.delete_tag(run_id, key)
+            tags, text = {ROLE: "superseded", "leader": "false"}, description([SUPERSEDED])
+            if should_replace(parent.data.tags.get(DESCRIPTION), text):
+                tags[DESCRIPTION] = text
+            self._experiment.write(run_id, RunContent(tags=tags))
             return
         for model in self._experiment.models(run_id):
             client.delete_logged_model(model.model_id)
         self._experiment.discard([run_id], running=parent.info.status == "RUNNING")
 
 
-def _without(params: dict[str, str], present: dict[str, str]) -> dict[str, str]:
-    return {key: value for key, value in params.items() if key not in present}
+def _without(wanted: dict[str, str], present: dict[str, str]) -> dict[str, str]:
+    return {key: value for key, value in wanted.items() if key not in present}
 
 
 def _now_ms() -> int:

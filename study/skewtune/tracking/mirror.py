@@ -135,7 +135,7 @@ class Mirror(Watcher):
             return "MLflow: connecting"
         waiting = self._tasks.qsize() - 1
         return f"MLflow: {written}, " + (
-            f"{waiting:,} rounds to go" if waiting > 0 else "then the model and the report"
+            f"{waiting:,} rounds to go" if waiting > 0 else "the model and the report are next"
         )
 
     def _run(self) -> None:

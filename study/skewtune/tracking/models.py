@@ -1,4 +1,4 @@
-"""A winner as an MLflow model: logged with its parent run, and registered under a name."""
+"""A winner as an MLflow model: logged with its parent run."""
 
 from collections.abc import Iterator
 from importlib.resources import files
@@ -9,7 +9,6 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import mlflow.pyfunc
 import numpy as np
-from mlflow import MlflowClient
 from mlflow.entities import LoggedModel, LoggedModelOutput
 from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema, TensorSpec
@@ -21,8 +20,8 @@ from skewtune.export.winner import Winner
 from skewtune.store.files import write_whole
 from skewtune.tracking import skewtune_loader
 from skewtune.tracking.content import as_params, digest
-from skewtune.tracking.experiment import MODEL, Experiment, unless_it_exists
-from skewtune.tracking.internals import process_wide, unchecked_requirements
+from skewtune.tracking.experiment import MODEL, Experiment
+from skewtune.tracking.internals import unchecked_requirements
 from skewtune_trainables.own_code import OWN_PACKAGES
 
 DESCRIPTION = ("MLmodel", "requirements.txt", "python_env.yaml", "conda.yaml")
@@ -31,9 +30,9 @@ LABEL_TYPES = {"text": "string", "bool": "boolean", "int": "long", "float": "dou
 
 
 def log_model(experiment: Experiment, run_id: str, winner: Winner) -> LoggedModel:
-    """A parent run has one model for each operating point, for good.
+    """A parent run has one model for each operating point.
 
-    Lost files go back to where its versions look.
+    If that model has lost files, they are written again in place, so its versions still load.
     """
     client, moved = experiment.client, winner.entry.moved
     name = f"{MODEL}-{digest(moved.text, moved.positive, moved.confidence)[:8]}" if moved else MODEL
@@ -88,18 +87,6 @@ def is_whole(experiment: Experiment, model: LoggedModel) -> bool:
         return not flavor.get("code") or all(
             (folder / flavor["code"] / name).is_file() for name in CARRIED
         )
-
-
-def register_model(client: MlflowClient, name: str, model: LoggedModel) -> str:
-    """Its URI. The version is a new one unless this very model has one under the name."""
-    with unless_it_exists():
-        client.create_registered_model(name)
-    run_id, source = model.source_run_id, f"models:/{model.model_id}"
-    versions = client.search_model_versions(f"run_id = '{run_id}'")
-    found = next((each for each in versions if (each.name, each.source) == (name, source)), None)
-    with process_wide(client.tracking_uri):
-        found = found or client.create_model_version(name, source, run_id, model_id=model.model_id)
-    return f"models:/{name}/{found.version}"
 
 
 def _write_own_code(path: Path) -> None:

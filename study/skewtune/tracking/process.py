@@ -26,7 +26,7 @@ TIDYING_SECONDS = 0.4
 """Before the deadline it stops writing, so as to leave no run RUNNING."""
 ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 """The usual 700 would walk MLflow's modules again and again."""
-UNFINISHED = "MLflow did not get everything in time: the model and the report come last."
+UNFINISHED = "The time limit ran out before everything was written to MLflow."
 
 Call = tuple[str, tuple[Any, ...]]
 

@@ -11,10 +11,14 @@ from skewtune.results.build import build_results
 from skewtune.results.model import Results
 from skewtune.store.directory import StudyDirectory
 from skewtune.store.records import Status
+from skewtune.tracking import descriptions
+from skewtune.tracking.comparison import COMPARISON_TAGS, compared
 from skewtune.tracking.content import METHOD_ID, ROLE, MethodContent, RunContent, SyncReport, digest
+from skewtune.tracking.descriptions import DESCRIPTION, should_replace
 from skewtune.tracking.experiment import Experiment
 from skewtune.tracking.method_runs import MethodRuns
-from skewtune.tracking.models import is_whole, log_model, register_model
+from skewtune.tracking.models import is_whole, log_model
+from skewtune.tracking.versions import register_model
 from skewtune.tracking.view import view_tags
 
 REPORT = "report.html"
@@ -46,6 +50,7 @@ class StudyRuns:
         self.experiment.tag(
             view_tags(self._directory.manifest, results, self.experiment.created_ms)
         )
+        self.experiment.describe(descriptions.of_study(results))
 
     def finish(self, status: Status) -> None:
         """Leaves MLflow mirroring a study that no longer runs."""
@@ -57,9 +62,8 @@ class StudyRuns:
         results = build_results(self._directory, status)
         self.show(results)
         self._mark_leaders_and_log_models(results)
-        self._attach_report(
-            results, digest(status.state, [runs.version for runs in self.methods.values()])
-        )
+        versions = [runs.version for runs in self.methods.values()]
+        self._attach_report(results, digest(status.state, versions, results.reference))
 
     def stop(self) -> None:
         """Leaves no run RUNNING. A child run that has no record behind it is deleted."""
@@ -75,7 +79,7 @@ class StudyRuns:
         self.experiment.discard([run.info.run_id for run in own if run.data.tags[ROLE] == "config"])
 
     def register(self, winner: Winner, name: str) -> str:
-        return register_model(self.experiment.client, name, self._model(winner))
+        return register_model(self.experiment.client, name, self._model(winner), winner)
 
     def _model(self, winner: Winner) -> LoggedModel:
         parent = self.methods[winner.dataset.name, winner.method.name].parent
@@ -87,7 +91,7 @@ class StudyRuns:
         for (dataset, method), runs in self._ended_methods().items():
             experiment.checkpoint()
             result = results.dataset(dataset)
-            self._amend(runs.parent, runs.content.standing(result))
+            self._amend(runs.parent, compared(result, method), descriptions.of_dataset(result))
             is_best = result.selected is not None and result.best_trained.name == method
             try:
                 wanted = is_best or experiment.models(runs.parent.info.run_id)
@@ -98,13 +102,18 @@ class StudyRuns:
         for run in experiment.search(f"tags.{ROLE} = 'superseded'"):
             if not all(is_whole(experiment, model) for model in experiment.models(run.info.run_id)):
                 self._warn(
-                    f"The registered model of the run '{run.info.run_name}' has lost files, and "
-                    "the study no longer holds that model. Register the present winner instead."
+                    f"The registered model of the run '{run.info.run_name}' has lost files. They "
+                    "cannot be restored, because more trials replaced that model. Register the "
+                    "current winner with `skewtune export DIR --register NAME`."
                 )
 
-    def _amend(self, run: Run, content: RunContent) -> None:
+    def _amend(self, run: Run, content: RunContent, description: str) -> None:
         """Writes what the run lacks. Of a metric's values at one step, the latest counts."""
+        for key in (run.data.tags.keys() & COMPARISON_TAGS) - content.tags.keys():
+            self.experiment.client.delete_tag(run.info.run_id, key)
         tags = dict(content.tags.items() - run.data.tags.items())
+        if should_replace(run.data.tags.get(DESCRIPTION), description):
+            tags[DESCRIPTION] = description
         points = [p for p in content.points if run.data.metrics.get(p.key) != p.value]
         if tags or points:
             news = RunContent(started_ms=round(1000 * time.time()), tags=tags, points=points)
@@ -130,7 +139,7 @@ class StudyRuns:
                 for name in dict(lacking)
             }
         except Exception as error:
-            self._warn(f"The MLflow runs have no report, since it could not be made: {error}")
+            self._warn(f"The report could not be made, so the MLflow runs have no report: {error}")
             return
         attached = RunContent(tags={REPORT_VERSION: version})
         experiment.each(

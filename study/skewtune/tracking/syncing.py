@@ -28,8 +28,8 @@ def check_model_name(name: str) -> None:
     """It has to stand in `models:/NAME/1`."""
     if not name.strip() or len(name) > LONGEST_MODEL_NAME or set(name) & set("/:@#?%"):
         raise InputError(
-            f"--register: a model's name has 1 to {LONGEST_MODEL_NAME} characters, "
-            "none of / : @ # ? %."
+            f"--register: a model's name must have 1 to {LONGEST_MODEL_NAME} characters, "
+            "and none of these: / : @ # ? %"
         )
 
 

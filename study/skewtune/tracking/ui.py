@@ -1,12 +1,14 @@
 """MLflow's pages for a study."""
 
 import errno
+import json
 import logging
 import signal
 import socket
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from importlib.resources import files
 from typing import Any
 
 from skewtune.common.credentials import without_credentials
@@ -15,11 +17,16 @@ from skewtune.store.directory import StudyDirectory
 from skewtune.tracking.connection import failure, is_server, mlflow_settings, server_client
 from skewtune.tracking.content import SyncReport
 from skewtune.tracking.syncing import sync
-from skewtune.tracking.view import runs_page
+from skewtune.tracking.view import VIEW_KEY, runs_page
 
 DEFAULT_PORT = 5000
 EVERY_ADDRESS = ("0.0.0.0", "::")
 ASSISTANT = "/ajax-api/3.0/mlflow/assistant"
+FILE_HEADERS = (
+    *(b"content-length", b"etag", b"last-modified"),
+    *(b"if-none-match", b"if-modified-since", b"accept-encoding"),
+)
+"""They are of MLflow's page as it lies on disk, or let a browser use a cached copy of that."""
 
 logger = logging.getLogger("skewtune")
 
@@ -70,7 +77,8 @@ def serve_ui(
             except Exception as error:
                 raise failure(tracking_uri, error) from None
             page = runs_page(f"http://{authority}", experiment.id)
-            _serve(experiment.artifact_root, tracking_uri, listener, lambda: on_ready(page))
+            root = experiment.artifact_root
+            _serve(root, tracking_uri, experiment.id, listener, lambda: on_ready(page))
 
 
 def _link_on_server(tracking_uri: str, study_id: str, create: bool) -> str | None:
@@ -104,13 +112,46 @@ def _listen(host: str, port: int | None) -> socket.socket:
     return _listen(host, 0)
 
 
-def _serve(artifacts: str, uri: str, listener: socket.socket, ready: Callable[[], None]) -> None:
+def _keeping_view(app: Any, experiment_id: str) -> Any:
+    """The web app, with `keep_view.js` at the end of its page. It runs before MLflow's code."""
+    code = files("skewtune.tracking").joinpath("keep_view.js").read_text()
+    arguments = json.dumps([str(int(experiment_id)), VIEW_KEY])
+    script = f"<script>{code}keepView(...{arguments})</script>".encode()
+
+    async def serve(scope: Any, receive: Any, send: Any) -> None:
+        is_page = False
+
+        async def send_with_script(message: dict[str, Any]) -> None:
+            nonlocal is_page
+            if message["type"] == "http.response.start":
+                is_page = message["status"] == 200
+                message["headers"] = _without_file_headers(message["headers"])
+            elif is_page and not message.get("more_body"):
+                message["body"] = message.get("body", b"") + script
+            await send(message)
+
+        if (scope["path"], scope.get("method")) == ("/", "GET"):
+            scope = {**scope, "headers": _without_file_headers(scope["headers"])}
+            await app(scope, receive, send_with_script)
+        else:
+            await app(scope, receive, send)
+
+    return serve
+
+
+def _without_file_headers(headers: list[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+    return [(name, value) for name, value in headers if name.lower() not in FILE_HEADERS]
+
+
+def _serve(
+    artifacts: str, uri: str, experiment_id: str, listener: socket.socket, ready: Callable[[], None]
+) -> None:
     import uvicorn
     from starlette.responses import Response
 
     from skewtune.tracking.internals import web_app
 
-    app = web_app(uri, artifacts)
+    app = _keeping_view(web_app(uri, artifacts), experiment_id)
 
     async def without_assistant(scope: Any, receive: Any, send: Any) -> None:
         """MLflow's chat assistant starts programs on this machine and talks to language models."""

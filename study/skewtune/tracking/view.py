@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from skewtune.results.model import DatasetResult, Results
+from skewtune.results.standing import counted_standings
 from skewtune.store.manifest import Manifest
 from skewtune.tracking.metric_keys import objective_key
 from skewtune_trainables.decisions.objectives import Objective
@@ -46,7 +47,7 @@ def _view(dataset: str, goal: Objective, result: DatasetResult | None) -> dict[s
         "orderByAsc": goal.sign < 0,
         "selectedColumns": [
             *dict.fromkeys([f"metrics.`{score}`", f"metrics.`{validation}`"]),
-            *("tags.`leader`", "params.`tau`", "params.`lr`", "params.`loss`"),
+            *("tags.`standing`", "params.`tau`", "params.`lr`", "params.`loss`"),
         ],
         "runsHiddenMode": "SHOW_ALL" if result else "FIRST_10_RUNS",
         "isAccordionReordered": True,
@@ -76,5 +77,5 @@ def _heading(result: DatasetResult | None) -> str:
         return "No method reached the floor"
     if against := result.baseline:
         return f"Switch to {against.method}" if against.switch else "Keep the baseline"
-    ties = sum(bool(method.difference and method.difference.tie) for method in result.methods)
-    return f"{result.selected.method} leads" + (f", {ties} tied" if ties else "")
+    counts = counted_standings(each.from_leader for each in result.methods if each.from_leader)
+    return f"{result.selected.method} leads" + (f", {counts}" if counts else "")
