@@ -21,7 +21,7 @@ from tracking import watched
 from tracking.playing import small_study
 
 METHODS = ("cost_sensitive", "plain", "smote")
-PATIENCE_MS = 90_000
+PATIENCE_MS = 60_000
 MANUAL = (Path(__file__).parents[2] / "docs/guides/mlflow.md").read_text()
 SEARCHES = dict(
     re.findall(r"^\| (.*) \| `((?:tags|metrics|params)\..*)` \|$", MANUAL, re.MULTILINE)
@@ -138,6 +138,7 @@ def test_the_link_opens_on_the_verdict_and_the_curves_and_so_do_back_and_a_reloa
 
     page.get_by_role("link", name="smote on screening").click()
     page.get_by_text("/data/made-up.csv").first.wait_for()
+    page.get_by_text("Model registry").wait_for()
     page.go_back()
     wait_for_landing_view(page, dataset)
     page.reload()
@@ -153,7 +154,9 @@ def test_the_manuals_steps_overlay_the_curves_of_two_configs(page, directory):
         config = page.locator(".ag-row", has_text=f"smote on screening r1f1 #{number}")
         config.get_by_role("checkbox").click()
     page.get_by_role("button", name="Compare").click()
-    page.get_by_role("link", name="val_loss", exact=True).click()
+    page.locator(".ReactVirtualized__Grid").nth(1).hover()
+    page.mouse.wheel(0, 1000)
+    page.get_by_role("link", name="val_loss").click()
     page.wait_for_url(re.compile("#/metric"))
     assert len(curves(page, 2)) == 2
 

@@ -43,6 +43,11 @@ function keepView(experiment, firstKey) {
     history.replaceState(history.state, "", `${path}?${new URLSearchParams(rest)}`);
   }
 
+  // Otherwise the first click leads to MLflow's GenAI pages, whose menu has no model registry.
+  if (!localStorage.getItem("mlflow.workflowType_v1")) {
+    localStorage.setItem("mlflow.workflowType_v1", JSON.stringify("machine_learning"));
+  }
+
   const pushState = history.pushState.bind(history);
   history.pushState = (...given) => {
     pushState(...given);
