@@ -152,7 +152,7 @@ def test_the_manuals_steps_overlay_the_curves_of_two_configs(page, directory):
     box.press("Enter")
     for number in (0, 1):
         config = page.locator(".ag-row", has_text=f"smote on screening r1f1 #{number}")
-        config.get_by_role("checkbox").click()
+        config.get_by_role("checkbox").first.click()
     page.get_by_role("button", name="Compare").click()
     page.locator(".ReactVirtualized__Grid").nth(1).hover()
     page.mouse.wheel(0, 1000)
@@ -178,10 +178,10 @@ def test_each_search_of_the_manual_finds_what_it_says(ui, directory):
     meant = {
         "all methods": methods(lambda _: True),
         "the leader of each data set": methods(lambda each: each.name == dataset.selected.method),
-        "methods that are significantly worse than the leader": methods(
-            lambda each: each.from_leader and not each.from_leader.tie
+        "the leader, and methods that may be as good": methods(
+            lambda each: not each.from_leader or each.from_leader.tie
         ),
-        "methods with a test G-mean above 0.8": methods(lambda each: each.test.gmean > 0.8),
+        "methods with a test G-mean above 0.85": methods(lambda each: each.test.gmean > 0.85),
         "the configs of `smote`": smote,
         "those of its first fold only": {name for name in smote if " r1f1 " in name},
         "configs that diverged": {n for n, trial in trials.items() if trial.state == "diverged"},
