@@ -137,6 +137,7 @@ def test_shared_arrays_come_back_equal_and_are_not_copied(tmp_path):
         ({"time_limit": 15, "engine": "ray"}, False, "ray"),
         ({"time_limit": 60, "engine": "inline"}, False, "inline"),
         ({"time_limit": 15}, True, "inline"),
+        ({"time_limit": 15, "methods": "best"}, True, "local"),
         ({"time_limit": 60}, True, "ray"),
         ({"time_limit": 60, "resources": {"gpu": 0}}, True, "local"),
         ({"time_limit": 60, "methods": ["lightgbm"]}, True, "local"),

@@ -1,6 +1,7 @@
 """Who gets the time in a race for one model."""
 
 import math
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 from inline import InlineEngine, run_inline
 from running.racing import MEMBERS, planned, study, table
 from skewtune.engine.messages import Capacity
-from skewtune.running import closing
+from skewtune.running import closing, scheduler
 from skewtune.running.race import Race
 from skewtune.store.directory import StudyDirectory
 from skewtune_trainables.round.training import run_round
@@ -104,13 +105,42 @@ def test_an_anchor_that_is_short_of_time_trains_its_folds_at_once_to_the_same_re
     (job,) = (job for job in engine.sent if job.search.method == "lightgbm")
     anchor = race.take(0.05)
     assert job.round.threads == 1
-    assert race.threads_for(anchor, 0.01) == len(job.round.folds) == 5
+    assert race.is_starved(anchor, 0.001)
 
     (one, alone), (several, together) = (
         run_round(replace(job.round, threads=threads), job.rows) for threads in (1, 3)
     )
     assert several.trials[0].curves == one.trials[0].curves
     np.testing.assert_array_equal(together.out_of_fold, alone.out_of_fold)
+
+
+@pytest.mark.parametrize(("workers", "threads"), [(1, 1), (2, 2), (4, 5), (64, 5)])
+def test_an_anchor_takes_no_cores_that_the_study_was_not_given(monkeypatch, workers, threads):
+    monkeypatch.setattr(scheduler, "usable_cores", lambda: 4)
+    assert scheduler._threads(5, workers) == threads
+
+
+def test_a_member_begins_only_if_its_results_leave_the_anchor_its_time(tmp_path, monkeypatch):
+    race = Race(interrupted(tmp_path / "out", ManyWorkers(1, rounds=0)))
+    monkeypatch.setattr(race, "_result_seconds", lambda dataset: 10)
+    seconds = {"lightgbm": 1000, "linear": 1}
+    monkeypatch.setattr(race, "_paced", lambda round_, pace: seconds[round_.search.plan.name])
+    anchor = race.take(50)
+    anchor.due = time.monotonic() + 45
+    assert (anchor.search.plan.name, race.added_closing_seconds) == ("lightgbm", 0)
+    taken = race.take(50)
+    assert taken is None or taken.search.plan.name == "lightgbm"
+    assert race.take(100).search.plan.name == "linear"
+    assert race.added_closing_seconds == 10
+
+
+def test_the_anchors_of_two_data_sets_share_the_time(tmp_path):
+    (dataset,) = study()["datasets"]
+    datasets = [dataset, dataset | {"name": "other"}]
+    race = Race(interrupted(tmp_path / "out", ManyWorkers(1, rounds=0), datasets=datasets))
+    first = race.take(0.05)
+    assert first.search.plan.name == "lightgbm"
+    assert 20 < race.seconds_for(first, 100, workers=2) < 50
 
 
 @pytest.mark.parametrize(

@@ -57,8 +57,12 @@ def engine_here(plan: Plan) -> str:
     spec = plan.spec
     if "engine" in spec.model_fields_set or not spec.time_limit:
         return spec.engine
-    if sys.platform == "win32" or _may_use_gpu(plan):
-        return "inline" if spec.time_limit < WORTH_STARTING_RAY else "ray"
+    is_short = spec.time_limit < WORTH_STARTING_RAY
+    # In a short race on tables, all cores gain more than a card that one round at a time uses.
+    is_for_cores = plan.manifest.races and all(d.kind == "table" for d in plan.manifest.datasets)
+    leaves_gpu = is_short and is_for_cores and spec.resources.gpu == "auto"
+    if sys.platform == "win32" or (_may_use_gpu(plan) and not leaves_gpu):
+        return "inline" if is_short else "ray"
     return "local" if spec.time_limit <= LONGEST_LOCAL_LIMIT else "ray"
 
 

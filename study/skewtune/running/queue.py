@@ -63,6 +63,8 @@ class Pending:
     epochs_done: tuple[int, ...] = ()
     """By config, as last heard."""
     threads: int = 1
+    due: float = math.inf
+    """When it is cut short, as a monotonic time."""
     arrival: int = 0
     """Of rounds that are equally urgent, the earlier goes first."""
     priority: Priority | None = None
@@ -187,9 +189,9 @@ class RoundQueue:
         share = FIRST_ROUND_SLACK * workers / (1 + len(self._firsts))
         return seconds_left * min(share, LARGEST_SHARE) if round_.is_first else math.inf
 
-    def threads_for(self, round_: Pending, seconds: float) -> int:
-        """How many of a round's folds train at once, if it has these `seconds`."""
-        return 1
+    def is_starved(self, round_: Pending, seconds: float) -> bool:
+        """Whether its folds should train at once, if it has only these `seconds`."""
+        return False
 
     def put_back(self, round_: Pending) -> None:
         if not self.has_failed(round_.search):

@@ -5,7 +5,9 @@ There are no waves: each search always has one more round ready, proposed from a
 
 import itertools
 import math
+import time
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from skewtune.engine.speed import TORCH_SECONDS, slowness
@@ -37,7 +39,7 @@ ROUND_SECONDS = 0.1
 BEFORE_ANCHOR = 0.05
 """Only a first round that takes under this share of the anchor's time to spare goes before it."""
 STUMP = 0.2
-"""A first round that could do less than this share of its training waits for a core to be idle."""
+"""A first round that could do less than this share of its training goes after the other ones."""
 TRAINING_SHARE, RETURN_SECONDS = 0.85, 0.2
 """A round that is cut short needs the rest of its time to score and store its winner."""
 LEAST_SECONDS = 1.0
@@ -102,33 +104,39 @@ class Race(RoundQueue):
         return sum((count - 1) * self._result_seconds(name) for name, count in members.items())
 
     def take(self, seconds_left: float = math.inf) -> Pending | None:
-        """The most urgent that would end in time, or else one that can be cut short."""
+        """First rounds go first. Among equals, one that would end in time goes before a stump."""
         pace = self._pace()
         waiting = sorted(self._waiting, key=lambda each: self._urgency(each, seconds_left, pace))
-        fitting = (each for each in waiting if self._pays(each, seconds_left, pace))
-        stumps = (
-            each
-            for each in waiting
-            if self._can_be_cut(each) and self._left_for(each, seconds_left) > LEAST_SECONDS
-        )
-        if round_ := next(itertools.chain(fitting, stumps), None):
+
+        def choices(is_first: bool) -> Iterator[Pending]:
+            rounds = [each for each in waiting if each.is_first == is_first]
+            yield from (each for each in rounds if self._pays(each, seconds_left, pace))
+            for each in filter(self._can_be_cut, rounds):
+                if self._left_for(each, seconds_left, pace) > LEAST_SECONDS:
+                    yield each
+
+        if round_ := next(itertools.chain(choices(True), choices(False)), None):
             self._withdraw(round_)
             self._queue_next_wave(round_.search)
         return round_
 
     def seconds_for(self, round_: Pending, seconds_left: float, workers: int) -> float:
-        """First rounds share the cores that the anchors leave. Any other may take all the time."""
-        share = 1.0
-        if round_.is_first and not self._is_anchor(round_) and self._firsts:
+        """Anchors share the cores, and other first rounds what those leave. The rest take all."""
+        share, plan = 1.0, round_.search.plan
+        if self._is_anchor(round_):
+            at_once = max(1, workers / self.manifest.settings.evaluation.inner_folds)
+            share = min(share, at_once / (1 + sum(map(self._is_anchor, self._firsts))))
+        elif round_.is_first and self._firsts:
             free = max(1, workers - sum(map(self._is_anchor, self._running())))
             share = min(share, FIRST_ROUND_SLACK * free / (1 + len(self._firsts)))
-        return share * TRAINING_SHARE * seconds_left - RETURN_SECONDS
+        # On a large table, scoring the rows outside the sample takes longer than the training.
+        training = 1 - plan.scoring_seconds / (plan.trial_seconds + plan.scoring_seconds or 1)
+        return share * min(TRAINING_SHARE, training) * seconds_left - RETURN_SECONDS
 
-    def threads_for(self, round_: Pending, seconds: float) -> int:
+    def is_starved(self, round_: Pending, seconds: float) -> bool:
         """An anchor of trees that may be cut short takes the cores of the other first rounds."""
         is_anchor = self._is_anchor(round_) and not round_.search.plan.has_network
-        is_short = is_anchor and self._paced(round_, self._pace()) > seconds
-        return self.manifest.settings.evaluation.inner_folds if is_short else 1
+        return is_anchor and self._pace() * round_.search.plan.trial_seconds > seconds
 
     def add(self, round_: Pending, record: RoundRecord) -> bool:
         progress = round_.search
@@ -193,15 +201,23 @@ class Race(RoundQueue):
         return round_.seconds_left(factor) + importing + ROUND_SECONDS
 
     def _pays(self, round_: Pending, seconds_left: float, pace: float) -> bool:
-        if round_.is_first and super().awaits_a_model:
+        dataset = round_.search.search.dataset
+        is_alone = all(each.search.search.dataset != dataset for each in self._running())
+        if round_.is_first and is_alone and self._awaits_a_model(dataset):
             return True
         if self._is_anchor(round_):
             return seconds_left > 0
         needed = STUMP if round_.is_first and self._can_be_cut(round_) else 1
-        return needed * self._paced(round_, pace) < self._left_for(round_, seconds_left)
+        return needed * self._paced(round_, pace) < self._left_for(round_, seconds_left, pace)
 
-    def _left_for(self, round_: Pending, seconds_left: float) -> float:
-        return seconds_left - round_.is_first * self._result_seconds(round_.search.search.dataset)
+    def _left_for(self, round_: Pending, seconds_left: float, pace: float) -> float:
+        """A new member shortens the training, and must leave a running anchor its time."""
+        if not round_.is_first:
+            return seconds_left
+        left = seconds_left - self._result_seconds(round_.search.search.dataset)
+        anchors, now = filter(self._is_anchor, self._running()), time.monotonic()
+        promised = (min(self._paced(each, pace), each.due - now) for each in anchors)
+        return left if left > max(promised, default=0) else 0
 
     def _result_seconds(self, dataset: str) -> float:
         return slowness() * result_seconds(self.manifest.dataset(dataset))

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from skewtune.common.errors import SkewtuneError
+from skewtune.engine.cores import usable_cores
 from skewtune.engine.messages import (
     Broken,
     Capacity,
@@ -67,6 +68,8 @@ class Scheduler:
         """
         self._deadline = deadline
         engine.while_busy(self._keep_up)
+        if self._queue.manifest.races and (capacity := engine.receive(timeout=0)):
+            self._handle(capacity)
         self._train(engine)
         self._has_ended = True
         self._mind_backlog(is_empty=True)
@@ -169,7 +172,9 @@ class Scheduler:
             return
         workers = max(1, self._capacity.workers)
         seconds = self._queue.seconds_for(pending, self._training_seconds, workers)
-        pending.threads = self._queue.threads_for(pending, seconds)
+        is_starved = self._queue.is_starved(pending, seconds)
+        pending.threads = _threads(len(round_.folds), workers) if is_starved else 1
+        pending.due = time.monotonic() + seconds
         sent_at = time.time() if self._queue.manifest.races else math.inf
         round_ = replace(round_, seconds=seconds, sent_at=sent_at, threads=pending.threads)
         rows = self._plan.datasets[progress.search.dataset].rows
@@ -256,6 +261,11 @@ class Scheduler:
             entry.store_own_objective()
         except CodeError as error:
             self._queue.fail(entry.dataset.name, entry.method.name, str(error))
+
+
+def _threads(folds: int, workers: int) -> int:
+    """Three folds share two cores best as three threads, unless further cores are not ours."""
+    return folds if workers == usable_cores() > 1 else min(folds, workers)
 
 
 def _needs(resources: Resources, plan: MethodPlan) -> Needs:

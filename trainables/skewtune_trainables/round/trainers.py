@@ -1,12 +1,13 @@
 """Trains a group of configs, one model's epoch at a time, and saves and loads its learners."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from operator import call
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from skewtune_trainables.round.saving import SavedPredictor, packed, unpacked
 from skewtune_trainables.round.selection import TrialRun
 
 STATE = "state/"
+
+Result = TypeVar("Result")
 
 
 @dataclass(eq=False)
@@ -125,8 +128,7 @@ class GroupTrainer:
         self._let_go()
         epoch = min(unit.epochs_done for unit in self._units)
         units = [unit for unit in self._units if unit.epochs_done == epoch][:threads]
-        with ThreadPoolExecutor(len(units)) as pool:
-            trained = list((pool.map if len(units) > 1 else map)(self._train, units))
+        trained = in_threads([partial(self._train, unit) for unit in units], threads)
         for unit, results in zip(units, trained, strict=True):
             self._count(unit, results)
 
@@ -187,6 +189,14 @@ class GroupTrainer:
         if needs_all and not run.config.ensemble:
             return Ensemble(parts[:1], offsets, parts)
         return Ensemble(parts, offsets)
+
+
+def in_threads(jobs: Sequence[Callable[[], Result]], threads: int) -> list[Result]:
+    """With one, they run in the caller's, which holds the device and the settings of torch."""
+    if threads == 1:
+        return [job() for job in jobs]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(call, jobs))
 
 
 def learners_of(runs: Sequence[TrialRun], parts: Collection[str], prefix: str) -> list[str]:

@@ -26,7 +26,7 @@ from skewtune_trainables.round.records import Artifacts, Round, RoundRecord
 from skewtune_trainables.round.selection import TrialRun
 from skewtune_trainables.round.stopwatch import Stopwatch
 from skewtune_trainables.round.subsampling import pooled_validation
-from skewtune_trainables.round.trainers import GroupTrainer, learners_of
+from skewtune_trainables.round.trainers import GroupTrainer, in_threads, learners_of
 from skewtune_trainables.rows import Features, Rows
 
 MOST_NOTES = 10
@@ -119,7 +119,8 @@ def _run(
 
 def _out_of_fold(model: Ensemble, round_: Round, features: Features) -> Floats:
     parts = ((model.of_fold(index), fold.validation) for index, fold in enumerate(round_.folds))
-    return np.concatenate([part.scores(features, rows) for part, rows in parts if part])
+    jobs = [partial(part.scores, features, rows) for part, rows in parts if part]
+    return np.concatenate(in_threads(jobs, round_.threads))
 
 
 class _Training:
