@@ -16,9 +16,12 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import matplotlib as mpl
+import psutil
 import pytest
 
 from skewtune.engine.sessions import end_session
@@ -27,6 +30,7 @@ from tutorials.quotes import mismatches, requoted
 ROOT = Path(__file__).parents[2]
 BLOCK = re.compile(r"^```(?P<language>\w+)\n(?P<body>.*?)^```$", re.DOTALL | re.MULTILINE)
 PATIENCE_SECONDS = 1200
+STOP_SECONDS = 120
 
 
 def follow(page, folder, record=False):
@@ -98,10 +102,22 @@ def _run(script, folder, log):
             start_new_session=True,
         )
         try:
-            shell.wait(PATIENCE_SECONDS)
+            assert shell.wait(PATIENCE_SECONDS) == 0, log.read_text()[-5000:]
+            deadline = time.monotonic() + STOP_SECONDS
+            while left := _still_running(shell.pid):
+                assert time.monotonic() < deadline, f"The page leaves these running: {left}"
+                time.sleep(0.2)
         finally:
             end_session(shell.pid)
-    assert shell.returncode == 0, log.read_text()[-5000:]
+
+
+def _still_running(session):
+    names = []
+    for process in psutil.process_iter():
+        with suppress(OSError, psutil.Error):
+            if os.getsid(process.pid) == session and process.status() != psutil.STATUS_ZOMBIE:
+                names.append(process.name())
+    return names
 
 
 def _environment(home):
@@ -112,7 +128,6 @@ def _environment(home):
         "RAY_TMPDIR": home,
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "COLUMNS": "80",
-        "PS4": "+ ${SECONDS} s: ",
         "MPLCONFIGDIR": mpl.get_cachedir(),  # Or each page would list the fonts anew.
         "no_proxy": "127.0.0.1",
         "MLFLOW_DISABLE_TELEMETRY": "true",
