@@ -15,6 +15,7 @@ from scipy import stats
 
 from skewtune.report.charts import MOST_POINTS, learning_chart, scatter, tied_runs
 from skewtune.report.confusion import Confusion
+from skewtune.report.operating import PANELS
 from skewtune.report.palette import method_styles
 from skewtune.report.plot import Plot, shortened
 from skewtune.report.searches import ENDINGS, Learning, Searched, Tried, variance_share
@@ -111,7 +112,7 @@ def test_a_scatter_marks_the_best_config_and_names_the_losses_without_the_settin
     assert (list(found.losses), found.absent) == (["own:poly"], ["mfe"])
     assert (found.ringed, found.levelled) == (ringed, not ringed)
     assert found.chart.svg().count("<use") == found.shown + ringed
-    assert (">best</text>" in found.chart.svg()) == ringed
+    assert (">chosen</text>" in found.chart.svg()) == ringed
     assert ('class="level"' in found.chart.svg()) != ringed
 
 
@@ -196,6 +197,25 @@ def test_a_period_stands_at_its_time_and_a_stray_date_squashes_nothing():
     assert line.get_xdata().tolist() == [1, 2, 3, 4]
     stray = timeline(["2021-01-01", "2021-02-01", "2021-03-01", "2021-04-01", "9999-12-31"])
     assert np.ptp(stray.shares("x").ax.get_xlim()) < 1000
+
+
+@pytest.mark.parametrize(
+    ("probabilities", "means"),
+    [
+        ({0.01: 97, 0.9: 3}, [0.01, 0.9]),
+        ({0.01: 80, 0.4: 18, 0.9: 2}, [0.01, 0.45]),
+        ({0.01: 2, 0.4: 18, 0.9: 80}, [0.361, 0.9]),
+        ({0.1: 100}, [0.1]),
+    ],
+)
+def test_the_calibration_curve_leaves_out_no_row_of_a_sparse_bin(probabilities, means):
+    tested = SimpleNamespace(
+        probabilities=np.repeat(list(probabilities), list(probabilities.values())),
+        is_positive=np.arange(100) >= 90,
+        weights=np.ones(100),
+        exported_threshold=None,
+    )
+    assert PANELS["calibration"].curve(tested)[0] == pytest.approx(means)
 
 
 def test_a_study_with_no_curve_has_an_empty_plot_of_them():

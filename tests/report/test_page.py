@@ -126,7 +126,7 @@ def test_it_explains_its_marks_and_its_words(plain_study, report_of):
     endings = re.findall(r"</small></td> <td>([a-z ]+?)(?: at epoch \d+)?</td>", page)
     assert len(endings) == 3
     assert all(f"<b>{ending.capitalize()}:</b>" in page for ending in endings)
-    assert page.count("ring: the best config") == page.count(">best</text>") == 2
+    assert page.count("ring: the config chosen") == page.count(">chosen</text>") == 2
 
 
 def test_a_plot_names_the_methods_that_it_leaves_out(

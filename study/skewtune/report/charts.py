@@ -104,13 +104,15 @@ def _scatter(variants: list[Searched], tried: list[Tried], key: str, y_title: st
         look = style.line(None if pruned else loss, linestyle="none", **hollow if pruned else {})
         plot.ax.plot(xs[own], ys[own], markeredgewidth=1.3 if pruned else 0.6, **look)
     plot.ax.plot(xs[best], ys[best], "o", ms=19, mfc="none", mec=INK, gid="best")
-    for at in zip(xs[best], ys[best], strict=True):
-        plot.ax.annotate("best", at, (0, 1.2), textcoords="offset fontsize", ha="center")
+    for y, x in sorted(zip(ys[best], xs[best], strict=True))[-1:]:
+        plot.ax.annotate("chosen", (x, y), (0, 1.2), textcoords="offset fontsize", ha="center")
     marked = any(config.pruned for config in shown), bool(best.any()), bool(levels)
     names = [searched.name for searched in variants]
-    notes = [f"{len(shown)} of the {len(tried)} configs of {listing(names)}."]
+    some = f"{len(shown)} of the " if len(shown) < len(tried) else ""
+    notes = [f"{some}{len(tried)} configs of {listing(names)}, from all searches."]
+    notes += ["A ring is the one that the final search chose."] * bool(best.any())
     notes += ["Hollow ones were stopped early."] * marked[0]
-    notes += [f"The dashed line is the best config, which has no {key}."] * bool(levels)
+    notes += [f"The dashed line is the chosen config, which has no {key}."] * bool(levels)
     plot.note = " ".join(notes)
     return Scatter(
         names, losses, len(tried), len(shown), plot.framed(key, y_title), absent, *marked
@@ -133,7 +135,7 @@ def interval_chart(
         )
         plot.ax.plot(interval, (place, place), color=colour, linewidth=3, alpha=0.6)
         plot.ax.plot(value, place, marker, color=colour, markersize=8)
-    return plot.framed(f"{x_title}, with 95 % interval", "", y_names=dict(enumerate(bars)))
+    return plot.framed(f"{x_title} (95 % interval)", "", y_names=dict(enumerate(bars)))
 
 
 def critical_difference_chart(ranking: Ranking, styles: Mapping[str, Style]) -> Plot:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.font_manager import FontProperties, findfont, fontManager, get_font
+from matplotlib.font_manager import fontManager, get_font
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 from rich.cells import cell_len, chop_cells
@@ -24,7 +24,7 @@ FONT_POINTS = 7.5
 DOTS_PER_INCH = 300
 _FONT = "DejaVu Sans"
 _AXES_INCHES = 2.3
-_SHRINK = 0.6
+_SHRINK, _SHRINK_MARKERS = 0.6, 0.7
 _CHARACTERS_ACROSS = 52
 _DASHES = (
     *("solid", (0, (5, 2)), (0, (1.5, 1.5)), (0, (6, 1.5, 1, 1.5))),
@@ -54,7 +54,7 @@ def fit_to_column(plot: Plot) -> None:
     plot.ax.tick_params(pad=3)
     _add_legend(plot)
     plot.ax.xaxis.label.set_text(_wrapped(plot.ax.get_xlabel(), 28 if plot.has_rows else 44))
-    plot.ax.yaxis.label.set_text(_wrapped(plot.ax.get_ylabel(), 32))
+    plot.ax.yaxis.label.set_text(_wrapped(plot.ax.get_ylabel(), 36))
     across = [_printable(label.get_text()) for label in plot.ax.get_xticklabels()]
     plot.ax.set_xticks(plot.ax.get_xticks(), across)
     height = _AXES_INCHES
@@ -78,7 +78,7 @@ def _restyle_lines(plot: Plot) -> None:
     """Each named line gets a dash of its own, beside its marker and its colour."""
     for line in plot.ax.lines:
         line.set_linewidth(max(0.7, _SHRINK * line.get_linewidth()))
-        line.set_markersize(_SHRINK * line.get_markersize())
+        line.set_markersize(_SHRINK_MARKERS * line.get_markersize())
         line.set_markeredgewidth(_SHRINK * line.get_markeredgewidth())
     drawn = [line for line in plot.named_lines() if line.get_linestyle() != "None"]
     for line, dash in zip(drawn, cycle(_DASHES)):
@@ -139,8 +139,14 @@ def _font_with(letter: str) -> str | None:
     if letter.isascii():
         return _FONT
     # Only TrueType outlines can be embedded. matplotlib's last resort has a box for every letter.
-    others = {f.name for f in fontManager.ttflist if Path(f.fname).suffix.lower() == ".ttf"}
-    for name in (_FONT, *sorted(name for name in others if "Last Resort" not in name)):
-        if get_font(findfont(FontProperties(family=[name]))).get_char_index(ord(letter)):
-            return name
+    others = [
+        font
+        for font in fontManager.ttflist
+        if Path(font.fname).suffix.lower() == ".ttf"
+        and (font.weight, font.style) == (400, "normal")
+        and "Last Resort" not in font.name
+    ]
+    for font in sorted(others, key=lambda font: (font.name != _FONT, font.name)):
+        if get_font(font.fname).get_char_index(ord(letter)):
+            return font.name
     return None

@@ -94,13 +94,22 @@ def _calibration(tested: Tested) -> Curve:
     predicted, actual = tested.probabilities, tested.is_positive
     bins = int(np.clip(actual.sum() // FEWEST_IN_BIN, 3, MOST_BINS))
     place = (bins * (predicted / predicted.max()) ** (2 / 3)).astype(int).clip(max=bins - 1)
-    rows, mass = np.bincount(place, tested.weights > 0), np.bincount(place, tested.weights)
-    full = rows >= min(FEWEST_IN_BIN, rows.max())
-    x, y = (
-        np.bincount(place, tested.weights * each)[full] / mass[full] for each in (predicted, actual)
-    )
+    place = _joined(np.bincount(place, tested.weights > 0))[place]
+    mass = np.bincount(place, tested.weights)
+    x, y = (np.bincount(place, tested.weights * each) / mass for each in (predicted, actual))
     threshold = tested.exported_threshold
     return x, y, None if threshold is None else (threshold, threshold)
+
+
+def _joined(rows: Floats | Ints) -> Ints:
+    """Each bin's point. A sparse bin shares one with its neighbour, so that no row is left out."""
+    points, point, waiting = np.zeros(len(rows), int), 0, 0.0
+    for place, count in enumerate(rows):
+        points[place], waiting = point, waiting + count
+        if waiting >= FEWEST_IN_BIN:
+            point, waiting = point + 1, 0
+    # A line needs two points, so the second may be sparse.
+    return points if point == 0 or (point == 1 and waiting) else points.clip(max=point - 1)
 
 
 def _cost(tested: Tested) -> Curve:
@@ -170,6 +179,8 @@ class Panel:
                 plot.note = self.marker
             if point and is_calibration and not place:
                 plot.ax.axvline(point[0], color=style.colour, linewidth=0.8)
+        if any(len(x) == 1 for x, _, _ in curves.values()):
+            plot.note = f"{plot.note} A cross is a curve that has only one point.".strip()
         if self.curve is _cost:
             plot.ax.set(xscale="log", ylim=(0, 1.15))
             plot.ax.axhline(1, color=INK, linestyle="dotted", linewidth=1)
