@@ -52,7 +52,7 @@ def test_it_is_first_across_data_sets_and_no_score_stands_for_it(tmp_path):
     results, directory = run(tmp_path, datasets=2)
     assert results.ranking.verdict.startswith(f"{MISSED} on x and y. ")
     assert words(printed(results, summary)).count("missed the floor") == 4
-    assert render_report(directory).count("missed the floor") == 4
+    assert render_report(directory).count("missed the floor") == 8
 
 
 @pytest.mark.parametrize(

@@ -144,7 +144,7 @@ def critical_difference_chart(ranking: Ranking, styles: Mapping[str, Style]) -> 
     ranks, runs = list(ranking.mean_ranks.values()), tied_runs(ranking)
     count = len(ranks)
     top, overhang = -1 - 0.4 * len(runs), (count - 1) * 0.04
-    plot = Plot.of_rows(names, count - 0.5 - top, top=48, bottom=4)
+    plot = Plot.of_rows(names, count - 0.5 - top, top=48, bottom=4, width=240)
     axes = plot.ax
     axes.set(xlim=(1 - overhang, count + overhang), ylim=(count - 0.5, top))
     axes.plot([1, count], [top, top], color=INK, linewidth=1, clip_on=False)

@@ -55,11 +55,13 @@ class Plot(Figure):
         self.ax.set_title("", y=1)
 
     @classmethod
-    def of_rows(cls, names: Sequence[str], rows: float, top: int = 12, bottom: int = 44) -> Self:
+    def of_rows(
+        cls, names: Sequence[str], rows: float, top: int = 12, bottom: int = 44, width: int = 320
+    ) -> Self:
         """With room on the left for these names, and as high as that many `rows` of text."""
         left = 16 + 8 * max((cell_len(shortened(name)) for name in names), default=0)
         height = top + bottom + round(_ROW_HEIGHT * max(rows, 1))
-        plot = cls(320 + left, height, (top, 24, bottom, left))
+        plot = cls(width + left, height, (top, 24, bottom, left))
         plot.has_rows = True
         plot.ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
         return plot
