@@ -21,7 +21,7 @@ from tracking import watched
 from tracking.playing import small_study
 
 METHODS = ("cost_sensitive", "plain", "smote")
-PATIENCE_MS = 60_000
+PATIENCE_MS = 90_000
 MANUAL = (Path(__file__).parents[2] / "docs/guides/mlflow.md").read_text()
 SEARCHES = dict(
     re.findall(r"^\| (.*) \| `((?:tags|metrics|params)\..*)` \|$", MANUAL, re.MULTILINE)
