@@ -68,8 +68,8 @@ def test_no_share_is_given_without_evidence():
 @pytest.mark.parametrize(
     ("curve", "ending"),
     [
-        ([0.2, 0.6, 0.89, 0.9, 0.89, 0.9, 0.895, 0.9, 0.895], ("stopped improving", 3)),
-        ([0.9, 0.5, 0.6, 0.7, 0.89, 0.9, 0.895, 0.9, 0.895], ("stopped improving", 5)),
+        ([0.2, 0.6, 0.89, 0.9, 0.89, 0.9, 0.895, 0.9, 0.895], ("levelled off", 3)),
+        ([0.9, 0.5, 0.6, 0.7, 0.89, 0.9, 0.895, 0.9, 0.895], ("levelled off", 5)),
         ([0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.89, 0.9], ("still improving", None)),
         ([0.5, 0.6, 0.9, 0.6, 0.61, 0.6, 0.6, 0.61, 0.6], ("got worse", None)),
         ([0.5, 0.6, 0.6, 0.6, 0.61, 0.6, 0.6, 0.9, 0.6], ("unstable", None)),
@@ -78,7 +78,7 @@ def test_no_share_is_given_without_evidence():
         ([0.9, 0.9, 0.91], ("too short to tell", None)),
     ],
 )
-def test_only_a_curve_that_stays_at_its_best_has_stopped_improving(curve, ending, rescaled):
+def test_only_a_curve_that_stays_at_its_best_has_levelled_off(curve, ending, rescaled):
     learning = Learning([rescaled(score) for score in curve], kept=1)
     assert (learning.ending, learning.level_since) == ending
     assert learning.ending in ENDINGS

@@ -19,7 +19,7 @@ _MOST_BINS = 4
 ENDINGS = {
     "still improving": "The best score came in the last third of the epochs, and the curve is "
     "still getting better. More epochs may help.",
-    "stopped improving": f"From that epoch on, the score stays within {100 * _NEAR:.0f} % of its "
+    "levelled off": f"From that epoch on, the score stays within {100 * _NEAR:.0f} % of its "
     "best. More epochs are unlikely to help. This does not say that the score is good.",
     "got worse": "The score fell back from its best, through overfitting or chance. The model "
     "is the one from the best epoch.",
@@ -66,14 +66,14 @@ class Learning:
         if rises and near[-1] and tail.max() == curve.max():
             return "still improving"
         if near[-last:].all():
-            return "stopped improving"
+            return "levelled off"
         swings = near[-last:].any() and np.ptp(tail) > _NEAR * abs(curve.max())
         return "unstable" if swings else "got worse"
 
     @property
     def level_since(self) -> int | None:
-        """The epoch from which it stays near its best, if it has stopped improving."""
-        if self.ending != "stopped improving":
+        """The epoch from which it stays near its best, if it has levelled off."""
+        if self.ending != "levelled off":
             return None
         return int(np.flatnonzero(~self._is_near_best).max(initial=-1)) + 2
 
