@@ -18,7 +18,7 @@ METHODS = ["plain", "cost_sensitive", "smote", "gamo"]
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    keys = {"datasets": list("abc"), "methods": METHODS, "trials": 4, "evaluation": "holdout"}
+    keys = {"datasets": list("abc"), "methods": METHODS, "trials": 4}
     return load_results(make_study(tmp_path_factory.mktemp("matrix"), **keys).path)
 
 
