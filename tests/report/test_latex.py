@@ -9,7 +9,8 @@ import pytest
 from made_up_study import make_study
 from skewtune import load_results
 from skewtune.report.tables import results_table, subgroups_table
-from skewtune.results.scores import Subgroup, SubgroupScore
+from skewtune.results.model import Point
+from skewtune.results.scores import Difference, Subgroup, SubgroupScore
 from skewtune.spec.sweep import Swept
 
 NAMES = (
@@ -19,16 +20,20 @@ NAMES = (
     "τ=2 Λλ ± † -- !` \x1b\n\u202e",
 )
 SWEPT = Swept(of="[a]_b", values={"[x]": "5%"})
+MARKED = {
+    SWEPT.name: {"swept": SWEPT, "operating_point": Point(threshold=0.5, shortfall="Too high.")},
+    NAMES[0]: {"difference": Difference(mean=-0.2, interval=(-0.3, -0.1), tie=False)},
+    NAMES[2]: {"difference": Difference(mean=0.2, interval=(0.1, 0.3), tie=False, better=True)},
+}
 
 pytestmark = pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
 
 
-def with_subgroups_and_a_sweep(results):
+def with_subgroups_marks_and_a_sweep(results):
     def changed(method):
         test = SubgroupScore(**dict(method.test), positive_share_interval=(0, 1))
         groups = [Subgroup(column=name, value=name, rows=1000, test=test) for name in NAMES[:1]]
-        swept = SWEPT if method.name == SWEPT.name else None
-        return method.model_copy(update={"subgroups": groups, "swept": swept})
+        return method.model_copy(update={"subgroups": groups, **MARKED.get(method.name, {})})
 
     datasets = [
         d.model_copy(update={"methods": [*map(changed, d.methods)]}) for d in results.datasets
@@ -40,7 +45,7 @@ def test_every_table_compiles(tmp_path):
     methods = ("cost_sensitive", *NAMES, SWEPT.name)
     keys = {"datasets": NAMES, "methods": methods, "evaluation": "holdout", "trials": 2}
     directory = make_study(tmp_path / "study", **keys)
-    results = with_subgroups_and_a_sweep(load_results(directory.path, NAMES[1]))
+    results = with_subgroups_marks_and_a_sweep(load_results(directory.path, NAMES[1]))
     tables = [
         results.matrix("objective,sensitivity,brier", format="latex"),
         results_table(results, "latex"),

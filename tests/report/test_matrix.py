@@ -12,13 +12,14 @@ from made_up_study import make_study
 from skewtune import load_results
 from skewtune.common.errors import InputError
 from skewtune.results.model import Point
+from skewtune.results.scores import Difference
 
 METHODS = ["plain", "cost_sensitive", "smote", "gamo"]
 
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    keys = {"datasets": list("abc"), "methods": METHODS, "trials": 4}
+    keys = {"datasets": list("abc"), "methods": METHODS, "trials": 4, "evaluation": "holdout"}
     return load_results(make_study(tmp_path_factory.mktemp("matrix"), **keys).path)
 
 
@@ -56,13 +57,18 @@ def test_csv_keeps_every_digit_of_each_metric(results):
 
 def test_marks_and_p_values_are_against_the_reference(results):
     against = load_results(results.directory, "cost_sensitive")
-    text = against.matrix(format="markdown")
-    _, _, *rows, _, last = cells(text)
-    for row, dataset in zip(rows, against.datasets, strict=True):
-        differences = [dataset.method(name).difference for name in METHODS]
-        assert [cell.endswith(")") for cell in row[1:]] == [
-            bool(d and not d.tie) for d in differences
-        ]
+    gaps = {
+        "plain": Difference(mean=-0.2, interval=(-0.3, -0.1), tie=False),
+        "smote": Difference(mean=0.2, interval=(0.1, 0.3), tie=False, better=True),
+        # This one is better only because the reference missed a floor.
+        "gamo": Difference(mean=0, interval=(-0.1, 0.1), tie=False, better=True),
+    }
+    first, *others = against.datasets
+    methods = [m.model_copy(update={"difference": gaps.get(m.name)}) for m in first.methods]
+    datasets = first.model_copy(update={"methods": methods}), *others
+    text = against.model_copy(update={"datasets": datasets}).matrix(format="markdown")
+    _, _, row, *_, last = cells(text)
+    assert [cell.partition(" (")[2] for cell in row[1:]] == ["\u2013)", "", "+)", ""]
     assert "worse (\u2013) than cost_sensitive" in text
     assert last[0] == "p vs cost_sensitive"
     assert [bool(re.fullmatch(r"[01]\.\d{3}", cell)) for cell in last[1:]] == [1, 0, 1, 1]

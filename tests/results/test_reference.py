@@ -97,6 +97,8 @@ def test_a_study_takes_any_reference_afterwards(tmp_path, monkeypatch):
     leader = rows[dataset.selected.method]
     assert leader["difference"] == pytest.approx(leader["test"] - rows["plain"]["test"])
     assert [name for name, row in rows.items() if row["selected"]] == [dataset.selected.method]
+    assert dataset.statistics.count("Compared with") == 1
+    assert "Compared with the reference, plain" in dataset.statistics
     assert "| vs plain |" in results_table(results, "markdown")
     assert load_results(tmp_path).datasets[0] == plain
     directory.write_manifest(directory.manifest.model_copy(update={"reference": "plain"}))

@@ -75,6 +75,8 @@ def results(
             return typer.echo(table, nl=False)
         write_for_user(to, table)
         tell(f"Wrote {to}")
+    if matrix and not as_json:
+        return None
     return show(loaded if as_json else leaderboard(loaded))
 
 

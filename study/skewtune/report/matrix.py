@@ -126,8 +126,10 @@ class _Matrix:
     def _mark(self, score: _Score) -> str:
         if score.off_floor:
             return _OFF_FLOOR
-        is_tested = self.is_objective and self.results.reference
-        return _MARKS.get(phrases.standing(score.method), "") if is_tested else ""
+        gap = score.method.difference if self.is_objective and self.results.reference else None
+        # Beside a reference that missed the floor, a method is better whatever its score.
+        is_significant = gap and (gap.better == (min(self.direction * e for e in gap.interval) > 0))
+        return _MARKS.get(phrases.standing(score.method), "") if is_significant else ""
 
     def _last_rows(self, markup: Markup) -> Iterator[list[str]]:
         if not self.ranks:
@@ -148,7 +150,7 @@ class _Matrix:
         title = objective_title(self.name) if self.is_objective else TITLES[self.metric]
         if scores and scores[0].sd is not None:
             repeats = len(scores[0].method.repeats[OBJECTIVE].values)
-            yield f"Test {title}: mean ± standard deviation of {repeats} repeats."
+            yield f"Test {title}, as mean ± standard deviation of {repeats} repeats."
         else:
             yield f"Test {title} ± half the width of its 95 % interval."
         marks = set(map(self._mark, scores))
@@ -175,7 +177,8 @@ def matrix_table(results: Results, format: str, metrics: Sequence[str] | None = 
     if format == "csv":
         return as_csv(matrix_records(results, metrics))
     markup = markup_of(format)
-    return "\n".join(markup.write(matrix.table(markup)) for matrix in _matrices(results, metrics))
+    tables = (matrix.table(markup) for matrix in _matrices(results, metrics))
+    return ("\n\\bigskip\n" if format == "latex" else "\n").join(map(markup.write, tables))
 
 
 def _matrices(results: Results, metrics: Sequence[str] | None) -> list[_Matrix]:

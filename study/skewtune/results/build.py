@@ -23,7 +23,6 @@ from skewtune.results.model import (
 from skewtune.results.periods import periods_of
 from skewtune.results.ranking import rank_methods
 from skewtune.results.scores import Comparison, FoldPredictions, Selected
-from skewtune.results.standing import compared_with
 from skewtune.results.training_noise import Validation
 from skewtune.results.untried import seconds_needed, untried
 from skewtune.results.verdict import Findings, untested_verdict, verdict
@@ -178,7 +177,7 @@ def _dataset_result(
     if favourite and methods[favourite].state == "finished":
         ranked.sort(key=lambda name: (*_standing(methods[name], objective)[:2], name != favourite))
     selected: Selected | None
-    against, beside_reference = None, ""
+    against = None
     if predictions:
         splits, scored = directory.splits(plan.name), [e for e in entries if e.is_scored]
         folds = predictions[scored[0].method.name]
@@ -212,10 +211,11 @@ def _dataset_result(
         selected, places = comparison.selected, list(comparison.scores)
         share = methods[selected.method].flagged_share
         said = verdict(
-            Findings(comparison, objective, seconds, shortfalls, share, against, left_out)
+            Findings(
+                comparison, objective, seconds, shortfalls, share, against, left_out, reference
+            )
         )
         warnings += comparison.warnings
-        beside_reference = compared_with(f"the reference, {reference}", comparison.from_reference)
         if reference and reference not in predictions:
             warnings.append(_without_reference(reference, methods.get(reference)))
         by_name = {entry.method.name: entry for entry in scored}
@@ -232,7 +232,7 @@ def _dataset_result(
         methods=tuple(methods[name] for name in ranked),
         warnings=tuple(warnings),
         verdict=said.answer,
-        statistics=paragraph(said.statistics, beside_reference),
+        statistics=said.statistics,
         periods=periods_of(directory, plan, predictions),
         budget=budget,
         baseline=against,

@@ -51,6 +51,8 @@ class Findings:
     against: AgainstBaseline | None = None
     untried: str = ""
     """One sentence, or nothing."""
+    reference: str | None = None
+    """The statistics are then against this method. The answer does not depend on it."""
 
     @property
     def leader(self) -> str:
@@ -82,9 +84,13 @@ def verdict(found: Findings) -> Verdict:
     )
     others = found.comparison.differences
     off_floor = [name for name in others if found.is_off_floor(name)]
+    rival, compared = leader, others
+    reference = found.reference
+    if reference and found.comparison.from_reference and not found.is_off_floor(reference):
+        rival, compared = f"the reference, {reference}", found.comparison.from_reference
     statistics = [
         expect.tested(leader),
-        compared_with(leader, {name: others[name] for name in others if name not in off_floor}),
+        compared_with(rival, {name: compared[name] for name in compared if name not in off_floor}),
         f"The floor was missed by {listing(off_floor)}." if off_floor else "",
         _from_baseline(found),
         found.shortfalls.get(leader, ""),
