@@ -3,7 +3,7 @@
 import random
 import re
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -135,6 +135,47 @@ def test_a_cost_is_set_against_the_cheapest_other_way():
     assert sentence == f"On test rows it cost {100 * share:.0f} % less than flagging every row."
 
 
+def with_precisions(**values):
+    goal, pool = scored(FLOOR)
+    held = partial(HeldFloor, rate="precision", limit=0.8, interval=(0.5, 0.9))
+    scores = {n: pool["3"].model_copy(update={"floor": held(value=v)}) for n, v in values.items()}
+    leader, *others = values
+    tie = Difference(mean=0, interval=(-0.01, 0.01), tie=True, inconclusive=False)
+    selected = Selected(method=leader, test={FLOOR: scores[leader].objective})
+    differences = dict.fromkeys(others, tie)
+    return Findings(
+        Comparison(scores=scores, differences=differences, selected=selected, warnings=[]), goal
+    )
+
+
+def test_no_method_is_said_to_miss_a_floor_that_its_test_rows_met():
+    def start(**values):
+        found = replace(with_precisions(**values), shortfalls=dict.fromkeys(values, "Why."))
+        return sentences(verdict(found).answer)[:2]
+
+    assert start(a=0.5, b=0.4) == ["No method reached a precision of 0.8.", "The best has 0.500."]
+    assert start(a=0.7, b=0.85) == [
+        "No method can be relied on for a precision of 0.8.",
+        "The surest has 0.700.",
+    ]
+
+
+def test_a_baseline_that_stays_is_not_credited_with_the_leaders_floor():
+    against = AgainstBaseline(
+        column="live", method="a", difference=0, interval=(-0.1, 0.1), switch=False
+    )
+    said = verdict(replace(with_precisions(a=0.83, baseline=0.72), against=against)).answer
+    assert said.startswith("Keep the baseline for now")
+    assert said.endswith("the precision of a on test rows was 0.830, and the baseline's was 0.720.")
+
+
+def test_a_floor_that_was_out_of_reach_did_not_hold_by_the_luck_of_test_rows():
+    found = with_precisions(a=0.83)
+    test = found.comparison.scores["a"]
+    sentence = Expectation(test, found.goal, ScoreFormat(), 0.5, is_out_of_reach=True).promise()
+    assert "was out of reach on validation rows, and its precision on test rows" in sentence
+
+
 def made_up_findings(draw):
     objective = draw.choice(["gmean", "auc", "mcc", "cost=5:1", FLOOR, "precision_at_top=0.1"])
     goal, pool = scored(objective, draw.choice([2, 4]) if objective in ("gmean", "auc") else 2)
@@ -169,9 +210,9 @@ def made_up_findings(draw):
 def test_any_verdict_is_five_sentences_at_most_and_in_order():
     draw, lengths = random.Random(0), set()
     topics = (
-        r"No method|The best has|Use |Switch to|Keep the baseline|If every|\w+ (has|is|miss)",
+        r"No method|The \w+ has|Use |Switch to|Keep the baseline|If every|\w+ (has|is|miss)",
         r"Expect |Of [\d,]+ rows|Its weakest",
-        r".* that you asked for|On test rows it",
+        r".* that you asked for|On test rows ",
         r"The time limit|Not every method",
     )
     for _ in range(3000):

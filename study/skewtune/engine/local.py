@@ -87,7 +87,7 @@ class LocalEngine:
         except ConnectionError:
             raise SkewtuneError(
                 "The process that starts the workers has ended. Finished rounds are kept: "
-                "the same command goes on from there."
+                "run the same command to resume."
             ) from None
         return worker
 

@@ -78,7 +78,10 @@ def _verdict(bundle: Bundle, goal: Objective) -> Iterator[str]:
         answer, statistics = story.verdict.answer, story.verdict.statistics
     elif test := promise.test:
         number = ScoreFormat.of(goal.text, [test.objective])
-        expect = Expectation(test, goal, number, test.objective, promise.flagged_share)
+        is_short = bool(bundle.contents.shortfall)
+        expect = Expectation(
+            test, goal, number, test.objective, promise.flagged_share, is_out_of_reach=is_short
+        )
         expected = expect.score(), expect.rows(), expect.promise()
         answer = paragraph(story.caveat, *expected, story.untried)
         statistics = expect.tested("this model")

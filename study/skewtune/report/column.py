@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import cycle, pairwise
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -31,7 +32,11 @@ _DASHES = (
     *((0, (10, 3)), (0, (4, 1.5, 1, 1.5, 1, 1.5))),
 )
 # Publishers refuse matplotlib's default, Type 3 fonts. 42 embeds TrueType.
-_SETTINGS = {"pdf.fonttype": 42, "pdf.use14corefonts": False, "savefig.bbox": "standard"}
+_SETTINGS: dict[Any, Any] = {
+    "pdf.fonttype": 42,
+    "pdf.use14corefonts": False,
+    "savefig.bbox": "standard",
+}
 
 
 def column_files(plot: Plot) -> dict[str, bytes]:

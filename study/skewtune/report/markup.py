@@ -121,7 +121,7 @@ def _latex_letter(letter: str) -> str:
     """Empty for one that pdfLaTeX's standard fonts lack."""
     if letter in _LATEX or letter.isascii():
         return _LATEX.get(letter, letter)
-    base, *marks = unicodedata.normalize("NFD", letter)
+    base, *marks = list(unicodedata.normalize("NFD", letter))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
     return ""

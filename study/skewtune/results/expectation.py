@@ -31,6 +31,8 @@ class Expectation:
     """That of an export which is not the model that was tested."""
     name: str | None = None
     """Where "it" could be taken for another model."""
+    is_out_of_reach: bool = False
+    """Whether validation rows could not meet the floor."""
 
     def score(self) -> str:
         metric = score_name(self.goal)
@@ -56,8 +58,12 @@ class Expectation:
     def promise(self) -> str:
         """Whether the floor held, or what it saves over the cheapest other way to decide."""
         if floor := self.test.floor:
-            gave = f"its {RATE_TITLES[floor.rate]} on test rows was {floor.value:.3f}"
+            rate = RATE_TITLES[floor.rate]
+            whose = f"the {rate} of {self.name}" if self.name else f"its {rate}"
+            gave = f"{whose} on test rows was {floor.value:.3f}"
             asked = f"{self.goal.floor} that you asked for"
+            if self.is_out_of_reach and not floor.broken:
+                return f"The {asked} was out of reach on validation rows, and {gave}."
             if is_kept(floor) or floor.broken:
                 return f"The {asked} {'did not hold' if floor.broken else 'held'}: {gave}."
             return f"It is unclear whether the {asked} holds: {gave}, which may be bad luck."
@@ -66,9 +72,10 @@ class Expectation:
         cheapest = min(savings, key=lambda name: savings[name].cost)
         other, saved = _OTHER_WAYS[cheapest], savings[cheapest]
         if saved.total <= 0 or saved.share is None:
-            return f"On test rows it saved nothing over {other}."
+            return f"On test rows {self.name or 'it'} saved nothing over {other}."
         doubt = "" if saved.total_interval[0] > 0 else ", which may be luck"
-        return f"On test rows it cost {_percent(saved.share)} less than {other}{doubt}."
+        less = f"{_percent(saved.share)} less than {other}{doubt}"
+        return f"On test rows {self.name or 'it'} cost {less}."
 
     def tested(self, name: str) -> str:
         """The statistics behind the other sentences."""

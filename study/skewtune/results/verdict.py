@@ -110,7 +110,10 @@ def verdict(found: Findings) -> Verdict:
         choice = [_choice(found, missed)]
     if missed and not goal.places_point:
         choice.append(_instead(found))
-    sentences = [*choice, expect.score(), rows, expect.promise(), found.untried]
+    promise = expect.promise()
+    if stays_unused and (own := found.comparison.scores[BASELINE].floor):
+        promise = f"{promise.removesuffix('.')}, and the baseline's was {own.value:.3f}."
+    sentences = [*choice, expect.score(), rows, promise, found.untried]
     # Training times vary between runs of one study, and its verdict should not.
     return _fitted(sentences, rows, [*statistics, _cheaper(found)])
 
@@ -155,9 +158,12 @@ def _nearest(found: Findings) -> list[str]:
     floor = score.floor
     assert floor
     why = " on test rows, but validation rows could not show it" if is_kept(floor) else ""
+    # Methods that miss a floor are ranked by their intervals, so another's value may be nearer.
+    floors = [each.floor for each in found.comparison.scores.values() if each.floor]
+    nearest = (min if floor.rate == "flagged" else max)(floors, key=lambda each: each.value)
     return [
-        none_reached(goal, floor),
-        f"The best has {floor.value:.3f}{why}.",
+        none_reached(goal, nearest),
+        f"The {'best' if nearest.value == floor.value else 'surest'} has {floor.value:.3f}{why}.",
         f"That is {found.leader}, with a {score_name(goal)} of {score.objective:.3f}.",
     ]
 

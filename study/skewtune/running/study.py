@@ -85,7 +85,7 @@ def run_study(
         except SkewtuneError as error:
             ending = {"state": "failed", "error": str(error)}
         except OSError as error:
-            kept = "Finished rounds are kept: the same command goes on from there."
+            kept = "Finished rounds are kept: run the same command to resume."
             ending = {"state": "failed", "error": f"{system_cause(error)} {kept}"}
         finally:
             status = scheduler.status().model_copy(

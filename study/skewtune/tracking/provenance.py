@@ -1,6 +1,7 @@
 """What a run was made from: its data, its objective, its sweep and skewtune's version."""
 
 import json
+from typing import Any
 
 from skewtune.common.credentials import without_credentials
 from skewtune.store.manifest import DatasetPlan, Manifest, MethodPlan
@@ -45,7 +46,7 @@ def swept_params(manifest: Manifest, dataset: DatasetPlan, method: MethodPlan) -
     return params | dict(values(dataset, method))
 
 
-def dataset_input(dataset: DatasetPlan) -> dict[str, str | None]:
+def dataset_input(dataset: DatasetPlan) -> dict[str, Any]:
     """The fields of MLflow's `Dataset`. Its source is one that `mlflow.data.get_source` reads."""
     source = _source(dataset)
     scheme = source.partition("://")[0].lower() if "://" in source else "local"
