@@ -11,8 +11,9 @@ from scipy import stats
 from made_up_study import make_study
 from skewtune import load_results
 from skewtune.common.errors import InputError
+from skewtune.report.tables import results_table
 from skewtune.results.model import Point
-from skewtune.results.scores import Difference
+from skewtune.results.scores import Difference, HeldFloor
 
 METHODS = ["plain", "cost_sensitive", "smote", "gamo"]
 
@@ -60,8 +61,7 @@ def test_marks_and_p_values_are_against_the_reference(results):
     gaps = {
         "plain": Difference(mean=-0.2, interval=(-0.3, -0.1), tie=False),
         "smote": Difference(mean=0.2, interval=(0.1, 0.3), tie=False, better=True),
-        # This one is better only because the reference missed a floor.
-        "gamo": Difference(mean=0, interval=(-0.1, 0.1), tie=False, better=True),
+        "gamo": Difference(mean=0, interval=(-0.1, 0.1), tie=True),
     }
     first, *others = against.datasets
     methods = [m.model_copy(update={"difference": gaps.get(m.name)}) for m in first.methods]
@@ -72,6 +72,58 @@ def test_marks_and_p_values_are_against_the_reference(results):
     assert "worse (\u2013) than cost_sensitive" in text
     assert last[0] == "p vs cost_sensitive"
     assert [bool(re.fullmatch(r"[01]\.\d{3}", cell)) for cell in last[1:]] == [1, 0, 1, 1]
+    assert text.endswith("p is from Wilcoxon's signed-rank test, with Holm's correction.\n")
+    assert "Wilcoxon" not in results.matrix(format="markdown")
+    swept = against.model_copy(
+        update={"ranking": against.ranking.model_copy(update={"independent": 2})}
+    )
+    assert swept.matrix(format="markdown").endswith("a sweep count as one data set.\n")
+
+
+def missing_the_floor(results, name):
+    """On the first data set alone, which is all that is kept."""
+    floor = HeldFloor(rate="precision", limit=0.5, value=0.9, interval=(0.8, 1))
+    point = Point(threshold=0.5, shortfall="Out of reach.")
+
+    def changed(method):
+        own = {"test": method.test.model_copy(update={"floor": floor})}
+        return method.model_copy(
+            update=own | {"operating_point": point if method.name == name else None}
+        )
+
+    dataset = results.datasets[0]
+    dataset = dataset.model_copy(update={"methods": tuple(map(changed, dataset.methods))})
+    return results.model_copy(update={"datasets": (dataset,), "ranking": None})
+
+
+def test_beside_a_reference_that_missed_the_floor_no_method_is_marked(results):
+    against = load_results(results.directory, "plain")
+    better = Difference(mean=0.2, interval=(0.1, 0.3), tie=False, better=True)
+    dataset = against.datasets[0]
+    methods = [
+        m.model_copy(update={"difference": m.difference and better}) for m in dataset.methods
+    ]
+    against = against.model_copy(
+        update={"datasets": [dataset.model_copy(update={"methods": methods})]}
+    )
+    assert against.matrix(format="markdown").count("(+)") == 4
+    text = missing_the_floor(against, "plain").matrix(format="markdown")
+    assert [cell.partition(" (")[2] for cell in cells(text)[2][1:]] == ["†)", "", "", ""]
+    assert "Significantly" not in text
+
+
+def test_every_table_shows_who_missed_the_floor(results):
+    leader = results.datasets[0].methods[0]
+    missed = missing_the_floor(results, leader.name)
+    row = missed.matrix().iloc[0]
+    assert [name for name in METHODS if row[f"{name}_off_floor"]] == [leader.name]
+    assert "off_floor" not in results.matrix(format="csv")
+    text = results_table(missed, "markdown")
+    assert cells(text)[2][2] == f"{leader.test.objective:.3f} (†)"
+    assert "**" not in text
+    assert text.endswith("\n† Missed the floor.\n")
+    assert r"\textbf" not in results_table(missed, "latex")
+    assert results_table(missed, "latex", ["objective"]).count(r"\dagger") == 2
 
 
 def test_a_method_that_missed_the_floor_is_never_the_best(results):

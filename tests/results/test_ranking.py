@@ -21,7 +21,7 @@ def test_friedman_and_holm_match_scipy_and_a_correction_by_hand():
     holm = np.maximum.accumulate([3 * low, 2 * middle, high])
     assert sorted(pair.p_value for pair in ranking.pairs) == pytest.approx(holm)
     assert [{pair.first, pair.second} for pair in ranking.pairs if pair.tie] == [{"a", "b"}]
-    assert "is significantly better than c, and ties with" in ranking.verdict
+    assert "is significantly better than c, with no significant difference from" in ranking.verdict
 
 
 @pytest.mark.parametrize(("methods", "needed"), [(2, 6), (3, 7), (6, 10)])
@@ -65,6 +65,11 @@ def test_a_method_that_misses_a_data_set_is_left_out_and_named():
     assert (ranking.datasets, ranking.mean_ranks) == (["x", "y"], {"a": 1, "b": 2})
     assert ranking.friedman_p_value is None
     assert ranking.verdict.endswith("for lack of a score on some data set: c.")
+
+
+def test_a_wide_gap_that_is_not_significant_is_not_called_a_tie():
+    ranking = ranked(a=[0.9] * 5 + [0.1] * 3, b=[0.5] * 8)
+    assert ranking.verdict.endswith("No method differs significantly from a.")
 
 
 def test_one_data_set_or_method_gives_no_ranking():

@@ -11,8 +11,9 @@ from skewtune.common.errors import InputError
 from skewtune.report import phrases
 from skewtune.report.tables import results_table, table_rows
 from skewtune.results import kept
-from skewtune.results.leaderboard import compare
+from skewtune.results.leaderboard import _both_ways, compare
 from skewtune.results.ranking import rank_methods
+from skewtune.results.scores import Difference
 from skewtune.store.records import Status
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.rows import Rows
@@ -54,6 +55,17 @@ def test_only_the_comparisons_with_the_reference_are_corrected_for():
     assert ratio == pytest.approx(stats.norm.ppf(0.025 / 3) / stats.norm.ppf(0.025 / 6), abs=0.005)
 
 
+@pytest.mark.parametrize("objective", ["gmean", "cost=5:1"])
+@pytest.mark.parametrize(
+    ("interval", "unclear"), [((-0.02, 0.3), True), ((-0.3, 0.02), True), ((-0.05, 0.05), False)]
+)
+def test_a_tie_with_the_reference_bounds_the_gap_both_ways(objective, interval, unclear):
+    found = _both_ways(
+        Difference(mean=0, interval=interval, tie=True), Objective(objective), 0.6, 0
+    )
+    assert (found.tie, found.inconclusive) == (True, unclear)
+
+
 def test_to_keep_to_the_floor_is_better_than_to_miss_it():
     assert against("a", out_of_reach=["a"]).from_reference["d"].better
     missed = against("d", out_of_reach=["a"]).from_reference["a"]
@@ -67,9 +79,18 @@ def test_across_data_sets_holm_corrects_for_the_references_pairs():
     holm = np.maximum.accumulate(raw * [3, 2, 1])
     assert sorted(pair.p_value for pair in ranking.against_reference) == pytest.approx(holm)
     standings = [phrases.rank_standing(name, ranking)[0] for name in "abcd"]
-    assert standings == ["better", "reference", "tie", "worse"]
+    assert standings == ["better", "reference", "no significant difference", "worse"]
     assert ranking.verdict.endswith("b, is significantly worse than a, and better than d.")
     assert (ranking.mean_ranks, ranking.pairs) == (plain.mean_ranks, plain.pairs)
+
+
+def test_friedmans_test_does_not_overrule_a_test_against_the_reference():
+    own = np.arange(12) / 1000
+    swings = np.resize([1, -1], 12)
+    ranking = ranking_of(np.c_[0.01 + own, np.zeros(12), swings, -swings], reference="b")
+    assert ranking.friedman_p_value > 0.05
+    assert all(pair.tie for pair in ranking.pairs)
+    assert ranking.verdict.endswith("The reference, b, is significantly worse than a.")
 
 
 def test_the_entries_of_a_sweep_count_as_one_data_set():
@@ -127,3 +148,20 @@ def test_a_reference_with_no_score_gives_no_differences(tmp_path, cause):
     assert any(line.startswith(f"The reference, smote, {cause}") for line in lacking.warnings)
     assert "smote, so the tests are against the leader." in results.ranking.verdict
     assert results.matrix(format="markdown").count("\u2013 |") == 2
+
+
+def test_a_method_that_failed_on_every_data_set_is_named(tmp_path):
+    study = MadeUpStudy(tmp_path, datasets=("a", "b"), trials=1, evaluation="holdout")
+    for search, first in study.rounds():
+        if search.method != "smote":
+            study.write_round(search, first)
+    failures = {name: {"smote": "No."} for name in "ab"}
+    study.directory.write_status(Status(state="failed", failures=failures))
+    verdict = load_results(tmp_path).ranking.verdict
+    assert verdict.endswith("Not every method was compared: smote failed.")
+
+
+def test_a_study_whose_reference_was_left_out_later_has_a_report(tmp_path):
+    directory = make_study(tmp_path, methods=["plain"], trials=1, evaluation="holdout")
+    directory.write_manifest(directory.manifest.model_copy(update={"reference": "gamo"}))
+    assert "The reference, gamo, is not one of" in load_results(tmp_path).report().read_text()

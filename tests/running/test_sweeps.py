@@ -1,12 +1,16 @@
 """Real studies with sweeps and a reference: extending, resuming and exporting them."""
 
+import re
 import shutil
 
 import numpy as np
 import pytest
+from sklearn.metrics import confusion_matrix
 
 import skewtune
 from inline import InlineEngine, run_inline
+from report.test_leaderboard import printed
+from skewtune.api.export import export_study
 from skewtune.common.errors import InputError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.resuming import plan_as, same_study
@@ -113,7 +117,47 @@ def test_the_matrix_has_the_deviation_over_repeats(first):
     assert row[TAU_0] == pytest.approx(np.mean(values))
     assert row[f"{TAU_0}_sd"] == pytest.approx(np.std(values, ddof=1))
     assert "standard deviation of 2 repeats" in results.matrix(format="latex")
-    assert "95 % interval" in results.matrix("sensitivity", format="markdown")
+    assert "standard deviation of 2 repeats" in results.matrix("sensitivity", format="markdown")
+
+
+def test_the_positive_classs_rates_and_the_savings_have_a_spread(tmp_path):
+    evaluation = {"test": "holdout", "inner_folds": 1, "repeats": 2}
+    keys = {"methods": ["linear"], "trials": 1, "objective": "cost=5:1", "evaluation": evaluation}
+    run_inline(toy_study(tmp_path, **keys), tmp_path / "out")
+    results = skewtune.load_results(tmp_path / "out")
+    method, by_repeat = results.datasets[0].methods[0], results.predictions().groupby("fold")
+    expected = {name: [] for name in ("sensitivity", "specificity", "precision", "saved_over_none")}
+    for _, rows in by_repeat:
+        (tn, fp), (fn, tp) = confusion_matrix(rows["label"] == "rare", rows["prediction"] == "rare")
+        found = tp / (tp + fn), tn / (tn + fp), tp / (tp + fp), 5 * tp - fp
+        for values, value in zip(expected.values(), found, strict=True):
+            values.append(value)
+    for name, values in expected.items():
+        assert method.repeats[name].values == pytest.approx(values)
+        row = results.matrix(name).iloc[0]
+        assert row["linear"] == pytest.approx(np.mean(values))
+        assert row["linear_sd"] == pytest.approx(np.std(values, ddof=1))
+
+
+def test_with_repeats_the_terminal_says_what_the_paired_interval_is_against(first):
+    text = printed(skewtune.load_results(first / "out"))
+    assert len(re.findall(r"95 % interval +vs reference", text)) == 2
+
+
+def test_the_stored_study_file_knows_a_sweep_by_its_name(first):
+    spec = read_study(first / "out" / "study.yaml", methods=["cost_sensitive"])
+    assert [method.label for method in spec.methods] == [TAU_0, "cost_sensitive tau=4"]
+
+
+def test_the_export_of_a_method_skips_a_data_set_that_lacks_it(copied, tmp_path):
+    directory = StudyDirectory(copied)
+    whole, other = directory.manifest.datasets
+    datasets = whole, other.model_copy(update={"methods": other.methods[1:]})
+    directory.write_manifest(directory.manifest.model_copy(update={"datasets": datasets}))
+    exported = export_study(copied, to=tmp_path / "exports", method=TAU_0)
+    assert [(each.name, each.method) for each in exported.datasets] == [(whole.name, TAU_0)]
+    assert len(list((tmp_path / "exports").iterdir())) == 1
+    assert exported.unfinished == (other.name,)
 
 
 def test_a_sweep_over_a_setting_that_the_method_ignores_is_refused(tmp_path):

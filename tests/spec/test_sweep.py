@@ -59,6 +59,21 @@ def test_the_methods_flag_takes_a_sweep_or_one_of_its_entries():
     assert labels(read_study(keys, methods=[swept[1], "smote"]).methods) == [swept[1], "smote"]
 
 
+def test_the_name_of_a_sweep_finds_its_entries_once_they_are_written_out():
+    spec = study()
+    stored = {
+        "datasets": [WDBC],
+        "methods": [
+            {"method": "cost_sensitive", "name": m.name, "swept": m.swept.model_dump()}
+            for m in spec.methods
+        ],
+    }
+    for source in (spec, stored):
+        assert labels(read_study(source, methods=["cost_sensitive"]).methods) == labels(
+            spec.methods
+        )
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from skewtune.common.errors import InputError
 from skewtune.common.paths import user_path
 from skewtune.spec.dataset import DatasetSpec
-from skewtune.spec.method import MethodSpec, entry_name, has_sweep
+from skewtune.spec.method import MethodSpec, entry_names, has_sweep
 from skewtune.spec.study import StudySpec
 from skewtune.spec.validation import validated
 from skewtune.spec.yaml_file import read_yaml
@@ -121,7 +121,8 @@ def _with_own_entries(chosen: list[Any] | tuple[Any, ...], listed: Any) -> list[
     by_name: dict[str, list[Any]] = {}
     for entry in listed if isinstance(listed, list | tuple) else ():
         if isinstance(entry, dict | MethodSpec):
-            by_name.setdefault(entry_name(entry), []).append(dict(entry))
+            for own_name in entry_names(entry):
+                by_name.setdefault(own_name, []).append(dict(entry))
         elif isinstance(entry, str) and ":" not in entry:
             by_name.setdefault(entry, []).append(entry)
         if has_sweep(entry):

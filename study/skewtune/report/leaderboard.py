@@ -119,23 +119,21 @@ def _overview_table(datasets: Iterable[DatasetResult], ranking: Ranking, objecti
 def _test_table(dataset: DatasetResult, objective: str) -> Table:
     title = f"test {objective_title(objective)}"
     floor = test.floor if (test := dataset.methods[0].test) else None
-    paired = (
-        [floor.rate, "95 % interval"]
-        if floor
-        else [phrases.versus(dataset.reference), "paired interval"]
-    )
-    # Beside a spread, the names need the room of the difference, which follows from the scores.
-    shown = slice(1 if dataset.methods[0].repeats and not floor else 0, None)
+    versus = phrases.versus(dataset.reference)
+    paired = [floor.rate, "95 % interval"] if floor else [versus, "paired interval"]
+    if dataset.methods[0].repeats and not floor:
+        # Beside a spread, the names need the room of the difference, which follows from the scores.
+        paired = [versus]
     table = _table(
         "test" if floor else title,
         objective_title(objective).split()[0] if floor else "score",
         "95 % interval",
-        *paired[shown],
+        *paired,
         "",
     )
     for row in phrases.rows(dataset, objective):
         beside = (row.held, row.held_interval) if floor else (row.difference, row.paired_interval)
-        cells = row.test, row.interval, *beside[shown]
+        cells = row.test, row.interval, *beside[-len(paired) :]
         _add_standing(table, row.method.name, cells, row.standing)
     return table
 
@@ -178,9 +176,9 @@ def _ranking_table(ranking: Ranking) -> Group:
     for name, rank in ranking.mean_ranks.items():
         standing, p = phrases.rank_standing(name, ranking)
         _add_standing(table, name, (f"{rank:.2f}", p), standing)
-    tests = "p is from Wilcoxon's signed-rank test, with Holm's correction."
+    tests = paragraph(phrases.RANK_TEST, phrases.friedman(ranking))
     title = _text(f"Across {len(ranking.datasets)} data sets", "bold cyan")
-    return Group(title, Text(), table, Text(), _text(paragraph(tests, phrases.friedman(ranking))))
+    return Group(title, Text(), table, Text(), _text(tests))
 
 
 def _table(name: str, *numbers: str) -> Table:

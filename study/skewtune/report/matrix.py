@@ -10,7 +10,7 @@ from skewtune.report.markup import Cell, Markup, Table, as_csv, markup_of
 from skewtune.report.metric_columns import SAVINGS, TITLES, figure
 from skewtune.results.model import DatasetResult, MethodResult, Results
 from skewtune.results.ranking import mean_ranks
-from skewtune.results.scores import Interval
+from skewtune.results.scores import Interval, Ranking
 from skewtune.results.wording import ScoreFormat
 from skewtune_trainables.decisions.objectives import Objective, objective_title
 
@@ -20,7 +20,6 @@ NO_SCORE = "\u2013"
 _DIRECTIONS = {"log_loss": -1, "brier": -1, "ece": -1, "flagged": 0}
 """Of the metrics for which higher is not better. A flagged share has no best."""
 _MARKS = {"better": "+", "worse": "\u2013"}
-_OFF_FLOOR = "†"
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,13 @@ class _Score:
     interval: Interval
     sd: float | None
     off_floor: bool
+    is_compared: bool
+    """With the reference, by score. Beside one that missed the floor, any score is better."""
+
+    @property
+    def parts(self) -> dict[str, Cell]:
+        (low, high), off_floor = self.interval, self.method.off_floor
+        return {"sd": self.sd, "low": low, "high": high, "off_floor": off_floor}
 
     @property
     def spread(self) -> float:
@@ -62,11 +68,12 @@ class _Matrix:
 
     def _scores(self, dataset: DatasetResult) -> Iterator[tuple[str, _Score]]:
         metric = OBJECTIVE if self.is_objective else self.metric
+        is_compared = self.is_objective and not dataset.reference_off_floor
         for method in dataset.methods:
             if found := figure(method.test, metric, dataset.positive):
                 sd = method.repeats[metric].sd if metric in method.repeats else None
                 off_floor = self.is_objective and method.off_floor
-                yield method.name, _Score(method, *found, sd, off_floor)
+                yield method.name, _Score(method, *found, sd, off_floor, is_compared)
 
     @cached_property
     def ranks(self) -> dict[str, float]:
@@ -77,18 +84,17 @@ class _Matrix:
         }
         return mean_ranks(values) if self.direction else {}
 
-    def records(self, with_sd: bool) -> Iterator[list[Cell]]:
+    def records(self, parts: Sequence[str]) -> Iterator[list[Cell]]:
         names = self.results.method_names
         for dataset, scores in self.scores.items():
             row: list[Cell] = [dataset, self.name]
             row += (scores[name].mean if name in scores else None for name in names)
             for score in map(scores.get, names):
-                row += [score and score.sd] if with_sd else []
-                row += score.interval if score else (None, None)
+                row += (score.parts[part] if score else None for part in parts)
             yield row
         if self.ranks:
-            spreads: list[Cell] = [None] * len(names) * (2 + with_sd)
-            yield [MEAN_RANK, self.name, *map(self.ranks.get, names), *spreads]
+            blanks = [None] * (len(names) * len(parts))
+            yield [MEAN_RANK, self.name, *map(self.ranks.get, names), *blanks]
 
     def table(self, markup: Markup) -> Table:
         names = self.results.method_names
@@ -125,22 +131,26 @@ class _Matrix:
 
     def _mark(self, score: _Score) -> str:
         if score.off_floor:
-            return _OFF_FLOOR
-        gap = score.method.difference if self.is_objective and self.results.reference else None
-        # Beside a reference that missed the floor, a method is better whatever its score.
-        is_significant = gap and (gap.better == (min(self.direction * e for e in gap.interval) > 0))
-        return _MARKS.get(phrases.standing(score.method), "") if is_significant else ""
+            return phrases.OFF_FLOOR_MARK
+        is_marked = self.results.reference and score.is_compared
+        return _MARKS.get(phrases.standing(score.method), "") if is_marked else ""
+
+    @property
+    def _tests(self) -> Ranking | None:
+        """The ranking, if the table has a row of its p-values."""
+        ranking = self.results.ranking if self.is_objective and self.ranks else None
+        return ranking if ranking and ranking.reference and ranking.independent != 1 else None
 
     def _last_rows(self, markup: Markup) -> Iterator[list[str]]:
         if not self.ranks:
             return
-        names, ranking = self.results.method_names, self.results.ranking
+        names = self.results.method_names
         cells = {
             name: (markup.bold if rank == min(self.ranks.values()) else "{}").format(f"{rank:.2f}")
             for name, rank in self.ranks.items()
         }
         yield [MEAN_RANK.capitalize(), *(cells.get(name, NO_SCORE) for name in names)]
-        if self.is_objective and ranking and ranking.reference and ranking.independent != 1:
+        if ranking := self._tests:
             tests = {name: phrases.rank_standing(name, ranking)[1] for name in ranking.mean_ranks}
             row = f"p vs {ranking.reference}", *(tests.get(name, NO_SCORE) for name in names)
             yield list(map(markup.escape, row))
@@ -158,18 +168,23 @@ class _Matrix:
             better, worse = _MARKS.values()
             reference = self.results.reference
             yield f"Significantly better ({better}) or worse ({worse}) than {reference}."
-        if _OFF_FLOOR in marks:
-            yield f"{_OFF_FLOOR} Missed the floor, and ranks last."
+        if phrases.OFF_FLOOR_MARK in marks:
+            yield f"{phrases.OFF_FLOOR_MARK} Missed the floor, and ranks last."
+        if ranking := self._tests:
+            yield phrases.RANK_TEST
+            if ranking.independent:
+                yield "In that test, the entries of a sweep count as one data set."
 
 
 def matrix_records(results: Results, metrics: Sequence[str] | None = None) -> list[list[Cell]]:
     """With every digit. The first row has the names: each method's score, and then its spread."""
     matrices, names = _matrices(results, metrics), results.method_names
-    with_sd = any(method.repeats for dataset in results.datasets for method in dataset.methods)
-    parts = ("sd", "low", "high") if with_sd else ("low", "high")
+    methods = [method for dataset in results.datasets for method in dataset.methods]
+    parts = ["sd"] * any(method.repeats for method in methods) + ["low", "high"]
+    parts += ["off_floor"] * any(method.test and method.test.floor for method in methods)
     header: list[Cell] = ["dataset", "metric", *names]
     header += (f"{name}_{part}" for name in names for part in parts)
-    return [header, *(row for matrix in matrices for row in matrix.records(with_sd))]
+    return [header, *(row for matrix in matrices for row in matrix.records(parts))]
 
 
 def matrix_table(results: Results, format: str, metrics: Sequence[str] | None = None) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from skewtune.common.errors import InputError, spelling_hint
-from skewtune.results.figures import SAVED_OVER, Figure, other_way
+from skewtune.results.figures import OF_THE_POSITIVE_CLASS, SAVED_OVER, Figure, other_way
 from skewtune.results.model import DatasetResult, Results
 from skewtune.results.scores import HeldOutScore
 from skewtune_trainables.decisions.metrics import METRICS
@@ -15,14 +15,8 @@ LONG_TAIL_RATIO = 10
 _SHOTS = {"many_shot": "many-shot", "medium_shot": "medium-shot", "few_shot": "few-shot"}
 LONG_TAIL = ("accuracy", *_SHOTS, "ece")
 SAVINGS = {SAVED_OVER + key: f"saved over {other_way(key)}" for key in ("none", "all", "baseline")}
-_OF_THE_POSITIVE_CLASS = {
-    "sensitivity": "recall",
-    "recall": "recall",
-    "specificity": "specificity",
-    "precision": "precision",
-}
 TITLES = {
-    **{name: name for name in _OF_THE_POSITIVE_CLASS},
+    **{name: name for name in OF_THE_POSITIVE_CLASS},
     **{name: objective_title(name) for name in (*METRICS, "mcc", "log_loss")},
     "brier": "Brier score",
     "accuracy": "accuracy",
@@ -69,7 +63,7 @@ def figure(test: HeldOutScore | None, name: str, positive: str) -> Figure | None
     if test and name in SAVINGS:
         saved = (test.savings or {}).get(name.removeprefix(SAVED_OVER))
         return (saved.total, saved.total_interval) if saved else None
-    field = _OF_THE_POSITIVE_CLASS.get(name, name)
+    field = OF_THE_POSITIVE_CLASS.get(name, name)
     if test is None or (value := getattr(test, field)) is None:
         return None
     interval = getattr(test, f"{field}_interval")

@@ -17,7 +17,9 @@ from skewtune.spec.study import Mode
 from skewtune.store.records import ColumnImportance
 
 MISSED_FLOOR = "missed the floor"
+OFF_FLOOR_MARK = "†"
 NOT_COMPARED = "not compared"
+RANK_TEST = "p is from Wilcoxon's signed-rank test, with Holm's correction."
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _TEST_ROWS: dict[Mode, str] = {
     "nested": "nested cross-validation",
@@ -129,7 +131,8 @@ def rank_standing(name: str, ranking: Ranking) -> tuple[str, str]:
     pair = next(pair for pair in pairs if {pair.first, pair.second} == {other, name})
     if pair.tie:
         enough = (ranking.independent or len(ranking.datasets)) >= datasets_needed(len(pairs))
-        return "tie" if enough else "unclear", p_value(pair.p_value)
+        # Not a tie, which promises a small gap: this test does not bound the gap.
+        return "no significant difference" if enough else "unclear", p_value(pair.p_value)
     return "worse" if pair.first == other else "better", p_value(pair.p_value)
 
 

@@ -36,7 +36,10 @@ def results_table(results: Results, format: str, metrics: Sequence[str] | None =
     markup, unasked = markup_of(format), unasked_metrics(results)
     rows = (_rows(each, results.objective, metrics, unasked, markup) for each in results.datasets)
     titles, alignment = _header(results, metrics, unasked)
-    return markup.write(Table(list(map(markup.escape, titles)), alignment, rows))
+    methods = (method for dataset in results.datasets for method in dataset.methods)
+    is_marked = any(method.test and method.off_floor for method in methods)
+    notes = [markup.escape(f"{phrases.OFF_FLOOR_MARK} Missed the floor.")] * is_marked
+    return markup.write(Table(list(map(markup.escape, titles)), alignment, rows, notes))
 
 
 def subgroups_table(results: Results, format: str) -> str:
@@ -171,15 +174,18 @@ def _rows(
 ) -> Iterator[list[str]]:
     title = phrases.dataset_title(dataset)
     for row in phrases.rows(dataset, objective):
+        off_floor = row.test and row.method.off_floor
         if metrics:
             cells = [" ".join(_written(dataset, row.method, name)) for name in metrics]
         else:
-            is_leader = row.test and not row.method.from_leader
+            is_leader = row.test and not row.method.from_leader and not off_floor
             cells = [markup.bold.format(row.test) if is_leader else row.test, row.interval]
             for text in (row.difference, row.paired_interval):
                 cells.append(text and " to ".join(map(markup.signed.format, text.split(" to "))))
             cells += [row.standing, row.validation, row.training]
             cells += ["".join(_written(dataset, row.method, name)[:1]) for name in unasked]
+        if off_floor:
+            cells[0] += markup.mark.format(markup.escape(phrases.OFF_FLOOR_MARK))
         yield [markup.escape(title), markup.escape(row.method.name), *cells]
 
 

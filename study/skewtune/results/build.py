@@ -50,7 +50,8 @@ def load_results(directory: str | Path | StudyDirectory, reference: str | None =
     status = study.status()
     if status.state in ("queued", "running") and not study.in_use:
         status = status.model_copy(update={"state": "stopped"})
-    check_reference(reference, study.manifest.method_names())
+    if reference != study.manifest.reference:  # Its own may be a method that a later run left out.
+        check_reference(reference, study.manifest.method_names())
     return build_results(study, status, reference=reference)
 
 
@@ -89,7 +90,10 @@ def build_results(
             goal = manifest.objective(manifest.dataset(short[0]))
             unreached = f"{none_reached(goal).removesuffix('.')} on {listing(short)}."
         entries = (Entry(directory, status, d, m) for d in manifest.datasets for m in d.methods)
-        answer = paragraph(unreached, ranking.verdict, untried(seconds_needed(entries), {}))
+        # The ranking itself names the methods that lack only some of their scores.
+        states = {m.name: m.state for dataset in datasets for m in dataset.methods}
+        states |= {name: "finished" for scores in test_scores.values() for name in scores}
+        answer = paragraph(unreached, ranking.verdict, untried(seconds_needed(entries), states))
         ranking = ranking.model_copy(update={"verdict": answer})
     return Results(
         id=manifest.id,

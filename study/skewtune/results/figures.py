@@ -8,6 +8,13 @@ Figure = tuple[float, Interval]
 SUBGROUP_FIGURES = ("recall", "precision", "flagged share", "calibration error")
 SAVED_OVER = "saved_over_"
 """Before a key of a score's `savings`, it names the total in tables and in MLflow."""
+OF_THE_POSITIVE_CLASS = {
+    "sensitivity": "recall",
+    "recall": "recall",
+    "specificity": "specificity",
+    "precision": "precision",
+}
+"""Each metric's field of a score, which holds it for every class."""
 
 
 def subgroup_figures(subgroup: Subgroup, positive: str) -> dict[str, Figure | None]:

@@ -76,7 +76,7 @@ def compare(
         # The reference was named beforehand, so only the pairs with it count.
         pair, pairs = (scored[name], scored[other]), len(ranked) - 1
         found = _difference(*pair, objective, pairs, False, noise(name, other))
-        return _both_ways(found, objective, off[other] - off[name])
+        return _both_ways(found, objective, scores[other].objective, off[other] - off[name])
 
     rivals = [scored[name] for name in ranked if name == ranked[0] or not off[name]]
     trained = [name for name in ranked if name != baseline]
@@ -116,14 +116,16 @@ def _difference(
     )
 
 
-def _both_ways(found: Difference, objective: Objective, by_floor: int) -> Difference:
+def _both_ways(
+    found: Difference, objective: Objective, reference_score: float, by_floor: int
+) -> Difference:
     """Unlike a leader, a reference can be beaten.
 
     `by_floor` is 1 if the method alone kept to the floor, and -1 if the reference alone did.
     """
     worst, best = sorted(objective.sign * end for end in found.interval)
     lead = by_floor or (worst > 0) - (best < 0)
-    wide = found.inconclusive and not lead
+    wide = not lead and max(-worst, best) > TIE_MARGIN * abs(reference_score)
     return found.model_copy(update={"tie": not lead, "inconclusive": wide, "better": lead > 0})
 
 

@@ -206,6 +206,11 @@ class DatasetResult(DatasetSummary, frozen=True):
         """Whether even the leader did not reach the objective's floor."""
         return bool(self.selected) and self.methods[0].off_floor
 
+    @property
+    def reference_off_floor(self) -> bool:
+        """Whether the reference missed the floor, so that every method that kept it is `better`."""
+        return any(method.is_reference and method.off_floor for method in self.methods)
+
     def method(self, name: str) -> MethodResult:
         """The entry of that `name`, as in `results.dataset("pid").method("gamo").test.gmean`."""
         return _named(name, {method.name: method for method in self.methods}, "method")

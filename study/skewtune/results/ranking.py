@@ -64,7 +64,7 @@ def rank_methods(
         verdict="",
         independent=len(table) if len(table) < len(datasets) else None,
         reference=reference if reference in ranks else None,
-        against_reference=_tested(columns, [p for p in all_pairs if reference in p], any_differ),
+        against_reference=_tested(columns, [pair for pair in all_pairs if reference in pair]),
     )
     verdict = _verdict(ranking)
     seen = {method for name in datasets for method in scores[name]}
@@ -76,7 +76,7 @@ def rank_methods(
 
 
 def _tested(
-    scores: Mapping[str, Floats], pairs: Sequence[tuple[str, str]], any_differ: bool
+    scores: Mapping[str, Floats], pairs: Sequence[tuple[str, str]], any_differ: bool = True
 ) -> list[PairTest]:
     """In each pair, the method of better mean rank is the first."""
     tests = np.array([_wilcoxon(scores[a] - scores[b]) for a, b in pairs]).reshape(-1, 2)
@@ -136,9 +136,9 @@ def _verdict(ranking: Ranking) -> str:
     beaten = [pair.second for pair in pairs if pair.first == leader and not pair.tie]
     tied = [pair.second for pair in pairs if pair.first == leader and pair.tie]
     if not beaten:
-        return f"{lead} {leader} ties with every other method: no difference is significant."
-    ties = f", and ties with {listing(tied)}" if tied else ""
-    return f"{lead} {leader} is significantly better than {listing(beaten)}{ties}."
+        return f"{lead} No method differs significantly from {leader}."
+    rest = f", with no significant difference from {listing(tied)}" if tied else ""
+    return f"{lead} {leader} is significantly better than {listing(beaten)}{rest}."
 
 
 def _against(reference: str, pairs: list[PairTest]) -> str:

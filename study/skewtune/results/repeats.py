@@ -7,8 +7,9 @@ from statistics import fmean, stdev
 from pydantic import BaseModel
 
 from skewtune.results.bootstrap import Bootstrap
+from skewtune.results.figures import OF_THE_POSITIVE_CLASS, SAVED_OVER
 from skewtune.results.resampling import Resampler
-from skewtune.results.scores import FoldPredictions
+from skewtune.results.scores import FoldPredictions, HeldOutScore
 from skewtune.results.scoring import score_folds
 from skewtune_trainables.decisions.objectives import Objective
 from skewtune_trainables.rows import Rows
@@ -36,8 +37,17 @@ def score_repeats(
         tested = [fold for fold in folds if fold.repeat == repeat]
         resampler = Resampler(rows, len(objective.classes), tested, repeat)
         score = score_folds(rows, tested, goal, resampler, None, training_counts).score
-        values.append({name: value for name, value in score if isinstance(value, float)})
+        values.append(_metrics(score, objective.classes[objective.positive]))
         values[-1] |= {"objective": float(own.value[repeat])} if own else {}
     shared = (name for name in values[0] if all(name in each for each in values))
     by_metric = {name: [each[name] for each in values] for name in shared}
     return {n: Spread(mean=fmean(v), sd=stdev(v), values=v) for n, v in by_metric.items()}
+
+
+def _metrics(score: HeldOutScore, positive: str) -> dict[str, float]:
+    """By the names that `--metrics` takes."""
+    return {
+        **{name: value for name, value in score if isinstance(value, float)},
+        **{name: getattr(score, field)[positive] for name, field in OF_THE_POSITIVE_CLASS.items()},
+        **{SAVED_OVER + name: saving.total for name, saving in (score.savings or {}).items()},
+    }

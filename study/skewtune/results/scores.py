@@ -213,7 +213,8 @@ class Difference(BaseModel, frozen=True):
     tie: bool
     """Whether the difference is not significant."""
     inconclusive: bool = False
-    """Whether it is a tie with so wide an interval that the method may yet be much worse."""
+    """Whether it is a tie with so wide an interval that the method may yet be much worse, or much
+    better than a reference."""
     better: bool = False
     """Whether it is significantly better than the reference. If it is neither this nor a tie, it is
     significantly worse."""
@@ -267,4 +268,5 @@ class Ranking(BaseModel, frozen=True):
     reference: str | None = None
     """The study's, if it has a score on every data set."""
     against_reference: list[PairTest] = []
-    """Its pair with each other method, corrected for these pairs alone."""
+    """Its pair with each other method, corrected for these pairs alone. Friedman's test plays no
+    part in them."""

@@ -125,13 +125,14 @@ class MethodSpec(Section):
 
     def entries(self) -> list[Self]:
         """Those that its sweep stands for, or else itself."""
+        if not self.sweep:
+            return [self]
+        return [self._entry(swept) for swept in combinations(self.label, self.sweep)]
 
-        def entry(swept: Swept) -> Self:
-            params = self.params.model_validate(self.params.written() | swept.values)
-            own = {"name": swept.name, "params": params, "sweep": {}, "swept": swept}
-            return self.model_copy(update=own)
-
-        return list(map(entry, combinations(self.label, self.sweep))) if self.sweep else [self]
+    def _entry(self, swept: Swept) -> Self:
+        params = self.params.model_validate(self.params.written() | swept.values)
+        own = {"name": swept.name, "params": params, "sweep": {}, "swept": swept}
+        return self.model_copy(update=own)
 
     @property
     def label(self) -> str:
@@ -146,6 +147,13 @@ def entry_name(entry: Any) -> str:
             return str(keys["name"])
         entry = keys.get("estimator") or keys.get("trainable") or keys.get("method")
     return str(entry).rpartition(":")[2]
+
+
+def entry_names(entry: dict[str, Any] | MethodSpec) -> set[str]:
+    """Its own name, and that of the sweep that it came from. It is not checked yet."""
+    swept = dict(entry).get("swept")
+    of = dict(swept).get("of") if isinstance(swept, dict | Swept) else None
+    return {entry_name(entry), str(of)} if of else {entry_name(entry)}
 
 
 def has_sweep(entry: Any) -> bool:
