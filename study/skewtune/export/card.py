@@ -56,6 +56,7 @@ def model_card(bundle: Bundle) -> str:
         *(_savings(test) if test else []),
         *_subgroups(contents.promise, goal),
         "## Config",
+        "These settings trained the model. Its decisions follow the operating point above.",
         _table(
             ["setting", "value"],
             [[escaped(key), escaped(json.dumps(value).strip('"'))] for key, value in settings],
@@ -163,7 +164,7 @@ def _scores(bundle: Bundle, test: HeldOutScore, goal: Objective) -> Iterator[str
     )
     if promise.corrected is not None:
         yield (
-            "It led other methods on these test rows, so its score is optimistically biased. "
+            "It led other methods on these test rows, and a leader's score can be lucky. "
             f"Corrected for that, expect {metric} of about {score(promise.corrected)}."
         )
 

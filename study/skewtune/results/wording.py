@@ -110,7 +110,8 @@ def in_rows(
     own = flagged if flagged_share is None else round(flagged_share * rows)
     if abs(own - flagged) <= SAME_SHARE * flagged:
         return f"{sentence}."
-    return f"{sentence} (as tested; the exported model flags about {own:,})."
+    effect = "miss more" if own < flagged else "raise more false alarms"
+    return f"{sentence}; but the exported model flags about {own:,}, so it may {effect}."
 
 
 def missed_classes(score: HeldOutScore) -> list[str]:
