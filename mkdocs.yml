@@ -24,7 +24,7 @@ extra_css: [site.css]
 
 markdown_extensions:
   - attr_list
-  - pymdownx.highlight: {pygments_lang_class: true}
+  - pymdownx.highlight
   - pymdownx.superfences
   - toc:
       permalink: true

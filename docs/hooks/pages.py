@@ -44,7 +44,8 @@ def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
 
 
 def on_post_page(html: str, page: Page, **_: Any) -> None:
-    for url in FROM_A_HOST.findall(html):  # A warning fails the strict build.
+    """A warning fails the strict build. Under `mkdocs serve`, a page states its own address."""
+    for url in set(FROM_A_HOST.findall(html)) - {page.canonical_url}:
         logging.getLogger("mkdocs.hooks").warning(f"{page.file.src_uri} would load {url}.")
 
 
