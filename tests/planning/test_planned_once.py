@@ -12,7 +12,7 @@ from skewtune import NETWORK_SETTINGS, Method, Setting, StudySpec
 from skewtune.common.errors import InputError
 from skewtune.planning.plan import plan_study
 from skewtune.planning.source import read_study
-from skewtune.spec import study as study_keys
+from skewtune.spec import method as method_keys
 from skewtune.store.directory import StudyDirectory
 from skewtune_spaces import BEST, PRESETS
 from skewtune_trainables.methods import METHODS
@@ -104,7 +104,7 @@ def test_best_goes_on_with_the_entries_that_it_began_with(tmp_path, monkeypatch)
     before = StudyDirectory(out).manifest
     improved = BEST.read_text().replace("[64, 64, 64]", "[9]").replace("patience: 8", "patience: 3")
     (tmp_path / "best.yaml").write_text(improved.replace("kernel_mlp", "newcomer"))
-    monkeypatch.setattr(study_keys, "BEST", tmp_path / "best.yaml")
+    monkeypatch.setattr(method_keys, "BEST", tmp_path / "best.yaml")
     assert spaces(planned(study))["toy", "cost_sensitive"]["hidden"] == [9]
     with pytest.raises(KeyboardInterrupt):
         run_inline(study, out, engine=InlineEngine(rounds=0))

@@ -124,7 +124,7 @@ def test_a_study_keeps_its_plan_and_goes_on_with_more_time(tmp_path):
     out = tmp_path / "out"
     first = run_inline(study(roles={"time": "day"}, time_limit=0.01), out).datasets[0]
     assert first.evaluation == "bootstrap"
-    assert any("tried. Give it 1 minute" in warning for warning in first.warnings)
+    assert "tried: run the study again, and give it 1 minute" in first.verdict
     for given in (study(roles={"time": "day"}, time_limit=600), study(roles={"time": "day"})):
         again = run_inline(given, out).datasets[0]
         assert again.evaluation == "bootstrap"
