@@ -12,7 +12,7 @@ from skewtune.store.manifest import DatasetPlan
 from skewtune.store.watcher import Watcher
 
 SECONDS_PER_DATASET = 0.5
-SECONDS_PER_ROW, SECONDS_PER_SCORE = 1.8e-6, 0.7e-6
+SECONDS_PER_ROW, SECONDS_PER_SCORE = 0.6e-6, 0.7e-6
 """For each row that a method's winners score, and for each class of it."""
 FIRST_RESULTS = 2
 """A race keeps time for one member and the blend. Each further member shortens it as it begins."""

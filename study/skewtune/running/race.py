@@ -42,6 +42,8 @@ STUMP = 0.2
 """A first round that could do less than this share of its training goes after the other ones."""
 TRAINING_SHARE, RETURN_SECONDS = 0.85, 0.2
 """A round that is cut short needs the rest of its time to score and store its winner."""
+USUAL_SCORING = 0.25
+"""Of the plan's cautious estimate, as measured on a million rows."""
 LEAST_SECONDS = 1.0
 TRUSTED_SECONDS = 0.5
 
@@ -129,8 +131,9 @@ class Race(RoundQueue):
         elif round_.is_first and self._firsts:
             free = max(1, workers - sum(map(self._is_anchor, self._running())))
             share = min(share, FIRST_ROUND_SLACK * free / (1 + len(self._firsts)))
-        # On a large table, scoring the rows outside the sample takes longer than the training.
-        training = 1 - plan.scoring_seconds / (plan.trial_seconds + plan.scoring_seconds or 1)
+        # On a large table, the winner scores far more rows than it trained on.
+        scoring = USUAL_SCORING * plan.scoring_seconds
+        training = 1 - scoring / (plan.trial_seconds + scoring or 1)
         return share * min(TRAINING_SHARE, training) * seconds_left - RETURN_SECONDS
 
     def is_starved(self, round_: Pending, seconds: float) -> bool:
