@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skewtune_trainables.arrays import Bools, Floats, Ints
-from skewtune_trainables.decisions.many_classes import MANY_CLASSES
+from skewtune_trainables.decisions.many_classes import MANY_CLASSES, row_blocks
 from skewtune_trainables.decisions.metrics import (
     RANKING_METRICS,
     break_ties,
@@ -72,7 +72,7 @@ def gmean_offsets(labels: Ints, log_probabilities: Floats, weights: Floats | Non
     counts, each = np.bincount(labels, weights), 1 if weights is None else weights
     offsets = evenly = -np.log(counts)
     for step in GMEAN_STEPS:
-        predicted = (logs + offsets).argmax(1)
+        predicted = np.concatenate([(logs[rows] + offsets).argmax(1) for rows in row_blocks(logs)])
         chances = np.exp(logs[np.arange(len(labels)), predicted])
         hits = np.bincount(predicted, each * (chances + (predicted == labels)) / 2, len(counts))
         recalls = ((hits + 0.5) / (counts + 1)).clip(0.05, 1)
