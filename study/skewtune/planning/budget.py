@@ -40,7 +40,7 @@ METHODS_AND_TRIALS = (
     (("cost_sensitive", "balanced_softmax"), 1),
 )
 """A study gets the first set of methods for which it can afford so many trials, or the last."""
-TABLE_SECONDS = 420
+TABLE_SECONDS = 240
 """The same as `SECONDS`, for a table of many rows or many classes."""
 MANY_ROWS = 50_000
 TABLE_METHODS_AND_TRIALS = (

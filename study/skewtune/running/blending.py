@@ -65,7 +65,7 @@ def blend_weights(
     stated = np.array([blend.method.params.written().get(WEIGHT + name, 0) for name in members])
     if stated.any():
         return np.asarray(stated / stated.sum())
-    if log_probabilities is None:
+    if log_probabilities is None or len(members) == 1:
         return np.full(len(members), 1 / len(members))
     return greedy_weights(rows.labels, log_probabilities, rows.weights)
 
