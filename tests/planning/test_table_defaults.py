@@ -23,7 +23,7 @@ def planned(tmp_path, rows, classes, **keys):
 def test_the_default_study_keeps_to_the_budget_and_says_so(tmp_path, rows, classes):
     shown = preview(planned(tmp_path, rows, classes), workers=1)
     (dataset,) = shown.datasets
-    assert shown.estimated_seconds < 1.1 * budget.TABLE_SECONDS
+    assert shown.estimated_seconds < budget.TABLE_SECONDS + 40  # for the start and the tracking
     assert {method.trials for method in dataset.methods} == {shown.trials}
     assert (shown.trials < 32) == any(f"'trials: {shown.trials}'" in n for n in dataset.notes)
 

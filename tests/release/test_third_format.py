@@ -18,9 +18,11 @@ from toy import files_in
 
 SAMPLES = Path(__file__).resolve().parents[1] / "samples"
 V3, DATA = SAMPLES / "v3", SAMPLES / "v2" / "data"
+SWEPT = {"method": "focal", "sweep": {"gamma": [1, 2]}}
 STUDY = {
     "datasets": [{"path": str(DATA / "claims.csv"), "target": "fraud", "drop": ["shop", "born"]}],
-    "methods": ["cost_sensitive", "lightgbm", "extra_trees", "blend"],
+    "methods": ["cost_sensitive", "lightgbm", "extra_trees", "blend", SWEPT],
+    "reference": "lightgbm",
     "params": {"hidden": [4], "epochs": 3, "trees": 4, "leaves": 4, "encoding": "standard"},
     "objective": "cost=5:1",
     "evaluation": {"test": "holdout", "inner_folds": 2},

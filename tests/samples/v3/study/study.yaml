@@ -23,6 +23,10 @@ datasets:
         epochs: 3
         weight_decay: 0.0005
         schedule: cosine
+        warmup: 0
+        augment: none
+        mixup: 0.0
+        costs_from: 0.0
         precision: mixed
         encoding: standard
         ensemble: true
@@ -55,6 +59,48 @@ datasets:
         feature_share: {low: 0.1, high: 1.0, log: false}
         encoding: standard
       blend: {decision: calibrated}
+      focal gamma=1:
+        tau: {low: 0.6741573033707865, high: 4.044943820224719, log: true}
+        lr: {low: 0.0005, high: 0.02, log: true}
+        network: mlp
+        hidden: [4]
+        init: uniform
+        optimizer: adam
+        batch_size: 32
+        epochs: 3
+        weight_decay: 0.0005
+        schedule: cosine
+        warmup: 0
+        augment: none
+        mixup: 0.0
+        costs_from: 0.0
+        precision: mixed
+        encoding: standard
+        ensemble: true
+        decision: argmax
+        pruner: asha
+        gamma: 1.0
+      focal gamma=2:
+        tau: {low: 0.6741573033707865, high: 4.044943820224719, log: true}
+        lr: {low: 0.0005, high: 0.02, log: true}
+        network: mlp
+        hidden: [4]
+        init: uniform
+        optimizer: adam
+        batch_size: 32
+        epochs: 3
+        weight_decay: 0.0005
+        schedule: cosine
+        warmup: 0
+        augment: none
+        mixup: 0.0
+        costs_from: 0.0
+        precision: mixed
+        encoding: standard
+        ensemble: true
+        decision: argmax
+        pruner: asha
+        gamma: 2.0
   params:
     hidden: [4]
     epochs: 3
@@ -78,12 +124,27 @@ methods:
   method: blend
   params: {}
   warm_start: false
+- name: focal gamma=1
+  method: focal
+  params: {gamma: 1.0}
+  warm_start: false
+  swept:
+    of: focal
+    values: {gamma: 1.0}
+- name: focal gamma=2
+  method: focal
+  params: {gamma: 2.0}
+  warm_start: false
+  swept:
+    of: focal
+    values: {gamma: 2.0}
+reference: lightgbm
 search_space: {extends: default}
 trials: 1
 objective: cost=5:1
 pruning: true
 wave: 2
-evaluation: {test: holdout, folds: 3, inner_folds: 2, repeats: 1}
+evaluation: {test: holdout, folds: 3, inner_folds: 2, repeats: 1, refit: false}
 seed: 0
 sampler: tpe
 confidence: null
